@@ -1,0 +1,247 @@
+package harness
+
+import (
+	"encoding/json"
+	"unicode/utf8"
+)
+
+// The documents of docs/api.md. Fields without a tag match by name, whatever the case.
+
+// Bytes is a string, {"base64": …} or null in JSON. Nil is Kafka's null.
+type Bytes []byte
+
+type binary struct {
+	Base64 []byte `json:"base64"`
+}
+
+// MarshalJSON picks the form that fits.
+func (b Bytes) MarshalJSON() ([]byte, error) {
+	switch {
+	case b == nil:
+		return []byte("null"), nil
+	case utf8.Valid(b):
+		return json.Marshal(string(b))
+	}
+	return json.Marshal(binary{b})
+}
+
+// UnmarshalJSON accepts all three forms.
+func (b *Bytes) UnmarshalJSON(data []byte) error {
+	var text *string
+	if json.Unmarshal(data, &text) == nil {
+		if *b = nil; text != nil {
+			*b = append(Bytes{}, *text...)
+		}
+		return nil
+	}
+	var wrapped binary
+	err := json.Unmarshal(data, &wrapped)
+	*b = wrapped.Base64
+	return err
+}
+
+// Record is a JSON record.
+type Record struct {
+	Topic     string   `json:"topic,omitempty"`
+	Partition *int32   `json:"partition,omitempty"`
+	Offset    *int64   `json:"offset,omitempty"`
+	Timestamp *int64   `json:"timestamp,omitempty"`
+	Key       Bytes    `json:"key"`
+	Value     Bytes    `json:"value"`
+	Headers   []Header `json:"headers,omitempty"`
+}
+
+// Header is a JSON record's header.
+type Header struct {
+	Name  string `json:"name"`
+	Value Bytes  `json:"value"`
+}
+
+// Module is a name and its versions, oldest first.
+type Module struct {
+	Name     string
+	Versions []Version
+}
+
+// Version is one stored Wasm file.
+type Version struct {
+	Name, SHA256, ABI, Author string
+	Version, Size             int
+	CreatedAt                 int64    `json:"created_at"`
+	UsedBy                    []string `json:"used_by"`
+	Notes                     []string
+}
+
+// Spec is a transform's spec. Zero fields are left to their defaults.
+type Spec struct {
+	Module          string            `json:"module"`
+	Version         int               `json:"version,omitempty"`
+	Inputs          []string          `json:"inputs"`
+	Outputs         []string          `json:"outputs"`
+	Config          map[string]string `json:"config,omitempty"`
+	Secrets         map[string]Secret `json:"secrets,omitempty"`
+	OnError         string            `json:"on_error,omitempty"`
+	DeadLetterTopic string            `json:"dead_letter_topic,omitempty"`
+	Start           any               `json:"start,omitempty"`
+	Paused          bool              `json:"paused,omitempty"`
+	State           bool              `json:"state,omitempty"`
+	Tables          []string          `json:"tables,omitempty"`
+	Workers         int               `json:"workers,omitempty"`
+	CreateTopics    bool              `json:"create_topics,omitempty"`
+	Limits          Limits            `json:"limits,omitzero"`
+	Partitioner     string            `json:"partitioner,omitempty"`
+	Stamp           bool              `json:"stamp,omitempty"`
+	Guard           *Guard            `json:"guard,omitempty"`
+}
+
+// Secret says where each host finds a secret.
+type Secret struct {
+	Env  string `json:"env,omitempty"`
+	File string `json:"file,omitempty"`
+}
+
+// Limits bound a guest.
+type Limits struct {
+	MemoryMiB   int `json:"memory_mib,omitempty"`
+	RecordCPUMs int `json:"record_cpu_ms,omitempty"`
+}
+
+// Guard makes an update a guarded rollout.
+type Guard struct {
+	Records           int      `json:"records,omitempty"`
+	DeadlineSeconds   int      `json:"deadline_seconds,omitempty"`
+	MaxFailureRate    float64  `json:"max_failure_rate,omitempty"`
+	MaxDifferenceRate *float64 `json:"max_difference_rate,omitempty"`
+}
+
+// Transform is a deployed transform.
+type Transform struct {
+	Name, ID string
+	Revision int
+	Spec     Spec
+	Rollout  *Rollout
+	Status   Status
+}
+
+// Status is a transform's state over the whole cluster.
+type Status struct {
+	State, Group string
+	Lag          *int64
+	Problems     []StatusProblem
+	RecordsIn    int64 `json:"records_in"`
+	RecordsOut   int64 `json:"records_out"`
+	Errors       int64
+	RateIn       float64 `json:"rate_in"`
+	RateOut      float64 `json:"rate_out"`
+	RateErrors   float64 `json:"rate_errors"`
+	Partitions   []Partition
+}
+
+// StatusProblem is why a transform is failing on a host.
+type StatusProblem struct{ Host, Code, Message string }
+
+// Partition is the status of one input partition.
+type Partition struct {
+	Topic, State, Host string
+	Partition          int32
+	Worker, Revision   int
+	Offset, End, Lag   *int64
+	Restore            *struct{ Done, Total int64 }
+	Redriving          bool
+	Halt               *Halt
+}
+
+// Halt is why a partition has stopped.
+type Halt struct {
+	Code, Kind, Message, Remedy string
+	Offset                      int64
+}
+
+// Rollout is a guarded rollout.
+type Rollout struct {
+	ID                    any
+	State, Author, Reason string
+	Spec                  Spec
+	Guard                 Guard
+	Tally                 struct {
+		Records, Failures, Differences int64
+		Examples                       []struct {
+			Topic, Kind, Detail string
+			Partition           int32
+			Offset              int64
+		}
+	}
+}
+
+// Revision is an entry of a transform's history.
+type Revision struct {
+	Revision       int
+	At             int64
+	Author, Change string
+	Spec           Spec
+}
+
+// Offset is progress in one partition. A Reset leaves Earliest and End out.
+type Offset struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Earliest  int64  `json:"earliest,omitempty"`
+	End       int64  `json:"end,omitempty"`
+}
+
+// Reset is a request to move progress.
+type Reset struct {
+	To      string   `json:"to,omitempty"`
+	Offsets []Offset `json:"offsets,omitempty"`
+	State   string   `json:"state,omitempty"`
+}
+
+// Skip is a request to pass over a halted record.
+type Skip struct {
+	Topic      string `json:"topic"`
+	Partition  int32  `json:"partition"`
+	Offset     int64  `json:"offset"`
+	DeadLetter bool   `json:"dead_letter,omitempty"`
+}
+
+// Letter is a dead letter as the API shows it.
+type Letter struct {
+	Record   Record
+	Redriven bool
+	Error    struct {
+		Topic, Kind, Message, Timer string
+		Partition                   int32
+		Offset, Timestamp           int64
+		Version                     int
+	}
+}
+
+// LogLine is one line of a transform's log.
+type LogLine struct {
+	Sequence, At         int64
+	Host, Level, Message string
+}
+
+// State is the answer to a state query.
+type State struct {
+	Entries []struct {
+		Partition  int32
+		Key, Value Bytes
+	}
+	Truncated bool
+}
+
+// Cluster is the cluster as one host sees it.
+type Cluster struct {
+	Name, Version, Host, Role string
+	Kafka                     struct {
+		OK      bool
+		Message string
+	}
+	Hosts []struct {
+		ID, Name, Listen, Version string
+		Alive                     bool
+		Partitions                int
+	}
+}
