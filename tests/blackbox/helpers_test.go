@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -438,6 +439,13 @@ func wantContains(t *testing.T, what, text string, parts ...string) {
 		if !strings.Contains(text, part) {
 			t.Fatalf("%s lacks %q: %.4000s", what, part, text)
 		}
+	}
+}
+
+func wantMatch(t *testing.T, what, text, pattern string) {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(text) {
+		t.Fatalf("%s does not match %q: %.4000s", what, pattern, text)
 	}
 }
 
