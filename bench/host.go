@@ -1,0 +1,60 @@
+package main
+
+import (
+	"path/filepath"
+
+	"ichido/tests/harness"
+)
+
+type host struct {
+	*process
+	api *harness.API
+}
+
+// startHost with the same id again is a restart: the same cluster, and the same disk.
+func (b *bench) startHost(id string) (*host, error) {
+	h, err := harness.StartHost(harness.HostOptions{Dir: filepath.Join(b.scratch(), id), Brokers: b.broker.address, Cluster: id})
+	if err != nil {
+		return nil, err
+	}
+	return &host{&process{h.Process, string(ichido)}, h.API}, nil
+}
+
+func (b *bench) startIchido(j job) (running, error) {
+	h, err := b.startHost(j.id)
+	if err != nil {
+		return running{}, err
+	}
+	var group string
+	if err = h.upload(j.workload); err == nil {
+		group, err = h.deploy(j)
+	}
+	if err != nil {
+		h.Kill()
+	}
+	return running{h.process, group}, err
+}
+
+func (h *host) upload(w workload) error {
+	module, err := harness.Guest(string(w))
+	if err == nil {
+		_, err = h.api.Upload(string(w), module)
+	}
+	return err
+}
+
+// deploy sets nothing that the job does not need, and gives the transform's consumer group.
+func (h *host) deploy(j job) (string, error) {
+	spec := harness.Spec{Module: string(j.workload), Inputs: []string{j.topic}, Outputs: []string{j.output()}}
+	switch j.workload {
+	case mask:
+		spec.Config = map[string]string{"FIELD": "email"}
+	case counter:
+		spec.State = true
+	}
+	if j.input.brokenPercent > 0 {
+		spec.OnError, spec.DeadLetterTopic = "dead-letter", j.deadLetters()
+	}
+	transform, err := h.api.Put(j.id, spec)
+	return transform.Status.Group, err
+}

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+type figure string
+
+const (
+	recordsPerSecond    figure = "records_per_second"
+	megabytesPerSecond  figure = "megabytes_per_second"
+	recordsPerCPUSecond figure = "records_per_cpu_second"
+	p50Ms               figure = "p50_ms"
+	p99Ms               figure = "p99_ms"
+	maxMs               figure = "max_ms"
+	restartSeconds      figure = "restart_seconds"
+	earlyMiB            figure = "early_rss_mib"
+	lateMiB             figure = "late_rss_mib"
+	peakMiB             figure = "peak_rss_mib"
+	ownCores            figure = "own_cores"
+	jitCores            figure = "jit_cores"
+	brokerCores         figure = "broker_cores"
+	otherCores          figure = "other_cores"
+	warmUpSeconds       figure = "warm_up_seconds"
+	windowSeconds       figure = "window_seconds"
+	inputRecords        figure = "input_records"
+)
+
+type measurement struct {
+	Figures map[figure]float64 `json:"figures"`
+	// Threads gives the cores used by the contender's threads, by name.
+	Threads map[string]float64 `json:"threads"`
+}
+
+func (m measurement) String() string {
+	line := func(figures ...figure) string {
+		var parts []string
+		for _, f := range figures {
+			if value, ok := m.Figures[f]; ok {
+				parts = append(parts, fmt.Sprintf("%s=%s", f, number(value)))
+			}
+		}
+		return strings.Join(parts, " ")
+	}
+	threads := slices.SortedFunc(maps.Keys(m.Threads), func(a, b string) int { return cmp.Compare(m.Threads[b], m.Threads[a]) })
+	for i, name := range threads {
+		threads[i] = fmt.Sprintf("%s %.2f", name, m.Threads[name])
+	}
+	return line(recordsPerSecond, recordsPerCPUSecond, p50Ms, p99Ms, maxMs, restartSeconds, earlyMiB, lateMiB, peakMiB) +
+		"\n        " + line(ownCores, jitCores, brokerCores, otherCores, warmUpSeconds, windowSeconds) +
+		"\n        threads: " + strings.Join(threads[:min(8, len(threads))], ", ")
+}
+
+type run struct {
+	Case      string    `json:"case"`
+	Contender contender `json:"contender"`
+	Round     int       `json:"round"`
+	measurement
+}
+
+type results struct {
+	Ratios  map[string]float64 `json:"ratios"`
+	Machine string             `json:"machine"`
+	Runs    []run              `json:"runs"`
+}
+
+// values gives a figure from each run of a trial.
+func (r results) values(name string, c contender, f figure) []float64 {
+	var values []float64
+	for _, run := range r.Runs {
+		if value, ok := run.Figures[f]; ok && run.Case == name && run.Contender == c {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// A ratio divides Ichido's median by the best median among its rivals.
+type ratio struct {
+	name, meaning string
+	of            string
+	figure        figure
+	rivals        []contender
+	lowerIsBetter bool
+	target        float64
+}
+
+var bothStreams = []contender{streamsDefault, streamsTuned}
+
+var ratios = []ratio{
+	{"identity_vs_floor", "Records a second, identity, against the bare loop", "identity", recordsPerSecond, []contender{floor}, false, 0.85},
+	{"identity_vs_streams", "Records a second, identity", "identity", recordsPerSecond, bothStreams, false, 1.2},
+	{"json_vs_streams", "Records a second, JSON", "json", recordsPerSecond, bothStreams, false, 1.2},
+	{"counter_vs_streams", "Records a second, counter", "counter", recordsPerSecond, bothStreams, false, 1.2},
+	{"json_cpu_vs_streams", "Records a CPU-second, JSON", "json", recordsPerCPUSecond, bothStreams, false, 1.5},
+	{"counter_cpu_vs_streams", "Records a CPU-second, counter", "counter", recordsPerCPUSecond, bothStreams, false, 2},
+	{"rss_vs_streams", "Peak resident memory, JSON", "json", peakMiB, bothStreams, true, 0.33},
+	{"p99_vs_streams", "p99 latency, against Streams' defaults", "latency", p99Ms, []contender{streamsDefault}, true, 0.5},
+}
+
+// ratio is unknown unless every rival has run, since the missing one might be the best.
+func (r results) ratio(q ratio) (value float64, best contender, known bool) {
+	medians := map[contender]float64{}
+	for _, c := range append([]contender{ichido}, q.rivals...) {
+		values := r.values(q.of, c, q.figure)
+		if len(values) == 0 {
+			return 0, "", false
+		}
+		medians[c] = median(values)
+	}
+	byMedian := func(a, b contender) int { return cmp.Compare(medians[a], medians[b]) }
+	if best = slices.MaxFunc(q.rivals, byMedian); q.lowerIsBetter {
+		best = slices.MinFunc(q.rivals, byMedian)
+	}
+	return medians[ichido] / medians[best], best, true
+}
+
+func (r results) write(path string) error {
+	r.Ratios = map[string]float64{}
+	for _, q := range ratios {
+		if value, _, known := r.ratio(q); known {
+			r.Ratios[q.name] = value
+		}
+	}
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o644)
+}
+
+// readResults merges files. A case in a later file replaces it whole, so that contenders are only
+// ever compared within one sitting.
+func readResults(paths []string) (results, error) {
+	var merged results
+	for _, path := range paths {
+		var next results
+		text, err := os.ReadFile(path)
+		if err == nil {
+			err = json.Unmarshal(text, &next)
+		}
+		switch {
+		case err != nil:
+			return merged, fmt.Errorf("%s: %w", path, err)
+		case len(next.Runs) == 0:
+			return merged, fmt.Errorf("%s holds no runs", path)
+		case merged.Machine != "" && merged.Machine != next.Machine:
+			return merged, fmt.Errorf("%s is from another machine: %s", path, next.Machine)
+		}
+		merged.Machine = next.Machine
+		merged.Runs = append(slices.DeleteFunc(merged.Runs, func(old run) bool {
+			return slices.ContainsFunc(next.Runs, func(r run) bool { return r.Case == old.Case })
+		}), next.Runs...)
+	}
+	return merged, nil
+}
+
+func describeMachine() (string, error) {
+	memory, err := readMiB("/proc/meminfo", "MemTotal")
+	java, err2 := exec.Command("java", "--version").Output()
+	if err := errors.Join(err, err2); err != nil {
+		return "", fmt.Errorf("the benchmark needs Linux and Java 17 or later: %w", err)
+	}
+	processor, _ := readField("/proc/cpuinfo", "model name")
+	javaWords := strings.Fields(string(java))
+	return fmt.Sprintf("%d cores (%s), %.0f GiB, Linux, %s, Kafka and Kafka Streams %s", runtime.NumCPU(),
+		cmp.Or(processor, runtime.GOARCH), memory/1024, strings.Join(javaWords[:min(2, len(javaWords))], " "), kafkaVersion), nil
+}
+
+// number keeps three significant digits, which is as many as the runs can bear.
+func number(value float64) string {
+	switch {
+	case value < 10:
+		return fmt.Sprintf("%.2f", value)
+	case value < 100:
+		return fmt.Sprintf("%.1f", value)
+	}
+	unit := math.Pow(10, math.Floor(math.Log10(value))-2)
+	digits := strconv.FormatFloat(math.Round(value/unit)*unit, 'f', 0, 64)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
