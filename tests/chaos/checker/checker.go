@@ -1,0 +1,224 @@
+package checker
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// Config describes a run.
+type Config struct {
+	Partitions int
+	// EpochMillis is what ID.Millis counts from: a multiple of WindowMillis.
+	EpochMillis int64
+	// SplitOnly is for a run without the count transform.
+	SplitOnly bool
+}
+
+// Record is one committed record. Those of a partition must be observed in offset order;
+// partitions and streams may interleave in any way.
+type Record struct {
+	Stream    Stream
+	Partition int32
+	Offset    int64
+	Value     []byte
+	// Revision is the stamp of the revision that wrote it, or 0.
+	Revision int
+}
+
+func (r Record) place() string { return fmt.Sprintf("%s[%d]@%d", r.Stream, r.Partition, r.Offset) }
+
+// trace is all that is remembered of an input record: eight bytes.
+type trace struct {
+	nonce uint32
+	seen  [Counts + 1]bool
+}
+
+type position struct {
+	partition int32
+	offset    int64
+}
+
+type letterKey struct {
+	stream Stream
+	id     ID
+}
+
+// lane is the records that one input partition sends to one output partition. Kafka orders those.
+type lane struct {
+	stream    Stream
+	partition int32
+	source    uint8
+}
+
+type laneHead struct {
+	nextSeq  uint32
+	revision int
+}
+
+type windowKey struct {
+	partition uint8
+	start     int64 // after the epoch
+}
+
+type windowTotal struct {
+	records uint32
+	sum     uint64
+}
+
+// Checker is safe for concurrent use.
+type Checker struct {
+	config Config
+
+	mu        sync.Mutex
+	traces    [][]trace // by partition and sequence
+	letters   map[letterKey][]position
+	redriven  map[Stream][]int64
+	lanes     map[lane]*laneHead
+	counters  [][256]uint32
+	windows   map[windowKey]windowTotal
+	revisions map[Stream]map[int]bool
+	observed  [Streams]int
+	anomalies Anomalies
+}
+
+func New(config Config) *Checker {
+	return &Checker{
+		config:    config,
+		traces:    make([][]trace, config.Partitions),
+		letters:   map[letterKey][]position{},
+		redriven:  map[Stream][]int64{},
+		lanes:     map[lane]*laneHead{},
+		counters:  make([][256]uint32, config.Partitions),
+		windows:   map[windowKey]windowTotal{},
+		revisions: map[Stream]map[int]bool{Left: {}, Right: {}, Counts: {}},
+	}
+}
+
+// Redriven notes that each letter below these offsets, by partition, is owed one more attempt.
+func (c *Checker) Redriven(letters Stream, ends []int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.redriven[letters] = slices.Clone(ends)
+}
+
+// Observed counts the records seen so far, by stream.
+func (c *Checker) Observed() [Streams]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.observed
+}
+
+// Revisions counts the revisions of both transforms whose output was seen.
+func (c *Checker) Revisions() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.revisions[Left]) + len(c.revisions[Counts])
+}
+
+// SoFar gives the anomalies that no later record can explain.
+func (c *Checker) SoFar() Anomalies {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.anomalies)
+}
+
+func (c *Checker) Observe(r Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.observed[r.Stream]++
+	if r.Stream == Windows {
+		c.observeWindow(r)
+		return
+	}
+	size := [Streams]int{inputSize, splitSize, splitSize, countSize, 0, inputSize, splitSize}[r.Stream]
+	id, ok := ParseID(r.Value)
+	if !ok || len(r.Value) != size || int(id.Partition) >= c.config.Partitions {
+		c.anomalies.Add(Corrupt, "%s holds %x", r.place(), r.Value)
+		return
+	}
+	t := c.trace(id)
+	if r.Stream == SplitLetters || r.Stream == CountLetters {
+		key := letterKey{r.Stream, id}
+		c.letters[key] = append(c.letters[key], position{r.Partition, r.Offset})
+		return
+	}
+	if r.Stream == Counts {
+		c.checkCount(r, id)
+	}
+	if t.seen[r.Stream] {
+		c.anomalies.Add(Duplicate, "record %s is there again at %s", id, r.place())
+		return
+	}
+	if r.Stream != Input {
+		c.checkNonce(r, id, t)
+		c.checkLane(r, id)
+	}
+	t.seen[r.Stream] = true
+}
+
+func (c *Checker) trace(id ID) *trace {
+	traces := &c.traces[id.Partition]
+	if missing := int(id.Seq) + 1 - len(*traces); missing > 0 {
+		*traces = append(*traces, make([]trace, missing)...)
+	}
+	return &(*traces)[id.Seq]
+}
+
+// Each attempt at a record draws a new nonce, so all that descends from it must carry the same one.
+func (c *Checker) checkNonce(r Record, id ID, t *trace) {
+	nonce := binary.BigEndian.Uint32(r.Value[inputSize:])
+	if !t.seen[Left] && !t.seen[Right] && !t.seen[Counts] {
+		t.nonce = nonce
+	} else if nonce != t.nonce {
+		c.anomalies.Add(MixedAttempts, "record %s has nonce %08x at %s, and %08x elsewhere", id, nonce, r.place(), t.nonce)
+	}
+}
+
+func (c *Checker) checkLane(r Record, id ID) {
+	key := lane{r.Stream, r.Partition, id.Partition}
+	head := c.lanes[key]
+	if head == nil {
+		head = &laneHead{}
+		c.lanes[key] = head
+	}
+	if id.Fate() != Flaky {
+		if id.Seq < head.nextSeq {
+			c.anomalies.Add(Reordered, "record %s at %s follows sequence %d", id, r.place(), head.nextSeq-1)
+		}
+		head.nextSeq = id.Seq + 1
+	}
+	switch {
+	case r.Revision == 0:
+		c.anomalies.Add(Corrupt, "%s has no revision stamp", r.place())
+		return
+	case r.Revision < head.revision:
+		c.anomalies.Add(RevisionWentBack, "revision %d follows %d at %s", r.Revision, head.revision, r.place())
+	case r.Revision > head.revision:
+		c.revisions[r.Stream][r.Revision] = true
+	}
+	head.revision = r.Revision
+}
+
+func (c *Checker) checkCount(r Record, id ID) {
+	count := binary.BigEndian.Uint32(r.Value[splitSize:])
+	last := &c.counters[id.Partition][id.keyByte()]
+	if count != *last+1 {
+		c.anomalies.Add(WrongCount, "key %x counts %d after %d at %s (record %s)", id.Key(), count, *last, r.place(), id)
+	}
+	*last = count
+}
+
+func (c *Checker) observeWindow(r Record) {
+	if len(r.Value) != windowSize {
+		c.anomalies.Add(Corrupt, "%s holds %x", r.place(), r.Value)
+		return
+	}
+	key := windowKey{r.Value[0], int64(binary.BigEndian.Uint64(r.Value[1:])) - c.config.EpochMillis}
+	if _, again := c.windows[key]; again {
+		c.anomalies.Add(Duplicate, "window %v is there again at %s", key, r.place())
+		return
+	}
+	c.windows[key] = windowTotal{binary.BigEndian.Uint32(r.Value[9:]), binary.BigEndian.Uint64(r.Value[13:])}
+}

@@ -1,0 +1,185 @@
+package checker
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+const testEpoch = 1_000 * WindowMillis
+
+// Records of partition 0 in the history that faultless builds.
+var (
+	plain    = ID{0, 20}
+	flaky    = ID{0, 5} // dead-lettered by split
+	refused  = ID{0, 7}
+	aborted  = ID{0, 55}
+	lastSent = ID{0, 3499}
+)
+
+// history has one partition of each stream, in offset order.
+type history struct {
+	streams  [Streams][]Record
+	redriven []int64
+}
+
+func (h *history) add(stream Stream, value []byte, revision int) {
+	h.streams[stream] = append(h.streams[stream], Record{Stream: stream, Value: value, Revision: revision})
+}
+
+func (h *history) index(stream Stream, id ID) int {
+	return slices.IndexFunc(h.streams[stream], func(r Record) bool {
+		got, _ := ParseID(r.Value)
+		return got == id
+	})
+}
+
+func (h *history) find(stream Stream, id ID) *Record { return &h.streams[stream][h.index(stream, id)] }
+
+func (h *history) remove(id ID, streams ...Stream) {
+	for _, stream := range streams {
+		h.removeAt(stream, h.index(stream, id))
+	}
+}
+
+func (h *history) removeAt(stream Stream, at int) {
+	h.streams[stream] = slices.Delete(h.streams[stream], at, at+1)
+}
+
+func (h *history) repeat(stream Stream, at int) {
+	h.streams[stream] = append(h.streams[stream], h.streams[stream][at])
+}
+
+func withNonce(id ID) []byte { return binary.BigEndian.AppendUint32(id.Value(), id.Seq^0xabcdef) }
+
+func faultless() *history {
+	h := &history{}
+	counters := map[string]uint32{}
+	var records uint32
+	var sum uint64
+	for seq := range lastSent.Seq + 1 {
+		id, revision := ID{0, seq}, 1+int(seq/1500)
+		if seq > 0 && seq%1000 == 0 {
+			window := binary.BigEndian.AppendUint64([]byte{0}, uint64(testEpoch+2*(seq-1000)))
+			h.add(Windows, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(window, records), sum), 0)
+			records, sum = 0, 0
+		}
+		if seq >= 50 && seq < 60 {
+			continue // aborted upstream
+		}
+		h.add(Input, id.Value(), 0)
+		if id == flaky {
+			h.add(SplitLetters, id.Value(), 0)
+			continue
+		}
+		h.add(Left, withNonce(id), revision)
+		h.add(Right, withNonce(id), revision)
+		if alwaysFails(id.Fate()) {
+			h.add(CountLetters, withNonce(id), 0)
+			continue
+		}
+		counters[string(id.Key())]++
+		h.add(Counts, binary.BigEndian.AppendUint32(withNonce(id), counters[string(id.Key())]), revision)
+		if id.Fate() == Plain {
+			records++
+			sum += uint64(id.Value()[6])
+		}
+	}
+	return h
+}
+
+// judge feeds the streams in a seeded interleaving, which must make no difference.
+func (h *history) judge(seed uint64) Anomalies {
+	c := New(Config{Partitions: 1, EpochMillis: testEpoch})
+	c.Redriven(SplitLetters, h.redriven)
+	var turns []Stream
+	for stream, records := range h.streams {
+		turns = append(turns, slices.Repeat([]Stream{Stream(stream)}, len(records))...)
+	}
+	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(turns), func(i, j int) { turns[i], turns[j] = turns[j], turns[i] })
+	var next [Streams]int64
+	for _, stream := range turns {
+		r := h.streams[stream][next[stream]]
+		r.Offset = next[stream]
+		next[stream]++
+		c.Observe(r)
+		if next[stream] == 1000 {
+			c.Verdict() // an early verdict must leave no mark
+		}
+	}
+	return c.Verdict()
+}
+
+func TestDoctoredHistories(t *testing.T) {
+	redrive := func(h *history) { h.redriven = []int64{1} }
+	cases := []struct {
+		name   string
+		doctor func(*history)
+		want   []Kind
+	}{
+		{"untouched", func(*history) {}, nil},
+		{"split loses a record", func(h *history) { h.remove(refused, Left, Right, CountLetters) }, []Kind{Lost}},
+		{"split loses a letter", func(h *history) { h.remove(flaky, SplitLetters) }, []Kind{Lost}},
+		{"count loses a letter", func(h *history) { h.remove(refused, CountLetters) }, []Kind{Lost}},
+		{"count loses an output", func(h *history) { h.remove(plain, Counts) }, []Kind{Lost, WrongCount, WrongWindow}},
+		{"output twice", func(h *history) { h.repeat(Right, 3) }, []Kind{Duplicate}},
+		{"letter twice", func(h *history) { h.repeat(CountLetters, 0) }, []Kind{Duplicate}},
+		{"neighbours swapped", func(h *history) {
+			right := h.streams[Right]
+			right[30], right[31] = right[31], right[30]
+		}, []Kind{Reordered}},
+		{"aborted input output", func(h *history) { h.remove(plain, Input) }, []Kind{AbortedRead}},
+		{"aborted input dead-lettered", func(h *history) { h.add(SplitLetters, aborted.Value(), 0) }, []Kind{AbortedRead}},
+		{"half a fan-out", func(h *history) { h.remove(plain, Right) }, []Kind{PartialFanOut}},
+		{"fan-out from two attempts", func(h *history) { h.find(Right, plain).Value[inputSize]++ }, []Kind{MixedAttempts}},
+		{"count reads an aborted attempt", func(h *history) { h.find(Counts, plain).Value[inputSize]++ }, []Kind{MixedAttempts}},
+		{"output and letter", func(h *history) { h.add(SplitLetters, plain.Value(), 0) }, []Kind{OutputAndLetter}},
+		{"innocent record blamed", func(h *history) {
+			h.remove(refused, Left, Right, CountLetters)
+			h.add(SplitLetters, refused.Value(), 0)
+		}, []Kind{Corrupt}},
+		{"garbled value", func(h *history) { h.add(Left, []byte("nonsense!!!"), 3) }, []Kind{Corrupt}},
+		{"no stamp", func(h *history) { h.find(Left, plain).Revision = 0 }, []Kind{Corrupt}},
+		{"old revision returns", func(h *history) { h.find(Left, lastSent).Revision = 2 }, []Kind{RevisionWentBack}},
+		{"counter jumps", func(h *history) { h.find(Counts, lastSent).Value[countSize-1]++ }, []Kind{WrongCount}},
+		{"window sum off by one", func(h *history) { h.streams[Windows][1].Value[windowSize-1]++ }, []Kind{WrongWindow}},
+		{"window twice", func(h *history) { h.repeat(Windows, 0) }, []Kind{Duplicate}},
+		{"window skipped", func(h *history) { h.removeAt(Windows, 1) }, []Kind{Lost}},
+		{"window early", func(h *history) {
+			h.add(Windows, append(binary.BigEndian.AppendUint64([]byte{0}, testEpoch+6000), make([]byte, 12)...), 0)
+		}, []Kind{WrongWindow}},
+		{"last window missing", func(h *history) { h.removeAt(Windows, 2) }, []Kind{Behind}},
+		{"split never catches up", func(h *history) { h.remove(lastSent, Left, Right, Counts) }, []Kind{Behind}},
+		{"count never catches up", func(h *history) { h.remove(lastSent, Counts) }, []Kind{Behind}},
+		{"redrive fails again", func(h *history) { redrive(h); h.repeat(SplitLetters, 0) }, nil},
+		{"redrive never happens", redrive, []Kind{Behind}},
+		{"redrive happens twice", func(h *history) {
+			redrive(h)
+			h.repeat(SplitLetters, 0)
+			h.repeat(SplitLetters, 0)
+		}, []Kind{Duplicate}},
+		{"redrive succeeds", func(h *history) {
+			redrive(h)
+			count := uint32(1)
+			for _, r := range h.streams[Counts] {
+				if id, _ := ParseID(r.Value); id.keyByte() == flaky.keyByte() {
+					count++
+				}
+			}
+			h.add(Left, withNonce(flaky), 3)
+			h.add(Right, withNonce(flaky), 3)
+			h.add(Counts, binary.BigEndian.AppendUint32(withNonce(flaky), count), 3)
+		}, nil},
+	}
+	for seed, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			h := faultless()
+			c.doctor(h)
+			found := h.judge(uint64(seed))
+			if len(found) != len(c.want) || slices.ContainsFunc(c.want, func(kind Kind) bool { return !found.Has(kind) }) {
+				t.Errorf("want exactly %v, found:\n%s", c.want, found)
+			}
+		})
+	}
+}

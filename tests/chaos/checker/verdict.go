@@ -1,0 +1,137 @@
+package checker
+
+import "slices"
+
+// stage is one transform of the chain.
+type stage struct {
+	name    string
+	input   Stream
+	outputs []Stream
+	letters Stream
+	// What a record of this fate may come to.
+	mayPass, mayFail func(Fate) bool
+}
+
+func alwaysFails(fate Fate) bool { return fate == Refused || fate == Trapping }
+
+var (
+	split = stage{
+		name: "split", input: Input, outputs: []Stream{Left, Right}, letters: SplitLetters,
+		mayPass: func(Fate) bool { return true },
+		mayFail: func(fate Fate) bool { return fate == Flaky },
+	}
+	count = stage{
+		name: "count", input: Left, outputs: []Stream{Counts}, letters: CountLetters,
+		mayPass: func(fate Fate) bool { return !alwaysFails(fate) },
+		mayFail: alwaysFails,
+	}
+)
+
+// Verdict judges the history as if it were complete, so it holds only once every stream has been
+// read to its end. It changes nothing, and may be asked again.
+func (c *Checker) Verdict() Anomalies {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found := slices.Clone(c.anomalies)
+	for partition := range c.traces {
+		c.account(split, uint8(partition), &found)
+		if !c.config.SplitOnly {
+			c.account(count, uint8(partition), &found)
+		}
+	}
+	c.checkWindows(&found)
+	return found
+}
+
+// account requires one outcome, outputs or a letter, for each attempt that a record is owed:
+// the first, and one more for each of its letters that was redriven.
+func (c *Checker) account(s stage, partition uint8, found *Anomalies) {
+	traces := c.traces[partition]
+	// Walking backwards tells a hole, which later records have passed, from an unfinished tail.
+	passed := false
+	for seq := len(traces) - 1; seq >= 0; seq-- {
+		id, t := ID{partition, uint32(seq)}, traces[seq]
+		outputs := 0
+		for _, stream := range s.outputs {
+			if t.seen[stream] {
+				outputs++
+			}
+		}
+		letters := c.letters[letterKey{s.letters, id}]
+		outcomes := min(outputs, 1) + len(letters)
+		owed := 1 + c.countRedriven(s.letters, letters)
+
+		switch {
+		case !t.seen[s.input]:
+			if outcomes > 0 {
+				found.Add(AbortedRead, "%s handled record %s, which %s never committed", s.name, id, s.input)
+			}
+		case outputs > 0 && outputs < len(s.outputs):
+			found.Add(PartialFanOut, "record %s is in left: %t, in right: %t", id, t.seen[Left], t.seen[Right])
+		case outcomes > owed && outputs > 0:
+			found.Add(OutputAndLetter, "%s gave record %s output, and letters at %v", s.name, id, letters)
+		case outcomes > owed:
+			found.Add(Duplicate, "%s gave record %s letters at %v for %d attempts", s.name, id, letters, owed)
+		case outputs > 0 && !s.mayPass(id.Fate()), len(letters) > 0 && !s.mayFail(id.Fate()):
+			found.Add(Corrupt, "%s gave record %s, of fate %d, %d outputs and %d letters", s.name, id, id.Fate(), outputs, len(letters))
+		case outcomes == 0 && passed && (s.input == Input || id.Fate() != Flaky): // those reach Left late
+			found.Add(Lost, "%s passed over record %s", s.name, id)
+		case outcomes < owed:
+			found.Add(Behind, "%s has made %d of %d attempts at record %s", s.name, outcomes, owed, id)
+		}
+		passed = passed || outputs > 0 && id.Fate() != Flaky
+	}
+}
+
+func (c *Checker) countRedriven(stream Stream, letters []position) int {
+	redriven := 0
+	for _, letter := range letters {
+		if ends := c.redriven[stream]; int(letter.partition) < len(ends) && letter.offset < ends[letter.partition] {
+			redriven++
+		}
+	}
+	return redriven
+}
+
+// checkWindows sums the counted records afresh. A window is due once one of them lies beyond it.
+func (c *Checker) checkWindows(found *Anomalies) {
+	due := map[windowKey]windowTotal{}
+	for partition, traces := range c.traces {
+		var open windowKey
+		var total windowTotal
+		for seq, t := range traces {
+			if !t.seen[Counts] {
+				continue
+			}
+			id := ID{uint8(partition), uint32(seq)}
+			key := windowKey{id.Partition, id.Millis() - id.Millis()%WindowMillis}
+			if key != open && total.records > 0 {
+				due[open], total = total, windowTotal{}
+			}
+			open = key
+			if id.Fate() != Flaky {
+				total.records++
+				total.sum += uint64(id.amount())
+			}
+		}
+	}
+	newest := map[uint8]int64{}
+	for key, total := range c.windows {
+		newest[key.partition] = max(newest[key.partition], key.start)
+		if want, isDue := due[key]; !isDue {
+			found.Add(WrongWindow, "window %+v was emitted, but is not due", key)
+		} else if total != want {
+			found.Add(WrongWindow, "window %+v has %+v, not %+v", key, total, want)
+		}
+	}
+	for key := range due {
+		if _, emitted := c.windows[key]; emitted {
+			continue
+		}
+		if key.start < newest[key.partition] {
+			found.Add(Lost, "window %+v was passed over", key)
+		} else {
+			found.Add(Behind, "window %+v is due", key)
+		}
+	}
+}

@@ -1,0 +1,100 @@
+// Package checker judges what read_committed readers saw of the chaos workload.
+// It knows the workload's record formats, and nothing of Ichido or of any Kafka client.
+package checker
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// Stream is one topic of the workload:
+//
+//	Input ─ split ┬ Left ─ count ┬ Counts
+//	              ├ Right        ├ Windows
+//	              └ SplitLetters └ CountLetters
+type Stream int
+
+const (
+	Input Stream = iota
+	Left
+	Right
+	Counts
+	Windows
+	SplitLetters
+	CountLetters
+	Streams // how many there are
+)
+
+func (s Stream) String() string {
+	return [...]string{"input", "left", "right", "counts", "windows", "split-letters", "count-letters"}[s]
+}
+
+// Fate tells the guests how to treat a record.
+type Fate byte
+
+const (
+	Plain Fate = iota
+	// Flaky records fail in split on the toss of a coin, so a redrive may let them through late.
+	// They are therefore left out of windows, and of the check on order.
+	Flaky
+	// Refused and Trapping records always fail in count, after it has changed its state.
+	Refused
+	Trapping
+)
+
+const (
+	// WindowMillis is the width of count's tumbling windows.
+	WindowMillis = 2000
+
+	inputSize  = 7               // partition, sequence, fate, amount
+	splitSize  = inputSize + 4   // and a random nonce
+	countSize  = splitSize + 4   // and the key's running count
+	windowSize = 1 + 8 + 4 + 8   // partition, start, records, sum
+	maxSeq     = uint32(1) << 26 // keeps a garbled record from exhausting memory
+)
+
+// ID names an input record, and determines all of its content.
+// Sequence numbers count every record sent to a partition, aborted or not.
+type ID struct {
+	Partition uint8
+	Seq       uint32
+}
+
+func (id ID) String() string { return fmt.Sprintf("%d/%d", id.Partition, id.Seq) }
+
+func (id ID) Fate() Fate {
+	switch {
+	case id.Seq%101 == 5:
+		return Flaky
+	case id.Seq%10007 == 9:
+		return Trapping
+	case id.Seq%499 == 7:
+		return Refused
+	}
+	return Plain
+}
+
+func (id ID) scrambled() uint32 { return id.Seq * 2654435761 }
+func (id ID) amount() byte      { return byte(id.scrambled() >> 16) }
+func (id ID) keyByte() byte     { return byte(id.scrambled() >> 24) }
+
+// Key is one of 256 that belong to the record's partition.
+func (id ID) Key() []byte { return []byte{id.Partition, id.keyByte()} }
+
+func (id ID) Value() []byte {
+	value := binary.BigEndian.AppendUint32(append(make([]byte, 0, countSize), id.Partition), id.Seq)
+	return append(value, byte(id.Fate()), id.amount())
+}
+
+// Millis is the record's event time after the run's epoch. It is odd and window ends are even,
+// so there is never a doubt whether a window is due.
+func (id ID) Millis() int64 { return 2*int64(id.Seq) + 1 }
+
+// ParseID reads the input record that a value starts with.
+func ParseID(value []byte) (ID, bool) {
+	if len(value) < inputSize {
+		return ID{}, false
+	}
+	id := ID{value[0], binary.BigEndian.Uint32(value[1:])}
+	return id, id.Seq < maxSeq && Fate(value[5]) == id.Fate() && value[6] == id.amount()
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"ichido/tests/chaos/proxy"
+	"ichido/tests/harness"
+)
+
+// cluster is three brokers. Hosts reach them through the proxy; the load and the reader, directly.
+type cluster struct {
+	*harness.Kafka
+	dir     string
+	proxy   *proxy.Proxy
+	proxied string // the hosts' --brokers
+	client  *harness.Client
+}
+
+func startCluster(dir string) (*cluster, error) {
+	c := &cluster{dir: dir, proxy: proxy.New()}
+	var proxied []string
+	var listenErr error
+	kafka, err := harness.NewKafka(harness.KafkaOptions{
+		Dir: dir, Nodes: 3, Heap: "512m",
+		Settings: map[string]string{
+			// Kafka's own defaults, which `ichido kafka` shortens.
+			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "10000",
+			"group.initial.rebalance.delay.ms":                            "3000",
+			// One coordinator of each kind on every broker.
+			"offsets.topic.num.partitions":         "3",
+			"transaction.state.log.num.partitions": "3",
+			"listener.security.protocol.map":       "PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT",
+		},
+		PerNode: func(b *harness.Broker) map[string]string {
+			port, portErr := harness.FreePort()
+			front, proxyErr := c.proxy.Forward(harness.Loopback(port))
+			listenErr = errors.Join(listenErr, portErr, proxyErr)
+			proxied = append(proxied, front)
+			return map[string]string{
+				"listeners": fmt.Sprintf("PLAINTEXT://%s,PROXIED://%s,CONTROLLER://%s",
+					b.Addr, harness.Loopback(port), harness.Loopback(b.ControllerPort)),
+				"advertised.listeners": fmt.Sprintf("PLAINTEXT://%s,PROXIED://%s", b.Addr, front),
+			}
+		},
+	})
+	if err = errors.Join(err, listenErr); err != nil {
+		c.proxy.Close()
+		return nil, err
+	}
+	c.Kafka, c.proxied = kafka, strings.Join(proxied, ",")
+	for _, b := range c.Brokers {
+		// Brokers here are short-lived and share few cores: the optimising compiler would never pay off.
+		b.Env = []string{"JAVA_TOOL_OPTIONS=" + os.Getenv("JAVA_TOOL_OPTIONS") + " -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m"}
+	}
+	if c.client, err = harness.Connect(c.Bootstrap()); err == nil {
+		err = c.revive()
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// revive starts the brokers that are down, and waits until all serve.
+func (c *cluster) revive() error {
+	if err := c.Start(); err != nil {
+		return err
+	}
+	if err := c.WaitReady(); err != nil {
+		return err
+	}
+	return c.awaitInSync()
+}
+
+func (c *cluster) close() {
+	if c.client != nil {
+		c.client.Close()
+	}
+	c.Kill()
+	c.proxy.Close()
+}
+
+// awaitInSync waits until every replica is, so that the cluster can afford to lose a broker again.
+func (c *cluster) awaitInSync() error {
+	return harness.Wait(harness.Patience, "all replicas to be in sync", func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*second)
+		defer cancel()
+		topics, err := c.client.Admin.ListTopicsWithInternal(ctx)
+		topics.EachPartition(func(p kadm.PartitionDetail) {
+			if len(p.ISR) < len(p.Replicas) {
+				err = fmt.Errorf("%s[%d] has only %v", p.Topic, p.Partition, p.ISR)
+			}
+		})
+		return err
+	})
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/chaos/checker"
+	"ichido/tests/harness"
+)
+
+type loadShape struct {
+	rate       int           // committed records a second
+	tick       time.Duration // between transactions
+	abortEvery int           // adds an aborted transaction to so many; 0 for none
+}
+
+// load is the upstream producer. Where it cannot tell whether a commit succeeded it need not know,
+// because the checker takes the input topic itself as the truth.
+type load struct {
+	client *harness.Client
+	topic  string
+	epoch  int64
+
+	producer *kgo.Client
+	sent     atomic.Uint32 // to each partition, so also the next sequence number
+	aborted  atomic.Int64  // records, on purpose
+	stop     func()
+}
+
+func startLoad(client *harness.Client, topic string, epoch int64, shape loadShape) *load {
+	l := &load{client: client, topic: topic, epoch: epoch}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { l.run(ctx, shape) })
+	l.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	return l
+}
+
+func (l *load) run(ctx context.Context, shape loadShape) {
+	defer l.dropProducer()
+	ticker := time.NewTicker(shape.tick)
+	defer ticker.Stop()
+	started, committed := time.Now(), 0
+	for round := 1; ; round++ {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		// After an outage this makes up the shortfall, two seconds' worth at a time.
+		due := min(int(time.Since(started).Seconds()*float64(shape.rate))-committed, 2*shape.rate)
+		each := max(1, due/partitions)
+		if shape.abortEvery > 0 && round%shape.abortEvery == 0 {
+			if doomed := 1 + each/4; l.transact(doomed, kgo.TryAbort) {
+				l.aborted.Add(int64(doomed * partitions))
+			}
+		}
+		if l.transact(each, kgo.TryCommit) {
+			committed += each * partitions
+		}
+	}
+}
+
+// transact writes so many records to each partition, and reports whether all went as asked.
+func (l *load) transact(each int, end kgo.TransactionEndTry) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	var err error
+	if l.producer == nil {
+		l.producer, err = l.client.New(kgo.TransactionalID(l.topic), kgo.TransactionTimeout(20*time.Second),
+			kgo.MaxBufferedRecords(1<<20), kgo.ProducerLinger(10*time.Millisecond))
+	}
+	if err == nil {
+		err = l.producer.BeginTransaction()
+	}
+	if err == nil {
+		// Closing the client is what frees a send that the brokers leave unanswered.
+		defer context.AfterFunc(ctx, l.producer.Close)()
+		err = l.producer.ProduceSync(ctx, l.nextRecords(each)...).FirstErr()
+	}
+	if err == nil {
+		err = l.producer.EndTransaction(ctx, end)
+	}
+	if err != nil {
+		l.dropProducer()
+	}
+	return err == nil
+}
+
+func (l *load) nextRecords(each int) []*kgo.Record {
+	records := make([]*kgo.Record, 0, each*partitions)
+	end := l.sent.Add(uint32(each))
+	for partition := range uint8(partitions) {
+		for seq := end - uint32(each); seq < end; seq++ {
+			id := checker.ID{Partition: partition, Seq: seq}
+			records = append(records, &kgo.Record{
+				Topic: l.topic, Partition: int32(partition), Key: id.Key(), Value: id.Value(),
+				Timestamp: time.UnixMilli(l.epoch + id.Millis()),
+			})
+		}
+	}
+	return records
+}
+
+func (l *load) dropProducer() {
+	if l.producer != nil {
+		l.producer.Close()
+		l.producer = nil
+	}
+}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"ichido/tests/chaos/checker"
+	"ichido/tests/harness"
+)
+
+// transform is one of the chain's two.
+type transform struct {
+	name    string
+	input   checker.Stream
+	outputs []checker.Stream
+	letters checker.Stream
+	state   bool
+}
+
+var transforms = []transform{
+	{"split", checker.Input, []checker.Stream{checker.Left, checker.Right}, checker.SplitLetters, false},
+	{"count", checker.Left, []checker.Stream{checker.Counts, checker.Windows}, checker.CountLetters, true},
+}
+
+// Anomalies that only the harness can see.
+const (
+	hostDied     checker.Kind = "host-died"
+	hostHung     checker.Kind = "host-ignored-sigterm"
+	lateAccepted checker.Kind = "late-request-accepted"
+)
+
+// pipeline is the workload with real hosts running both transforms.
+type pipeline struct {
+	*workload
+	fleet   *fleet
+	dir     string
+	workers int
+	journal *journal
+}
+
+func startPipeline(c *cluster, name string, workers int, shape loadShape, j *journal) (*pipeline, error) {
+	p := &pipeline{dir: filepath.Join(c.dir, name), workers: workers, journal: j}
+	var err error
+	if p.workload, err = newWorkload(c, name, false); err != nil {
+		return nil, err
+	}
+	if p.fleet, err = startFleet(c, name, p.dir); err != nil {
+		p.workload.close()
+		return nil, err
+	}
+	if err = p.deploy(); err == nil {
+		p.startLoad(shape)
+		err = p.awaitOutput(checker.Counts, harness.Patience)
+	}
+	if err != nil {
+		p.saveStatus()
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *pipeline) close() {
+	p.fleet.kill()
+	p.workload.close()
+}
+
+func (p *pipeline) deploy() error {
+	api := &harness.API{URL: p.fleet.members[0].URL}
+	for _, t := range transforms {
+		wasm, err := harness.Guest("chaos-" + t.name)
+		if err != nil {
+			return err
+		}
+		// An empty custom section makes a second version that behaves like the first.
+		for _, version := range [][]byte{wasm, slices.Concat(wasm, []byte("\x00\x03\x02v2"))} {
+			if _, err := api.Upload(t.name, version); err != nil {
+				return fmt.Errorf("uploading %s: %w", t.name, err)
+			}
+		}
+		if _, err := api.Put(t.name, p.spec(t, 0)); err != nil {
+			return fmt.Errorf("deploying %s: %w", t.name, err)
+		}
+	}
+	return nil
+}
+
+// spec differs for each edition, in its config and perhaps its version.
+func (p *pipeline) spec(t transform, edition int) harness.Spec {
+	spec := harness.Spec{
+		Module: t.name, Version: 1 + edition%2,
+		Config: map[string]string{"EDITION": strconv.Itoa(edition), "SECOND_OUTPUT": p.topic(t.outputs[1])},
+		Inputs: []string{p.topic(t.input)}, OnError: "dead-letter", DeadLetterTopic: p.topic(t.letters),
+		State: t.state, Workers: p.workers, Stamp: true,
+	}
+	for _, output := range t.outputs {
+		spec.Outputs = append(spec.Outputs, p.topic(output))
+	}
+	return spec
+}
+
+// redrive asks for all of a transform's letters, and returns the offsets that bound them.
+func redrive(api *harness.API, t transform) ([]int64, error) {
+	var reply struct{ Ends []int64 }
+	_, err := api.Call("POST", harness.TransformPath(t.name)+"/redrive", nil, &reply)
+	return reply.Ends, err
+}
+
+// finish stops the load, lets the hosts catch up, stops them, and judges the history.
+func (p *pipeline) finish() (checker.Anomalies, error) {
+	p.load.stop()
+	p.reviveFallen()
+	// A redrive under faults may have gone unanswered. One more covers all that those could have.
+	for _, t := range transforms {
+		err := harness.Wait(harness.Patience, "a last redrive", func() error {
+			ends, err := redrive(p.fleet.api(0), t)
+			p.checker.Redriven(t.letters, ends)
+			return err
+		})
+		if err != nil {
+			return p.checker.SoFar(), err
+		}
+	}
+	if err := p.catchUp(); err != nil {
+		return p.checker.SoFar(), err
+	}
+	// Offsets that lag behind the output are duplicates waiting for the next restart.
+	if len(p.checker.Verdict()) == 0 {
+		if err := p.awaitStatus(stallLimit, "with no lag", func(t harness.Transform) bool {
+			return t.Status.State == "running" && t.Status.Lag != nil && *t.Status.Lag == 0
+		}); err != nil {
+			p.journal.anomaly(checker.Behind, "%v", err)
+		}
+	}
+	p.saveStatus()
+	p.reviveFallen()
+	var stopping sync.WaitGroup
+	for _, m := range p.fleet.members {
+		if m.Running() {
+			stopping.Go(func() { _ = p.terminate(m) }) // a failure is in the journal
+		}
+	}
+	stopping.Wait()
+	found, err := p.verdict()
+	return append(found, p.journal.anomalies()...), err
+}
+
+func (p *pipeline) awaitStatus(timeout time.Duration, what string, holds func(harness.Transform) bool) error {
+	return harness.Wait(timeout, "both transforms "+what, func() error {
+		for _, t := range transforms {
+			now, err := p.fleet.api(0).Transform(t.name)
+			if err != nil {
+				return err
+			}
+			if !holds(now) {
+				status, _ := json.Marshal(now.Status)
+				return fmt.Errorf("%s is %s", t.name, status)
+			}
+		}
+		return nil
+	})
+}
+
+// terminate stops a host gracefully.
+func (p *pipeline) terminate(m *member) error {
+	m.off = true
+	_, err := m.Terminate(time.Minute)
+	if err != nil && !errors.Is(err, os.ErrProcessDone) {
+		p.journal.anomaly(hostHung, "%s: %v", m.name, err)
+		m.Kill()
+	}
+	return err
+}
+
+// reviveFallen reports, and restarts, each host that has died of its own accord.
+func (p *pipeline) reviveFallen() {
+	for _, m := range p.fleet.members {
+		if m.TryLock() {
+			p.reviveIfFallen(m)
+			m.Unlock()
+		}
+	}
+}
+
+func (p *pipeline) reviveIfFallen(m *member) {
+	if !m.off && !m.Running() {
+		p.journal.anomaly(hostDied, "%s: %s", m.name, m.LogTail(3))
+		if err := m.start(); err != nil {
+			p.journal.printf("cannot restart %s: %v", m.name, err)
+		}
+	}
+}
+
+// saveStatus keeps each host's last view of the transforms beside its log, as evidence.
+func (p *pipeline) saveStatus() {
+	for _, m := range p.fleet.members {
+		if reply, err := m.API.Do("GET", "/v1/transforms", nil); err == nil {
+			if err := os.WriteFile(filepath.Join(p.dir, m.name, "status.json"), reply.Body, 0o644); err != nil {
+				p.journal.printf("cannot save the status: %v", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"ichido/tests/chaos/checker"
+)
+
+type seedPlan struct {
+	seed   uint64
+	length time.Duration // of the faults
+	rate   int
+}
+
+func (plan seedPlan) shape() loadShape {
+	return loadShape{rate: plan.rate, tick: 250 * time.Millisecond, abortEvery: 5}
+}
+
+// runSeed runs fresh hosts and topics through one schedule. An error means that no verdict was reached.
+func runSeed(c *cluster, plan seedPlan, out io.Writer) (seedResult, error) {
+	started, j := time.Now(), newJournal(out)
+	result := seedResult{Seed: plan.seed}
+	workers := 1
+	if plan.seed%3 == 0 {
+		workers = 2
+	}
+	j.printf("seed %d: %s of faults, %d records a second, workers = %d", plan.seed, plan.length, plan.rate, workers)
+	schedule := make([][]step, len(lanes))
+	for i, l := range lanes {
+		schedule[i] = l.deal(plan.seed, i, plan.length)
+		j.printf("schedule for %s: %s", l.name, describe(schedule[i]))
+	}
+
+	p, err := startPipeline(c, fmt.Sprintf("seed-%d", plan.seed), workers, plan.shape(), j)
+	if err != nil {
+		return result, err
+	}
+	defer p.close()
+	stopWatching := p.watch()
+	deadline := time.Now().Add(plan.length)
+	var running sync.WaitGroup
+	for i, l := range lanes {
+		running.Go(func() { p.follow(schedule[i], deadline, l.name != operatorLane.name) })
+	}
+	running.Wait()
+
+	j.printf("faults are over")
+	calm := time.Now()
+	stopWatching()
+	if err = c.revive(); err == nil {
+		result.Anomalies, err = p.finish()
+	}
+	result.tally(p)
+	result.Seconds, result.CatchUpSeconds = time.Since(started).Seconds(), time.Since(calm).Seconds()
+	if err == nil && len(result.Anomalies) == 0 {
+		p.close()
+		err = p.deleteTopics()
+	}
+	return result, err
+}
+
+// follow injects one lane's faults until the deadline.
+func (p *pipeline) follow(steps []step, deadline time.Time, needsOutput bool) {
+	for _, s := range steps {
+		if time.Until(deadline) < s.gap+s.lasts {
+			continue
+		}
+		gapEnd := time.Now().Add(s.gap)
+		if needsOutput {
+			// Faults on a pipeline that is standing still would prove little.
+			_ = p.awaitOutput(checker.Left, min(10*second, time.Until(deadline)))
+		}
+		time.Sleep(time.Until(gapEnd))
+		if time.Until(deadline) < s.lasts {
+			continue
+		}
+		detail, err := s.inject(p, s.dice)
+		p.journal.outcome(s.name, detail, err)
+	}
+}
+
+// watch prints progress, and notices hosts that die, until it is stopped.
+func (p *pipeline) watch() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(5 * second):
+			}
+			p.reviveFallen()
+			seen := p.checker.Observed()
+			p.journal.printf("records: %d in, %d split, %d counted; kinds of anomaly so far: %d",
+				seen[checker.Input], seen[checker.Left], seen[checker.Counts], len(p.checker.SoFar()))
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+	}
+}
