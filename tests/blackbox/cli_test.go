@@ -1,0 +1,106 @@
+package blackbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+// cliWith is w.cli with standard input, and whatever the exit status.
+func (w *world) cliWith(stdin string, args ...string) harness.Result {
+	w.t.Helper()
+	result, err := w.host.CLI([]byte(stdin), args...)
+	noError(w.t, err)
+	return result
+}
+
+func TestCommandLineFromDeployToDelete(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	in, out := w.name("in"), w.name("out")
+	w.cli("produce", in, "--create", "--input", tempFile(t, "in.txt", "a\nb\n"))
+	w.cli("deploy", guestPath(t, "puppet"), "--input", in, "--output", out, "--create-topics", "--set", "PREFIX=x=")
+	wantEqual(t, "the state once deploy returns", w.transform("puppet").Status.State, "running")
+	w.drain("puppet")
+	noError(t, w.begin(out, onPartition(0, "aborted")...).Abort())
+	wantEqual(t, "consume", w.cli("consume", out), "x=a\nx=b\n")
+	wantEqual(t, "consume --max", w.cli("consume", out, "--max", "1"), "x=a\n")
+	wantEqual(t, "consume --from latest", w.cli("consume", out, "--from", "latest"), "")
+
+	// A second deploy starts from the running spec.
+	w.cli("deploy", guestPath(t, "puppet"), "--on-error", "skip")
+	var shown harness.Transform
+	noError(t, json.Unmarshal([]byte(w.cli("status", "puppet", "--json")), &shown))
+	wantEqual(t, "the spec", []string{shown.Spec.OnError, shown.Spec.Config["PREFIX"], shown.Spec.Inputs[0]}, []string{"skip", "x=", in})
+	wantContains(t, "status", w.cli("status", "puppet"), "running", in)
+	wantMatch(t, "list", w.cli("list"), `puppet.*running`)
+
+	w.cli("delete", "puppet")
+	wantEqual(t, "it is still listed", strings.Contains(w.cli("list"), "puppet"), false)
+	w.wantValues(out, "x=a", "x=b")
+}
+
+func TestCommandLineErrorsNameTheirCause(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	in, out, absent := w.topic("in", 1), w.topic("out", 1), w.name("absent")
+	port, err := harness.FreePort()
+	noError(t, err)
+	for _, c := range []struct {
+		args  []string
+		exit  int
+		named string
+	}{
+		{[]string{"status", "nonesuch"}, 1, "nonesuch"},
+		{[]string{"consume", absent}, 1, absent},
+		{[]string{"produce", absent}, 1, absent},
+		{[]string{"deploy", guestPath(t, "identity"), "--input", absent, "--output", out}, 1, absent},
+		{[]string{"deploy", guestPath(t, "puppet"), "--input", in, "--output", out, "--set", "INIT=fail no licence"}, 1, "no licence"},
+		{[]string{"list", "--url", "http://" + harness.Loopback(port)}, 1, harness.Loopback(port)},
+		{[]string{"list", "--nonesuch"}, 2, "--nonesuch"},
+	} {
+		result := w.cliWith("a\n", c.args...)
+		wantEqual(t, fmt.Sprint("the exit status of ", c.args), result.Exit, c.exit)
+		wantContains(t, "the message", result.Stderr, c.named)
+	}
+}
+
+func TestProduceReadsFilesAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	topic := w.topic("in", 1)
+	var want []string
+	for name, content := range savedForms(savedValues[0], savedValues[1]) {
+		t.Log(name)
+		w.cli("produce", topic, "--key-field", "z", "--input", tempFile(t, "in.json", content))
+		want = append(want, savedValues...)
+		w.wantValues(topic, want...)
+	}
+	wantEqual(t, "the key", string(w.read(topic)[1].Key), "two")
+
+	result := w.cliWith("{\"value\": \"good\"}\n{broken\n", "produce", topic, "--format", "records")
+	wantEqual(t, "the exit status", result.Exit, 1)
+	wantContains(t, "the message", result.Stderr, "line 2")
+	w.wantValues(topic, want...)
+}
+
+func TestRecordsSurviveConsumeAndProduce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	from, to := w.topic("from", 1), w.topic("to", 1)
+	records := slices.Concat([]*kgo.Record{
+		{},
+		{Key: []byte{}, Value: []byte("two\nlines")},
+		{Key: []byte{0xff}, Value: []byte{}, Headers: []kgo.RecordHeader{{Key: "h"}, {Key: "h", Value: []byte{0xfe}}}},
+	}, onPartition(0, numbered("more than a page ", 12000)...))
+	w.produce(from, records...)
+	result := w.cliWith(w.cli("consume", from, "--format", "records"), "produce", to, "--format", "records")
+	wantEqual(t, result.String(), result.Exit, 0)
+	wantList(t, "the copy", spelledOut(w.read(to)), spelledOut(records))
+}

@@ -1,0 +1,118 @@
+package blackbox
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+// spelledOut shows all of a record that must survive, keeping null and empty apart.
+func spelledOut(records []*kgo.Record) (lines []string) {
+	for _, r := range records {
+		line := fmt.Sprintf("at %d key %#v value %#v", r.Timestamp.UnixMilli(), r.Key, r.Value)
+		for _, h := range r.Headers {
+			line += fmt.Sprintf(" %q=%#v", h.Key, h.Value)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func TestRecordsSurviveUnchanged(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, guest := range append([]string{"identity"}, puppets...) {
+		t.Run(guest, func(t *testing.T) {
+			w := w.in(t)
+			spec := w.pipe(guest, guest, 1)
+			empty, hour := []byte{}, time.Now().Add(-time.Hour)
+			records := []*kgo.Record{
+				{},
+				{Key: empty, Value: empty},
+				{Key: []byte("tombstone")},
+				{Key: []byte{0, 0xff, 0xfe}, Value: []byte{0xc3, 0x28, 0}},
+				{Value: []byte("an hour ago"), Timestamp: hour},
+				{Value: []byte("out of order"), Timestamp: hour.Add(-time.Millisecond)},
+				{Headers: []kgo.RecordHeader{
+					{Key: "z", Value: []byte("1")}, {Key: "a"}, {Key: "z", Value: empty},
+					{Key: "", Value: []byte{0xff}}, {Key: "名前", Value: []byte("一度")}, {Key: "z", Value: []byte("1")},
+				}},
+				{Headers: []kgo.RecordHeader{{Key: "bad\xffname", Value: []byte("v")}}},
+			}
+			w.produce(spec.Inputs[0], records...)
+			w.put(guest, spec)
+			w.drain(guest)
+			records[len(records)-1].Headers[0].Key = "bad\ufffdname"
+			wantList(t, "the output", spelledOut(w.read(spec.Outputs[0])), spelledOut(records))
+		})
+	}
+}
+
+func TestEveryCompressionIsRead(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "identity", 1)
+	var want []string
+	for i, codec := range []kgo.CompressionCodec{
+		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
+	} {
+		producer, err := harness.Connect(w.brokers, kgo.ProducerBatchCompression(codec))
+		noError(t, err)
+		defer producer.Close()
+		values := numbered(strings.Repeat(fmt.Sprint("codec ", i), 100), 20)
+		noError(t, producer.Produce(addressed(spec.Inputs[0], onPartition(0, values...))...))
+		want = append(want, values...)
+	}
+	for i, record := range w.read(spec.Inputs[0]) {
+		wantEqual(t, "the input's compression", int(record.Attrs.CompressionType()), i/20)
+	}
+	w.put("t", spec)
+	w.drain("t")
+	w.wantValues(spec.Outputs[0], want...)
+}
+
+func TestKeysLandWhereJavaPutsThem(t *testing.T) {
+	t.Parallel()
+	const partitions = 7
+	w := newWorld(t)
+	w.upload("identity")
+	in, out := w.topic("in", 9), w.topic("out", partitions)
+	// Hashes from the unit tests of Apache Kafka's own murmur2. They anchor franz-go's version,
+	// which places the random keys.
+	java := map[string]int32{
+		"21": -973932308, "foobar": -790332482, "a-little-bit-long-string": -985981536, "abc": 479470107,
+	}
+	records := []*kgo.Record{{Key: []byte{}}}
+	for key := range java {
+		records = append(records, &kgo.Record{Key: []byte(key)})
+	}
+	random := rand.NewChaCha8([32]byte{})
+	for length := range 300 {
+		key := make([]byte, 1+length%23)
+		_, _ = random.Read(key)
+		records = append(records, &kgo.Record{Key: key})
+	}
+	records = append(records, onPartition(8, numbered("keyless", 20)...)...)
+	w.produce(in, records...)
+	w.put("t", harness.Spec{Module: "identity", Inputs: []string{in}, Outputs: []string{out}})
+	w.drain("t")
+
+	outputs := w.read(out)
+	wantEqual(t, "records out", len(outputs), len(records))
+	murmur2 := kgo.StickyKeyPartitioner(nil).ForTopic(out)
+	for _, r := range outputs {
+		want := int32(8 % partitions) // without a key, the input's partition is followed
+		if hash, known := java[string(r.Key)]; known {
+			want = (hash & 0x7fffffff) % partitions
+		} else if r.Key != nil {
+			want = int32(murmur2.Partition(r, partitions))
+		}
+		wantEqual(t, fmt.Sprintf("the partition of key %#v", r.Key), r.Partition, want)
+	}
+}

@@ -1,0 +1,96 @@
+package blackbox
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+// lookUp has the puppet of a one-partition transform look keys up. A missing key gives "null".
+func (w *world) lookUp(name string, spec harness.Spec, keys ...string) (values []string) {
+	w.t.Helper()
+	var scripts []string
+	for _, key := range keys {
+		scripts = append(scripts, fmt.Sprintf("!lookup %s %s", spec.Tables[0], key))
+	}
+	w.send(spec.Inputs[0], scripts...)
+	w.drain(name)
+	replies := w.read(spec.Outputs[0])
+	for _, reply := range replies[len(replies)-len(keys):] {
+		if reply.Value == nil {
+			reply.Value = []byte("null")
+		}
+		values = append(values, string(reply.Value))
+	}
+	return values
+}
+
+func (w *world) waitLookUp(name string, spec harness.Spec, key, want string) {
+	w.t.Helper()
+	waitUntil(w.t, key+" to reach the table", func() error {
+		if got := w.lookUp(name, spec, key)[0]; got != want {
+			return fmt.Errorf("it is %q", got)
+		}
+		return nil
+	})
+}
+
+func tombstoneFor(key string) *kgo.Record {
+	return &kgo.Record{Partition: harness.AnyPartition, Key: []byte(key)}
+}
+
+func TestTableIsLoadedFirstThenFollowed(t *testing.T) {
+	t.Parallel()
+	eachPuppet(t, 1, func(t *testing.T, w *world, spec harness.Spec) {
+		name := spec.Module
+		table := w.topic(name+"-table", 3, "cleanup.policy=compact")
+		spec.Tables = []string{table}
+		var filler []*kgo.Record
+		for _, key := range numbered("filler", 20000) {
+			filler = append(filler, keyed(key, key))
+		}
+		w.produce(table, filler...)
+		w.produce(table, keyed("changed", "old"), keyed("changed", "new"), keyed("deleted", "x"), tombstoneFor("deleted"), keyed("empty", ""))
+		noError(t, w.begin(table, keyed("aborted", "x"), tombstoneFor("changed")).Abort())
+		w.send(spec.Inputs[0], "!lookup "+table+" changed") // waiting when the transform starts
+		w.put(name, spec)
+		w.drain(name)
+		w.wantValues(spec.Outputs[0], "new")
+		wantList(t, "as loaded", w.lookUp(name, spec, "deleted", "empty", "aborted", "never", "filler19999"),
+			[]string{"null", "", "null", "null", "filler19999"})
+
+		// One partition, so that seeing the last means having seen the others.
+		noError(t, w.begin(table, &kgo.Record{Key: []byte("aborted later"), Value: []byte("x")}).Abort())
+		noError(t, w.begin(table, &kgo.Record{Key: []byte("last"), Value: []byte("y")}, tombstoneFor("changed")).Commit())
+		w.waitLookUp(name, spec, "last", "y")
+		w.waitLookUp(name, spec, "changed", "null")
+		wantList(t, "as followed", w.lookUp(name, spec, `"aborted later"`), []string{"null"})
+	})
+}
+
+func TestTableCatchesUpAfterARestart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "puppet", 1)
+	table := w.topic("table", 2, "cleanup.policy=compact")
+	spec.Tables = []string{table}
+	w.produce(table, keyed("kept", "1"), keyed("deleted", "2"))
+	w.put("t", spec)
+	wantList(t, "at first", w.lookUp("t", spec, "kept", "deleted"), []string{"1", "2"})
+
+	w.stopHost(w.host)
+	wantEqual(t, "the table is on disk", len(stateFiles(w.host)) > 0, true)
+	w.produce(table, tombstoneFor("deleted"), keyed("added", "3"))
+	noError(t, w.host.Restart())
+	wantList(t, "after a restart", w.lookUp("t", spec, "kept", "deleted", "added"), []string{"1", "null", "3"})
+
+	noError(t, w.kafka.DeleteTopic(table))
+	wantContains(t, "the problem", w.waitProblem("t", "table-unavailable").Message, table)
+	noError(t, w.kafka.CreateTopic(table, 1, "cleanup.policy=compact"))
+	w.produce(table, keyed("fresh", "4"))
+	w.waitLookUp("t", spec, "fresh", "4")
+	wantList(t, "the old topic's keys", w.lookUp("t", spec, "kept", "added"), []string{"null", "null"})
+}
