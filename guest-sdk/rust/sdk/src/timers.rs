@@ -1,0 +1,98 @@
+//! Durable timers. They need `state`, and an `on_timer` in [`export!`](crate::export).
+//!
+//! ```
+//! use ichido_sdk::timers::{self, Clock, Timer};
+//! use ichido_sdk::{Emitter, Output, Record, Result};
+//!
+//! ichido_sdk::export!(heard, on_timer = gone_quiet);
+//!
+//! fn heard(record: &Record, _: &mut Emitter) -> Result {
+//!     let now = timers::now(Clock::WallTime).ok_or("no clock")?;
+//!     timers::set(Clock::WallTime, record.key.unwrap_or_default(), now + 60_000);
+//!     Ok(())
+//! }
+//!
+//! fn gone_quiet(timer: &Timer, out: &mut Emitter) -> Result {
+//!     out.emit(Output::new("silent for a minute").with_key(timer.key));
+//!     Ok(())
+//! }
+//! # fn main() {
+//! # use ichido_sdk::testing::{Harness, TestRecord};
+//! # let mut harness = Harness::new(heard).with_on_timer(gone_quiet);
+//! # harness.send(TestRecord::new("")).unwrap();
+//! # assert_eq!(harness.advance(Clock::WallTime, 60_000).unwrap().len(), 1);
+//! # }
+//! ```
+
+use crate::host;
+use std::time::Duration;
+
+/// What a timer is measured against. Times are milliseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Clock {
+    /// Follows the timestamps of the partition's records, so a replay gives the same results.
+    EventTime,
+    /// The host's clock.
+    WallTime,
+}
+
+/// A timer that is due.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Timer<'a> {
+    /// The input partition number whose store holds it.
+    pub partition: i32,
+    /// The clock that it was set on.
+    pub clock: Clock,
+    /// The key that it was set with.
+    pub key: &'a [u8],
+    /// The time that it was set for.
+    pub at: i64,
+}
+
+/// The time on this clock. Event time reflects the records before the current one, and is `None`
+/// until there has been one.
+pub fn now(clock: Clock) -> Option<i64> {
+    host::timer_now(clock)
+}
+
+/// Sets a timer, or moves the one with this clock and key.
+pub fn set(clock: Clock, key: impl AsRef<[u8]>, at: i64) {
+    host::timer_set(clock, key.as_ref(), at);
+}
+
+/// Cancels the timer with this clock and key, if there is one.
+pub fn cancel(clock: Clock, key: impl AsRef<[u8]>) {
+    host::timer_cancel(clock, key.as_ref());
+}
+
+pub(crate) const fn milliseconds(duration: Duration) -> i64 {
+    match duration.as_millis() {
+        too_long if too_long > i64::MAX as u128 => i64::MAX,
+        milliseconds => milliseconds as i64,
+    }
+}
+
+/// `name/`, which starts the state and timer keys of a helper.
+pub(crate) fn key_prefix(name: &str) -> crate::Bytes {
+    let mut key = crate::Bytes::recycled();
+    key.0.extend_from_slice(name.as_bytes());
+    key.0.push(b'/');
+    key
+}
+
+impl<'a> Timer<'a> {
+    /// The rest of the key, if it starts with [`key_prefix`].
+    pub(crate) fn key_under(&self, name: &str) -> Option<&'a [u8]> {
+        self.key.strip_prefix(name.as_bytes())?.strip_prefix(b"/")
+    }
+}
+
+/// With a slash in a name, one helper could take another's keys for its own.
+pub(crate) const fn check_helper_name(name: &str) {
+    let mut rest = name.as_bytes();
+    while let [first, others @ ..] = rest {
+        assert!(*first != b'/', "the name must not contain a slash");
+        rest = others;
+    }
+}

@@ -1,0 +1,86 @@
+//! Looks the JSON field `FIELD` up in the table `TABLE`, whose rows are JSON, and stores the row as
+//! the field `INTO`. With `TAKE`, only that field of the row is stored. With `REKEY=true`, what is
+//! stored also becomes the key, so that the next transform can aggregate by it.
+
+use ichido_sdk::{Emitter, Record, Result, config, tables};
+use serde_json::value::RawValue;
+
+ichido_sdk::export!(enrich, init = init);
+
+fn init() -> Result {
+    for name in ["TABLE", "FIELD", "INTO"] {
+        config::require(name)?;
+    }
+    config::parse::<bool>("REKEY").map(drop)
+}
+
+fn enrich(record: &Record, out: &mut Emitter) -> Result {
+    let (object, table) = (record.text()?, config::require("TABLE")?);
+    let id = json_object::text(json_object::require(object, config::require("FIELD")?)?);
+    let row = tables::get(table, &*id).ok_or_else(|| format!("{table} has no row {id}"))?;
+    let found = choose(&row).map_err(|why| format!("in row {id} of {table}: {why}"))?;
+
+    let enriched = set_field(object, config::require("INTO")?, found)?;
+    let output = record.to_output().with_value(&enriched);
+    match config::parse("REKEY")? {
+        Some(true) => out.emit(output.with_key(&*json_object::text(found))),
+        _ => out.emit(output),
+    };
+    Ok(())
+}
+
+fn choose(row: &[u8]) -> Result<&str> {
+    let row = serde_json::from_slice::<&RawValue>(row)?.get();
+    config::get("TAKE").map_or(Ok(row), |field| json_object::require(row, field))
+}
+
+/// The object has at least the field that was looked up, so a new one follows a comma.
+fn set_field(object: &str, name: &str, json: &str) -> Result<String> {
+    if let Some(replaced) = json_object::replace(object, name, json)? {
+        return Ok(replaced);
+    }
+    let (unclosed, _) = object.rsplit_once('}').ok_or("not an object")?;
+    Ok(format!(
+        "{unclosed},{}:{json}}}",
+        serde_json::to_string(name)?
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use ichido_sdk::testing::{Harness, TestRecord};
+
+    fn harness() -> Harness {
+        Harness::new(super::enrich)
+            .with_init(super::init)
+            .with_table("customers", [("7", r#"{"country":"JP"}"#), ("8", "oops")])
+            .with_config("TABLE", "customers")
+            .with_config("FIELD", "customer")
+    }
+
+    #[test]
+    fn stores_the_whole_row_over_an_existing_field() {
+        let mut harness = harness().with_config("INTO", "customer");
+        let outputs = harness.send(TestRecord::new(r#"{"customer":7}"#)).unwrap();
+        assert_eq!(outputs[0].text(), r#"{"customer":{"country":"JP"}}"#);
+    }
+
+    #[test]
+    fn adds_one_field_and_keys_by_it() {
+        let mut harness = harness()
+            .with_config("INTO", "country")
+            .with_config("TAKE", "country")
+            .with_config("REKEY", "true");
+        let expected = TestRecord::new(r#"{"customer":"7","country":"JP"}"#).with_key("JP");
+        let outputs = harness.send(TestRecord::new(r#"{"customer":"7"}"#));
+        assert_eq!(outputs, Ok(vec![expected]));
+    }
+
+    #[test]
+    fn names_a_missing_or_broken_row() {
+        let mut harness = harness().with_config("INTO", "row");
+        let mut error = |input| harness.send(TestRecord::new(input)).unwrap_err();
+        assert_eq!(error(r#"{"customer":9}"#), "customers has no row 9");
+        assert!(error(r#"{"customer":8}"#).starts_with("in row 8 of customers"));
+    }
+}
