@@ -1,0 +1,53 @@
+import { Store, useStore } from "../lib/store";
+import { type ApiError, asApiError, request } from "./http";
+import { changesMade } from "./poll";
+import { resources } from "./routes";
+import type { Cluster, Transform, TransformList } from "./types";
+
+export const LIVE_EVERY_MS = 1500;
+/** Short, so that a host that has gone silent is noticed soon. */
+const PATIENCE = { timeoutMs: 8000 };
+
+export interface Snapshot {
+  cluster: Cluster;
+  transforms: Transform[];
+  at: number;
+}
+
+/** What every view shares: the last good picture of the cluster, and why it is stale if it is. */
+export const live = new Store<{ snapshot?: Snapshot; error?: ApiError }>({});
+
+let asked = 0;
+let answered = 0;
+
+export async function refreshLive(): Promise<void> {
+  const turn = ++asked;
+  let next: typeof live.value;
+  try {
+    const cluster = await request<Cluster>(resources.cluster(), PATIENCE);
+    const { transforms } = await request<TransformList>(resources.transforms(), PATIENCE);
+    next = { snapshot: { cluster, transforms, at: Date.now() } };
+  } catch (thrown) {
+    const error = asApiError(thrown);
+    next = { snapshot: error.status === 401 ? undefined : live.value.snapshot, error };
+  }
+  if (turn < answered) return;
+  answered = turn;
+  live.set(next);
+}
+
+export async function refreshAfterChange(): Promise<void> {
+  await refreshLive();
+  changesMade.set(changesMade.value + 1);
+}
+
+export const useCanWrite = (): boolean => useStore(live).snapshot?.cluster.role === "admin";
+
+export function useHostName(): (id?: string | null) => string {
+  const hosts = useStore(live).snapshot?.cluster.hosts ?? [];
+  return (id) => {
+    const name = hosts.find((host) => host.id === id)?.name;
+    if (!id || !name) return id ?? "–";
+    return hosts.filter((host) => host.name === name).length > 1 ? `${name} ${id.slice(0, 4)}` : name;
+  };
+}

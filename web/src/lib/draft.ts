@@ -1,0 +1,108 @@
+import type { Guard, Spec } from "../api/types";
+
+export interface Pair {
+  name: string;
+  value: string;
+}
+
+/** A spec as the form holds it: what is being typed may not be valid yet. */
+export interface Draft extends Omit<Spec, "config" | "secrets" | "start"> {
+  config: Pair[];
+  /** Values are `env:VARIABLE` or `file:NAME`, as on the command line. */
+  secrets: Pair[];
+  startKind: "earliest" | "latest" | "time" | "group";
+  startAt: string;
+}
+
+/** Messages by the API's name for the field. */
+export type FieldErrors = Record<string, string>;
+
+const NAME = /^[a-z0-9][a-z0-9-]{0,62}$/;
+const SECRET = /^(env|file):(.+)$/;
+
+export const NEW_SPEC: Spec = {
+  module: "",
+  inputs: [],
+  outputs: [],
+  on_error: "halt",
+  workers: 1,
+  create_topics: true,
+  limits: { memory_mib: 128, record_cpu_ms: 1000 },
+};
+
+export const DEFAULT_GUARD: Guard = { records: 1000, deadline_seconds: 300, max_failure_rate: 0 };
+
+export function nameError(name: string): string | undefined {
+  return NAME.test(name)
+    ? undefined
+    : "Use 1 to 63 lower-case letters, digits and hyphens, with no hyphen first.";
+}
+
+export function nameFromFile(file: string): string {
+  const words =
+    file
+      .toLowerCase()
+      .replace(/\.wasm$/, "")
+      .match(/[a-z0-9]+/g) ?? [];
+  return words.join("-").slice(0, 63);
+}
+
+function startFields(start: NonNullable<Spec["start"]>): Pick<Draft, "startKind" | "startAt"> {
+  if (typeof start !== "string") return { startKind: "group", startAt: start.group };
+  if (start === "earliest" || start === "latest") return { startKind: start, startAt: "" };
+  return { startKind: "time", startAt: start };
+}
+
+export function toDraft({ config = {}, secrets = {}, start = "earliest", ...rest }: Spec): Draft {
+  return {
+    ...rest,
+    ...startFields(start),
+    config: Object.entries(config).map(([name, value]) => ({ name, value })),
+    secrets: Object.entries(secrets).map(([name, from]) => ({
+      name,
+      value: "env" in from ? `env:${from.env}` : `file:${from.file}`,
+    })),
+  };
+}
+
+const filled = (pairs: Pair[]) => pairs.filter(({ name, value }) => name !== "" || value !== "");
+
+export function toSpec({ config, secrets, startKind, startAt, ...rest }: Draft): Spec {
+  const starts = { earliest: "earliest", latest: "latest", time: startAt, group: { group: startAt } };
+  const source = (text: string) => {
+    const [, kind, at = ""] = SECRET.exec(text) ?? [];
+    return kind === "file" ? { file: at } : { env: at };
+  };
+  return {
+    ...rest,
+    start: starts[startKind],
+    config: Object.fromEntries(filled(config).map(({ name, value }) => [name, value])),
+    secrets: Object.fromEntries(filled(secrets).map(({ name, value }) => [name, source(value)])),
+  };
+}
+
+function pairsError(pairs: Pair[]): string | undefined {
+  const names = filled(pairs).map(({ name }) => name);
+  if (names.includes("")) return "Each value needs a name.";
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  return repeated && `${repeated} is given twice.`;
+}
+
+/** What is missing, and what `toSpec` would lose. Every other rule is the host's to apply. */
+export function validate(name: string, draft: Draft): FieldErrors {
+  const badSecret = filled(draft.secrets).find(({ value }) => !SECRET.test(value));
+  const errors = {
+    name: nameError(name),
+    module: !draft.module && "Choose a module, or upload one.",
+    inputs: draft.inputs.length === 0 && "Add a topic to read.",
+    outputs: draft.outputs.length === 0 && "Add a topic to write.",
+    dead_letter_topic:
+      draft.on_error === "dead-letter" && !draft.dead_letter_topic && "Name a topic for the dead letters.",
+    config: pairsError(draft.config),
+    secrets:
+      pairsError(draft.secrets) ?? (badSecret && `Give ${badSecret.name} as env:VARIABLE or file:NAME.`),
+  };
+  return Object.fromEntries(
+    Object.entries(errors).filter((entry): entry is [string, string] => Boolean(entry[1])),
+  );
+}

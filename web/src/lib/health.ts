@@ -1,0 +1,62 @@
+import type { Halt, Partition, Transform } from "../api/types";
+
+export type Tone = "good" | "bad" | "warn" | "busy" | "quiet";
+export type Halted = Partition & { halt: Halt };
+
+const TONES: Record<string, Tone> = {
+  running: "good",
+  alive: "good",
+  promoted: "good",
+  halted: "bad",
+  failing: "bad",
+  rejected: "bad",
+  gone: "bad",
+  unassigned: "warn",
+  starting: "busy",
+  restoring: "busy",
+};
+const URGENCY: Tone[] = ["bad", "warn", "busy", "good", "quiet"];
+
+export const stateTone = (state: string): Tone => TONES[state] ?? "quiet";
+
+/** A transform that runs while its records fail is not well. */
+export function toneOf({ status }: Transform): Tone {
+  const tone = stateTone(status.state);
+  return tone === "good" && status.rate_errors > 0 ? "warn" : tone;
+}
+
+export const isStopped = (transform: Transform): boolean => toneOf(transform) === "bad";
+
+export function troubleFirst(transforms: Transform[]): Transform[] {
+  const urgency = (transform: Transform) => URGENCY.indexOf(toneOf(transform));
+  return transforms.toSorted((a, b) => urgency(a) - urgency(b) || a.name.localeCompare(b.name));
+}
+
+export const haltedPartitions = ({ status }: Transform): Halted[] =>
+  status.partitions.filter((partition): partition is Halted => partition.halt != null);
+
+/** Where the record that stopped a partition is, if a record did. */
+export function haltedRecord({ topic, partition, halt }: Halted) {
+  const onRecord = halt.code === "record-failed" || halt.code === "dead-letter-failed";
+  return onRecord && halt.offset != null ? { topic, partition, offset: halt.offset } : null;
+}
+
+/** Whether each word of `search` is in the transform's name, state, module or topics. */
+export function matches({ name, spec, status }: Transform, search: string): boolean {
+  const text = [
+    name,
+    status.state,
+    spec.module,
+    spec.inputs,
+    spec.outputs,
+    spec.tables,
+    spec.dead_letter_topic,
+  ]
+    .flat()
+    .join(" ")
+    .toLowerCase();
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
+}

@@ -1,0 +1,38 @@
+import { Store } from "./store";
+
+export interface Route {
+  path: string[];
+  query: URLSearchParams;
+}
+
+export function parseRoute(hash: string): Route {
+  const [path = "", ...query] = hash.replace(/^#/, "").split("?");
+  return { path: path.split("/").filter(Boolean), query: new URLSearchParams(query.join("?")) };
+}
+
+export const route = new Store(parseRoute(location.hash));
+addEventListener("hashchange", () => route.set(parseRoute(location.hash)));
+
+export function navigate(hash: string): void {
+  location.hash = hash;
+  route.set(parseRoute(hash));
+}
+
+/** Keeps a view's own settings in its address, without adding to the browser's history. */
+export function setQuery(values: Record<string, string>): void {
+  const query = new URLSearchParams(Object.entries(values).filter(([, value]) => value !== "")).toString();
+  history.replaceState(null, "", `#/${route.value.path.join("/")}${query && `?${query}`}`);
+  route.set(parseRoute(location.hash));
+}
+
+// Ichido's names and Kafka's topic names hold nothing that needs escaping.
+export const links = {
+  overview: "#/",
+  modules: "#/modules",
+  deploy: "#/deploy",
+  deployModule: (module: string, version: number) => `#/deploy?module=${module}&version=${version}`,
+  topic: (name: string) => `#/topics/${name}`,
+  transform: (name: string, tab = "") => `#/transforms/${name}${tab && `/${tab}`}`,
+  upgrade: (name: string, version?: number) =>
+    `#/transforms/${name}/edit${version ? `?version=${version}` : ""}`,
+};

@@ -1,0 +1,51 @@
+import type { Revision, Spec } from "../api/types";
+
+const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+function flatten(path: string, value: unknown): string[] {
+  if (value == null) return [];
+  if (!isObject(value)) return [`${path}: ${JSON.stringify(value)}`];
+  return Object.keys(value)
+    .sort()
+    .flatMap((key) => flatten(path ? `${path}.${key}` : key, value[key]));
+}
+
+/** One setting a line, in a fixed order, so that two specs can be compared as text. */
+export function specText({ module, version, inputs, outputs, ...rest }: Spec): string {
+  return [{ module }, { version }, { inputs }, { outputs }, rest]
+    .flatMap((part) => flatten("", part))
+    .join("\n");
+}
+
+const same = (a: unknown, b: unknown) => flatten("", a).join("\n") === flatten("", b).join("\n");
+
+function mergeFields<T extends object>(base: T | undefined, mine: T | undefined, theirs: T | undefined): T {
+  const names = Object.keys({ ...base, ...mine, ...theirs }) as (keyof T)[];
+  const entries = names.map((name) => [name, (same(base?.[name], mine?.[name]) ? theirs : mine)?.[name]]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}
+
+/** Applies my changes to `base` on top of theirs. Where both changed one setting, mine stands. */
+export function rebase(base: Spec, mine: Spec, theirs: Spec): Spec {
+  // A version number means nothing apart from its module.
+  const { module, version } = mine.module === base.module && mine.version === base.version ? theirs : mine;
+  return {
+    ...mergeFields(base, mine, theirs),
+    module,
+    version,
+    config: mergeFields(base.config, mine.config, theirs.config),
+    secrets: mergeFields(base.secrets, mine.secrets, theirs.secrets),
+    limits: mergeFields(base.limits, mine.limits, theirs.limits),
+  };
+}
+
+/** The latest of `revisions` (newest first) that differs from `current` by more than a pause. */
+export function rollbackTarget(current: Spec, revisions: Revision[]): Revision | undefined {
+  const behaviour = (spec: Spec) => specText({ ...spec, paused: false });
+  const latest = revisions.find(({ spec }) => behaviour(spec) !== behaviour(current));
+  if (!latest) return undefined;
+  // If that spec was in force both paused and running, take the one that leaves the transform as it is.
+  const wanted = { ...latest.spec, paused: current.paused };
+  return revisions.find(({ spec }) => same(spec, wanted)) ?? latest;
+}

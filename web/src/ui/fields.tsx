@@ -1,0 +1,173 @@
+import type { ComponentChildren } from "preact";
+import { createContext } from "preact";
+import { useContext, useEffect, useId, useRef } from "preact/hooks";
+import type { FieldErrors } from "../lib/draft";
+import { Icon } from "./Icon";
+
+export const Errors = createContext<FieldErrors>({});
+
+export interface Labelled {
+  label: string;
+  /** The API's name for this field, by which an error finds it. */
+  field?: string;
+  hint?: string;
+}
+
+interface Editable<T> {
+  value: T;
+  onChange: (value: T) => void;
+  disabled?: boolean;
+}
+
+interface ControlAttributes {
+  id: string;
+  "aria-invalid": boolean;
+  "aria-describedby": string;
+}
+
+export function Field(props: Labelled & { children: (control: ControlAttributes) => ComponentChildren }) {
+  const id = useId();
+  const error = useContext(Errors)[props.field ?? ""];
+  return (
+    <div class="field" data-field={props.field}>
+      <label for={id}>{props.label}</label>
+      {props.children({ id, "aria-invalid": Boolean(error), "aria-describedby": `${id}-note` })}
+      <p id={`${id}-note`} class={error ? "error" : "muted"}>
+        {error ?? props.hint}
+      </p>
+    </div>
+  );
+}
+
+export const VERBATIM = { autocomplete: "off", autocapitalize: "off", spellcheck: false } as const;
+
+export function TextField(props: Labelled & Editable<string> & { placeholder?: string; list?: string }) {
+  const { value, placeholder, list, disabled } = props;
+  return (
+    <Field {...props}>
+      {(control) => (
+        <input
+          {...control}
+          {...VERBATIM}
+          {...{ value, placeholder, list, disabled }}
+          onInput={(event) => props.onChange(event.currentTarget.value)}
+        />
+      )}
+    </Field>
+  );
+}
+
+/** An empty field is `undefined`. */
+export function NumberField(
+  props: Labelled & Editable<number | undefined> & { fraction?: boolean; placeholder?: string },
+) {
+  const input = useRef<HTMLInputElement>(null);
+  const typed = () => (input.current?.value ? input.current.valueAsNumber : undefined);
+  // The text is left alone while it stands for the same number, or "0.0" could never become "0.05".
+  useEffect(() => {
+    if (input.current && typed() !== props.value) input.current.value = String(props.value ?? "");
+  }, [props.value]);
+  return (
+    <Field {...props}>
+      {(control) => (
+        <input
+          {...control}
+          ref={input}
+          type="number"
+          min={0}
+          step={props.fraction ? "any" : 1}
+          placeholder={props.placeholder}
+          onInput={() => props.onChange(typed())}
+        />
+      )}
+    </Field>
+  );
+}
+
+type Options<T> = readonly (readonly [value: T, label: string])[];
+
+export function SelectField<T extends string>(props: Labelled & Editable<T> & { options: Options<T> }) {
+  return (
+    <Field {...props}>
+      {(control) => (
+        <select
+          {...control}
+          value={props.value}
+          onChange={(event) => props.onChange(event.currentTarget.value as T)}
+        >
+          {props.options.map(([value, label]) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+        </select>
+      )}
+    </Field>
+  );
+}
+
+export function CheckField(props: Labelled & Editable<boolean | undefined>) {
+  return (
+    <Field {...props}>
+      {(control) => (
+        <input
+          {...control}
+          type="checkbox"
+          checked={props.value ?? false}
+          disabled={props.disabled}
+          onChange={(event) => props.onChange(event.currentTarget.checked)}
+        />
+      )}
+    </Field>
+  );
+}
+
+export function Segments<T extends string | number>(
+  props: Editable<T> & { label: string; options: Options<T> },
+) {
+  const name = useId();
+  return (
+    <div class="segments" role="radiogroup" aria-label={props.label}>
+      {props.options.map(([value, label]) => (
+        <label key={value}>
+          <input
+            type="radio"
+            name={name}
+            checked={value === props.value}
+            onChange={() => props.onChange(value)}
+          />
+          {label}
+        </label>
+      ))}
+    </div>
+  );
+}
+
+/** The `/` key leads here from anywhere on the page. */
+export function Search({ label, value, onChange }: Editable<string> & { label: string }) {
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent) => {
+      if (event.key !== "/" || (event.target as Element).closest("input, textarea, select, dialog")) return;
+      event.preventDefault();
+      input.current?.select();
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, []);
+  return (
+    <div class="search">
+      <Icon name="search" />
+      <input
+        {...VERBATIM}
+        ref={input}
+        type="search"
+        aria-label={label}
+        placeholder={label}
+        value={value}
+        onInput={(event) => onChange(event.currentTarget.value)}
+      />
+      <kbd class="wide">/</kbd>
+    </div>
+  );
+}

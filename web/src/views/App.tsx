@@ -1,0 +1,138 @@
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import { credentials, forgetCredentials } from "../api/credentials";
+import type { ApiError } from "../api/http";
+import { live, refreshLive, type Snapshot, useCanWrite } from "../api/live";
+import { clock } from "../lib/format";
+import { isStopped } from "../lib/health";
+import { links, type Route, route } from "../lib/router";
+import { useStore } from "../lib/store";
+import { theme, toggleTheme } from "../lib/theme";
+import logo from "../logo.svg";
+import { Button, closeDialog, IconButton, Overlays } from "../ui/actions";
+import { Badge, Empty, Notice, PageHead } from "../ui/layout";
+import { DeployPage } from "./deploy/DeployPage";
+import { ModulesPage } from "./ModulesPage";
+import { OverviewPage } from "./overview/OverviewPage";
+import { SignIn } from "./SignIn";
+import { TopicPage } from "./TopicPage";
+import { TransformPage } from "./transform/TransformPage";
+
+function DeadEnd({ title }: { title: string }) {
+  return <PageHead title={title} about={<a href={links.overview}>Go to the overview</a>} />;
+}
+
+function Page({ snapshot, at: { path, query } }: { snapshot: Snapshot; at: Route }) {
+  const canWrite = useCanWrite();
+  const [crash] = useErrorBoundary();
+  if (crash) return <Notice tone="bad">This view could not be shown: {String(crash)}</Notice>;
+
+  const [section, name, tab] = path;
+  const transform = snapshot.transforms.find((candidate) => candidate.name === name);
+  const readOnly = <DeadEnd title="This token is read-only" />;
+  if (section === undefined) return <OverviewPage snapshot={snapshot} search={query.get("q") ?? ""} />;
+  if (section === "modules") return <ModulesPage transforms={snapshot.transforms} />;
+  if (section === "deploy") return canWrite ? <DeployPage query={query} /> : readOnly;
+  if (section === "topics" && name) return <TopicPage topic={name} transforms={snapshot.transforms} />;
+  if (section !== "transforms" || !name) return <DeadEnd title="There is no such page" />;
+  if (!transform) return <DeadEnd title={`There is no transform named ${name}`} />;
+  if (tab === "edit") return canWrite ? <DeployPage current={transform} query={query} /> : readOnly;
+  return <TransformPage key={transform.id} transform={transform} tab={tab ?? ""} query={query} />;
+}
+
+function signOut(): void {
+  forgetCredentials();
+  void refreshLive();
+}
+
+function TopBar({ snapshot, section, stale }: { snapshot?: Snapshot; section?: string; stale: boolean }) {
+  const other = useStore(theme) === "dark" ? "light" : "dark";
+  const item = (label: string, href: string, current: boolean) => (
+    <a href={href} aria-current={current ? "page" : undefined}>
+      {label}
+    </a>
+  );
+  return (
+    <header class="top-bar">
+      <a class="brand" href={links.overview} aria-label="Ichido">
+        <img src={logo} alt="" width={26} height={26} />
+        <span class="wide">Ichido</span>
+      </a>
+      {snapshot && (
+        <nav aria-label="Main">
+          {item("Overview", links.overview, section === undefined)}
+          {item("Modules", links.modules, section === "modules")}
+        </nav>
+      )}
+      <div class="row end grow">
+        {snapshot?.cluster.role === "read" && <Badge>read-only</Badge>}
+        {snapshot && (
+          <span class="cluster wide" data-tone={stale || !snapshot.cluster.kafka.ok ? "bad" : "good"}>
+            <span class="muted">cluster</span> {snapshot.cluster.name}
+          </span>
+        )}
+        {snapshot && credentials() && (
+          <Button kind="plain" onClick={signOut}>
+            Sign out
+          </Button>
+        )}
+        <IconButton
+          icon={other === "dark" ? "moon" : "sun"}
+          label={`Use the ${other} theme`}
+          onClick={toggleTheme}
+        />
+      </div>
+    </header>
+  );
+}
+
+function Outage({ snapshot, error }: { snapshot?: Snapshot; error?: ApiError }) {
+  if (error) {
+    return (
+      <Notice tone="bad">
+        <strong>{error.status === 0 ? "Connection lost." : error.message}</strong> Trying again.
+        {snapshot && ` This is how things stood at ${clock(snapshot.at)}.`}
+      </Notice>
+    );
+  }
+  if (!snapshot || snapshot.cluster.kafka.ok) return null;
+  return (
+    <Notice tone="bad">
+      <strong>This host cannot use Kafka.</strong> {snapshot.cluster.kafka.message}
+    </Notice>
+  );
+}
+
+export function App() {
+  const { snapshot, error } = useStore(live);
+  const at = useStore(route);
+  const main = useRef<HTMLElement>(null);
+  const [section, name, tab] = at.path;
+  // Tabs of one transform are one page; its form is another.
+  const page = [section, name, tab === "edit"].join("/");
+  const firstPage = useRef(true);
+
+  useLayoutEffect(() => {
+    closeDialog();
+    scrollTo(0, 0);
+    if (!firstPage.current) main.current?.focus({ preventScroll: true });
+    firstPage.current = false;
+  }, [page]);
+
+  const stopped = snapshot?.transforms.filter(isStopped).length;
+  useEffect(() => {
+    document.title = `${stopped ? `(${stopped}) ` : ""}${name ?? section ?? "overview"} · Ichido`;
+  }, [stopped, section, name]);
+
+  const signedOut = error?.status === 401;
+  return (
+    <>
+      <TopBar snapshot={snapshot} section={section} stale={Boolean(error)} />
+      <main ref={main} tabIndex={-1} class="stack" data-stale={Boolean(error)}>
+        <div class="outage">{!signedOut && <Outage snapshot={snapshot} error={error} />}</div>
+        {signedOut && <SignIn />}
+        {snapshot ? <Page key={page} snapshot={snapshot} at={at} /> : !error && <Empty>Loading…</Empty>}
+      </main>
+      <Overlays />
+    </>
+  );
+}

@@ -1,0 +1,235 @@
+import { usePoll } from "../../api/poll";
+import { resources } from "../../api/routes";
+import type { Draft } from "../../lib/draft";
+import { ago, plural } from "../../lib/format";
+import { CheckField, NumberField, SelectField, TextField } from "../../ui/fields";
+import { Icon } from "../../ui/Icon";
+import { Uploader } from "../../ui/Uploader";
+import { KNOWN_TOPICS, PairsField, TopicsField } from "./pickers";
+
+const ON_ERROR = [
+  ["halt", "Halt its partition"],
+  ["dead-letter", "Dead-letter it"],
+  ["skip", "Skip it"],
+] as const;
+const STARTS = [
+  ["earliest", "The earliest record"],
+  ["latest", "New records only"],
+  ["time", "A time"],
+  ["group", "A consumer group"],
+] as const;
+const PARTITIONERS = [
+  ["", "The module's default"],
+  ["key", "By key"],
+  ["input", "As the input"],
+] as const;
+
+interface Editing {
+  draft: Draft;
+  edit: (change: Partial<Draft>) => void;
+}
+
+function ModuleFields({ draft, edit }: Editing) {
+  const modules = usePoll(resources.modules(), 5000).data?.modules ?? [];
+  const versionsOf = (module: string) => modules.find(({ name }) => name === module)?.versions ?? [];
+  const versions = versionsOf(draft.module).toReversed();
+  return (
+    <>
+      <div class="fields">
+        <SelectField
+          label="Module"
+          field="module"
+          options={[["", "Choose…"], ...modules.map(({ name }) => [name, name] as const)]}
+          value={draft.module}
+          onChange={(module) => edit({ module, version: versionsOf(module).at(-1)?.version })}
+        />
+        <SelectField
+          label="Version"
+          field="version"
+          options={versions.map(({ version, created_at }) => [
+            String(version),
+            `v${version}, ${ago(created_at)}`,
+          ])}
+          value={String(draft.version)}
+          onChange={(version) => edit({ version: Number(version) })}
+        />
+      </div>
+      <Uploader module={draft.module} onStored={({ name, version }) => edit({ module: name, version })} />
+    </>
+  );
+}
+
+function RareFields({ draft, edit, isNew }: Editing & { isNew: boolean }) {
+  const { startKind, limits } = draft;
+  return (
+    <>
+      <PairsField
+        label="Secrets"
+        field="secrets"
+        placeholder="env:ICHIDO_SECRET_X"
+        hint="Where each host finds it: env:VARIABLE or file:NAME. Never the secret itself."
+        value={draft.secrets}
+        onChange={(secrets) => edit({ secrets })}
+      />
+      <div class="fields">
+        <SelectField
+          label="Start new inputs from"
+          field={startKind === "time" || startKind === "group" ? undefined : "start"}
+          options={STARTS}
+          value={startKind}
+          onChange={(kind) => edit({ startKind: kind, startAt: "" })}
+        />
+        {(startKind === "time" || startKind === "group") && (
+          <TextField
+            label={startKind === "time" ? "Time" : "Group"}
+            field="start"
+            placeholder={startKind === "time" ? "2030-01-31T09:00:00Z" : ""}
+            value={draft.startAt}
+            onChange={(startAt) => edit({ startAt })}
+          />
+        )}
+      </div>
+      <div class="fields">
+        <NumberField
+          label="Workers on each host"
+          field="workers"
+          value={draft.workers}
+          onChange={(workers) => edit({ workers })}
+        />
+        <SelectField
+          label="Partition outputs"
+          field="partitioner"
+          options={PARTITIONERS}
+          value={draft.partitioner ?? ""}
+          onChange={(chosen) => edit({ partitioner: chosen || undefined })}
+        />
+        <NumberField
+          label="Memory (MiB)"
+          field="limits.memory_mib"
+          value={limits?.memory_mib}
+          onChange={(memory_mib) => edit({ limits: { ...limits, memory_mib } })}
+        />
+        <NumberField
+          label="CPU for a record (ms)"
+          field="limits.record_cpu_ms"
+          value={limits?.record_cpu_ms}
+          onChange={(record_cpu_ms) => edit({ limits: { ...limits, record_cpu_ms } })}
+        />
+      </div>
+      <CheckField
+        label="Stamp outputs with their source, in headers"
+        field="stamp"
+        value={draft.stamp}
+        onChange={(stamp) => edit({ stamp })}
+      />
+      {isNew && (
+        <CheckField
+          label="Start paused"
+          field="paused"
+          value={draft.paused}
+          onChange={(paused) => edit({ paused })}
+        />
+      )}
+    </>
+  );
+}
+
+/** `name` is given only for a new transform. */
+export function SpecFields({
+  name,
+  draft,
+  edit,
+}: Editing & { name?: { value: string; onChange: (name: string) => void } }) {
+  const known = usePoll(resources.topics(), 10_000).data?.topics;
+  const isNew = name !== undefined;
+  const fixedInputs = !isNew && draft.state;
+  return (
+    <div class="card sections">
+      <div class="stack">
+        {name && <TextField label="Name" field="name" {...name} />}
+        <ModuleFields draft={draft} edit={edit} />
+      </div>
+      <div class="stack">
+        <TopicsField
+          label="Inputs"
+          field="inputs"
+          known={known}
+          disabled={fixedInputs}
+          hint={fixedInputs ? "A stateful transform keeps its inputs." : undefined}
+          value={draft.inputs}
+          onChange={(inputs) => edit({ inputs })}
+        />
+        <TopicsField
+          label="Outputs"
+          field="outputs"
+          known={known}
+          value={draft.outputs}
+          onChange={(outputs) => edit({ outputs })}
+        />
+        <div class="fields">
+          <SelectField
+            label="When a record fails"
+            field="on_error"
+            options={ON_ERROR}
+            value={draft.on_error ?? "halt"}
+            onChange={(on_error) => edit({ on_error })}
+          />
+          <TextField
+            label="Dead-letter topic"
+            field="dead_letter_topic"
+            list={KNOWN_TOPICS}
+            placeholder={draft.on_error === "dead-letter" ? "" : "Optional"}
+            value={draft.dead_letter_topic ?? ""}
+            onChange={(topic) => edit({ dead_letter_topic: topic.trim() || undefined })}
+          />
+        </div>
+        <CheckField
+          label="Create missing topics to write to"
+          field="create_topics"
+          value={draft.create_topics}
+          onChange={(create_topics) => edit({ create_topics })}
+        />
+      </div>
+      <div class="stack">
+        <PairsField
+          label="Config"
+          field="config"
+          placeholder="value"
+          value={draft.config}
+          onChange={(config) => edit({ config })}
+        />
+        <CheckField
+          label="Keep state and timers"
+          field="state"
+          hint="This cannot be changed once deployed."
+          disabled={!isNew}
+          value={draft.state}
+          onChange={(state) => edit({ state })}
+        />
+      </div>
+      <details class="disclosure">
+        <summary>
+          <Icon name="chevron" /> Tables, secrets, start and limits
+        </summary>
+        <div class="stack">
+          <TopicsField
+            label="Tables"
+            field="tables"
+            hint="Compacted topics to look keys up in."
+            known={known}
+            value={draft.tables ?? []}
+            onChange={(tables) => edit({ tables })}
+          />
+          <RareFields draft={draft} edit={edit} isNew={isNew} />
+        </div>
+      </details>
+      <datalist id={KNOWN_TOPICS}>
+        {known?.map((topic) => (
+          <option key={topic.name} value={topic.name}>
+            {plural(topic.partitions, "partition")}
+          </option>
+        ))}
+      </datalist>
+    </div>
+  );
+}

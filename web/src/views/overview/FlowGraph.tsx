@@ -1,0 +1,148 @@
+import { useMemo, useState } from "preact/hooks";
+import type { Transform } from "../../api/types";
+import { type Box, type Flow, type LinkKind, layOut, linksOf } from "../../lib/flow";
+import { compact, moduleLabel, rate } from "../../lib/format";
+import { isStopped, toneOf } from "../../lib/health";
+import { links } from "../../lib/router";
+import { Button } from "../../ui/actions";
+import { Icon } from "../../ui/Icon";
+import { Card, useWidth } from "../../ui/layout";
+
+const DRAWN_AT_FIRST = 12;
+/** Smaller than this the text is hard to read, so the graph scrolls instead. */
+const MIN_SCALE = 0.75;
+
+const position = ({ x, y, width, height }: Box) => ({
+  left: `${x}px`,
+  top: `${y}px`,
+  width: `${width}px`,
+  height: `${height}px`,
+});
+
+function TransformNode({ box, transform }: { box: Box; transform: Transform }) {
+  const { name, spec, status } = transform;
+  return (
+    <a
+      class="node transform"
+      href={links.transform(name)}
+      title={name}
+      data-tone={toneOf(transform)}
+      style={position(box)}
+    >
+      <strong class="clip">{name}</strong>
+      <span class="muted clip">
+        {moduleLabel(spec)}
+        {spec.state && " · stateful"}
+      </span>
+      <span class="figures">
+        {status.state === "running" ? <span>{rate(status.rate_in)}</span> : <em>{status.state}</em>}
+        {status.state === "running" && status.rate_errors > 0 && <em>{rate(status.rate_errors)} fail</em>}
+        <span>
+          <span class="muted">lag</span> {compact(status.lag)}
+        </span>
+      </span>
+    </a>
+  );
+}
+
+function TopicNode({ box, flow }: { box: Box; flow: Flow }) {
+  const use = (kind: LinkKind) => flow.edges.find((edge) => edge.topic === box.name && edge.kind === kind);
+  const kind = (["dead-letter", "table"] as const).find(use) ?? "topic";
+  return (
+    <a
+      class={`node topic ${kind}`}
+      href={links.topic(box.name)}
+      title={`${box.name} (${kind})`}
+      style={position(box)}
+    >
+      <Icon name={kind} />
+      <code class="clip">{box.name}</code>
+    </a>
+  );
+}
+
+function edgeLook(kind: LinkKind, transform: Transform): string {
+  const { rate_in, rate_out, rate_errors } = transform.status;
+  if (kind === "input" && isStopped(transform)) return "blocked";
+  const moving = { input: rate_in, output: rate_out, "dead-letter": rate_errors, table: 0 }[kind] > 0;
+  if (!moving) return "idle";
+  return kind === "dead-letter" ? "failing" : "flowing";
+}
+
+function Edges({ flow, byName }: { flow: Flow; byName: Map<string, Transform> }) {
+  return (
+    <svg width={flow.width} height={flow.height} aria-hidden="true">
+      {["idle", "flowing", "failing", "blocked"].map((look) => (
+        <marker
+          key={look}
+          id={`head-${look}`}
+          class={look}
+          markerUnits="userSpaceOnUse"
+          markerWidth="8"
+          markerHeight="8"
+          refX="5"
+          refY="4"
+        >
+          <path d="M0 .5 7 4 0 7.5z" />
+        </marker>
+      ))}
+      {flow.edges.map(({ transform, topic, kind, path }) => {
+        const owner = byName.get(transform);
+        const look = owner ? edgeLook(kind, owner) : "idle";
+        return (
+          <g key={`${transform} ${kind} ${topic}`} class={`edge ${kind} ${look}`}>
+            <path d={path} marker-end={`url(#head-${look})`} />
+            {(look === "flowing" || look === "failing") && <path d={path} class="records" />}
+          </g>
+        );
+      })}
+    </svg>
+  );
+}
+
+/** `transforms` come most urgent first, so that a graph of only the first few still has the trouble in it. */
+export function FlowGraph({ transforms }: { transforms: Transform[] }) {
+  const [all, setAll] = useState(false);
+  const [frame, width] = useWidth<HTMLDivElement>();
+  const drawn = all ? transforms : transforms.slice(0, DRAWN_AT_FIRST);
+  const byName = new Map(drawn.map((transform) => [transform.name, transform]));
+  // In name order, so that nothing moves when a state changes.
+  const wiring = drawn.toSorted((a, b) => a.name.localeCompare(b.name)).flatMap(linksOf);
+  const flow = useMemo(() => layOut(wiring), [JSON.stringify(wiring)]);
+  const zoom = Math.max(MIN_SCALE, Math.min(1, (width - 2) / flow.width));
+
+  const key = (
+    <span class="row muted key-to-flow wide">
+      <span>
+        <Icon name="topic" /> topic
+      </span>
+      <span>
+        <Icon name="table" /> table
+      </span>
+      <span>
+        <Icon name="dead-letter" /> dead letters
+      </span>
+    </span>
+  );
+  const partial = drawn.length < transforms.length;
+  return (
+    <Card
+      title="Flow"
+      note={partial && `${drawn.length} of ${transforms.length}, trouble first`}
+      tools={partial ? <Button onClick={() => setAll(true)}>Draw all</Button> : key}
+    >
+      <div ref={frame} class="flow">
+        <div class="canvas" style={{ width: `${flow.width}px`, height: `${flow.height}px`, zoom }}>
+          <Edges flow={flow} byName={byName} />
+          {flow.transforms.map((box) => {
+            const transform = byName.get(box.name);
+            return transform && <TransformNode key={box.name} box={box} transform={transform} />;
+          })}
+          {flow.topics.map((box) => (
+            <TopicNode key={box.name} box={box} flow={flow} />
+          ))}
+        </div>
+      </div>
+    </Card>
+  );
+}

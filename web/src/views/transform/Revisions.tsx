@@ -1,0 +1,99 @@
+import { useState } from "preact/hooks";
+import { useCanWrite } from "../../api/live";
+import { usePoll } from "../../api/poll";
+import { resources } from "../../api/routes";
+import type { Revision, Rollout, Transform } from "../../api/types";
+import { moduleLabel } from "../../lib/format";
+import { specText } from "../../lib/spec";
+import { Button, openDialog } from "../../ui/actions";
+import { Await, Badge, Card, StateBadge, When } from "../../ui/layout";
+import { SpecDiff } from "../../ui/SpecDiff";
+import { LongText } from "../../ui/values";
+import { RollbackDialog } from "./dialogs";
+import { Tally } from "./Rollout";
+
+const PAGE = 20;
+
+function RevisionEntry({ transform, of, before }: { transform: Transform; of: Revision; before?: Revision }) {
+  const differs = specText(of.spec) !== specText(transform.spec);
+  return (
+    <li class="stack tight">
+      <div class="row">
+        <h3>Revision {of.revision}</h3>
+        <Badge>{of.change}</Badge>
+        {of.revision === transform.revision && <Badge tone="good">current</Badge>}
+        <span class="muted grow">
+          <When at={of.at} /> by {of.author}
+        </span>
+        {useCanWrite() && differs && (
+          <Button icon="undo" onClick={() => openDialog(<RollbackDialog transform={transform} to={of} />)}>
+            Roll back to {of.revision}
+          </Button>
+        )}
+      </div>
+      {before ? (
+        <SpecDiff before={before.spec} after={of.spec} />
+      ) : (
+        <LongText text={specText(of.spec)} lines={4} amount="settings" />
+      )}
+    </li>
+  );
+}
+
+const RolloutEntry = ({ of }: { of: Rollout }) => (
+  <li class="stack tight">
+    <div class="row">
+      <h3>{moduleLabel(of.spec)}</h3>
+      <StateBadge state={of.state} />
+      <span class="muted">
+        <When at={of.started_at} /> by {of.author}
+      </span>
+    </div>
+    <Tally rollout={of} />
+  </li>
+);
+
+export function Revisions({ transform }: { transform: Transform }) {
+  const [count, setCount] = useState(PAGE);
+  return (
+    <Await loaded={usePoll(resources.revisions(transform.name), 3000)}>
+      {({ revisions, rollouts }) => (
+        <div class="halves leaning">
+          <Card title="Revisions" note={String(revisions.length)}>
+            <ol class="entries">
+              {revisions.slice(0, count).map((of, index) => (
+                <RevisionEntry
+                  key={of.revision}
+                  transform={transform}
+                  of={of}
+                  before={revisions[index + 1]}
+                />
+              ))}
+              {count < revisions.length && (
+                <li>
+                  <Button onClick={() => setCount(count + PAGE)}>Show older revisions</Button>
+                </li>
+              )}
+            </ol>
+          </Card>
+          <div class="stack">
+            <Card title="Current spec">
+              <div class="body">
+                <LongText text={specText(transform.spec)} look="bare" />
+              </div>
+            </Card>
+            {rollouts.length > 0 && (
+              <Card title="Guarded rollouts">
+                <ol class="entries">
+                  {rollouts.slice(0, count).map((of) => (
+                    <RolloutEntry key={of.id} of={of} />
+                  ))}
+                </ol>
+              </Card>
+            )}
+          </div>
+        </div>
+      )}
+    </Await>
+  );
+}

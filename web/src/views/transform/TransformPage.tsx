@@ -1,0 +1,107 @@
+import { useCanWrite } from "../../api/live";
+import { commands } from "../../api/routes";
+import type { Transform } from "../../api/types";
+import { moduleLabel } from "../../lib/format";
+import { links } from "../../lib/router";
+import { Button, ChangeButton, LinkButton, openDialog } from "../../ui/actions";
+import { Icon } from "../../ui/Icon";
+import { Empty, PageHead, StateBadge } from "../../ui/layout";
+import { Activity } from "./Activity";
+import { DeadLetters } from "./DeadLetters";
+import { DeleteDialog } from "./dialogs";
+import { Logs } from "./Logs";
+import { Records } from "./Records";
+import { ResetDialog } from "./ResetDialog";
+import { Revisions } from "./Revisions";
+import { CurrentRollout } from "./Rollout";
+import { StateLookup } from "./StateLookup";
+import { Troubles } from "./Troubles";
+
+function Controls({ transform }: { transform: Transform }) {
+  const { name, spec } = transform;
+  return (
+    <>
+      {spec.paused ? (
+        <ChangeButton icon="play" run={() => commands.resume(name)} done={`Resumed ${name}.`}>
+          Resume
+        </ChangeButton>
+      ) : (
+        <ChangeButton icon="pause" run={() => commands.pause(name)} done={`Paused ${name}.`}>
+          Pause
+        </ChangeButton>
+      )}
+      <Button onClick={() => openDialog(<ResetDialog transform={transform} />)}>Reset</Button>
+      <Button onClick={() => openDialog(<DeleteDialog transform={transform} />)}>Delete</Button>
+      <LinkButton kind="primary" icon="edit" href={links.upgrade(name)}>
+        Edit or upgrade
+      </LinkButton>
+    </>
+  );
+}
+
+function Wiring({ transform: { spec, revision } }: { transform: Transform }) {
+  const topics = (names: string[]) =>
+    names.map((name) => (
+      <a key={name} href={links.topic(name)}>
+        <code>{name}</code>
+      </a>
+    ));
+  return (
+    <>
+      <span class="row">
+        {topics(spec.inputs)}
+        <Icon name="arrow" />
+        {topics(spec.outputs)}
+      </span>
+      <a href={links.modules}>{moduleLabel(spec)}</a>
+      <span>revision {revision}</span>
+      <span>on error: {spec.on_error}</span>
+    </>
+  );
+}
+
+export function TransformPage({
+  transform,
+  tab,
+  query,
+}: {
+  transform: Transform;
+  tab: string;
+  query: URLSearchParams;
+}) {
+  const { name, spec, status } = transform;
+  const tabs = [
+    { id: "", label: "Activity", view: <Activity transform={transform} /> },
+    { id: "records", label: "Records", view: <Records spec={spec} /> },
+    { id: "logs", label: "Logs", view: <Logs name={name} /> },
+    {
+      id: "dead-letters",
+      label: "Dead letters",
+      view: <DeadLetters transform={transform} />,
+      absent: !spec.dead_letter_topic,
+    },
+    { id: "state", label: "State", view: <StateLookup name={name} query={query} />, absent: !spec.state },
+    { id: "revisions", label: "Revisions", view: <Revisions transform={transform} /> },
+  ].filter(({ absent }) => !absent);
+  return (
+    <>
+      <PageHead
+        title={name}
+        badge={<StateBadge state={status.state} />}
+        about={<Wiring transform={transform} />}
+      >
+        {useCanWrite() && <Controls transform={transform} />}
+      </PageHead>
+      <nav class="tabs" aria-label="Views of this transform">
+        {tabs.map(({ id, label }) => (
+          <a key={id} href={links.transform(name, id)} aria-current={id === tab ? "page" : undefined}>
+            {label}
+          </a>
+        ))}
+      </nav>
+      {tab === "" && <Troubles transform={transform} />}
+      {tab === "" && <CurrentRollout transform={transform} />}
+      {tabs.find(({ id }) => id === tab)?.view ?? <Empty>This transform has no such view.</Empty>}
+    </>
+  );
+}

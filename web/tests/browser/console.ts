@@ -1,0 +1,151 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import axe from "axe-core";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { afterAll, expect, inject, onTestFinished } from "vitest";
+
+const DESKTOP = { width: 1360, height: 860 };
+const PHONE = { width: 375, height: 740 };
+const PATIENCE_MS = Number(process.env.ICHIDO_PATIENCE_MS ?? 90_000);
+
+function findChromium(): string {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const found = ["chromium", "chromium-browser", "google-chrome"]
+    .flatMap((name) => folders.map((folder) => join(folder, name)))
+    .find(existsSync);
+  if (!found) throw new Error("Chromium is not on PATH. On Debian: apt-get install chromium");
+  return found;
+}
+
+let browser: Browser | undefined;
+afterAll(() => browser?.close());
+
+/** The console in a tab of its own, driven as a person would: by roles, labels and visible text. */
+export class Console {
+  readonly #errors: string[] = [];
+  readonly #expected: RegExp[] = [];
+
+  private constructor(
+    readonly page: Page,
+    readonly url: string,
+  ) {
+    page.setDefaultTimeout(PATIENCE_MS);
+    page.on("pageerror", (error) => this.#errors.push(String(error)));
+    page.on(
+      "console",
+      (message) =>
+        ["error", "warning"].includes(message.type()) &&
+        this.#errors.push(`${message.text()} ${message.location().url}`),
+    );
+    page.on(
+      "request",
+      (request) => request.url().startsWith(`${url}/`) || this.#errors.push(`Requested ${request.url()}`),
+    );
+  }
+
+  /** The test fails if the page logs an error, or asks for anything from elsewhere. */
+  static async open(route: string, url = inject("dev").url): Promise<Console> {
+    browser ??= await chromium.launch({
+      executablePath: findChromium(),
+      args: ["--disable-gpu", "--disable-quic"],
+    });
+    const opened = new Console(await browser.newPage({ viewport: DESKTOP, reducedMotion: "reduce" }), url);
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state === "fail")
+        await opened.page.screenshot({ path: `screenshots/failed-${task.id}.png`, fullPage: true });
+      await opened.page.close();
+      expect(
+        opened.#errors.filter((error) => !opened.#expected.some((pattern) => pattern.test(error))),
+      ).toEqual([]);
+    });
+    await opened.go(route);
+    return opened;
+  }
+
+  /** Chromium logs every failed request, also one that a test brings about on purpose. */
+  expectsFailure(pattern: RegExp): void {
+    this.#expected.push(pattern);
+  }
+
+  async go(route: string): Promise<void> {
+    await this.page.goto(`${this.url}/#/${route}`);
+  }
+
+  region(name: string | RegExp): Locator {
+    return this.page.getByRole("region", { name, exact: true });
+  }
+
+  field(label: string): Locator {
+    return this.page.getByLabel(label, { exact: true }).and(this.page.locator("input, select, textarea"));
+  }
+
+  control(name: string, within: Locator | Page = this.page): Locator {
+    return within
+      .getByRole("button", { name, exact: true })
+      .or(within.getByRole("link", { name, exact: true }));
+  }
+
+  click(name: string, within?: Locator): Promise<void> {
+    return this.control(name, within).click();
+  }
+
+  async confirm(verb: string): Promise<void> {
+    const dialog = this.page.getByRole("dialog");
+    await this.click(verb, dialog);
+    await dialog.waitFor({ state: "detached" });
+  }
+
+  sees(text: string | RegExp, within: Locator | Page = this.page): Promise<void> {
+    return within.getByText(text).filter({ visible: true }).first().waitFor();
+  }
+
+  /** Waits for a field to be marked invalid, and gives the message that is tied to it. */
+  async errorOf(label: string): Promise<string | null> {
+    const invalid = this.field(label).and(this.page.locator("[aria-invalid=true]"));
+    return this.page.locator(`[id="${await invalid.getAttribute("aria-describedby")}"]`).textContent();
+  }
+
+  /** Checks the view in both themes and at a phone's width. With ICHIDO_SCREENSHOTS it also saves each. */
+  async inspect(view: string): Promise<void> {
+    const { page } = this;
+    const save = (look: string) =>
+      process.env.ICHIDO_SCREENSHOTS &&
+      page.screenshot({ path: `screenshots/${view}-${look}.png`, fullPage: true });
+    await page.getByText("Loading…").first().waitFor({ state: "detached" });
+    if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
+
+    for (const theme of ["dark", "light"] as const) {
+      await page.emulateMedia({ colorScheme: theme });
+      await page.locator(`html[data-theme=${theme}]`).waitFor();
+      expect
+        .soft(
+          await this.#seriousFindings(theme === "dark" ? ["color-contrast"] : undefined),
+          `${view}, ${theme}`,
+        )
+        .toEqual([]);
+      await save(theme);
+    }
+    await page.setViewportSize(PHONE);
+    await expect
+      .poll(() => page.evaluate(() => document.documentElement.scrollWidth), {
+        message: `${view} on a phone`,
+      })
+      .toBe(PHONE.width);
+    await save("phone");
+    await page.setViewportSize(DESKTOP);
+  }
+
+  #seriousFindings(runOnly?: string[]): Promise<string[]> {
+    return this.page.evaluate(async (runOnly) => {
+      const options: axe.RunOptions = {
+        preload: false,
+        resultTypes: ["violations"],
+        ...(runOnly && { runOnly }),
+      };
+      const { violations } = await (window as unknown as { axe: typeof axe }).axe.run(options);
+      return violations
+        .filter(({ impact }) => impact === "serious" || impact === "critical")
+        .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+    }, runOnly);
+  }
+}

@@ -1,0 +1,109 @@
+import { describe, expect, test } from "vitest";
+import type { Revision, Spec } from "../../src/api/types";
+import { nameFromFile, toDraft, toSpec, validate } from "../../src/lib/draft";
+import { layOut, linksOf } from "../../src/lib/flow";
+import { rebase, rollbackTarget, specText } from "../../src/lib/spec";
+
+const base: Spec = {
+  module: "mask",
+  version: 1,
+  inputs: ["a"],
+  outputs: ["b"],
+  config: { X: "1", Y: "1" },
+  paused: false,
+};
+
+describe("the form", () => {
+  test.each<Spec["start"]>(["latest", "2030-01-01T00:00:00Z", { group: "old" }])(
+    "gives back a spec that starts at %j",
+    (start) => {
+      const spec = {
+        ...base,
+        start,
+        config: { LINES: "a\nb", EMPTY: "" },
+        secrets: { A: { env: "E" }, B: { file: "f:1" } },
+        stamp: true,
+      };
+      expect(toSpec(toDraft(spec))).toEqual(spec);
+    },
+  );
+
+  test("refuses what would be lost on the way to a spec", () => {
+    const twice = [
+      { name: "X", value: "1" },
+      { name: "X", value: "2" },
+    ];
+    const draft = { ...toDraft(base), config: twice, secrets: [{ name: "S", value: "hunter2" }] };
+    expect(validate("ok", draft)).toEqual({
+      config: "X is given twice.",
+      secrets: "Give S as env:VARIABLE or file:NAME.",
+    });
+    expect(validate("ok", toDraft(base))).toEqual({});
+  });
+
+  test("names a module after its file", () => {
+    expect(nameFromFile("_Mask_Email (2).WASM")).toBe("mask-email-2");
+  });
+});
+
+describe("rebase", () => {
+  test("keeps both sides' changes, down to single settings", () => {
+    const mine = { ...base, version: 2, config: { X: "mine" } };
+    const theirs = { ...base, paused: true, config: { X: "theirs", Y: "1", Z: "theirs" } };
+    expect(specText(rebase(base, mine, theirs))).toBe(
+      specText({ ...base, version: 2, paused: true, config: { X: "mine", Z: "theirs" } }),
+    );
+  });
+
+  test("never pairs my version with their module", () => {
+    expect(rebase(base, { ...base, version: 2 }, { ...base, module: "other" })).toMatchObject({
+      module: "mask",
+      version: 2,
+    });
+  });
+});
+
+describe("rollbackTarget", () => {
+  const target = (...changes: Partial<Spec>[]) => {
+    const revisions = changes.map(
+      (change, index): Revision => ({
+        revision: index + 1,
+        at: 0,
+        author: "",
+        change: "update",
+        spec: { ...base, ...change },
+      }),
+    );
+    return rollbackTarget({ ...base, ...changes.at(-1) }, revisions.toReversed())?.revision;
+  };
+
+  test("looks past pauses", () => {
+    expect(target({}, { version: 2 }, { version: 2, paused: true }, { version: 2 })).toBe(1);
+    expect(target({}, { paused: true }, {})).toBeUndefined();
+  });
+
+  test("does not pause a transform that was upgraded while paused", () => {
+    expect(target({}, { paused: true }, { version: 2, paused: true }, { version: 2 })).toBe(1);
+  });
+});
+
+test("the flow runs from left to right, with no two nodes overlapping", () => {
+  const flow = layOut(
+    [
+      { name: "a", spec: { ...base, tables: ["lookup"], dead_letter_topic: "dead" } },
+      { name: "next", spec: { ...base, inputs: ["b", "a"], outputs: ["c"] } },
+    ].flatMap(linksOf),
+  );
+  const nodes = [...flow.topics, ...flow.transforms];
+  expect(nodes).toHaveLength(7);
+  for (const { transform, topic, kind } of flow.edges) {
+    const x = (boxes: typeof nodes, name: string) => boxes.find((box) => box.name === name)?.x ?? Number.NaN;
+    expect(x(flow.topics, topic) < x(flow.transforms, transform)).toBe(kind === "input" || kind === "table");
+  }
+  for (const a of nodes) {
+    const touching = nodes.filter(
+      (b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height,
+    );
+    expect(touching).toEqual([a]);
+  }
+});
