@@ -1,0 +1,30 @@
+/** @import { Clock } from "./index.js" */
+
+/**
+ * @typedef {object} Host The real host in Wasm, or a test's.
+ * @property {(name: string) => string | null} configGet
+ * @property {(topic: string, key: Uint8Array) => Uint8Array | null} tableGet
+ * @property {(key: Uint8Array) => Uint8Array | null} stateGet
+ * @property {(key: Uint8Array, value: Uint8Array) => void} statePut
+ * @property {(key: Uint8Array) => void} stateDelete
+ * @property {(start: Uint8Array, end: Uint8Array | null, limit: number) => [Uint8Array, Uint8Array][]} stateScan
+ * @property {(clock: Clock) => bigint | null} timerNow
+ * @property {(clock: Clock, key: Uint8Array, at: bigint) => void} timerSet
+ * @property {(clock: Clock, key: Uint8Array) => void} timerCancel
+ */
+
+/** @type {Host | undefined} */
+let current;
+
+/** @param {Host} replacement */
+export function install(replacement) {
+  current = replacement;
+}
+
+export function host() {
+  if (current) return current;
+  throw new Error(
+    "there is no Ichido host yet: a module's top level runs at build time, so move this call " +
+      'into init(); in a test, create a FakeHost from "ichido/testing" first',
+  );
+}

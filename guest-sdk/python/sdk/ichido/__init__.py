@@ -1,0 +1,17 @@
+"""The SDK for writing Ichido transforms in Python.
+
+Define these in `src/transform.py`; only the first is required:
+
+    def transform(record: Record) -> Iterable[Output] | None
+    def init() -> None
+    def on_timer(timer: Timer) -> Iterable[Output] | None
+
+A call's outputs, and what it writes through `state` and `timers`, commit in one Kafka transaction
+with the input's offset. An exception leaves none of them behind. The `logging` module and `print`
+write to the transform's log.
+"""
+
+from . import config, state, tables, timers
+from ._records import Clock, Header, Output, Record, Timer
+
+__all__ = ["Clock", "Header", "Output", "Record", "Timer", "config", "state", "tables", "timers"]

@@ -1,0 +1,20 @@
+"""Durable timers, in milliseconds since the Unix epoch. They need a deployment with `state`."""
+
+from operator import index
+
+from ._host import checked, current
+from ._records import Clock
+
+
+def now(clock: Clock) -> int | None:
+    """`None` for event time before the first record has been processed."""
+    return current().timer_now(clock)
+
+
+def set(clock: Clock, key: bytes, at: int) -> None:
+    """Asks for a call to `on_timer`. Setting a clock and key again moves that timer."""
+    current().timer_set(clock, checked(key, "key"), index(at))
+
+
+def cancel(clock: Clock, key: bytes) -> None:
+    current().timer_cancel(clock, checked(key, "key"))
