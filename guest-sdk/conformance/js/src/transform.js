@@ -1,0 +1,92 @@
+/** @import { InputRecord, Output, Timer } from "ichido" */
+import { config, header, state, tables, text, timers, withValue } from "ichido";
+
+/** @type {string | null} */
+let greeting = null;
+
+export function init() {
+  const message = config.get("FAIL_INIT");
+  if (message !== null) throw new Error(message);
+  greeting = config.get("GREETING");
+}
+
+/** @param {InputRecord} record @returns {Generator<Output>} */
+export function* transform(record) {
+  const action = text(header(record, "do"));
+  if (action === "") return yield withValue(record, record.value);
+  const key = record.key ?? "";
+  const value = text(record.value);
+  switch (action) {
+    case "describe": {
+      const { topic, partition, offset, timestamp } = record;
+      const fields = [
+        topic,
+        partition,
+        offset,
+        timestamp,
+        record.key?.length,
+        record.value?.length,
+      ];
+      return yield { value: fields.map((field) => field ?? "none").join(" ") };
+    }
+    case "text": {
+      const decoded = new TextDecoder().decode(record.value ?? undefined);
+      return yield { value: new TextEncoder().encode(`「${decoded}」${[...decoded].length}`) };
+    }
+    case "repeat":
+      for (let index = 0; index < Number(value); index++) yield { value: String(index) };
+      return;
+    case "route": {
+      const timestamp = (record.timestamp ?? 0n) + 1n;
+      return yield {
+        topic: value,
+        partition: Number(text(record.key)),
+        timestamp,
+        value: "routed",
+      };
+    }
+    case "greet":
+      return yield { value: greeting };
+    case "config":
+      return yield { value: config.get(text(record.key)) };
+    case "log":
+      return console.warn(value);
+    case "fail":
+    case "crash":
+      yield { value: "doomed" };
+      state.put(key, "doomed");
+      timers.set("event-time", key, 1);
+      if (action === "crash") explode(value);
+      throw value;
+    case "put":
+      return state.put(key, record.value ?? "");
+    case "get":
+      return yield { value: state.get(key) };
+    case "delete":
+      return state.delete(key);
+    case "scan":
+      return yield* state.scan(key, record.value, 3).map(([key, value]) => ({ key, value }));
+    case "lookup":
+      return yield { value: tables.get("prices", key) };
+    case "set":
+    case "set-wall":
+      return timers.set(action === "set" ? "event-time" : "wall-time", key, BigInt(value));
+    case "cancel":
+      return timers.cancel("event-time", key);
+    case "now":
+      return yield { value: String(timers.now("event-time") ?? "none") };
+    default:
+      throw new Error("unknown action");
+  }
+}
+
+/** @param {Timer} timer @returns {Generator<Output>} */
+export function* onTimer({ partition, clock, key, at }) {
+  if (text(key) === "bad") throw new Error("bad timer");
+  yield { key, value: `${partition} ${clock} ${at}` };
+}
+
+/** @param {string} message */
+function explode(message) {
+  throw new TypeError(message);
+}

@@ -1,0 +1,33 @@
+import pytest
+from ichido import Clock, Record, state
+from ichido.testing import FakeHost
+
+from transform import transform
+
+
+def do(action: bytes, key: bytes = b"", value: bytes | None = None) -> list[bytes | None]:
+    return [output.value for output in transform(Record(key, value, [("do", action)]))]
+
+
+def test_the_fake_host_serves_every_call() -> None:
+    host = FakeHost(config={"NAME": "value"}, tables={"prices": {b"tea": b"3"}})
+    host.now[Clock.EVENT_TIME] = 7
+    for key in (b"c", b"a", b"b", b"d"):
+        do(b"put", key, key.upper())
+    do(b"delete", b"b")
+    do(b"set", b"kept", b"9")
+    do(b"set", b"gone", b"9")
+    do(b"cancel", b"gone")
+
+    assert do(b"scan", b"a", b"d") == [b"A", b"C"]
+    assert do(b"get", b"d") == [b"D"]
+    assert do(b"config", b"NAME") == [b"value"]
+    assert do(b"lookup", b"tea") == [b"3"]
+    assert do(b"now") == [b"7"]
+    assert host.timers == {(Clock.EVENT_TIME, b"kept"): 9}
+
+
+def test_text_in_place_of_bytes_is_refused() -> None:
+    FakeHost()
+    with pytest.raises(TypeError, match="value must be bytes, not str"):
+        state.put(b"key", "text")  # type: ignore[arg-type]

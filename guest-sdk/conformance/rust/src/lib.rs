@@ -1,0 +1,112 @@
+use std::sync::OnceLock;
+
+use ichido_sdk::timers::{self, Clock, Timer};
+use ichido_sdk::{Emitter, Output, Record, Result, config, log, state, tables};
+
+ichido_sdk::export!(transform, init = init, on_timer = on_timer);
+
+static GREETING: OnceLock<Option<&str>> = OnceLock::new();
+
+fn init() -> Result {
+    if let Some(message) = config::get("FAIL_INIT") {
+        return Err(message.into());
+    }
+    GREETING.get_or_init(|| config::get("GREETING"));
+    Ok(())
+}
+
+fn transform(record: &Record, out: &mut Emitter) -> Result {
+    let Some(action) = record.headers.get("do") else {
+        out.emit(record.to_output());
+        return Ok(());
+    };
+    let key = record.key.unwrap_or_default();
+    let mut reply = |value: Option<&[u8]>| {
+        out.emit(Output {
+            value,
+            ..Output::default()
+        });
+    };
+    match action {
+        b"describe" => reply(Some(describe(record).as_bytes())),
+        b"text" => {
+            let text = record.text()?;
+            reply(Some(
+                format!("「{text}」{}", text.chars().count()).as_bytes(),
+            ));
+        }
+        b"repeat" => {
+            for index in 0..record.text()?.parse::<u32>()? {
+                reply(Some(index.to_string().as_bytes()));
+            }
+        }
+        b"route" => {
+            let routed = Output::new("routed")
+                .with_topic(record.text()?)
+                .with_partition(str::from_utf8(key)?.parse()?)
+                .with_timestamp(record.timestamp.unwrap_or_default() + 1);
+            out.emit(routed);
+        }
+        b"greet" => reply(GREETING.get().copied().flatten().map(str::as_bytes)),
+        b"config" => reply(config::get(str::from_utf8(key)?).map(str::as_bytes)),
+        b"log" => log::warn(record.text()?),
+        b"fail" | b"crash" => {
+            reply(Some(b"doomed"));
+            state::put(key, "doomed");
+            timers::set(Clock::EventTime, key, 1);
+            if action == b"crash" {
+                explode(record.text()?);
+            }
+            return Err(record.text()?.into());
+        }
+        b"put" => state::put(key, record.value.unwrap_or_default()),
+        b"get" => reply(state::get(key).as_deref()),
+        b"delete" => state::delete(key),
+        b"scan" => {
+            for (key, value) in state::scan(key, record.value, 3) {
+                out.emit(Output::new(&value).with_key(&key));
+            }
+        }
+        b"lookup" => reply(tables::get("prices", key).as_deref()),
+        b"set" => timers::set(Clock::EventTime, key, record.text()?.parse()?),
+        b"set-wall" => timers::set(Clock::WallTime, key, record.text()?.parse()?),
+        b"cancel" => timers::cancel(Clock::EventTime, key),
+        b"now" => reply(Some(or_none(timers::now(Clock::EventTime)).as_bytes())),
+        _ => return Err("unknown action".into()),
+    }
+    Ok(())
+}
+
+fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
+    if timer.key == b"bad" {
+        return Err("bad timer".into());
+    }
+    let clock = match timer.clock {
+        Clock::EventTime => "event-time",
+        Clock::WallTime => "wall-time",
+    };
+    let value = format!("{} {clock} {}", timer.partition, timer.at);
+    out.emit(Output::new(&value).with_key(timer.key));
+    Ok(())
+}
+
+#[inline(never)]
+fn explode(message: &str) {
+    panic!("{message}");
+}
+
+fn describe(record: &Record) -> String {
+    format!(
+        "{} {} {} {} {} {}",
+        record.topic,
+        record.partition,
+        record.offset,
+        or_none(record.timestamp),
+        or_none(record.key.map(<[u8]>::len)),
+        or_none(record.value.map(<[u8]>::len)),
+    )
+}
+
+fn or_none(number: Option<impl ToString>) -> String {
+    number.map_or("none".into(), |number| number.to_string())
+}

@@ -1,0 +1,189 @@
+package blackbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+// TestConformance takes each language from `ichido new` to real Kafka, as a user would.
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	for _, lang := range languages {
+		t.Run(lang.name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, "my-guest", lang.name)
+			p.buildAndTest(t, lang.unitTest)
+			t.Run("the untouched template", func(t *testing.T) {
+				result := p.run(t, `{"key": "k", "value": "hello"}`+"\n"+`{"key": "gone"}`, "--format", "records")
+				lang.wantOutcome(t, outcomeOf(t, result), conformanceCase{outputs: []harness.Record{
+					{Key: []byte("k"), Value: []byte("HELLO")}, {Key: []byte("gone")},
+				}})
+			})
+
+			p.overlay(t, filepath.Join("guest-sdk", "conformance", lang.name))
+			p.buildAndTest(t, lang.unitTest)
+			for _, c := range conformanceCases() {
+				t.Run(c.name, func(t *testing.T) { lang.wantOutcome(t, p.runCase(t, c), c) })
+			}
+			t.Run("an error in init", func(t *testing.T) {
+				result := p.run(t, "record", "--set", "FAIL_INIT=開始できません")
+				wantEqual(t, "the exit status and output", fmt.Sprint(result.Exit, result.Stdout), "1")
+				wantContains(t, "the error", result.Stderr, "開始できません")
+				wantEqual(t, "whether a record was blamed", strings.Contains(result.Stderr, `"input"`), false)
+			})
+			t.Run("through Kafka", func(t *testing.T) { lang.conformThroughKafka(t, p) })
+		})
+	}
+}
+
+// conformanceOutcome is what came of some inputs, by `ichido run` or through Kafka.
+type conformanceOutcome struct {
+	outputs  []harness.Record
+	failures []conformanceFailure
+}
+
+func (p project) runCase(t *testing.T, c conformanceCase) conformanceOutcome {
+	t.Helper()
+	flags := []string{
+		"--format", "records", "--output", "output", "--output", "audit", "--state", "--drain-timers",
+		"--table", "prices=" + tempFile(t, "prices.json", `{"key": "茶", "value": "300"}`),
+	}
+	for name, value := range conformanceConfig {
+		flags = append(flags, "--set", name+"="+value)
+	}
+	var input strings.Builder
+	for _, record := range c.inputs {
+		noError(t, json.NewEncoder(&input).Encode(record))
+	}
+	return outcomeOf(t, p.run(t, input.String(), flags...))
+}
+
+func outcomeOf(t *testing.T, result harness.Result) (outcome conformanceOutcome) {
+	t.Helper()
+	for line := range strings.Lines(result.Stdout) {
+		var output harness.Record
+		noError(t, json.Unmarshal([]byte(line), &output))
+		outcome.outputs = append(outcome.outputs, output)
+	}
+	for line := range strings.Lines(result.Stderr) {
+		var failed struct {
+			Error *struct{ Kind, Message string }
+		}
+		// The guest's log shares this stream.
+		if json.Unmarshal([]byte(line), &failed) == nil && failed.Error != nil {
+			outcome.failures = append(outcome.failures, conformanceFailure{failed.Error.Kind, failed.Error.Message})
+		}
+	}
+	if result.Exit != min(len(outcome.failures), 1) {
+		t.Fatalf("%d records failed, with %s", len(outcome.failures), result)
+	}
+	return outcome
+}
+
+func (lang language) wantOutcome(t *testing.T, got conformanceOutcome, want conformanceCase) {
+	t.Helper()
+	if len(got.failures) != len(want.failures) {
+		t.Fatalf("got the failures %.3000q, want %q", got.failures, want.failures)
+	}
+	for i, failure := range want.failures {
+		if failure.kind == "crash" {
+			failure.kind = lang.crashKind
+			wantMatch(t, "the panic's stack", got.failures[i].message, lang.stack)
+		}
+		wantContains(t, "the failure's message", got.failures[i].message, failure.message)
+		wantEqual(t, "the failure's kind", got.failures[i].kind, failure.kind)
+	}
+
+	asJSON := func(records []harness.Record) (lines []string) {
+		for i, record := range records {
+			var wanted harness.Record
+			if i < len(want.outputs) {
+				wanted = want.outputs[i]
+			}
+			record.Offset = nil
+			if wanted.Topic == "" {
+				record.Topic = ""
+			}
+			if wanted.Partition == nil {
+				record.Partition = nil
+			}
+			if wanted.Timestamp == nil {
+				record.Timestamp = nil
+			}
+			line, err := json.Marshal(record)
+			noError(t, err)
+			lines = append(lines, string(line))
+		}
+		return lines
+	}
+	wantList(t, "the outputs", asJSON(got.outputs), asJSON(want.outputs))
+}
+
+// conformThroughKafka runs, end to end on one partition, every case that can share one.
+func (lang language) conformThroughKafka(t *testing.T, p project) {
+	w := newWorld(t)
+	// The guests name this table, so every language shares it.
+	if err := w.kafka.CreateTopic("prices", 1, "cleanup.policy=compact"); err != nil {
+		wantContains(t, "the error", err.Error(), "TOPIC_ALREADY_EXISTS")
+	}
+	w.produce("prices", keyed("茶", "300"))
+
+	in, out := w.topic("in", 1), w.topic("out", 1, "retention.ms=-1")
+	var all conformanceCase
+	for _, c := range slices.DeleteFunc(conformanceCases(), func(c conformanceCase) bool { return c.offline }) {
+		all.inputs = append(all.inputs, c.inputs...)
+		all.outputs = append(all.outputs, c.outputs...)
+		all.failures = append(all.failures, c.failures...)
+	}
+	inputs := []*kgo.Record{{Value: []byte("記録"), Headers: []kgo.RecordHeader{{Key: "do", Value: []byte("log")}}}}
+	for _, input := range all.inputs {
+		record := &kgo.Record{Key: input.Key, Value: input.Value}
+		for _, header := range input.Headers {
+			record.Headers = append(record.Headers, kgo.RecordHeader{Key: header.Name, Value: header.Value})
+		}
+		inputs = append(inputs, record)
+	}
+	w.produce(in, inputs...)
+
+	wasm, err := os.ReadFile(p.module())
+	noError(t, err)
+	wantEqual(t, "the module's ABI", w.uploadAs(p.name, wasm).ABI, "batch")
+	w.deploy(p.name, harness.Spec{
+		Module: p.name, Inputs: []string{in}, Outputs: []string{out}, Config: conformanceConfig,
+		State: true, Tables: []string{"prices"},
+		OnError: "dead-letter", DeadLetterTopic: w.topic("letters", 1),
+	})
+	w.drain(p.name)
+
+	var got conformanceOutcome
+	for _, record := range w.waitRecords(out, len(all.outputs)) {
+		timestamp := record.Timestamp.UnixMilli()
+		output := harness.Record{Key: record.Key, Value: record.Value, Timestamp: &timestamp}
+		for _, header := range record.Headers {
+			output.Headers = append(output.Headers, harness.Header{Name: header.Key, Value: header.Value})
+		}
+		got.outputs = append(got.outputs, output)
+	}
+	for _, letter := range w.read(w.name("letters")) {
+		kind, message := headerOf(letter, "ichido.error.kind"), headerOf(letter, "ichido.error.message")
+		got.failures = append(got.failures, conformanceFailure{kind, message})
+	}
+	lang.wantOutcome(t, got, all)
+
+	waitUntil(t, "the guest's warning", func() error {
+		logs, err := w.host.API.Logs(p.name)
+		if slices.ContainsFunc(logs, func(l harness.LogLine) bool { return l.Level == "warn" && l.Message == "記録" }) {
+			return nil
+		}
+		return fmt.Errorf("the log is %+v (error: %v)", logs, err)
+	})
+}
