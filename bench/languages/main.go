@@ -1,0 +1,107 @@
+// Command languages compares the guest languages through a real host and a real broker, and prints
+// a Markdown table. It fails if a guest's memory keeps growing. ICHIDO_BIN names the binary.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+const mebibyte = 1 << 20
+
+func main() {
+	records := flag.Int("records", 1_000_000, "records in each run")
+	languages := flag.String("languages", "rust,c,go,js,ts,python", "which to measure")
+	guests := flag.String("guests", "../guest-sdk/conformance", "the folder of conformance guests")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	if *records < 1000 {
+		log.Fatal("-records must be at least 1000")
+	}
+	if err := compare(strings.Split(*languages, ","), *records, *guests); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func compare(languages []string, records int, guests string) error {
+	dir, err := os.MkdirTemp("", "ichido-languages-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Heap: "1g"})
+	if err != nil {
+		return err
+	}
+	defer kafka.Kill()
+	client, err := harness.Connect(kafka.Bootstrap())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := fillInput(client, records); err != nil {
+		return err
+	}
+	host, err := harness.StartHost(harness.HostOptions{
+		Dir: filepath.Join(dir, "host"), Brokers: kafka.Bootstrap(), Cluster: "languages",
+	})
+	if err != nil {
+		return err
+	}
+	defer host.Kill()
+
+	r := rig{dir: dir, guests: guests, api: host.API, client: client, records: records}
+	var grown []error
+	fmt.Println("| Language | Module | Compile | Records/s | Guest CPU a record | Guest memory, first quarter | Guest memory, peak |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|--:|")
+	for _, language := range languages {
+		m, err := r.measure(language)
+		if err != nil {
+			return fmt.Errorf("%s: %w\n%s", language, err, host.LogTail(20))
+		}
+		early, peak := m.stateful.earlyMemory, m.stateful.peakMemory
+		fmt.Printf("| %s | %.2f MB | %.2f s | %.0f,000 | %.1f µs | %.1f MiB | %.1f MiB |\n",
+			language, float64(m.size)/1e6, m.compile.Seconds(), m.template.perSecond/1000,
+			m.template.cpuSeconds/float64(records)*1e6, early/mebibyte, peak/mebibyte)
+		// Buffers and collected heaps settle in steps.
+		if peak > 1.25*early+mebibyte {
+			grown = append(grown, fmt.Errorf("%s: guest memory grew from %.0f to %.0f bytes", language, early, peak))
+		}
+	}
+	return errors.Join(grown...)
+}
+
+// fillInput writes 250-byte JSON values. One record in ten makes the conformance guest call the host.
+func fillInput(client *harness.Client, records int) error {
+	if err := client.CreateTopic(inputTopic, 1); err != nil {
+		return err
+	}
+	actions := []string{"put", "get", "config", "scan", "now"}
+	var batch []*kgo.Record
+	for i := range records {
+		record := &kgo.Record{
+			Topic: inputTopic,
+			Key:   fmt.Appendf(nil, "customer-%03d", i/50%1000),
+			Value: fmt.Appendf(nil, `{"id":"%09d","note":"%s"}`, i, strings.Repeat("lorem ", 37)),
+		}
+		if i%10 == 0 {
+			record.Headers = []kgo.RecordHeader{{Key: "do", Value: []byte(actions[i/10%len(actions)])}}
+		}
+		if batch = append(batch, record); len(batch) == 10_000 || i == records-1 {
+			if err := client.Produce(batch...); err != nil {
+				return err
+			}
+			batch = nil
+		}
+	}
+	return nil
+}
