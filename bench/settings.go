@@ -65,7 +65,7 @@ func readSettings() (settings, error) {
 
 	if s.quick {
 		s.records, s.compareRounds, s.growthRounds = cmp.Or(s.records, 16_000_000), 3, 1
-		s.warmUpLimit, s.window, s.latencyWindow = 20*time.Second, 5*time.Second, 10*time.Second
+		s.warmUpLimit, s.window, s.latencyWindow = 25*time.Second, 5*time.Second, 10*time.Second
 		s.budget = 460 * time.Second
 	} else {
 		s.records, s.compareRounds, s.growthRounds = cmp.Or(s.records, 40_000_000), 5, 3
