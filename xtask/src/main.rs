@@ -1,1 +1,61 @@
-fn main() {}
+//! The repository's chores. Each sets up whatever it needs, so each works in a fresh clone.
+
+mod binaries;
+mod checks;
+mod demo;
+mod dev;
+mod guests;
+mod install_check;
+mod languages;
+mod long_runs;
+mod orders;
+mod paths;
+mod shell;
+mod stages;
+mod tools;
+mod wasm_toolchain;
+
+use anyhow::{Result, bail};
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  demo [--listen H:P] [--kafka-port N]  Run Kafka, a host and a live pipeline until Ctrl-C
+  test [STAGE...]                       Run every check, or only these stages
+  guests                                Build the samples and test guests into target/guests
+  chaos [FLAG...]                       Inject faults and check exactly-once (docs/chaos.md)
+  bench [FLAG...]                       Measure beside Kafka Streams (docs/performance.md)
+  install-check                         Install from git and from a package, and try each
+
+ICHIDO_BIN names a binary to use in place of building the host. CARGO_TARGET_DIR is honoured.
+Downloaded tools go under ICHIDO_CACHE_DIR, by default ~/.cache/ichido.";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    match run(&args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(args: &[&str]) -> Result<()> {
+    shell::forget_own_package();
+    match args {
+        ["demo", flags @ ..] => demo::run(flags),
+        ["test", names @ ..] => stages::run(names),
+        ["guests"] => guests::all().map(|folder| println!("{}", folder.display())),
+        ["chaos", flags @ ..] => long_runs::chaos(flags),
+        ["bench", flags @ ..] => long_runs::bench(flags),
+        ["install-check"] => install_check::run(),
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{USAGE}\n\nStages: {}", stages::names());
+            Ok(())
+        }
+        _ => bail!("cannot make sense of `{}`\n\n{USAGE}", args.join(" ")),
+    }
+}

@@ -1,0 +1,87 @@
+//! `cargo xtask test`: the stages, their order and their timing.
+
+use crate::checks::{self, Built};
+use crate::{languages, tools};
+use anyhow::{Result, bail, ensure};
+use std::time::Instant;
+
+type Stage = (&'static str, fn(&mut Built) -> Result<()>);
+
+/// A failure here ends the run, since what follows would only fail in the same way.
+const PREPARATIONS: [Stage; 3] = [
+    ("set-up", |_| checks::set_up()),
+    ("guests", |built| built.guests().map(drop)),
+    ("host", |built| built.host().map(drop)),
+];
+
+const CHECKS: [Stage; 10] = [
+    ("format", |_| checks::format()),
+    ("rust-guests", |_| checks::rust_guests()),
+    ("languages", |_| {
+        languages::set_up().and_then(|()| languages::check())
+    }),
+    ("go", |_| checks::go()),
+    ("web-lint", |_| checks::web_lint()),
+    ("host-lint", checks::host_lint),
+    ("host-unit", checks::host_unit),
+    ("blackbox", checks::blackbox),
+    ("chaos", checks::chaos),
+    ("web", checks::web),
+];
+
+fn all() -> impl Iterator<Item = Stage> {
+    PREPARATIONS.into_iter().chain(CHECKS)
+}
+
+pub fn names() -> String {
+    all().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+}
+
+/// Runs the named stages, or all. A stage builds what it needs, if an earlier one has not.
+pub fn run(chosen: &[&str]) -> Result<()> {
+    if let Some(unknown) = chosen
+        .iter()
+        .find(|&&name| all().all(|stage| stage.0 != name))
+    {
+        bail!("there is no stage `{unknown}`; there are {}", names());
+    }
+    use tools::{C_TOOLCHAIN, GO, JAVA, NODE, PYTHON, UTILITIES};
+    tools::ensure(&[C_TOOLCHAIN, UTILITIES, JAVA, GO, NODE, PYTHON])?;
+
+    let began = Instant::now();
+    let mut built = Built::default();
+    let mut summary = String::new();
+    let mut failed = Vec::new();
+    for (name, stage) in all().filter(|(name, _)| chosen.is_empty() || chosen.contains(name)) {
+        println!("\n=== {name}");
+        let stage_began = Instant::now();
+        let outcome = stage(&mut built);
+        let verdict = match &outcome {
+            Ok(()) => "ok".into(),
+            Err(error) => format!("FAILED: {error:#}"),
+        };
+        let line = format!(
+            "{name:<12}{:>6} s  {verdict}\n",
+            stage_began.elapsed().as_secs()
+        );
+        print!("=== {line}");
+        summary += &line;
+        if outcome.is_err() {
+            failed.push(name);
+            if PREPARATIONS.iter().any(|stage| stage.0 == name) {
+                break;
+            }
+        }
+    }
+    println!(
+        "\n{summary}{:<12}{:>6} s",
+        "total",
+        began.elapsed().as_secs()
+    );
+    ensure!(
+        failed.is_empty(),
+        "to repeat what failed: cargo xtask test {}",
+        failed.join(" ")
+    );
+    Ok(())
+}
