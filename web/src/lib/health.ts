@@ -19,10 +19,14 @@ const URGENCY: Tone[] = ["bad", "warn", "busy", "good", "quiet"];
 
 export const stateTone = (state: string): Tone => TONES[state] ?? "quiet";
 
-/** A transform that runs while its records fail is not well. */
+/** Whether the records that wait are many, and would take over a minute at the present rate. */
+export const isBehind = ({ lag, rate_in }: Transform["status"]): boolean =>
+  (lag ?? 0) > Math.max(1000, rate_in * 60);
+
+/** A transform that runs while its records fail or pile up is not well. */
 export function toneOf({ status }: Transform): Tone {
   const tone = stateTone(status.state);
-  return tone === "good" && status.rate_errors > 0 ? "warn" : tone;
+  return tone === "good" && (status.rate_errors > 0 || isBehind(status)) ? "warn" : tone;
 }
 
 export const isStopped = (transform: Transform): boolean => toneOf(transform) === "bad";

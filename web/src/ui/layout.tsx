@@ -92,7 +92,7 @@ type Column = [name: string, classes?: string];
 export function Table({ label, columns, children }: Parent & { label: string; columns: (Column | false)[] }) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll a wide table
-    <div class="table" tabIndex={0}>
+    <div class="table-frame" tabIndex={0}>
       <table aria-label={label}>
         <thead>
           <tr>

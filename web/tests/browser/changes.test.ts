@@ -87,9 +87,8 @@ test("state is looked up, then the transform is reset, resumed, paused and delet
 
   await ui.click("Activity");
   await ui.click("Reset");
-  expect(await ui.control("Pause and reset").isDisabled()).toBe(true);
-  await ui.field("Offsets").check();
   await ui.field("tally-in/0").fill("1");
+  expect(await ui.control("Pause and reset").isDisabled()).toBe(true);
   await ui.field("Its state").selectOption("clear");
   await ui.inspect("reset");
   await ui.confirm("Pause and reset");

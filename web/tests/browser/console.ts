@@ -6,7 +6,7 @@ import { afterAll, expect, inject, onTestFinished } from "vitest";
 
 const DESKTOP = { width: 1360, height: 860 };
 const PHONE = { width: 375, height: 740 };
-const PATIENCE_MS = Number(process.env.ICHIDO_PATIENCE_MS ?? 90_000);
+const PATIENCE_MS = 90_000;
 
 function findChromium(): string {
   const folders = (process.env.PATH ?? "").split(delimiter);

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { useCanWrite } from "../../api/live";
 import type { Transform } from "../../api/types";
 import { oneLine } from "../../lib/bytes";
-import { place, plural, rate } from "../../lib/format";
+import { compact, place, plural, rate } from "../../lib/format";
 import { haltedPartitions, toneOf } from "../../lib/health";
 import { links } from "../../lib/router";
 import { Button, LinkButton } from "../../ui/actions";
@@ -11,7 +11,14 @@ import { WaysOut } from "../transform/WaysOut";
 
 const SHOWN_AT_FIRST = 3;
 
-function diagnose(transform: Transform): { what: string; why?: string } {
+interface Diagnosis {
+  what: string;
+  why?: string;
+  /** For trouble that no button ends: the tab that tells more. */
+  see?: { tab: string; label: string };
+}
+
+function diagnose(transform: Transform): Diagnosis {
   const { status, spec } = transform;
   const [problem] = status.problems;
   const [halted, ...others] = haltedPartitions(transform);
@@ -23,20 +30,23 @@ function diagnose(transform: Transform): { what: string; why?: string } {
       why: halted.halt.message,
     };
   }
-  const fate =
-    spec.on_error === "dead-letter"
-      ? `is sending records to ${spec.dead_letter_topic}`
-      : "is skipping failed records";
-  return { what: `${fate} at ${rate(status.rate_errors)}` };
+  if (status.rate_errors === 0) {
+    return {
+      what: `is ${compact(status.lag)} records behind, reading ${rate(status.rate_in)}`,
+      see: { tab: "", label: "See activity" },
+    };
+  }
+  const what = `has records failing at ${rate(status.rate_errors)}`;
+  return spec.on_error === "dead-letter"
+    ? { what, see: { tab: "dead-letters", label: "See dead letters" } }
+    : { what, see: { tab: "logs", label: "See logs" } };
 }
 
 function Trouble({ transform }: { transform: Transform }) {
   const canWrite = useCanWrite();
-  const { name, spec } = transform;
-  const { what, why } = diagnose(transform);
+  const { name } = transform;
+  const { what, why, see } = diagnose(transform);
   const tone = toneOf(transform);
-  const [tab, label] =
-    spec.on_error === "dead-letter" ? ["dead-letters", "See dead letters"] : ["logs", "See logs"];
   return (
     <li class="trouble" data-tone={tone}>
       <Icon name="alert" />
@@ -47,7 +57,7 @@ function Trouble({ transform }: { transform: Transform }) {
         {why && <code>{oneLine(why.split("\n")[0])}</code>}
       </div>
       <div class="row">
-        {tone === "warn" && <LinkButton href={links.transform(name, tab)}>{label}</LinkButton>}
+        {see && <LinkButton href={links.transform(name, see.tab)}>{see.label}</LinkButton>}
         {tone === "bad" && canWrite && (
           <WaysOut transform={transform} halted={haltedPartitions(transform)[0]} />
         )}

@@ -1,4 +1,4 @@
-import { useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Transform } from "../../api/types";
 import { type Box, type Flow, type LinkKind, layOut, linksOf } from "../../lib/flow";
 import { compact, moduleLabel, rate } from "../../lib/format";
@@ -110,6 +110,16 @@ export function FlowGraph({ transforms }: { transforms: Transform[] }) {
   const wiring = drawn.toSorted((a, b) => a.name.localeCompare(b.name)).flatMap(linksOf);
   const flow = useMemo(() => layOut(wiring), [JSON.stringify(wiring)]);
   const zoom = Math.max(MIN_SCALE, Math.min(1, (width - 2) / flow.width));
+
+  // Where the graph does not fit, the most urgent transform is brought into view.
+  const urgent = transforms[0] && isStopped(transforms[0]) ? transforms[0].name : undefined;
+  useEffect(() => {
+    const box = flow.transforms.find(({ name }) => name === urgent);
+    const view = frame.current;
+    if (!box || !view) return;
+    const left = (box.x + box.width / 2) * zoom - width / 2;
+    view.scrollTo(left, (box.y + box.height / 2) * zoom - view.clientHeight / 2);
+  }, [urgent, flow, zoom, width]);
 
   const key = (
     <span class="row muted key-to-flow wide">

@@ -8,10 +8,10 @@ import { Field, NumberField, Segments, SelectField } from "../../ui/fields";
 import { Await, Notice } from "../../ui/layout";
 
 const TARGETS = [
+  ["offsets", "Offsets"],
   ["earliest", "Earliest"],
   ["latest", "Latest"],
   ["time", "A time"],
-  ["offsets", "Offsets"],
 ] as const;
 const STATE_CHOICES = [
   ["", "Choose…"],
@@ -64,7 +64,8 @@ function OffsetFields({
 }
 
 export function ResetDialog({ transform: { name, spec } }: { transform: Transform }) {
-  const [target, setTarget] = useState<keyof typeof EFFECTS>("earliest");
+  // The one choice that moves nothing until the operator says what.
+  const [target, setTarget] = useState<keyof typeof EFFECTS>("offsets");
   const [time, setTime] = useState("");
   const [moves, setMoves] = useState<Moves>([]);
   const [state, setState] = useState<"" | "keep" | "clear">("");
