@@ -68,8 +68,8 @@ func (b *bench) scenarios() []scenario {
 			backlog("backlog-10x", usual),
 		}},
 		{"values", "growth", slices.Concat(
-			throughput("values-100b", identity, newInput(half, usualPartitions, smallValueBytes), ichido, floor),
-			throughput("values-100kb", identity, newInput(b.records/400, usualPartitions, largeValueBytes), ichido, floor),
+			throughput("values-100b", identity, newInput(b.records*3/4, usualPartitions, smallValueBytes), ichido, floor),
+			throughput("values-100kb", identity, newInput(b.records/640, usualPartitions, largeValueBytes), ichido, floor),
 		)},
 		{"partitions", "growth", slices.Concat(
 			throughput("partitions-6", identity, usual, ichido, floor),
