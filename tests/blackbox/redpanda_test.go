@@ -38,16 +38,18 @@ func TestRedpandaModuleRunsOffline(t *testing.T) {
 	t.Run("null, empty, headers and time", func(t *testing.T) {
 		input := `{"key":"","value":null,"headers":[{"name":"h","value":null},{"name":"h","value":{"base64":"/w=="}}]}
 			{"key":null,"value":""}
-			{"value":"time","timestamp":4102444800123}`
+			{"value":"time","timestamp":4102444800123}
+			{"value":"clock","timestamp":1234}`
 		result := run(t, input, "--format", "records")
 		got := jsonLines[harness.Record](t, result.Stdout)
-		if len(got) != 3 {
-			t.Fatalf("want 3 records, got %s", result)
+		if len(got) != 4 {
+			t.Fatalf("want 4 records, got %s", result)
 		}
 		wantEqual(t, "the keys", []harness.Bytes{got[0].Key, got[1].Key}, []harness.Bytes{{}, nil})
 		wantEqual(t, "the values", []harness.Bytes{got[0].Value, got[1].Value}, []harness.Bytes{nil, {}})
 		wantEqual(t, "the headers", got[0].Headers, []harness.Header{{Name: "h"}, {Name: "h", Value: harness.Bytes{0xff}}})
 		wantEqual(t, "the time that the guest saw", string(got[2].Value), "4102444800123")
+		wantEqual(t, "the guest's wall clock", string(got[3].Value), "1234")
 	})
 
 	t.Run("each failure costs only its record", func(t *testing.T) {

@@ -4,7 +4,7 @@ use redpanda_transform_sdk::{
     BorrowedRecord, RecordWriter, WriteEvent, WriteOptions, on_record_written,
 };
 use std::error::Error;
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 fn main() {
     assert!(
@@ -25,6 +25,7 @@ fn transform(event: WriteEvent, writer: &mut RecordWriter) -> Result<(), Box<dyn
         }
         ("env", name) => std::env::var(name).unwrap_or_else(|_| "unset".into()),
         ("time", _) => (record.timestamp().duration_since(UNIX_EPOCH)?.as_millis()).to_string(),
+        ("clock", _) => (SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis()).to_string(),
         ("to", topic) => {
             return Ok(writer.write_with_options(&record, WriteOptions::to_topic(topic))?);
         }
