@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	resultsStart = "<!-- results: written by `go run . --report` in bench/ -->\n"
+	resultsStart = "<!-- results: written by `cargo xtask bench --report` -->\n"
 	resultsEnd   = "<!-- end of results -->\n"
 )
 
