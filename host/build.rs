@@ -1,0 +1,92 @@
+//! Lists the files that the binary carries: the WIT, the SDKs with their templates, and the console.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+const BUILD_PRODUCTS: &[&str] = &[
+    "node_modules",
+    "target",
+    "dist",
+    "__pycache__",
+    ".mypy_cache",
+    ".ruff_cache",
+    "Cargo.lock",
+];
+
+fn main() -> io::Result<()> {
+    let assets =
+        Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("assets");
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    let mut roots = vec![
+        ("wit", assets.join("wit")),
+        ("guest-sdk", assets.join("guest-sdk")),
+    ];
+    // A debug build reads the console from the checkout, so that neither waits for the other's build.
+    if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_none() {
+        roots.push(("console", console(&assets, &out)?));
+    }
+    let mut list = String::from("&[");
+    for (name, root) in roots {
+        if !root.starts_with(&out) {
+            println!("cargo::rerun-if-changed={}", root.display());
+        }
+        for file in files(&root)? {
+            let _ = writeln!(
+                list,
+                "({:?}, include_bytes!({:?})),",
+                Path::new(name).join(&file),
+                root.join(&file)
+            );
+        }
+    }
+    fs::write(out.join("assets.rs"), list + "]")
+}
+
+/// Relative to `dir`.
+fn files(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let name = entry?.file_name();
+        if BUILD_PRODUCTS.iter().any(|product| name == *product) {
+            continue;
+        }
+        match dir.join(&name) {
+            inner if inner.is_dir() => found.extend(
+                files(&inner)?
+                    .into_iter()
+                    .map(|file| Path::new(&name).join(file)),
+            ),
+            _ => found.push(name.into()),
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// A package carries the console built. An install from git has only its source.
+fn console(assets: &Path, out: &Path) -> io::Result<PathBuf> {
+    if assets.join("console/index.html").exists() {
+        return Ok(assets.join("console"));
+    }
+    let (source, copy) = (assets.join("../../web"), out.join("web"));
+    for file in files(&source)? {
+        println!("cargo::rerun-if-changed={}", source.join(&file).display());
+        fs::create_dir_all(copy.join(&file).parent().expect("a file has a folder"))?;
+        fs::copy(source.join(&file), copy.join(&file))?;
+    }
+    for arguments in [["ci", "--include=dev"], ["run", "build"]] {
+        if !Command::new("npm")
+            .args(arguments)
+            .current_dir(&copy)
+            .status()
+            .is_ok_and(|status| status.success())
+        {
+            return Err(io::Error::other(
+                "building the console needs Node.js 20 or later, with npm on the PATH",
+            ));
+        }
+    }
+    Ok(copy.join("dist"))
+}

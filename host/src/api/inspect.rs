@@ -1,0 +1,162 @@
+//! A transform's logs, recent history and state.
+
+use axum::Json;
+use axum::extract::State;
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::{Name, Query, bounded};
+use super::problem::{Problem, Result};
+use super::{App, read_transform};
+use crate::cluster::{LogLine, Question, StateEntry};
+use crate::engine::Point;
+use crate::record::Bytes;
+use crate::state::MAX_KEY_BYTES;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(read_logs))
+        .routes(routes!(read_history))
+        .routes(routes!(read_state))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct LogQuery {
+    after: Option<i64>,
+    limit: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Logs {
+    logs: Vec<LogLine>,
+    /// Pass it as `after` to follow.
+    next: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct History {
+    points: Vec<Point>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct StateQuery {
+    key: Option<String>,
+    prefix: Option<String>,
+    partition: Option<i32>,
+    limit: Option<u32>,
+    /// `base64`, for a key or prefix that is not text.
+    encoding: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct StateEntries {
+    entries: Vec<StateEntry>,
+    truncated: bool,
+}
+
+/// Read the log of a transform, from all hosts
+#[utoipa::path(get, path = "/v1/transforms/{name}/logs", params(LogQuery), responses((status = 200, description = "Lines, oldest first", body = Logs)))]
+async fn read_logs(
+    State(app): State<App>,
+    Name(name): Name,
+    Query(query): Query<LogQuery>,
+) -> Result<Json<Logs>> {
+    let limit = bounded("limit", query.limit, 200, 1000)?;
+    app.run(move |engine| {
+        let logs = engine
+            .cluster
+            .logs
+            .read(&read_transform(engine, &name)?.id, query.after, limit);
+        Ok(Json(Logs {
+            next: logs
+                .last()
+                .map(|line| line.sequence)
+                .or(query.after)
+                .unwrap_or(-1),
+            logs,
+        }))
+    })
+    .await
+}
+
+/// Read the recent rates, lag and latency
+#[utoipa::path(get, path = "/v1/transforms/{name}/history", responses((status = 200, description = "Points, oldest first", body = History)))]
+async fn read_history(State(app): State<App>, Name(name): Name) -> Result<Json<History>> {
+    app.run(move |engine| {
+        Ok(Json(History {
+            points: engine.monitor.history(&read_transform(engine, &name)?.id),
+        }))
+    })
+    .await
+}
+
+/// Read committed state by key or prefix
+#[utoipa::path(get, path = "/v1/transforms/{name}/state", params(StateQuery), responses((status = 200, description = "Entries in key order", body = StateEntries)))]
+async fn read_state(
+    State(app): State<App>,
+    Name(name): Name,
+    Query(query): Query<StateQuery>,
+) -> Result<Json<StateEntries>> {
+    let limit = bounded("limit", query.limit, 100, 1000)?;
+    let (text, is_prefix) = match (query.key, query.prefix) {
+        (Some(_), Some(_)) => {
+            return Err(Problem::invalid("key", "give a key or a prefix, not both"));
+        }
+        (Some(key), None) => (key, false),
+        (None, prefix) => (prefix.unwrap_or_default(), true),
+    };
+    let key = match query.encoding.as_deref() {
+        None => text.into_bytes(),
+        // In a query, an unescaped plus reads as a space.
+        Some("base64") => BASE64_STANDARD
+            .decode(text.replace(' ', "+"))
+            .map_err(|error| Problem::invalid("key", format!("is not base64: {error}")))?,
+        Some(_) => return Err(Problem::invalid("encoding", "must be base64, or left out")),
+    };
+    if key.len() > MAX_KEY_BYTES {
+        return Err(Problem::invalid(
+            "key",
+            format!("is over {MAX_KEY_BYTES} bytes"),
+        ));
+    }
+    app.scan(move |engine| {
+        let transform = read_transform(engine, &name)?;
+        let changelog = transform.changelog.as_ref().ok_or_else(|| {
+            Problem::new(
+                422,
+                "invalid-request",
+                format!("the transform {name} has no state"),
+            )
+        })?;
+        let partitions: Vec<_> = (0..changelog.partitions)
+            .filter(|number| query.partition.is_none_or(|wanted| wanted == *number))
+            .collect();
+        if partitions.is_empty() {
+            return Err(Problem::invalid(
+                "partition",
+                format!("must be from 0 to {}", changelog.partitions - 1),
+            ));
+        }
+        match engine.cluster.queries.ask(Question {
+            changelog: changelog.id.clone(),
+            partitions,
+            key: Bytes(key),
+            is_prefix,
+            limit,
+        }) {
+            Ok((entries, truncated)) => Ok(Json(StateEntries { entries, truncated })),
+            Err(silent) => Err(Problem::new(
+                503,
+                "state-unavailable",
+                format!("the partitions {silent:?} have no owner, or are being restored"),
+            )),
+        }
+    })
+    .await
+}

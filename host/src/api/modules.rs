@@ -1,0 +1,231 @@
+//! Modules and their versions.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::{Name, Number, Write};
+use super::openapi::Wasm;
+use super::problem::{Problem, Result};
+use super::{App, catch_up, require_kafka, write};
+use crate::catalog::{Applied, Catalog, Command, ModuleVersion, Refusal};
+use crate::engine::Engine;
+use crate::sandbox::{Abi, Compiler};
+
+pub const MAX_MODULE_BYTES: usize = 128 << 20;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_modules))
+        .routes(routes!(upload_module))
+        .routes(routes!(get_version, delete_version))
+        .routes(routes!(download_version))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Version {
+    name: String,
+    version: u32,
+    sha256: String,
+    size: u64,
+    abi: Abi,
+    created_at: i64,
+    author: String,
+    used_by: Vec<String>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Module {
+    name: String,
+    versions: Vec<Version>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Modules {
+    modules: Vec<Module>,
+}
+
+fn view(catalog: &Catalog, stored: &ModuleVersion) -> Version {
+    Version {
+        name: stored.module.clone(),
+        version: stored.version,
+        sha256: stored.sha256.clone(),
+        size: stored.size,
+        abi: stored.abi,
+        created_at: stored.created_at,
+        author: stored.author.clone(),
+        used_by: catalog.users_of(&stored.module, stored.version),
+        notes: stored.notes.clone(),
+    }
+}
+
+fn find(engine: &Engine, name: &str, version: u32) -> Result<std::sync::Arc<ModuleVersion>> {
+    let found = engine
+        .cluster
+        .catalog
+        .read()
+        .version(name, version)
+        .cloned();
+    found.ok_or_else(|| Refusal::NotFound(format!("version {version} of the module {name}")).into())
+}
+
+fn find_view(engine: &Engine, name: &str, version: u32) -> Result<Json<Version>> {
+    let stored = find(engine, name, version)?;
+    Ok(Json(view(&engine.cluster.catalog.read(), &stored)))
+}
+
+/// List the modules
+#[utoipa::path(get, path = "/v1/modules", responses((status = 200, description = "The modules", body = Modules)))]
+async fn list_modules(State(app): State<App>) -> Result<Json<Modules>> {
+    app.run(|engine| {
+        catch_up(engine);
+        let catalog = engine.cluster.catalog.read();
+        let modules = catalog
+            .modules
+            .iter()
+            .filter(|(_, module)| !module.versions.is_empty());
+        let modules = modules.map(|(name, module)| Module {
+            name: name.clone(),
+            versions: module
+                .versions
+                .values()
+                .map(|stored| view(&catalog, stored))
+                .collect(),
+        });
+        Ok(Json(Modules {
+            modules: modules.collect(),
+        }))
+    })
+    .await
+}
+
+/// Upload a version
+#[utoipa::path(post, path = "/v1/modules/{name}/versions", request_body(content = Wasm, content_type = "application/wasm"), responses(
+    (status = 201, description = "A new version", body = Version),
+    (status = 200, description = "These bytes were stored already", body = Version),
+))]
+async fn upload_module(
+    State(app): State<App>,
+    Name(name): Name,
+    request: Request,
+) -> Result<(StatusCode, Json<Version>)> {
+    let permit = app.transfers.enter().await?;
+    let upload = Write::read(request, &app, MAX_MODULE_BYTES).await?;
+    app.run_with(permit, move |engine| {
+        let (wasm, cluster) = (&upload.body, &engine.cluster);
+        let sha256 = Compiler::sha256(wasm);
+        let applied = write(engine, &upload.request, || {
+            let program = engine
+                .guests
+                .compile(wasm, &sha256)
+                .map_err(|error| Problem::new(422, "invalid-module", error))?;
+            let known = cluster
+                .catalog
+                .read()
+                .modules
+                .get(&name)
+                .and_then(|module| {
+                    module
+                        .versions
+                        .values()
+                        .find(|stored| stored.sha256 == sha256)
+                        .cloned()
+                });
+            if known.is_some() && !upload.request.repeatable {
+                return Ok(None);
+            }
+            let blob = cluster.blobs.store(wasm, &sha256)?;
+            Ok(Some(Command::AddVersion {
+                module: name.clone(),
+                sha256: sha256.clone(),
+                size: wasm.len() as u64,
+                abi: program.abi,
+                notes: program.notes.clone(),
+                blob,
+            }))
+        })?;
+        let catalog = cluster.catalog.read();
+        let stored = catalog.modules.get(&name).and_then(|module| {
+            module
+                .versions
+                .values()
+                .find(|stored| stored.sha256 == sha256)
+        });
+        let stored = stored.ok_or_else(|| {
+            Problem::new(
+                409,
+                "conflict",
+                "the version was stored, and has been deleted since",
+            )
+        })?;
+        let status = if matches!(applied, Applied::Version { new: true, .. }) {
+            StatusCode::CREATED
+        } else {
+            StatusCode::OK
+        };
+        Ok((status, Json(view(&catalog, stored))))
+    })
+    .await
+}
+
+/// Describe a version
+#[utoipa::path(get, path = "/v1/modules/{name}/versions/{version}", responses((status = 200, description = "The version", body = Version)))]
+async fn get_version(
+    State(app): State<App>,
+    Name(name): Name,
+    Number(version): Number,
+) -> Result<Json<Version>> {
+    app.run(move |engine| {
+        catch_up(engine);
+        find_view(engine, &name, version)
+    })
+    .await
+}
+
+/// Download a version
+#[utoipa::path(get, path = "/v1/modules/{name}/versions/{version}/wasm", responses(
+    (status = 200, description = "The module", body = Wasm, content_type = "application/wasm"),
+))]
+async fn download_version(
+    State(app): State<App>,
+    Name(name): Name,
+    Number(version): Number,
+) -> Result<impl IntoResponse> {
+    let wasm = app.run_with(app.transfers.enter().await?, move |engine| {
+        require_kafka(engine)?;
+        catch_up(engine);
+        Ok(engine
+            .cluster
+            .blobs
+            .fetch(&*find(engine, &name, version)?)?)
+    });
+    Ok(([(header::CONTENT_TYPE, "application/wasm")], wasm.await?))
+}
+
+/// Delete a version that is not in use
+#[utoipa::path(delete, path = "/v1/modules/{name}/versions/{version}", responses((status = 204, description = "Deleted")))]
+async fn delete_version(
+    State(app): State<App>,
+    Name(name): Name,
+    Number(version): Number,
+    delete: Write,
+) -> Result<StatusCode> {
+    app.run(move |engine| {
+        write(engine, &delete.request, || {
+            find(engine, &name, version).map(|_| {
+                Some(Command::DeleteVersion {
+                    module: name.clone(),
+                    version,
+                })
+            })
+        })?;
+        Ok(StatusCode::NO_CONTENT)
+    })
+    .await
+}

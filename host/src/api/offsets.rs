@@ -1,0 +1,421 @@
+//! Reading and moving a transform's progress.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::deploy::{common_partitions, missing_topic, resolve_start};
+use super::extract::{Name, Query, Write};
+use super::problem::{Problem, Result};
+use super::transforms::command;
+use super::{App, read_transform};
+use crate::catalog::{Applied, Command, InputStart, Skip, Start, Transform};
+use crate::clock;
+use crate::engine::{Checkpoint, Engine, Resume};
+use crate::kafka::{Admin, Committed, Partition, Position, TopicInfo};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(get_offsets, reset_offsets))
+        .routes(routes!(skip_record))
+        .routes(routes!(find_handler))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Progress {
+    topic: String,
+    partition: i32,
+    /// The next offset to process, as committed.
+    #[schema(required)]
+    offset: Option<i64>,
+    earliest: i64,
+    end: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Offsets {
+    offsets: Vec<Progress>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Place {
+    topic: String,
+    partition: i32,
+    offset: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Places {
+    offsets: Vec<Place>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+enum StateChoice {
+    Keep,
+    Clear,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Reset {
+    /// `earliest`, `latest` or an RFC 3339 time.
+    to: Option<String>,
+    offsets: Option<Vec<Place>>,
+    state: Option<StateChoice>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SkipRequest {
+    topic: String,
+    partition: i32,
+    offset: i64,
+    #[serde(default)]
+    dead_letter: bool,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct PlaceQuery {
+    topic: String,
+    partition: i32,
+    offset: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Run {
+    revision: u32,
+    module: String,
+    version: u32,
+    from: i64,
+    to: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Handled {
+    handled: Vec<Run>,
+}
+
+fn describe_inputs(admin: &Admin, transform: &Transform) -> Result<BTreeMap<String, TopicInfo>> {
+    Ok(admin.describe(
+        &transform
+            .spec()
+            .inputs
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
+    )?)
+}
+
+fn committed(
+    engine: &Engine,
+    transform: &Transform,
+    partitions: &[Partition],
+) -> Result<BTreeMap<Partition, Committed>> {
+    let link = &engine.cluster.link;
+    if partitions.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    Ok(link.admin.group_offsets(
+        &link.namespace.group(&transform.name, &transform.id),
+        partitions,
+    )?)
+}
+
+/// Read the committed offsets
+#[utoipa::path(get, path = "/v1/transforms/{name}/offsets", responses((status = 200, description = "The offsets", body = Offsets)))]
+async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Json<Offsets>> {
+    app.scan(move |engine| {
+        let (transform, admin) = (read_transform(engine, &name)?, &engine.cluster.link.admin);
+        let partitions: Vec<_> = describe_inputs(admin, &transform)?
+            .iter()
+            .flat_map(|(topic, info)| Partition::all(topic, info.partitions))
+            .collect();
+        let committed = committed(engine, &transform, &partitions)?;
+        let (earliest, ends) = (
+            admin.offsets(&partitions, Position::Earliest)?,
+            admin.offsets(&partitions, Position::StableEnd)?,
+        );
+        let progress = |at: Partition| Progress {
+            offset: committed.get(&at).map(|committed| committed.offset),
+            earliest: earliest[&at],
+            end: ends[&at],
+            topic: at.topic,
+            partition: at.number,
+        };
+        Ok(Json(Offsets {
+            offsets: partitions.into_iter().map(progress).collect(),
+        }))
+    })
+    .await
+}
+
+fn explicit_starts(
+    admin: &Admin,
+    transform: &Transform,
+    found: &BTreeMap<String, TopicInfo>,
+    places: &[Place],
+    whole: bool,
+) -> Result<BTreeMap<String, InputStart>> {
+    let mut starts = BTreeMap::new();
+    for Place {
+        topic,
+        partition,
+        offset,
+    } in places
+    {
+        let at = Partition::new(topic, *partition);
+        let info = found
+            .get(topic)
+            .filter(|info| (0..info.partitions).contains(partition));
+        let info = info.ok_or_else(|| {
+            Problem::invalid(
+                "offsets",
+                format!("{at} is not one of the transform's inputs"),
+            )
+        })?;
+        let (earliest, end) = (
+            admin.offset(&at, Position::Earliest)?,
+            admin.offset(&at, Position::TrueEnd)?,
+        );
+        if !(earliest..=end).contains(offset) {
+            return Err(Problem::invalid(
+                "offsets",
+                format!("{at} holds offsets from {earliest} to {end}, not {offset}"),
+            ));
+        }
+        let start = starts.entry(topic.clone()).or_insert(InputStart {
+            topic_id: info.id.clone(),
+            offsets: BTreeMap::new(),
+        });
+        if start.offsets.insert(*partition, *offset).is_some() {
+            return Err(Problem::invalid("offsets", format!("{at} is listed twice")));
+        }
+    }
+    for (topic, info) in found {
+        let listed = starts.get(topic).map_or(0, |start| start.offsets.len());
+        let recreated = listed > 0
+            && transform
+                .inputs
+                .get(topic)
+                .is_some_and(|input| input.topic_id != info.id);
+        if (whole || recreated) && listed < info.partitions as usize {
+            return Err(Problem::invalid(
+                "offsets",
+                format!(
+                    "clearing state, or resetting a re-created topic, needs an offset for every partition of {topic}"
+                ),
+            ));
+        }
+    }
+    Ok(starts)
+}
+
+fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<Command> {
+    let (link, spec) = (&engine.cluster.link, transform.spec());
+    if !spec.paused {
+        return Err(Problem::new(
+            409,
+            "not-paused",
+            "pause the transform before resetting its offsets",
+        ));
+    }
+    if spec.state && reset.state.is_none() {
+        return Err(Problem::invalid(
+            "state",
+            "a transform with state needs \"keep\" or \"clear\"",
+        ));
+    }
+    let clear = spec.state && reset.state == Some(StateChoice::Clear);
+    let found = describe_inputs(&link.admin, transform)?;
+    if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
+        return Err(missing_topic("inputs", input));
+    }
+    let inputs = match (&reset.to, &reset.offsets) {
+        (Some(to), None)
+            if matches!(&**to, "earliest" | "latest") || clock::parse_rfc3339(to).is_some() =>
+        {
+            let start = |(topic, info): (&String, _)| {
+                Ok((
+                    topic.clone(),
+                    resolve_start(&link.admin, topic, info, &Start::At(to.clone()))?,
+                ))
+            };
+            found.iter().map(start).collect::<Result<_>>()?
+        }
+        (Some(_), None) => {
+            return Err(Problem::invalid(
+                "to",
+                "must be \"earliest\", \"latest\" or an RFC 3339 time with an offset",
+            ));
+        }
+        (None, Some(places)) if !places.is_empty() => {
+            explicit_starts(&link.admin, transform, &found, places, clear)?
+        }
+        _ => {
+            return Err(Problem::invalid(
+                "to",
+                "give either \"to\" or some \"offsets\"",
+            ));
+        }
+    };
+    // A new changelog clears the state in one step, however large it is.
+    let changelog = match clear {
+        true => Some(link.create_changelog(
+            &link.namespace.new_changelog(&transform.name, &transform.id),
+            common_partitions(spec, &found)?,
+        )?),
+        false => None,
+    };
+    Ok(Command::Reset {
+        name: transform.name.clone(),
+        base: transform.base(),
+        inputs,
+        changelog,
+    })
+}
+
+/// Reset the offsets of a paused transform
+#[utoipa::path(patch, path = "/v1/transforms/{name}/offsets", request_body = Reset, responses(
+    (status = 202, description = "The offsets that each partition's owner will commit", body = Places),
+))]
+async fn reset_offsets(
+    State(app): State<App>,
+    Name(name): Name,
+    request: Write,
+) -> Result<(StatusCode, Json<Places>)> {
+    let reset: Reset = request.json("invalid-request")?;
+    app.run(move |engine| {
+        let offsets = match command(engine, &name, &request, |transform| {
+            plan_reset(engine, transform, &reset).map(Some)
+        })? {
+            Applied::Offsets(offsets) => offsets
+                .iter()
+                .cloned()
+                .map(|(topic, partition, offset)| Place {
+                    topic,
+                    partition,
+                    offset,
+                })
+                .collect(),
+            _ => Vec::new(),
+        };
+        Ok((StatusCode::ACCEPTED, Json(Places { offsets })))
+    })
+    .await
+}
+
+/// Pass over the record that a partition is halted on
+#[utoipa::path(post, path = "/v1/transforms/{name}/skip", request_body = SkipRequest, responses((status = 202, description = "The partition's owner will apply it")))]
+async fn skip_record(
+    State(app): State<App>,
+    Name(name): Name,
+    request: Write,
+) -> Result<StatusCode> {
+    let SkipRequest {
+        topic,
+        partition,
+        offset,
+        dead_letter,
+    } = request.json("invalid-request")?;
+    app.run(move |engine| {
+        command(engine, &name, &request, |transform| {
+            if dead_letter && transform.spec().dead_letter_topic.is_none() {
+                return Err(Problem::invalid(
+                    "dead_letter",
+                    "the transform has no dead_letter_topic",
+                ));
+            }
+            let partitions = engine.status_board().status(transform).partitions;
+            let halt = partitions
+                .into_iter()
+                .find(|status| status.topic == topic && status.partition == partition)
+                .and_then(|status| status.halt);
+            if halt.and_then(|halt| halt.offset) != Some(offset) {
+                return Err(Problem::new(
+                    409,
+                    "not-halted",
+                    format!(
+                        "{} is not halted on offset {offset}",
+                        Partition::new(&topic, partition)
+                    ),
+                ));
+            }
+            Ok(Some(Command::Skip {
+                name: name.clone(),
+                base: transform.base(),
+                topic: topic.clone(),
+                partition,
+                skip: Skip {
+                    offset,
+                    dead_letter,
+                },
+            }))
+        })?;
+        Ok(StatusCode::ACCEPTED)
+    })
+    .await
+}
+
+/// Find which revisions handled an input offset
+#[utoipa::path(get, path = "/v1/transforms/{name}/handled", params(PlaceQuery), responses((status = 200, description = "The runs of offsets that hold it", body = Handled)))]
+async fn find_handler(
+    State(app): State<App>,
+    Name(name): Name,
+    Query(place): Query<PlaceQuery>,
+) -> Result<Json<Handled>> {
+    app.scan(move |engine| {
+        let (transform, at) = (
+            read_transform(engine, &name)?,
+            Partition::new(&place.topic, place.partition),
+        );
+        let origin = transform
+            .origin(&at.topic, at.number)
+            .filter(|_| at.number >= 0);
+        let origin = origin.ok_or_else(|| {
+            Problem::invalid(
+                "topic",
+                format!("{at} has never been one of the transform's inputs"),
+            )
+        })?;
+        // First, so that it never reaches past a span that the scan has missed.
+        let last_end = match Checkpoint::resume(
+            committed(engine, &transform, std::slice::from_ref(&at))?.get(&at),
+            origin,
+            u32::MAX,
+        ) {
+            Resume::Committed(offset, _) | Resume::Origin(Some((offset, _))) => Some(offset),
+            _ => None,
+        };
+        let spans = engine.cluster.spans.read(&transform.id, &at)?;
+        let ends: Vec<_> = spans
+            .iter()
+            .skip(1)
+            .map(|next| next.previous_end)
+            .chain([last_end])
+            .collect();
+        let runs = spans.into_iter().zip(ends).filter_map(|(span, to)| {
+            Some(Run {
+                revision: span.revision,
+                module: span.module,
+                version: span.version,
+                from: span.from,
+                to: to?,
+            })
+        });
+        Ok(Json(Handled {
+            handled: runs
+                .filter(|run| (run.from..run.to).contains(&place.offset))
+                .collect(),
+        }))
+    })
+    .await
+}

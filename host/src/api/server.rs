@@ -1,0 +1,94 @@
+//! Accepts connections, with or without TLS, and bounds how many there are and how long they last.
+
+use std::path::Path;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use openssl::ssl::{Ssl, SslAcceptor, SslFiletype, SslMethod};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_openssl::SslStream;
+
+const MAX_CONNECTIONS: usize = 512;
+/// For a TLS handshake, for a request's headers, and between requests.
+const SILENCE: Duration = Duration::from_secs(10);
+const REUSE_FOR: Duration = Duration::from_secs(300);
+/// Ends a connection whose client does not read its reply.
+const LAST_REQUEST: Duration = Duration::from_secs(900);
+
+#[derive(Clone)]
+pub struct Tls(SslAcceptor);
+
+impl Tls {
+    pub fn load(certificate: &Path, key: &Path) -> anyhow::Result<Self> {
+        let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server())?;
+        builder
+            .set_certificate_chain_file(certificate)
+            .with_context(|| {
+                format!(
+                    "cannot read a PEM certificate from {}",
+                    certificate.display()
+                )
+            })?;
+        let keyed = builder
+            .set_private_key_file(key, SslFiletype::PEM)
+            .and_then(|()| builder.check_private_key());
+        keyed.with_context(|| format!("{} is not a PEM key for the certificate", key.display()))?;
+        Ok(Self(builder.build()))
+    }
+
+    async fn accept(&self, stream: TcpStream) -> Option<SslStream<TcpStream>> {
+        let mut stream = SslStream::new(Ssl::new(self.0.context()).ok()?, stream).ok()?;
+        timeout(SILENCE, Pin::new(&mut stream).accept())
+            .await
+            .ok()?
+            .ok()?;
+        Some(stream)
+    }
+}
+
+pub async fn serve(listener: TcpListener, tls: Option<Tls>, router: Router) {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Most likely out of file descriptors.
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let (tls, router) = (tls.clone(), router.clone());
+        tokio::spawn(async move {
+            match tls {
+                None => converse(stream, router).await,
+                Some(tls) => {
+                    if let Some(stream) = tls.accept(stream).await {
+                        converse(stream, router).await;
+                    }
+                }
+            }
+            drop(place);
+        });
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+    let mut builder = http1::Builder::new();
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(SILENCE)
+        .max_buf_size(256 * 1024);
+    let mut connection =
+        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    if timeout(REUSE_FOR, connection.as_mut()).await.is_err() {
+        connection.as_mut().graceful_shutdown();
+        let _ = timeout(LAST_REQUEST, connection).await;
+    }
+}

@@ -1,0 +1,293 @@
+//! Enough of Kafka to try a transform without another client.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::{Query, Segments, Write, bounded};
+use super::problem::{Problem, Result};
+use super::{App, browse};
+use crate::catalog::Refusal;
+use crate::clock::now_ms;
+use crate::engine::output_topic;
+use crate::kafka::{Admin, NewTopic, Partition, Position, TopicInfo};
+use crate::names;
+use crate::pipeline::key_partition;
+use crate::record::OwnedRecord;
+
+const MAX_PRODUCED: usize = 50_000;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_topics))
+        .routes(routes!(create_topic))
+        .routes(routes!(read_records, produce_records))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Topic {
+    name: String,
+    partitions: i32,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Topics {
+    topics: Vec<Topic>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TopicRequest {
+    partitions: Option<u32>,
+    #[serde(default)]
+    compacted: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ProduceRequest {
+    records: Vec<OwnedRecord>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Produced {
+    produced: usize,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct RecordQuery {
+    last: Option<u32>,
+    /// `earliest`, `latest`, or an earlier reply's `next`.
+    from: Option<String>,
+    partition: Option<i32>,
+    offset: Option<i64>,
+    limit: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Records {
+    records: Vec<OwnedRecord>,
+    /// Pass it as `from` to read on.
+    next: String,
+    /// Whether the limit left records unread.
+    more: bool,
+}
+
+fn check_name(topic: &str) -> Result<()> {
+    names::check_topic(topic).map_err(|reason| Problem::new(400, "invalid-name", reason))
+}
+
+fn find(admin: &Admin, topic: &str) -> Result<TopicInfo> {
+    admin
+        .describe(&[topic])?
+        .remove(topic)
+        .ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
+}
+
+/// List the topics
+#[utoipa::path(get, path = "/v1/topics", responses((status = 200, description = "The topics", body = Topics)))]
+async fn list_topics(State(app): State<App>) -> Result<Json<Topics>> {
+    app.scan(|engine| {
+        let topics = engine
+            .cluster
+            .link
+            .admin
+            .topics()?
+            .into_iter()
+            .filter(|(name, _)| !names::is_internal_topic(name));
+        Ok(Json(Topics {
+            topics: topics
+                .map(|(name, partitions)| Topic { name, partitions })
+                .collect(),
+        }))
+    })
+    .await
+}
+
+/// Create a topic
+#[utoipa::path(put, path = "/v1/topics/{topic}", request_body = TopicRequest, responses(
+    (status = 201, description = "Created", body = Topic),
+    (status = 200, description = "It exists, and has not been changed", body = Topic),
+))]
+async fn create_topic(
+    State(app): State<App>,
+    Segments(name): Segments<String>,
+    request: Write,
+) -> Result<(StatusCode, Json<Topic>)> {
+    check_name(&name)?;
+    let request: TopicRequest = request.json("invalid-request")?;
+    let partitions = bounded("partitions", request.partitions, 1, 1000)? as i32;
+    app.scan(move |engine| {
+        let (link, config) = (
+            &engine.cluster.link,
+            [(
+                "cleanup.policy",
+                if request.compacted {
+                    "compact"
+                } else {
+                    "delete"
+                },
+            )],
+        );
+        let (topic, created) = link.create_topic(&NewTopic {
+            name: &name,
+            partitions,
+            replicas: link.replication_factor,
+            config: &config,
+        })?;
+        Ok((
+            if created {
+                StatusCode::CREATED
+            } else {
+                StatusCode::OK
+            },
+            Json(Topic {
+                name,
+                partitions: topic.partitions,
+            }),
+        ))
+    })
+    .await
+}
+
+/// Write records in one transaction
+#[utoipa::path(post, path = "/v1/topics/{topic}/records", request_body = ProduceRequest, responses((status = 200, description = "Committed", body = Produced)))]
+async fn produce_records(
+    State(app): State<App>,
+    Segments(name): Segments<String>,
+    request: Write,
+) -> Result<Json<Produced>> {
+    check_name(&name)?;
+    app.scan(move |engine| {
+        let ProduceRequest { records } = request.json("invalid-request")?;
+        if records.len() > MAX_PRODUCED {
+            return Err(Problem::invalid(
+                "records",
+                format!("give at most {MAX_PRODUCED} at a time"),
+            ));
+        }
+        let admin = &engine.cluster.link.admin;
+        let info = find(admin, &name)?;
+        let (topic, now) = (output_topic(admin, &name, &info)?, now_ms());
+        let place = |(index, owned): (usize, _)| {
+            let (record, invalid) = (OwnedRecord::borrow(owned), |reason| {
+                Problem::invalid(&format!("records[{index}]"), reason)
+            });
+            topic.check(&record, now).map_err(invalid)?;
+            match (owned.partition, record.key) {
+                (Some(number), _) if !(0..info.partitions).contains(&number) => {
+                    Err(invalid(format!("{name} has no partition {number}")))
+                }
+                (Some(number), _) => Ok((number, record)),
+                (None, Some(key)) => Ok((key_partition(key, info.partitions), record)),
+                (None, None) => Ok((
+                    ((now as usize + index) % info.partitions as usize) as i32,
+                    record,
+                )),
+            }
+        };
+        let placed = records
+            .iter()
+            .enumerate()
+            .map(place)
+            .collect::<Result<Vec<_>>>()?;
+        if !placed.is_empty() {
+            engine
+                .cluster
+                .feeder
+                .produce(&request.request, &topic, &placed)?;
+        }
+        Ok(Json(Produced {
+            produced: placed.len(),
+        }))
+    })
+    .await
+}
+
+fn parse_positions(
+    topic: &str,
+    partitions: &[Partition],
+    cursor: &str,
+) -> Option<BTreeMap<Partition, i64>> {
+    // A partition that the cursor does not know is new.
+    let mut positions: BTreeMap<_, _> = partitions
+        .iter()
+        .map(|partition| (partition.clone(), 0))
+        .collect();
+    for (number, offset) in cursor
+        .split(',')
+        .map(|pair| pair.split_once(':').unwrap_or_default())
+    {
+        if let Some(position) = positions.get_mut(&Partition::new(topic, number.parse().ok()?)) {
+            *position = offset.parse().ok()?;
+        }
+    }
+    Some(positions)
+}
+
+/// Read committed records
+#[utoipa::path(get, path = "/v1/topics/{topic}/records", params(RecordQuery), responses((status = 200, description = "The records", body = Records)))]
+async fn read_records(
+    State(app): State<App>,
+    Segments(name): Segments<String>,
+    Query(query): Query<RecordQuery>,
+) -> Result<Json<Records>> {
+    check_name(&name)?;
+    let (last, limit) = (
+        bounded("last", query.last, 20, browse::MAX_RECORDS)?,
+        bounded("limit", query.limit, 100, 10 * browse::MAX_RECORDS)?,
+    );
+    app.scan(move |engine| {
+        let link = &engine.cluster.link;
+        let mut partitions: Vec<_> =
+            Partition::all(&name, find(&link.admin, &name)?.partitions).collect();
+        partitions.retain(|partition| {
+            query
+                .partition
+                .is_none_or(|wanted| wanted == partition.number)
+        });
+        if partitions.is_empty() || query.offset.is_some() && query.partition.is_none() {
+            return Err(Problem::invalid(
+                "partition",
+                format!("must be one of {name}'s, and is needed with an offset"),
+            ));
+        }
+        let mut positions = match (query.from.as_deref(), query.offset) {
+            (_, Some(offset)) => BTreeMap::from([(partitions[0].clone(), offset)]),
+            (Some("earliest"), _) => link.admin.offsets(&partitions, Position::Earliest)?,
+            (Some("latest") | None, _) => link.admin.offsets(&partitions, Position::StableEnd)?,
+            (Some(cursor), _) => parse_positions(&name, &partitions, cursor).ok_or_else(|| {
+                Problem::invalid("from", "must be earliest, latest or a reply's next")
+            })?,
+        };
+        let (records, more) = match query.from.is_some() || query.offset.is_some() {
+            true => browse::onward(link, &mut positions, limit)?,
+            false => (browse::newest(link, &partitions, last, |_| true)?, false),
+        };
+        for (number, offset) in records
+            .iter()
+            .filter_map(|record| record.partition.zip(record.offset))
+        {
+            positions
+                .entry(Partition::new(&name, number))
+                .and_modify(|next| *next = (offset + 1).max(*next));
+        }
+        let next: Vec<_> = positions
+            .iter()
+            .map(|(partition, offset)| format!("{}:{offset}", partition.number))
+            .collect();
+        Ok(Json(Records {
+            records,
+            next: next.join(","),
+            more,
+        }))
+    })
+    .await
+}

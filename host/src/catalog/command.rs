@@ -1,0 +1,122 @@
+//! The catalog's entries, as they are stored: one JSON object a record.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, Change, RolloutState, Skip, Spec, Tally, TopicRef};
+use crate::sandbox::Abi;
+
+/// Raise this with any change that an older host would misread, or fold differently.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub format: u32,
+    pub at: i64,
+    pub author: String,
+    /// A later entry with the same id is a retry, and is not applied.
+    pub request: String,
+    /// A digest of the request, to tell a retry from a reused id.
+    pub fingerprint: String,
+    pub command: Command,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Command {
+    AddVersion {
+        module: String,
+        sha256: String,
+        size: u64,
+        abi: Abi,
+        notes: Vec<String>,
+        blob: Blob,
+    },
+    DeleteVersion {
+        module: String,
+        version: u32,
+    },
+    Put(Box<Put>),
+    Delete {
+        name: String,
+        base: Base,
+    },
+    EndRollout {
+        name: String,
+        rollout: i64,
+        state: RolloutState,
+        reason: String,
+        tally: Tally,
+    },
+    /// These origins, by topic, partition and sequence, have been committed as offsets.
+    Begun {
+        name: String,
+        origins: Vec<(String, i32, i64)>,
+    },
+    Reset {
+        name: String,
+        base: Base,
+        inputs: BTreeMap<String, InputStart>,
+        changelog: Option<TopicRef>,
+    },
+    Skip {
+        name: String,
+        base: Base,
+        topic: String,
+        partition: i32,
+        skip: Skip,
+    },
+    Redrive {
+        name: String,
+        base: Base,
+        topic: TopicRef,
+        ends: Vec<i64>,
+    },
+    /// The garbage of these entries has been deleted.
+    Swept {
+        sequences: Vec<i64>,
+    },
+}
+
+/// The transform as the command's author saw it. If it has changed since, the command is refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Base {
+    pub id: String,
+    /// 0 when creating.
+    pub revision: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Put {
+    pub name: String,
+    pub base: Base,
+    pub change: Change,
+    /// With its version pinned.
+    pub spec: Spec,
+    /// For the inputs that the transform has never had.
+    pub starts: BTreeMap<String, InputStart>,
+    pub changelog: Option<TopicRef>,
+    pub letter_topic: Option<TopicRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InputStart {
+    pub topic_id: String,
+    pub offsets: BTreeMap<i32, i64>,
+}
+
+impl Command {
+    /// The topic that was created for this command.
+    pub fn new_changelog(&self) -> Option<&TopicRef> {
+        match self {
+            Self::Put(put) => put.changelog.as_ref(),
+            Self::Reset { changelog, .. } => changelog.as_ref(),
+            _ => None,
+        }
+    }
+}

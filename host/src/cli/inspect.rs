@@ -1,0 +1,495 @@
+//! The commands that only look.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use base64::Engine;
+use serde_json::{Value, json};
+
+use super::client::{Client, Connection, field, has_status, items, parse};
+use super::input::{self, Format};
+use super::output::{self, brief, line, or_dash, table, word};
+use crate::api::{History, Letters, TransformView};
+use crate::catalog::{Rollout, Spec};
+use crate::clock::format_ms;
+use crate::cluster::{LogLine, StateEntry};
+use crate::record::OwnedRecord;
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The transform
+    #[arg(value_parser = super::name)]
+    pub name: String,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+impl Target {
+    /// Calls a route under this transform, and shows the reply.
+    pub fn call(
+        &self,
+        method: &str,
+        route: &str,
+        body: Value,
+        describe: impl FnOnce(&Value) -> Result<()>,
+    ) -> Result<()> {
+        let client = self.connection.open()?;
+        client.show(
+            &client.call(method, &format!("transforms/{}{route}", self.name), &body)?,
+            describe,
+        )
+    }
+
+    fn get(&self, route: &str, describe: impl FnOnce(&Value) -> Result<()>) -> Result<()> {
+        self.call("GET", route, Value::Null, describe)
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the transforms
+    List(Connection),
+    /// Show a transform and its partitions
+    Status(Target),
+    /// Show who changed a transform, and when
+    History(Target),
+    /// List the hosts
+    Hosts(Connection),
+    /// Show a transform's log, from all hosts
+    Logs {
+        /// Keep printing new lines
+        #[arg(short, long)]
+        follow: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Run a version on real or supplied records, with no side effects
+    Preview {
+        /// The candidate [default: the module's newest]
+        #[arg(long)]
+        version: Option<u32>,
+        /// How many of the input's newest records to use [default: 20]
+        #[arg(long, conflicts_with = "input")]
+        last: Option<u32>,
+        /// Use the records in this file
+        #[arg(long, value_name = "FILE")]
+        input: Option<PathBuf>,
+        /// What each line of the file is
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Show the newest dead letters
+    DeadLetters {
+        /// How many
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Read committed state
+    State {
+        /// One key
+        #[arg(long, conflicts_with = "prefix")]
+        key: Option<String>,
+        /// The keys that start with this
+        #[arg(long, default_value = "")]
+        prefix: String,
+        /// How many entries at most
+        #[arg(long, default_value_t = 100)]
+        limit: u32,
+        #[command(flatten)]
+        target: Target,
+    },
+}
+
+pub fn run(command: Command) -> Result<()> {
+    match command {
+        Command::List(connection) => {
+            let client = connection.open()?;
+            client.show(&client.get("transforms")?, |reply| {
+                show_list(parse(&reply["transforms"])?)
+            })
+        }
+        Command::Hosts(connection) => {
+            let client = connection.open()?;
+            const COLUMNS: [&str; 6] = ["id", "name", "listen", "version", "alive", "partitions"];
+            client.show(&client.get("cluster")?, |reply| {
+                table(
+                    COLUMNS,
+                    items(reply, "hosts").map(|host| COLUMNS.map(|name| field(host, name))),
+                )
+            })
+        }
+        Command::Status(target) => target.get("", |reply| show_status(&parse(reply)?)),
+        Command::History(target) => target.get("/revisions", |reply| show_history(&parse(reply)?)),
+        Command::Logs { follow, target } => {
+            show_logs(&target.connection.open()?, &target.name, follow)
+        }
+        Command::Preview {
+            version,
+            last,
+            input,
+            format,
+            target,
+        } => {
+            let records = input
+                .map(|path| input::read_all(&path, format))
+                .transpose()?;
+            let version =
+                version.map_or_else(|| newest_version(&target), |version| Ok(json!(version)))?;
+            target.call(
+                "POST",
+                "/preview",
+                json!({"version": version, "last": last, "records": records}),
+                show_preview,
+            )
+        }
+        Command::DeadLetters { limit, target } => {
+            target.get(&format!("/dead-letters?limit={limit}"), |reply| {
+                let rows = parse::<Letters>(reply)?.letters.into_iter().map(|letter| {
+                    let error = letter.error;
+                    let message = error.message.lines().take(2).collect::<Vec<_>>().join(" ");
+                    [
+                        or_dash(error.topic.or(error.timer)),
+                        error.partition.to_string(),
+                        or_dash(error.offset),
+                        letter.redriven.to_string(),
+                        error.kind,
+                        message,
+                        brief(&letter.record.value),
+                    ]
+                });
+                table(
+                    [
+                        "topic",
+                        "partition",
+                        "offset",
+                        "redriven",
+                        "kind",
+                        "message",
+                        "value",
+                    ],
+                    rows,
+                )
+            })
+        }
+        Command::State {
+            key,
+            prefix,
+            limit,
+            target,
+        } => {
+            let (parameter, text) = key.map_or(("prefix", prefix), |key| ("key", key));
+            let encoded = base64::prelude::BASE64_STANDARD
+                .encode(text)
+                .replace('+', "%2B");
+            target.get(
+                &format!("/state?encoding=base64&limit={limit}&{parameter}={encoded}"),
+                |reply| {
+                    let rows = parse::<Vec<StateEntry>>(&reply["entries"])?
+                        .into_iter()
+                        .map(|entry| {
+                            [
+                                entry.partition.to_string(),
+                                brief(&Some(entry.key)),
+                                brief(&Some(entry.value)),
+                            ]
+                        });
+                    table(["partition", "key", "value"], rows)?;
+                    if reply["truncated"] == true {
+                        line("(there are more)")
+                    } else {
+                        Ok(())
+                    }
+                },
+            )
+        }
+    }
+}
+
+fn newest_version(target: &Target) -> Result<Value> {
+    let client = target.connection.open()?;
+    let (module, modules) = (
+        client.transform(&target.name)?.spec.module,
+        client.get("modules")?,
+    );
+    let newest = items(&modules, "modules")
+        .filter(|stored| stored["name"] == module)
+        .flat_map(|stored| items(stored, "versions"))
+        .last();
+    Ok(newest.map_or(Value::Null, |version| version["version"].clone()))
+}
+
+fn module_of(spec: &Spec) -> String {
+    format!("{} v{}", spec.module, or_dash(spec.version))
+}
+
+pub fn headline(view: &TransformView) -> String {
+    format!(
+        "{} is {} at revision {} ({})",
+        view.name,
+        word(&view.status.state),
+        view.revision,
+        module_of(&view.spec)
+    )
+}
+
+pub fn describe_rollout(rollout: &Rollout) -> String {
+    let progress = || {
+        format!(
+            "{} of {} records so far",
+            rollout.tally.records, rollout.guard.records
+        )
+    };
+    let mut text = format!(
+        "The rollout of {} by {}, {}: {}",
+        module_of(&rollout.spec),
+        rollout.author,
+        word(&rollout.state),
+        rollout.reason.clone().unwrap_or_else(progress)
+    );
+    for example in &rollout.tally.examples {
+        text += &format!(
+            "\n  {} partition {} offset {}:\n    {}",
+            example.topic,
+            example.partition,
+            example.offset,
+            example.detail.replace('\n', "\n    ")
+        );
+    }
+    text
+}
+
+fn show_list(views: Vec<TransformView>) -> Result<()> {
+    let row = |TransformView {
+                   name,
+                   revision,
+                   spec,
+                   status,
+                   ..
+               }| {
+        [
+            name,
+            word(&status.state),
+            revision.to_string(),
+            module_of(&spec),
+            or_dash(status.lag),
+            format!("{:.0}", status.rate_in),
+            format!("{} → {}", spec.inputs.join(","), spec.outputs.join(",")),
+        ]
+    };
+    table(
+        [
+            "name", "state", "revision", "module", "lag", "in/s", "topics",
+        ],
+        views.into_iter().map(row),
+    )
+}
+
+fn show_status(view: &TransformView) -> Result<()> {
+    let status = &view.status;
+    line(headline(view))?;
+    line(format!(
+        "{} → {}, in the group {}",
+        view.spec.inputs.join(", "),
+        view.spec.outputs.join(", "),
+        status.group
+    ))?;
+    line(format!(
+        "lag {}; {} records in, {} out, {} failed\n",
+        or_dash(status.lag),
+        status.records_in,
+        status.records_out,
+        status.errors
+    ))?;
+    let rows = status.partitions.iter().map(|partition| {
+        let progress = partition
+            .restore
+            .map(|restore| format!(" {}/{}", restore.done, restore.total))
+            .unwrap_or_default();
+        let state = format!(
+            "{}{progress}{}",
+            word(&partition.state),
+            if partition.redriving {
+                ", redriving"
+            } else {
+                ""
+            }
+        );
+        [
+            partition.topic.clone(),
+            partition.partition.to_string(),
+            state,
+            or_dash(partition.host.as_ref()),
+            or_dash(partition.offset),
+            or_dash(partition.lag),
+        ]
+    });
+    table(
+        ["topic", "partition", "state", "host", "offset", "lag"],
+        rows,
+    )?;
+    for problem in &status.problems {
+        line(format!(
+            "\n{} on host {}: {}",
+            word(&problem.code),
+            problem.host,
+            problem.message
+        ))?;
+    }
+    for (partition, halt) in status
+        .partitions
+        .iter()
+        .filter_map(|partition| Some((partition, partition.halt.as_ref()?)))
+    {
+        let offset = halt
+            .offset
+            .map(|offset| format!(" offset {offset}"))
+            .unwrap_or_default();
+        line(format!(
+            "\n{} at {} partition {}{offset}: {}\n{}",
+            word(&halt.code),
+            partition.topic,
+            partition.partition,
+            halt.message,
+            halt.remedy
+        ))?;
+    }
+    view.rollout
+        .iter()
+        .try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
+}
+
+fn show_history(history: &History) -> Result<()> {
+    let specs: Vec<_> = history
+        .revisions
+        .iter()
+        .map(|revision| json!(revision.spec))
+        .collect();
+    let rows = history
+        .revisions
+        .iter()
+        .enumerate()
+        .map(|(index, revision)| {
+            let fields = specs[index].as_object().into_iter().flatten();
+            let changed: Vec<_> = fields
+                .filter(|(name, value)| {
+                    specs
+                        .get(index + 1)
+                        .is_some_and(|before| before[*name] != **value)
+                })
+                .map(|(name, _)| &**name)
+                .collect();
+            [
+                revision.revision.to_string(),
+                format_ms(revision.at),
+                revision.author.clone(),
+                word(&revision.change),
+                module_of(&revision.spec),
+                changed.join(", "),
+            ]
+        });
+    table(
+        ["revision", "at", "author", "change", "module", "fields"],
+        rows,
+    )?;
+    history
+        .rollouts
+        .iter()
+        .try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
+}
+
+fn show_logs(client: &Client, name: &str, follow: bool) -> Result<()> {
+    let mut reply = client.get(&format!("transforms/{name}/logs"))?;
+    if !follow && client.json {
+        return line(output::json(&reply)?);
+    }
+    loop {
+        for entry in items(&reply, "logs") {
+            client.show(entry, |entry| {
+                let LogLine {
+                    at,
+                    host,
+                    level,
+                    message,
+                    ..
+                } = parse(entry)?;
+                // Indented, so that a guest cannot forge another line.
+                line(format!(
+                    "{} {host} {:5} {}",
+                    format_ms(at),
+                    level.name(),
+                    message.replace('\n', "\n    ")
+                ))
+            })?;
+        }
+        if !follow {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(300));
+        reply = match client.get(&format!(
+            "transforms/{name}/logs?limit=1000&after={}",
+            reply["next"]
+        )) {
+            Err(error) if has_status(&error, 503) => json!({"next": reply["next"]}),
+            other => other?,
+        };
+    }
+}
+
+fn show_preview(preview: &Value) -> Result<()> {
+    let show = |label: &str, outcome: &Value| {
+        let outputs: Vec<OwnedRecord> = parse(&outcome["outputs"])?;
+        outputs.iter().try_for_each(|output| {
+            line(format!(
+                "  {label:10} → {}: {}",
+                or_dash(output.topic.as_ref()),
+                brief(&output.value)
+            ))
+        })?;
+        match &outcome["error"] {
+            Value::Null if outputs.is_empty() => line(format!("  {label:10} no output")),
+            Value::Null => Ok(()),
+            error => line(format!(
+                "  {label:10} failed ({}): {}",
+                field(error, "kind"),
+                field(error, "message")
+            )),
+        }
+    };
+    for result in items(preview, "results") {
+        let input: OwnedRecord = parse(&result["input"])?;
+        line(format!(
+            "{} partition {} offset {}: {}",
+            or_dash(input.topic),
+            or_dash(input.partition),
+            or_dash(input.offset),
+            brief(&input.value)
+        ))?;
+        if result["differs"] == true {
+            show("current", &result["current"])?;
+        }
+        show("candidate", &result["candidate"])?;
+    }
+    let candidate = &preview["candidate"];
+    items(candidate, "logs").try_for_each(|entry| {
+        line(format!(
+            "[{}] {}",
+            field(entry, "level"),
+            field(entry, "message")
+        ))
+    })?;
+    let (records, failures, differences) = (
+        items(preview, "results").count(),
+        &candidate["failures"],
+        &preview["differences"],
+    );
+    line(format!(
+        "{} v{} on {records} records: {failures} failed, {differences} differ from the current revision",
+        field(candidate, "module"),
+        candidate["version"]
+    ))
+}

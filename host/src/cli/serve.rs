@@ -1,0 +1,277 @@
+//! `ichido serve`, and the running of a host that `ichido dev` shares.
+
+use std::io::{ErrorKind, IsTerminal};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::api::{self, Tls, Tokens};
+use crate::cluster::{Cluster, Identity};
+use crate::engine::Engine;
+use crate::kafka::Settings;
+use crate::{dirs, threads};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Kafka's bootstrap brokers
+    #[arg(long, env = "ICHIDO_BROKERS", value_name = "HOST:PORT,…")]
+    brokers: String,
+    /// Replicas for the topics that Ichido creates [default: up to 3 for its own, the broker's for yours]
+    #[arg(long, env = "ICHIDO_REPLICATION_FACTOR", value_parser = clap::value_parser!(i32).range(1..=100))]
+    replication_factor: Option<i32>,
+    /// A file of librdkafka settings, one NAME=VALUE a line
+    #[arg(long, env = "ICHIDO_KAFKA_CONFIG", value_name = "FILE")]
+    kafka_config: Option<PathBuf>,
+    /// A librdkafka setting; in the variable, one a line
+    #[arg(
+        short = 'X',
+        env = "ICHIDO_KAFKA_SETTINGS",
+        hide_env_values = true,
+        value_name = "NAME=VALUE",
+        value_delimiter = '\n'
+    )]
+    settings: Vec<String>,
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct HostArgs {
+    /// Hosts with the same cluster name share its transforms
+    #[arg(long, env = "ICHIDO_CLUSTER", default_value = "default", value_parser = super::name)]
+    cluster: String,
+    /// The address of the API and the console
+    #[arg(long, env = "ICHIDO_LISTEN", default_value = "127.0.0.1:8420")]
+    listen: String,
+    /// Where this host keeps its identity and caches [default: under ~/.local/share/ichido]
+    #[arg(long, env = "ICHIDO_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+    /// Where the files that specs name as secrets are
+    #[arg(long, env = "ICHIDO_SECRETS_DIR")]
+    secrets_dir: Option<PathBuf>,
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, env = "ICHIDO_TLS_CERT", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM key
+    #[arg(long, env = "ICHIDO_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The form of the host's log, on standard error
+    #[arg(long, env = "ICHIDO_LOG_FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// error, warn, info or debug
+    #[arg(long, env = "ICHIDO_LOG_LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+    /// How long workers get to commit and leave, after SIGINT or SIGTERM
+    #[arg(long, env = "ICHIDO_SHUTDOWN_SECONDS", default_value_t = 10)]
+    shutdown_seconds: u16,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut user = args
+        .kafka_config
+        .as_deref()
+        .map(read_settings)
+        .transpose()?
+        .unwrap_or_default();
+    // No message repeats a line or a value, which may be a password.
+    for setting in &args.settings {
+        user.push(parse_setting(setting).context("-X takes NAME=VALUE")?);
+    }
+    ensure!(!args.brokers.trim().is_empty(), "--brokers is empty");
+    let settings = Settings::new(&args.brokers, user)?;
+    let default_dir = format!("hosts/{}", args.host.cluster);
+    Host::prepare(args.host, &default_dir)?.run(settings, args.replication_factor, |_| {
+        std::future::pending()
+    })
+}
+
+fn parse_setting(line: &str) -> Option<(String, String)> {
+    let (name, value) = line
+        .split_once('=')
+        .map(|(name, value)| (name.trim(), value.trim()))?;
+    let plausible = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '.' | '_'));
+    plausible.then(|| (name.to_owned(), value.to_owned()))
+}
+
+fn read_settings(path: &Path) -> Result<Vec<(String, String)>> {
+    let text = super::input::read_text(path)?;
+    let lines = (1..)
+        .zip(text.lines().map(str::trim))
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
+    lines
+        .map(|(number, line)| {
+            parse_setting(line)
+                .with_context(|| format!("line {number} of {} is not NAME=VALUE", path.display()))
+        })
+        .collect()
+}
+
+/// A host that has passed every check that needs no Kafka.
+pub struct Host {
+    args: HostArgs,
+    pub data_dir: PathBuf,
+    identity: Identity,
+    listener: TcpListener,
+    tls: Option<Tls>,
+    tokens: Tokens,
+}
+
+impl Host {
+    pub fn prepare(args: HostArgs, default_dir: &str) -> Result<Self> {
+        let tokens = Tokens::from_environment()?;
+        let addresses: Vec<SocketAddr> = args
+            .listen
+            .to_socket_addrs()
+            .with_context(|| format!("--listen {} is not HOST:PORT", args.listen))?
+            .collect();
+        if !tokens.are_set() && !addresses.iter().all(|address| address.ip().is_loopback()) {
+            bail!(
+                "refusing to listen on {} without a token: anyone who reached it could run code. Set ICHIDO_ADMIN_TOKEN, or listen on loopback",
+                args.listen
+            );
+        }
+        let tls = args
+            .tls_cert
+            .as_ref()
+            .zip(args.tls_key.as_ref())
+            .map(|(certificate, key)| Tls::load(certificate, key))
+            .transpose()?;
+        let data_dir = args
+            .data_dir
+            .clone()
+            .map_or_else(|| dirs::data().map(|dir| dir.join(default_dir)), Ok)?;
+        let identity = Identity::claim(&data_dir)?;
+        let listener = TcpListener::bind(&addresses[..]).map_err(|error| match error.kind() {
+            ErrorKind::AddrInUse => anyhow!(
+                "{} is in use. Stop what listens there, or choose another address with --listen",
+                args.listen
+            ),
+            _ => anyhow!("cannot listen on {}: {error}", args.listen),
+        })?;
+        Ok(Self {
+            args,
+            data_dir,
+            identity,
+            listener,
+            tls,
+            tokens,
+        })
+    }
+
+    /// Runs until a signal, a fatal error, or the end of `companion`.
+    pub fn run<F: Future<Output = anyhow::Error>>(
+        self,
+        settings: Settings,
+        replication_factor: Option<i32>,
+        companion: impl FnOnce(Ready) -> F,
+    ) -> Result<()> {
+        let args = self.args;
+        start_logging(args.log_format, args.log_level);
+        raise_file_limit();
+        let url = format!(
+            "{}://{}",
+            if self.tls.is_some() { "https" } else { "http" },
+            self.listener.local_addr()?
+        );
+        tracing::info!(
+            cluster = args.cluster,
+            host = self.identity.host,
+            "listening on {url}"
+        );
+        let cluster = Cluster::new(&args.cluster, settings, replication_factor, self.identity)?;
+        let engine = Engine::new(cluster, &self.data_dir, args.secrets_dir, url.clone())?;
+        let (finish, finished) = tokio::sync::oneshot::channel();
+        let running = engine.clone();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .thread_stack_size(threads::STACK_BYTES)
+            .enable_all()
+            .build()?;
+        let outcome = runtime.block_on(async {
+            let (mut interrupt, mut terminate) = (
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+            );
+            threads::spawn("engine", move || drop(finish.send(running.run())))?;
+            self.listener.set_nonblocking(true)?;
+            tokio::spawn(api::serve(
+                tokio::net::TcpListener::from_std(self.listener)?,
+                self.tls,
+                api::router(engine.clone(), self.tokens),
+            ));
+            tokio::select! {
+                _ = interrupt.recv() => Ok(()),
+                _ = terminate.recv() => Ok(()),
+                outcome = finished => outcome.context("the engine failed")?,
+                error = companion(Ready { engine: engine.clone(), url }) => Err(error),
+            }
+        });
+        tracing::info!("stopping");
+        if !engine.stop(Duration::from_secs(args.shutdown_seconds.into())) {
+            tracing::warn!(
+                "some workers did not finish in time; what they had not committed will be done again"
+            );
+        }
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+pub struct Ready {
+    engine: std::sync::Arc<Engine>,
+    pub url: String,
+}
+
+impl Ready {
+    pub fn is_ready(&self) -> bool {
+        self.engine.cluster.link.health().is_ok()
+    }
+}
+
+fn start_logging(format: LogFormat, level: tracing::Level) {
+    use tracing_subscriber::filter::Targets;
+    use tracing_subscriber::prelude::*;
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false);
+    let layer = match format {
+        LogFormat::Text => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry()
+        .with(
+            layer.with_filter(
+                Targets::new()
+                    .with_target("ichido", level)
+                    .with_default(tracing::Level::WARN),
+            ),
+        )
+        .init();
+}
+
+/// Each worker has three Kafka clients, so the usual soft limit of 1024 is soon reached.
+fn raise_file_limit() {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: `limit` is valid for both calls.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(1 << 20));
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}

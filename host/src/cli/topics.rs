@@ -1,0 +1,203 @@
+//! `ichido topic`, `produce` and `consume`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::client::{Connection, field, items, parse};
+use super::input::{self, Entry, Format};
+use super::output::{RecordWriter, line, table};
+use crate::record::{Bytes, OwnedRecord};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List and create topics
+    Topic {
+        #[command(subcommand)]
+        command: TopicCommand,
+        #[command(flatten)]
+        connection: Connection,
+    },
+    /// Write records to a topic
+    Produce(ProduceArgs),
+    /// Print a topic's committed records
+    Consume(ConsumeArgs),
+}
+
+#[derive(clap::Subcommand)]
+pub enum TopicCommand {
+    /// List the topics
+    List,
+    /// Create a topic, unless it exists
+    Create {
+        #[arg(value_parser = super::topic)]
+        topic: String,
+        /// How many partitions
+        #[arg(long, default_value_t = 1)]
+        partitions: u32,
+        /// Keep the last value of each key, as a table needs
+        #[arg(long)]
+        compacted: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct ProduceArgs {
+    #[arg(value_parser = super::topic)]
+    topic: String,
+    /// JSON Lines or a JSON array [default: standard input]
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// What each line is
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Take each record's key from this field of its JSON value
+    #[arg(long, value_name = "NAME")]
+    key_field: Option<String>,
+    /// Create the topic, with one partition, if it is missing
+    #[arg(long)]
+    create: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+pub struct ConsumeArgs {
+    #[arg(value_parser = super::topic)]
+    topic: String,
+    /// Where to start
+    #[arg(long, default_value = "earliest", value_parser = ["earliest", "latest"])]
+    from: String,
+    /// What to print for each record
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Wait for more at the end
+    #[arg(short, long)]
+    follow: bool,
+    /// Stop after this many
+    #[arg(long)]
+    max: Option<usize>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Produce(args) => produce(args),
+        Command::Consume(args) => consume(&args),
+        Command::Topic {
+            command: TopicCommand::List,
+            connection,
+        } => {
+            let client = connection.open()?;
+            const COLUMNS: [&str; 2] = ["name", "partitions"];
+            client.show(&client.get("topics")?, |reply| {
+                table(
+                    COLUMNS,
+                    items(reply, "topics").map(|topic| COLUMNS.map(|name| field(topic, name))),
+                )
+            })
+        }
+        Command::Topic {
+            command:
+                TopicCommand::Create {
+                    topic,
+                    partitions,
+                    compacted,
+                },
+            connection,
+        } => {
+            let client = connection.open()?;
+            let reply = client.call(
+                "PUT",
+                &format!("topics/{topic}"),
+                &json!({"partitions": partitions, "compacted": compacted}),
+            )?;
+            client.show(&reply, |reply| {
+                line(format!(
+                    "The topic {topic} exists, with partitions: {}",
+                    reply["partitions"]
+                ))
+            })
+        }
+    }
+}
+
+/// A string gives its text, and anything else its JSON exactly as written.
+fn with_key(Entry { place, mut record }: Entry, name: Option<&str>) -> Result<OwnedRecord> {
+    if let Some(name) = name {
+        let value = record.value.as_ref().map_or(&[][..], |value| &value.0);
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(value)
+            .with_context(|| format!("{place} is not a JSON object, which --key-field needs"))?;
+        let key = fields
+            .get(name)
+            .with_context(|| format!("{place} has no field {name:?}"))?
+            .get();
+        record.key = serde_json::from_str::<Option<String>>(key)
+            .unwrap_or_else(|_| Some(key.to_owned()))
+            .map(|key| Bytes(key.into_bytes()));
+    }
+    Ok(record)
+}
+
+fn produce(args: ProduceArgs) -> Result<()> {
+    let (client, topic) = (args.connection.open()?, &args.topic);
+    let records = || -> Result<_> {
+        let key_field = args.key_field.clone();
+        Ok(input::open(args.input.as_deref(), args.format)?
+            .map(move |entry| with_key(entry?, key_field.as_deref())))
+    };
+    // A file is checked whole first, so that mending it and running again doubles nothing.
+    if args.input.as_ref().is_some_and(|path| path.is_file()) {
+        records()?.try_for_each(|record| record.map(drop))?;
+    }
+    if args.create {
+        client.call("PUT", &format!("topics/{topic}"), &json!({}))?;
+    }
+    let mut produced = 0;
+    let sent = input::batches(records()?, 10_000, |batch| {
+        client.call(
+            "POST",
+            &format!("topics/{topic}/records"),
+            &json!({"records": batch}),
+        )?;
+        produced += batch.len();
+        Ok(())
+    });
+    sent.with_context(|| format!("after {produced} records were written to {topic}"))?;
+    client.show(&json!({"produced": produced}), |_| {
+        line(format!("Produced {produced} records to {topic}"))
+    })
+}
+
+fn consume(args: &ConsumeArgs) -> Result<()> {
+    const PAGE: usize = 10_000;
+    let client = args.connection.open()?;
+    let mut writer = RecordWriter::new(if client.json {
+        Format::Records
+    } else {
+        args.format
+    });
+    let (mut from, mut left) = (args.from.clone(), args.max.unwrap_or(usize::MAX));
+    while left > 0 {
+        let reply = client.get(&format!(
+            "topics/{}/records?limit={}&from={from}",
+            args.topic,
+            left.min(PAGE)
+        ))?;
+        let records: Vec<OwnedRecord> = parse(&reply["records"])?;
+        records.iter().try_for_each(|record| writer.write(record))?;
+        writer.flush()?;
+        (from, left) = (field(&reply, "next"), left.saturating_sub(records.len()));
+        match (reply["more"] == true, args.follow) {
+            (true, _) => {}
+            (false, true) => std::thread::sleep(Duration::from_millis(200)),
+            (false, false) => break,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,225 @@
+//! The catalog's topic: this host's fold of it, and writes that are answered once read back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, MappedMutexGuard, Mutex, MutexGuard};
+use serde::Deserialize;
+
+use super::journal::Journal;
+use super::{Link, topics};
+use crate::catalog::{Applied, Catalog, Command, Entry, FORMAT, Refusal, Transform};
+use crate::kafka::{self, Cause, Error, Position};
+use crate::record::Record;
+use crate::{clock, text, threads};
+
+const READ_BACK_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_OUTCOMES: usize = 4096;
+
+/// Who asks for a write, and how a retry of it is known.
+#[derive(Clone)]
+pub struct Request {
+    pub author: String,
+    pub id: String,
+    pub fingerprint: String,
+    /// Whether the client chose the id, and so may send it again.
+    pub repeatable: bool,
+}
+
+impl Request {
+    /// For what a host writes of its own accord.
+    pub fn internal() -> Self {
+        Self {
+            author: "ichido".into(),
+            id: text::new_id(),
+            fingerprint: String::new(),
+            repeatable: false,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The write may or may not have been applied.
+    #[error(transparent)]
+    Kafka(#[from] Error),
+}
+
+#[derive(Default)]
+struct Folded {
+    catalog: Catalog,
+    next_offset: i64,
+    loaded: bool,
+    /// Why the log cannot be read on. The catalog then stays as it was, and nothing may run.
+    unreadable: Option<String>,
+    outcomes: BTreeMap<i64, Result<Applied, Refusal>>,
+}
+
+pub struct CatalogLog {
+    journal: Journal,
+    folded: Mutex<Folded>,
+    changed: Condvar,
+}
+
+impl CatalogLog {
+    pub(super) fn new(link: &Arc<Link>) -> Self {
+        Self {
+            journal: Journal::new(link, topics::CATALOG),
+            folded: Mutex::default(),
+            changed: Condvar::new(),
+        }
+    }
+
+    /// Reads the log to its end, and follows it from there.
+    pub(super) fn load(self: &Arc<Self>) -> kafka::Result<()> {
+        let topic = self.journal.partition.topic.clone();
+        if self.journal.offset(Position::Earliest)? > 0 {
+            return Err(Error::new(
+                Cause::Refused,
+                format!(
+                    "the first records of {topic} have been deleted, so the catalog is incomplete; restore the topic"
+                ),
+            ));
+        }
+        let (next, end) = (
+            self.folded.lock().next_offset,
+            self.journal.offset(Position::TrueEnd)?,
+        );
+        self.journal.scan(next..end, |record| self.fold(record))?;
+        let log = self.clone();
+        let follow = move || {
+            log.journal.read_on(end, |record| log.fold(record));
+            log.give_up(
+                &mut log.folded.lock(),
+                format!("the topic {topic} was truncated or replaced"),
+            );
+        };
+        threads::spawn("catalog", follow).map_err(|error| Error::unavailable(error.to_string()))?;
+        self.folded.lock().loaded = true;
+        Ok(())
+    }
+
+    fn fold(&self, record: &Record) {
+        #[derive(Deserialize)]
+        struct Format {
+            format: u64,
+        }
+        let json = record.value.unwrap_or_default();
+        let folded = &mut *self.folded.lock();
+        if folded.unreadable.is_some() {
+            return;
+        }
+        match (
+            serde_json::from_slice::<Entry>(json),
+            serde_json::from_slice::<Format>(json),
+        ) {
+            (Ok(entry), _) if entry.format <= FORMAT => {
+                let outcome = folded.catalog.apply(record.offset, &entry);
+                folded.outcomes.insert(record.offset, outcome);
+                if folded.outcomes.len() > MAX_OUTCOMES {
+                    folded.outcomes.pop_first();
+                }
+            }
+            (_, Ok(Format { format })) if format > FORMAT.into() => {
+                return self.give_up(folded, format!("the catalog holds an entry in format {format}, which is newer than this release's {FORMAT}; upgrade this host"));
+            }
+            // Every release passes over it alike, so no two hosts disagree.
+            _ => tracing::warn!(
+                offset = record.offset,
+                "ignoring a record in the catalog that Ichido did not write"
+            ),
+        }
+        folded.next_offset = record.offset + 1;
+        self.changed.notify_all();
+    }
+
+    fn give_up(&self, folded: &mut Folded, reason: String) {
+        tracing::error!("stopping all transforms on this host: {reason}");
+        folded.unreadable.get_or_insert(reason);
+        self.changed.notify_all();
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.folded.lock().loaded
+    }
+
+    pub fn unreadable(&self) -> Option<String> {
+        self.folded.lock().unreadable.clone()
+    }
+
+    /// Hold it briefly: the fold waits meanwhile.
+    pub fn read(&self) -> MappedMutexGuard<'_, Catalog> {
+        MutexGuard::map(self.folded.lock(), |folded| &mut folded.catalog)
+    }
+
+    pub fn transform(&self, name: &str) -> Option<Arc<Transform>> {
+        self.read().transforms.get(name).cloned()
+    }
+
+    pub fn transforms(&self) -> Vec<Arc<Transform>> {
+        self.read().transforms.values().cloned().collect()
+    }
+
+    /// Waits until the catalog is past `seen`, an earlier result of this, or for `timeout`.
+    pub fn wait_for_change(&self, seen: i64, timeout: Duration) -> i64 {
+        let mut folded = self.folded.lock();
+        if folded.next_offset <= seen {
+            self.changed.wait_for(&mut folded, timeout);
+        }
+        folded.next_offset
+    }
+
+    /// Ends every `wait_for_change` early.
+    pub fn wake(&self) {
+        self.changed.notify_all();
+    }
+
+    fn reach(&self, end: i64) -> kafka::Result<MutexGuard<'_, Folded>> {
+        let mut folded = self.folded.lock();
+        self.changed.wait_while_for(
+            &mut folded,
+            |folded| folded.next_offset < end && folded.unreadable.is_none(),
+            READ_BACK_TIMEOUT,
+        );
+        if folded.next_offset < end {
+            return Err(Error::unavailable(
+                folded
+                    .unreadable
+                    .clone()
+                    .unwrap_or_else(|| "reading the catalog: Kafka did not answer".into()),
+            ));
+        }
+        Ok(folded)
+    }
+
+    /// Catches up with every write that any host has answered.
+    pub fn sync(&self) -> kafka::Result<()> {
+        self.reach(self.journal.offset(Position::TrueEnd)?)
+            .map(drop)
+    }
+
+    pub fn write(&self, request: &Request, command: Command) -> Result<Applied, WriteError> {
+        let Request {
+            author,
+            id,
+            fingerprint,
+            ..
+        } = request.clone();
+        let entry = Entry {
+            format: FORMAT,
+            at: clock::now_ms(),
+            author,
+            request: id,
+            fingerprint,
+            command,
+        };
+        let json = serde_json::to_vec(&entry).expect("entries have only string and number keys");
+        let offsets = self.journal.append_values(&[json])?;
+        let outcome = self.reach(offsets.end)?.outcomes.remove(&offsets.start);
+        Ok(outcome
+            .ok_or_else(|| Error::unavailable("the write's outcome is no longer known"))??)
+    }
+}

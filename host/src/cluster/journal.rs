@@ -1,0 +1,153 @@
+//! A one-partition internal topic: appended to outside transactions, and followed by every host.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Link;
+use super::topics::MAX_MESSAGE_BYTES;
+use crate::kafka::{self, Error, Event, Partition, Position, Producer, ProducerOptions, Reader};
+use crate::record::Record;
+
+/// Of every internal topic but the catalog, which has its own.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    body: T,
+}
+
+pub fn encode(body: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(&Versioned {
+        format: FORMAT,
+        body,
+    })
+    .expect("internal records have only string keys")
+}
+
+/// `None` for what this release cannot read.
+pub fn decode<T: DeserializeOwned>(record: &Record) -> Option<T> {
+    let versioned: Versioned<T> = serde_json::from_slice(record.value?).ok()?;
+    (versioned.format == FORMAT).then_some(versioned.body)
+}
+
+pub struct Journal {
+    link: Arc<Link>,
+    pub partition: Partition,
+    producer: Mutex<Option<Producer>>,
+}
+
+impl Journal {
+    pub fn new(link: &Arc<Link>, purpose: &str) -> Self {
+        Self {
+            link: link.clone(),
+            partition: Partition::new(&link.namespace.topic(purpose), 0),
+            producer: Mutex::default(),
+        }
+    }
+
+    pub fn offset(&self, position: Position) -> kafka::Result<i64> {
+        self.link.admin.offset(&self.partition, position)
+    }
+
+    /// Returns the records' offsets. After an error, some may have been written.
+    pub fn append<'a>(
+        &self,
+        records: impl IntoIterator<Item = Record<'a>>,
+    ) -> kafka::Result<Range<i64>> {
+        let busy = || {
+            Error::unavailable(format!(
+                "earlier writes to {} are still waiting for Kafka",
+                self.partition.topic
+            ))
+        };
+        let mut slot = self
+            .producer
+            .try_lock_for(Duration::from_secs(20))
+            .ok_or_else(busy)?;
+        let options = ProducerOptions {
+            transactional_id: None,
+            smallest_limit: 1_000_000,
+            largest_limit: MAX_MESSAGE_BYTES,
+        };
+        // It is put back only if all goes well.
+        let mut producer = slot
+            .take()
+            .map_or_else(|| Producer::new(&self.link.settings, &options), Ok)?;
+        let topic = producer.topic(&self.partition.topic)?;
+        records
+            .into_iter()
+            .try_for_each(|record| producer.send_tracked(topic, 0, &record))?;
+        let offsets = producer.flush()?.remove(&0).unwrap_or_default();
+        *slot = Some(producer);
+        Ok(offsets)
+    }
+
+    pub fn append_values(&self, values: &[Vec<u8>]) -> kafka::Result<Range<i64>> {
+        self.append(values.iter().map(|value| Record {
+            value: Some(value),
+            ..Record::default()
+        }))
+    }
+
+    pub fn scan(&self, offsets: Range<i64>, mut visit: impl FnMut(&Record)) -> kafka::Result<()> {
+        Reader::for_scans(&self.link.settings)?.scan(
+            [(self.partition.clone(), offsets)],
+            |_, record| {
+                visit(record);
+                ControlFlow::Continue(())
+            },
+        )
+    }
+
+    /// Shows `visit` each record from `next` on, once and in order. It
+    /// returns when it is told that the topic no longer holds `next`.
+    pub fn read_on(&self, mut next: i64, mut visit: impl FnMut(&Record)) {
+        loop {
+            let read = Reader::new(&self.link.settings).and_then(|mut reader| {
+                reader.start(&self.partition, Some(next))?;
+                loop {
+                    match reader
+                        .next(Duration::from_secs(1), 256)
+                        .map(|fetched| fetched.event)
+                    {
+                        Some(Event::Records(records)) => records.iter().for_each(|record| {
+                            next = record.offset + 1;
+                            visit(record);
+                        }),
+                        Some(Event::OutOfRange) => return Ok(()),
+                        Some(Event::Failed(error)) => return Err(error),
+                        Some(Event::End(_)) | None => {}
+                    }
+                }
+            });
+            match read {
+                Ok(()) => return,
+                Err(error) => tracing::debug!("{error}"),
+            }
+            std::thread::sleep(Duration::from_millis(500));
+        }
+    }
+
+    /// For topics where only recent records matter. It starts `backlog` records before the end,
+    /// tells `visit` which records were there already, and never returns.
+    pub fn read_recent(&self, backlog: i64, mut visit: impl FnMut(&Record, bool)) {
+        loop {
+            match self
+                .offset(Position::Earliest)
+                .and_then(|earliest| Ok((earliest, self.offset(Position::TrueEnd)?)))
+            {
+                Ok((earliest, end)) => self.read_on(earliest.max(end - backlog), |record| {
+                    visit(record, record.offset < end)
+                }),
+                Err(error) => tracing::debug!("{error}"),
+            }
+            std::thread::sleep(Duration::from_millis(250));
+        }
+    }
+}

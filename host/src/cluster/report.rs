@@ -1,0 +1,180 @@
+//! What a host tells the others about itself, once a second.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::catalog::Tally;
+use crate::sandbox::FailureKind;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HostReport {
+    pub id: String,
+    pub boot: String,
+    pub name: String,
+    pub listen: String,
+    pub version: String,
+    pub started_at: i64,
+    pub at: i64,
+    pub stopped: bool,
+    /// By transform id.
+    pub transforms: BTreeMap<String, TransformReport>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TransformReport {
+    /// For the others to fence, should this host fall silent.
+    pub transactional_ids: Vec<String>,
+    pub problems: Vec<Problem>,
+    pub partitions: Vec<PartitionReport>,
+    pub counts: Counts<u64>,
+    pub rates: Counts<f64>,
+    pub latency_ms: Option<i64>,
+    pub trial: Option<Trial>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Counts<T> {
+    pub records_in: T,
+    pub records_out: T,
+    pub errors: T,
+}
+
+/// One host's part in a guarded rollout.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trial {
+    pub rollout: i64,
+    pub tally: Tally,
+    pub cannot_start: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartitionReport {
+    pub topic: String,
+    pub partition: i32,
+    pub worker: usize,
+    pub state: PartitionState,
+    pub revision: u32,
+    pub offset: Option<i64>,
+    pub restore: Option<Restore>,
+    pub redriving: bool,
+    pub halt: Option<Halt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PartitionState {
+    Unassigned,
+    Starting,
+    Restoring,
+    Running,
+    Paused,
+    Halted,
+}
+
+/// In changelog offsets.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Restore {
+    pub done: i64,
+    pub total: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HaltCode {
+    RecordFailed,
+    TimerFailed,
+    DeadLetterFailed,
+    InputRecreated,
+    OffsetOutOfRange,
+    OffsetsExpired,
+    PartitionsChanged,
+    ChangelogLost,
+}
+
+/// Why a partition has stopped until an operator acts.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Halt {
+    pub code: HaltCode,
+    #[schema(required)]
+    pub kind: Option<FailureKind>,
+    /// Set on the partition that holds the record at fault.
+    #[schema(required)]
+    pub offset: Option<i64>,
+    pub message: String,
+    pub remedy: String,
+}
+
+impl Halt {
+    pub fn new(code: HaltCode, message: impl Into<String>) -> Self {
+        let remedy = match code {
+            HaltCode::RecordFailed => "Deploy a fix, or skip or dead-letter the record.",
+            HaltCode::TimerFailed => "Deploy a fix, or set on_error to skip or dead-letter.",
+            HaltCode::DeadLetterFailed => {
+                "Raise the dead-letter topic's limits, then pause and resume; or deploy a fix; or skip the record."
+            }
+            HaltCode::InputRecreated | HaltCode::OffsetOutOfRange | HaltCode::OffsetsExpired => {
+                "Pause, reset the offsets to where processing should go on, and resume."
+            }
+            HaltCode::PartitionsChanged => {
+                "Give the inputs equal partition counts; then pause, reset the offsets with the state cleared, and resume."
+            }
+            HaltCode::ChangelogLost => {
+                "Pause, reset the offsets with the state cleared, and resume."
+            }
+        };
+        Self {
+            code,
+            kind: None,
+            offset: None,
+            message: message.into(),
+            remedy: remedy.into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProblemCode {
+    InputMissing,
+    OutputMissing,
+    GuestStartFailed,
+    SecretMissing,
+    ModuleUnavailable,
+    TableUnavailable,
+    StateUnavailable,
+    KafkaDenied,
+    KafkaUnavailable,
+}
+
+/// Why a host cannot run a transform. It keeps trying.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub code: ProblemCode,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(code: ProblemCode, message: impl ToString) -> Self {
+        Self {
+            code,
+            message: message.to_string(),
+        }
+    }
+}
+
+impl From<crate::kafka::Error> for Problem {
+    fn from(error: crate::kafka::Error) -> Self {
+        let denied = error.cause == crate::kafka::Cause::Denied;
+        Self::new(
+            if denied {
+                ProblemCode::KafkaDenied
+            } else {
+                ProblemCode::KafkaUnavailable
+            },
+            error,
+        )
+    }
+}

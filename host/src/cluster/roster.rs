@@ -1,0 +1,109 @@
+//! The other hosts, as their reports show them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::journal::{self, Journal};
+use super::{HostReport, Identity, Link, topics};
+use crate::kafka::{self, SESSION_TIMEOUT};
+use crate::{clock, threads};
+
+const REMEMBERED: Duration = Duration::from_secs(300);
+/// A killed predecessor's last report may arrive after this host's first, but not this many.
+const REPORTS_OF_A_TWIN: u32 = 3;
+
+#[derive(Clone)]
+pub struct Peer {
+    pub report: Arc<HostReport>,
+    pub heard: Instant,
+    pub alive: bool,
+}
+
+#[derive(Default)]
+struct Heard {
+    peers: BTreeMap<String, (Arc<HostReport>, Instant)>,
+    own_report: Option<Instant>,
+    elder_twin_reports: u32,
+}
+
+pub struct Roster {
+    journal: Journal,
+    host: String,
+    /// Orders processes that share a host id.
+    seniority: (i64, String),
+    heard: Mutex<Heard>,
+}
+
+impl Roster {
+    pub(super) fn new(link: &Arc<Link>, identity: &Identity) -> Self {
+        let seniority = (identity.started_at, identity.boot.clone());
+        Self {
+            journal: Journal::new(link, topics::STATUS),
+            host: identity.host.clone(),
+            seniority,
+            heard: Mutex::default(),
+        }
+    }
+
+    pub(super) fn follow(self: &Arc<Self>) -> std::io::Result<()> {
+        let roster = self.clone();
+        threads::spawn("roster", move || {
+            roster.journal.read_recent(100, |record, old| {
+                journal::decode(record)
+                    .into_iter()
+                    .for_each(|report| roster.hear(report, old))
+            });
+        })
+        .map(drop)
+    }
+
+    fn hear(&self, report: HostReport, old: bool) {
+        let heard = &mut *self.heard.lock();
+        // Clocks differ, so the sender's is used only for reports from before this host started.
+        let age = Duration::from_millis(if old {
+            (clock::now_ms() - report.at).max(0) as u64
+        } else {
+            0
+        });
+        let at = Instant::now().checked_sub(age);
+        if report.id != self.host {
+            heard
+                .peers
+                .extend(at.map(|at| (report.id.clone(), (Arc::new(report), at))));
+            heard
+                .peers
+                .retain(|_, (report, at)| !report.stopped && at.elapsed() < REMEMBERED);
+        } else if report.boot == self.seniority.1 {
+            heard.own_report = at;
+        } else if heard.own_report.is_some() && (report.started_at, report.boot) < self.seniority {
+            heard.elder_twin_reports += 1;
+        }
+    }
+
+    pub fn publish(&self, report: &HostReport) -> kafka::Result<()> {
+        self.journal
+            .append_values(&[journal::encode(report)])
+            .map(drop)
+    }
+
+    /// A peer counts as gone only once this host has read its own reports for a session past the
+    /// peer's last. So an outage of Kafka does not make every host think the others dead.
+    pub fn peers(&self) -> Vec<Peer> {
+        let heard = self.heard.lock();
+        let now = heard.own_report.unwrap_or_else(Instant::now);
+        let peer = |(report, at): &(Arc<HostReport>, Instant)| Peer {
+            report: report.clone(),
+            heard: *at,
+            alive: now.saturating_duration_since(*at) < SESSION_TIMEOUT,
+        };
+        heard.peers.values().map(peer).collect()
+    }
+
+    /// Whether an older process with this host's id is running.
+    pub fn has_elder_twin(&self) -> bool {
+        self.heard.lock().elder_twin_reports >= REPORTS_OF_A_TWIN
+    }
+}

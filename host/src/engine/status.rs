@@ -1,0 +1,270 @@
+//! A transform's status across the cluster, put together from the live hosts' reports.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Engine;
+use crate::catalog::{Rollout, Tally, Transform};
+use crate::cluster::{
+    Halt, HostReport, PartitionState, ProblemCode, Restore, TransformReport, Trial,
+};
+use crate::kafka::Partition;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TransformState {
+    Starting,
+    Restoring,
+    Running,
+    Paused,
+    Halted,
+    Failing,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Status {
+    pub state: TransformState,
+    /// The consumer group's id.
+    pub group: String,
+    #[schema(required)]
+    pub lag: Option<i64>,
+    pub problems: Vec<HostProblem>,
+    pub records_in: u64,
+    pub records_out: u64,
+    pub errors: u64,
+    pub rate_in: f64,
+    pub rate_out: f64,
+    pub rate_errors: f64,
+    pub partitions: Vec<PartitionStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct HostProblem {
+    pub host: String,
+    pub code: ProblemCode,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct PartitionStatus {
+    pub topic: String,
+    pub partition: i32,
+    pub state: PartitionState,
+    #[schema(required)]
+    pub host: Option<String>,
+    #[schema(required)]
+    pub worker: Option<usize>,
+    #[schema(required)]
+    pub revision: Option<u32>,
+    /// The next offset to process, as committed.
+    #[schema(required)]
+    pub offset: Option<i64>,
+    #[schema(required)]
+    pub end: Option<i64>,
+    #[schema(required)]
+    pub lag: Option<i64>,
+    #[schema(required)]
+    pub restore: Option<Restore>,
+    pub redriving: bool,
+    #[schema(required)]
+    pub halt: Option<Halt>,
+}
+
+/// The cluster at one moment.
+pub struct Board<'a> {
+    engine: &'a Engine,
+    /// The most recently heard first, so this host's own.
+    pub hosts: Vec<Arc<HostReport>>,
+}
+
+impl Engine {
+    pub fn status_board(&self) -> Board<'_> {
+        let mut peers = self.cluster.roster.peers();
+        peers.sort_by_key(|peer| std::cmp::Reverse(peer.heard));
+        let live = peers
+            .into_iter()
+            .filter(|peer| peer.alive)
+            .map(|peer| peer.report);
+        Board {
+            engine: self,
+            hosts: [Arc::new(self.report())].into_iter().chain(live).collect(),
+        }
+    }
+}
+
+impl Board<'_> {
+    pub fn own_id(&self) -> &str {
+        &self.hosts[0].id
+    }
+
+    pub fn is_live(&self, transform: &Transform) -> bool {
+        self.engine
+            .cluster
+            .catalog
+            .transform(&transform.name)
+            .is_some_and(|live| live.id == transform.id)
+    }
+
+    /// Each host's id and report.
+    pub fn reports(
+        &self,
+        transform: &Transform,
+    ) -> impl Iterator<Item = (&String, &TransformReport)> {
+        self.hosts
+            .iter()
+            .filter_map(|host| Some((&host.id, host.transforms.get(&transform.id)?)))
+    }
+
+    /// All hosts' parts in a rollout, added up.
+    pub fn trial(&self, transform: &Transform, rollout: &Rollout) -> Trial {
+        let mut total = Trial {
+            rollout: rollout.id,
+            tally: Tally::default(),
+            cannot_start: None,
+        };
+        for trial in self
+            .reports(transform)
+            .filter_map(|(_, report)| report.trial.as_ref())
+            .filter(|trial| trial.rollout == rollout.id)
+        {
+            total.tally.add(&trial.tally);
+            total.cannot_start = total.cannot_start.or(trial.cannot_start.clone());
+        }
+        total
+    }
+
+    fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
+        let mut claims = BTreeMap::new();
+        for (host, report) in self.reports(transform) {
+            for claim in &report.partitions {
+                claims
+                    .entry((&claim.topic, claim.partition))
+                    .or_insert((host, claim));
+            }
+        }
+        let monitor = &self.engine.monitor;
+        let (ends, offsets) = (monitor.ends.lock(), monitor.offsets.lock());
+        let mut partitions = Vec::new();
+        for topic in &transform.spec().inputs {
+            let ends = ends.get(topic).map_or(&[][..], Vec::as_slice);
+            let claimed = claims
+                .range((topic, 0)..=(topic, i32::MAX))
+                .next_back()
+                .map_or(0, |((_, last), _)| last + 1);
+            for partition in 0..claimed.max(ends.len() as i32) {
+                let (host, claim) = claims.get(&(topic, partition)).copied().unzip();
+                let remembered = || {
+                    offsets
+                        .get(&transform.id)?
+                        .get(&Partition::new(topic, partition))
+                        .copied()
+                };
+                let halted = claim.is_some_and(|claim| claim.halt.is_some());
+                let offset = claim
+                    .and_then(|claim| claim.offset)
+                    .or_else(|| remembered().filter(|_| !halted));
+                let end = ends.get(partition as usize).copied().flatten();
+                partitions.push(PartitionStatus {
+                    topic: topic.clone(),
+                    partition,
+                    state: claim.map_or(PartitionState::Unassigned, |claim| claim.state),
+                    host: host.cloned(),
+                    worker: claim.map(|claim| claim.worker),
+                    revision: claim.map(|claim| claim.revision),
+                    offset,
+                    end,
+                    lag: offset.zip(end).map(|(offset, end)| (end - offset).max(0)),
+                    restore: claim.and_then(|claim| claim.restore),
+                    redriving: claim.is_some_and(|claim| claim.redriving),
+                    halt: claim.and_then(|claim| claim.halt.clone()),
+                });
+            }
+        }
+        partitions
+    }
+
+    pub fn status(&self, transform: &Transform) -> Status {
+        let link = &self.engine.cluster.link;
+        let partitions = self.partitions(transform);
+        let reported = self.reports(transform).flat_map(|(host, report)| {
+            report
+                .problems
+                .iter()
+                .map(move |problem| (&**host, problem.clone()))
+        });
+        let outage = link
+            .health()
+            .err()
+            .map(|error| (self.own_id(), error.into()));
+        let mut problems: Vec<_> = outage
+            .into_iter()
+            .chain(reported)
+            .map(|(host, problem)| HostProblem {
+                host: host.to_owned(),
+                code: problem.code,
+                message: problem.message,
+            })
+            .collect();
+        problems.dedup_by(|a, b| (&a.host, a.code) == (&b.host, b.code));
+
+        let current =
+            |partition: &&PartitionStatus| partition.revision == Some(transform.revision());
+        let any = |state| {
+            partitions
+                .iter()
+                .filter(current)
+                .any(|partition| partition.state == state)
+        };
+        let settled = if transform.spec().paused {
+            PartitionState::Paused
+        } else {
+            PartitionState::Running
+        };
+        let state = if !problems.is_empty() {
+            TransformState::Failing
+        } else if any(PartitionState::Halted) {
+            TransformState::Halted
+        } else if any(PartitionState::Restoring) {
+            TransformState::Restoring
+        } else if partitions.is_empty()
+            || !partitions
+                .iter()
+                .all(|partition| current(&partition) && partition.state == settled)
+        {
+            TransformState::Starting
+        } else if transform.spec().paused {
+            TransformState::Paused
+        } else {
+            TransformState::Running
+        };
+        let count = |pick: fn(&TransformReport) -> u64| {
+            self.reports(transform)
+                .map(|(_, report)| pick(report))
+                .sum()
+        };
+        let rate = |pick: fn(&TransformReport) -> f64| {
+            self.reports(transform)
+                .fold(0.0, |sum, (_, report)| sum + pick(report))
+        };
+        Status {
+            state,
+            group: link.namespace.group(&transform.name, &transform.id),
+            lag: partitions
+                .iter()
+                .map(|partition| partition.lag)
+                .sum::<Option<i64>>()
+                .filter(|_| !partitions.is_empty()),
+            problems,
+            records_in: count(|report| report.counts.records_in),
+            records_out: count(|report| report.counts.records_out),
+            errors: count(|report| report.counts.errors),
+            rate_in: rate(|report| report.rates.records_in),
+            rate_out: rate(|report| report.rates.records_out),
+            rate_errors: rate(|report| report.rates.errors),
+            partitions,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Finds the record behind a refusal that only the broker could make. A broker refuses whole
+//! batches and fails the transaction, so this outlives the session.
+
+use std::collections::VecDeque;
+
+use crate::kafka::Partition;
+use crate::state::Timer;
+
+const MAX_ONE_BY_ONE: u64 = 20_000;
+const MAX_CONVICTIONS: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Record(Partition, i64),
+    Timer(i32, Timer),
+}
+
+#[derive(Clone)]
+pub struct Conviction {
+    pub subject: Subject,
+    /// Whether it was the subject's dead letter that was refused, rather than an output.
+    pub letter: bool,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Suspicion {
+    /// How many more records and timers are to be flushed one at a time.
+    one_by_one: u64,
+    convictions: VecDeque<Conviction>,
+    /// The revision under which they were made.
+    revision: u32,
+}
+
+impl Suspicion {
+    /// A transaction with this many records and timers was refused.
+    pub fn arouse(&mut self, suspects: u64) {
+        self.one_by_one = self
+            .one_by_one
+            .max((2 * suspects + 100).min(MAX_ONE_BY_ONE));
+    }
+
+    pub fn is_aroused(&self) -> bool {
+        self.one_by_one > 0
+    }
+
+    pub fn acquit_one(&mut self) {
+        self.one_by_one = self.one_by_one.saturating_sub(1);
+    }
+
+    pub fn convict(&mut self, conviction: Conviction) {
+        self.convictions.push_front(conviction);
+        self.convictions.truncate(MAX_CONVICTIONS);
+        self.arouse(0);
+    }
+
+    /// Convictions are looked for only while suspicion is aroused, and are dropped with it.
+    pub fn conviction(&self, subject: &Subject, letter: bool) -> Option<&str> {
+        let found = self
+            .convictions
+            .iter()
+            .find(|conviction| conviction.letter == letter && conviction.subject == *subject);
+        found.map(|conviction| &*conviction.message)
+    }
+
+    /// Forgets convictions that may no longer hold.
+    pub fn review(&mut self, revision: u32) {
+        if std::mem::replace(&mut self.revision, revision) != revision || !self.is_aroused() {
+            self.convictions.clear();
+        }
+    }
+}

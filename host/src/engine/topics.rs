@@ -1,0 +1,178 @@
+//! What a session knows of its topics. When any of it changes, the session ends.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::{Duration, Instant};
+
+use super::worker::End;
+use crate::catalog::{TopicRef, Transform};
+use crate::cluster::{Problem, ProblemCode};
+use crate::kafka::{self, Admin, Cause, TopicInfo};
+use crate::pipeline::OutputTopic;
+
+const WATCH_EVERY: Duration = Duration::from_secs(3);
+const SETTINGS_CHECK: Duration = Duration::from_secs(30);
+
+pub fn output_topic(admin: &Admin, name: &str, info: &TopicInfo) -> kafka::Result<OutputTopic> {
+    let config = admin.config(name)?;
+    let allowed = |name| {
+        let limit = config
+            .number(name)
+            .or(config.number("message.timestamp.difference.max.ms"));
+        limit
+            .filter(|_| !config.stamps_on_append())
+            .unwrap_or(i64::MAX)
+    };
+    Ok(OutputTopic {
+        name: name.to_owned(),
+        partitions: Some(info.partitions),
+        max_bytes: config.max_message_bytes(),
+        needs_key: config.compacted(),
+        timestamp_window_ms: -allowed("message.timestamp.before.max.ms")
+            ..=allowed("message.timestamp.after.max.ms"),
+    })
+}
+
+pub struct Changelog {
+    pub topic: TopicRef,
+    pub max_bytes: usize,
+    pub tombstone_retention_ms: i64,
+}
+
+pub struct Topics {
+    names: Vec<String>,
+    pub found: BTreeMap<String, TopicInfo>,
+    pub outputs: Vec<OutputTopic>,
+    pub letters: Option<OutputTopic>,
+    /// `None` too if it is missing, re-created, or set to delete old records.
+    pub changelog: Option<Changelog>,
+    checked: Instant,
+    watched: Instant,
+    settings_checked: Instant,
+}
+
+impl Topics {
+    pub fn read(admin: &Admin, transform: &Transform) -> Result<Self, End> {
+        let spec = transform.spec();
+        let changelog = transform.changelog.as_ref();
+        let names: Vec<_> = spec
+            .inputs
+            .iter()
+            .chain(spec.written_topics())
+            .chain(changelog.map(|topic| &topic.name))
+            .cloned()
+            .collect();
+        let found = describe(admin, &names)?;
+        if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
+            let message = format!(
+                "the input topic {input} does not exist. Create it again and reset the offsets, or take it out of the spec"
+            );
+            return Err(Problem::new(ProblemCode::InputMissing, message).into());
+        }
+        let written = |name: &String| -> Result<_, End> {
+            let missing = || {
+                Problem::new(
+                    ProblemCode::OutputMissing,
+                    format!(
+                        "the output topic {name} does not exist. Create it again, and processing goes on where it stopped"
+                    ),
+                )
+            };
+            Ok(output_topic(
+                admin,
+                name,
+                found.get(name).ok_or_else(missing)?,
+            )?)
+        };
+        let outputs = spec.outputs.iter().map(written).collect::<Result<_, _>>()?;
+        let letters = spec.dead_letter_topic.as_ref().map(written).transpose()?;
+        let changelog = match changelog.filter(|topic| {
+            found
+                .get(&topic.name)
+                .is_some_and(|info| info.id == topic.id)
+        }) {
+            Some(topic) => Some(admin.config(&topic.name)?)
+                .filter(|config| !config.expires())
+                .map(|config| Changelog {
+                    topic: topic.clone(),
+                    max_bytes: config.max_message_bytes(),
+                    tombstone_retention_ms: config.tombstone_retention_ms(),
+                }),
+            None => None,
+        };
+        Ok(Self {
+            names,
+            found,
+            outputs,
+            letters,
+            changelog,
+            checked: Instant::now(),
+            watched: Instant::now(),
+            settings_checked: Instant::now(),
+        })
+    }
+
+    /// The message limits of everything that the session writes to.
+    pub fn limits(&self) -> impl Iterator<Item = usize> {
+        self.outputs
+            .iter()
+            .chain(&self.letters)
+            .map(|topic| topic.max_bytes)
+            .chain(self.changelog.as_ref().map(|changelog| changelog.max_bytes))
+    }
+
+    /// Goes into the member's instance id. A static member that rejoins causes no rebalance, so
+    /// added partitions would have no owner unless it came back as another.
+    pub fn shape_of(&self, inputs: &[String]) -> u32 {
+        let mut hasher = DefaultHasher::new();
+        inputs.iter().for_each(|input| {
+            (input, &self.found[input].id, self.found[input].partitions).hash(&mut hasher)
+        });
+        hasher.finish() as u32
+    }
+
+    /// Ends the session if a topic has changed, unless that was checked within `max_age`.
+    pub fn verify(&mut self, admin: &Admin, max_age: Duration) -> Result<(), End> {
+        if self.checked.elapsed() < max_age {
+            return Ok(());
+        }
+        let asked = Instant::now();
+        // The first try may go to a broker that has just died.
+        let found = describe(admin, &self.names).or_else(|_| describe(admin, &self.names))?;
+        if found != self.found {
+            return Err(End::Rejoin(
+                "a topic has been deleted, re-created or given more partitions",
+            ));
+        }
+        self.checked = asked;
+        Ok(())
+    }
+
+    /// Call between transactions. With nothing at stake then, it sits out an outage.
+    pub fn watch(&mut self, admin: &Admin, transform: &Transform) -> Result<(), End> {
+        if self.watched.elapsed() < WATCH_EVERY {
+            return Ok(());
+        }
+        let watched = self.verify(admin, WATCH_EVERY).and_then(|()| {
+            if self.settings_checked.elapsed() > SETTINGS_CHECK {
+                self.settings_checked = Instant::now();
+                let now = Self::read(admin, transform)?;
+                if (&now.outputs, &now.letters) != (&self.outputs, &self.letters)
+                    || !now.limits().eq(self.limits())
+                {
+                    return Err(End::Renew("a topic's settings have changed"));
+                }
+            }
+            Ok(())
+        });
+        self.watched = Instant::now();
+        match watched {
+            Err(End::Kafka(error)) if error.cause == Cause::Unavailable => Ok(()),
+            other => other,
+        }
+    }
+}
+
+fn describe(admin: &Admin, names: &[String]) -> kafka::Result<BTreeMap<String, TopicInfo>> {
+    admin.describe(&names.iter().map(String::as_str).collect::<Vec<_>>())
+}

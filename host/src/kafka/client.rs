@@ -1,0 +1,282 @@
+//! Owns a librdkafka handle, and what its callbacks write to.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ops::Range;
+
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
+
+use super::{Cause, Error, Result};
+
+/// Room for the messages that librdkafka writes into a caller's buffer.
+pub(super) const MESSAGE_ROOM: usize = 512;
+
+/// # Safety
+/// `pointer` is null or a valid C string.
+pub(super) unsafe fn text(pointer: *const c_char) -> String {
+    if pointer.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(pointer) }
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// # Safety
+/// `pointer` is null, or points to `len` values that outlive `'a`.
+pub(super) unsafe fn slice<'a, T>(pointer: *const T, len: usize) -> Option<&'a [T]> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| unsafe { std::slice::from_raw_parts(pointer, len) })
+}
+
+pub(super) fn c_string(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| Error::new(Cause::Refused, "a name holds a NUL byte"))
+}
+
+pub(super) fn millis(duration: Duration) -> c_int {
+    duration.as_millis().try_into().unwrap_or(c_int::MAX)
+}
+
+/// Destroys a librdkafka object when dropped.
+pub(super) struct Owned<T> {
+    pub pointer: *mut T,
+    destroy: unsafe extern "C" fn(*mut T),
+}
+
+// SAFETY: librdkafka's objects are not tied to a thread, and those we share are thread-safe
+// (queues, topics) or never changed (group metadata).
+unsafe impl<T> Send for Owned<T> {}
+unsafe impl<T> Sync for Owned<T> {}
+
+impl<T> Owned<T> {
+    /// # Safety
+    /// `pointer` is null, or ours to pass to `destroy` once.
+    pub unsafe fn new(pointer: *mut T, destroy: unsafe extern "C" fn(*mut T)) -> Self {
+        Self { pointer, destroy }
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if !self.pointer.is_null() {
+            // SAFETY: the promise made to `new`.
+            unsafe { (self.destroy)(self.pointer) }
+        }
+    }
+}
+
+pub(super) struct Conf(pub Owned<sys::rd_kafka_conf_t>);
+
+impl Conf {
+    pub fn new() -> Self {
+        // SAFETY: a new object.
+        Self(unsafe { Owned::new(sys::rd_kafka_conf_new(), sys::rd_kafka_conf_destroy) })
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let (c_name, c_value) = (c_string(name)?, c_string(value)?);
+        let mut message = [0; MESSAGE_ROOM];
+        // SAFETY: valid strings, and a buffer of the stated size.
+        let outcome = unsafe {
+            let buffer = message.as_mut_ptr();
+            sys::rd_kafka_conf_set(
+                self.0.pointer,
+                c_name.as_ptr(),
+                c_value.as_ptr(),
+                buffer,
+                MESSAGE_ROOM,
+            )
+        };
+        // librdkafka's own message would repeat the value, which may be a password.
+        let fault = match outcome {
+            sys::rd_kafka_conf_res_t::RD_KAFKA_CONF_OK => return Ok(()),
+            sys::rd_kafka_conf_res_t::RD_KAFKA_CONF_UNKNOWN => "is not one of librdkafka's",
+            sys::rd_kafka_conf_res_t::RD_KAFKA_CONF_INVALID => {
+                "has a value that librdkafka does not accept"
+            }
+        };
+        Err(Error::new(
+            Cause::Refused,
+            format!("the Kafka setting {name} {fault}"),
+        ))
+    }
+}
+
+/// What the callbacks have seen.
+#[derive(Default)]
+pub(super) struct Signals {
+    /// A failed login shows only here; the calls that wait for the connection just time out.
+    denial: Mutex<Option<(Instant, Error)>>,
+    pub failed_delivery: Mutex<Option<Error>>,
+    /// By partition, the offsets given to the records that asked to be tracked.
+    pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
+    /// The API key and correlation id of each transaction request that has had no reply.
+    pub unanswered: Mutex<Vec<(i16, i32)>>,
+}
+
+pub(super) struct Client {
+    pub handle: *mut sys::rd_kafka_t,
+    signals: *mut Signals,
+}
+
+// SAFETY: a librdkafka handle is thread-safe, and `Signals` is `Sync`.
+unsafe impl Send for Client {}
+unsafe impl Sync for Client {}
+
+impl Client {
+    pub fn new(kind: sys::rd_kafka_type_t, conf: Conf) -> Result<Self> {
+        let signals = Box::into_raw(Box::<Signals>::default());
+        let mut message = [0; MESSAGE_ROOM];
+        // SAFETY: `signals` is freed only after the handle. On success the handle owns `conf`.
+        unsafe {
+            sys::rd_kafka_conf_set_opaque(conf.0.pointer, signals.cast());
+            sys::rd_kafka_conf_set_log_cb(conf.0.pointer, Some(on_log));
+            sys::rd_kafka_conf_set_error_cb(conf.0.pointer, Some(on_error));
+            let handle =
+                sys::rd_kafka_new(kind, conf.0.pointer, message.as_mut_ptr(), MESSAGE_ROOM);
+            if handle.is_null() {
+                drop(Box::from_raw(signals));
+                let message = text(message.as_ptr());
+                return Err(Error::unavailable(format!(
+                    "creating a Kafka client: {message}"
+                )));
+            }
+            std::mem::forget(conf);
+            Ok(Self { handle, signals })
+        }
+    }
+
+    pub fn signals(&self) -> &Signals {
+        // SAFETY: it lives as long as `self`.
+        unsafe { &*self.signals }
+    }
+
+    /// Runs the callbacks that are due. Every client must, or their queue grows.
+    pub fn serve(&self, wait: Duration) {
+        // SAFETY: a live handle.
+        unsafe { sys::rd_kafka_poll(self.handle, millis(wait)) };
+    }
+
+    /// Puts a recent failed login in the place of the time-out that it caused.
+    pub fn explain(&self, error: Error) -> Error {
+        // librdkafka repeats an identical error only every 30 s.
+        const REMEMBERED: Duration = Duration::from_secs(40);
+        self.serve(Duration::ZERO);
+        match &*self.signals().denial.lock() {
+            Some((at, denial))
+                if error.cause == Cause::Unavailable && at.elapsed() < REMEMBERED =>
+            {
+                denial.clone()
+            }
+            _ => error,
+        }
+    }
+
+    pub fn check_fatal(&self) -> Result<()> {
+        let mut message = [0; MESSAGE_ROOM];
+        // SAFETY: a buffer of the stated size.
+        unsafe {
+            match sys::rd_kafka_fatal_error(self.handle, message.as_mut_ptr(), MESSAGE_ROOM) {
+                Code::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
+                code => Err(Error::with_detail(
+                    code,
+                    "the Kafka client gave up",
+                    &text(message.as_ptr()),
+                )),
+            }
+        }
+    }
+
+    /// The result must be dropped before `self`.
+    pub fn topic(&self, name: &str) -> Result<Owned<sys::rd_kafka_topic_t>> {
+        let c_name = c_string(name)?;
+        // SAFETY: a live handle and a valid string.
+        let topic = unsafe {
+            let pointer =
+                sys::rd_kafka_topic_new(self.handle, c_name.as_ptr(), std::ptr::null_mut());
+            Owned::new(pointer, sys::rd_kafka_topic_destroy)
+        };
+        if topic.pointer.is_null() {
+            return Err(Error::new(
+                Cause::Refused,
+                format!("{name:?} is not a topic name"),
+            ));
+        }
+        Ok(topic)
+    }
+
+    /// The result must be dropped before `self`.
+    pub fn new_queue(&self) -> Owned<sys::rd_kafka_queue_t> {
+        // SAFETY: a live handle.
+        unsafe {
+            Owned::new(
+                sys::rd_kafka_queue_new(self.handle),
+                sys::rd_kafka_queue_destroy,
+            )
+        }
+    }
+}
+
+impl Drop for Client {
+    /// Destroying a handle has no deadline of its own, so it is waited for only briefly.
+    fn drop(&mut self) {
+        let (handle, signals) = (self.handle as usize, self.signals as usize);
+        let (done, finished) = mpsc::channel();
+        let destroyer = std::thread::Builder::new()
+            .name("kafka-close".into())
+            .spawn(move || {
+                // SAFETY: nothing else refers to either, and no callback runs after the first call.
+                unsafe {
+                    sys::rd_kafka_destroy_flags(
+                        handle as _,
+                        sys::RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE,
+                    );
+                    drop(Box::from_raw(signals as *mut Signals));
+                }
+                let _ = done.send(());
+            });
+        if destroyer.is_ok() {
+            let _ = finished.recv_timeout(Duration::from_millis(200));
+        }
+    }
+}
+
+unsafe extern "C" fn on_log(
+    _: *const sys::rd_kafka_t,
+    level: c_int,
+    facility: *const c_char,
+    line: *const c_char,
+) {
+    const CRITICAL: c_int = 2;
+    // SAFETY: librdkafka passes valid strings.
+    let (facility, line) = unsafe { (text(facility), text(line)) };
+    // Hundreds of clients would each report one outage; callers report it once instead.
+    if level <= CRITICAL {
+        tracing::warn!(facility, "{line}");
+    } else {
+        tracing::debug!(facility, "{line}");
+    }
+}
+
+unsafe extern "C" fn on_error(
+    _: *mut sys::rd_kafka_t,
+    code: c_int,
+    reason: *const c_char,
+    opaque: *mut c_void,
+) {
+    let Ok(code) = Code::try_from(code) else {
+        return;
+    };
+    // SAFETY: `opaque` is the client's `Signals`.
+    let (signals, reason) = unsafe { (&*opaque.cast::<Signals>(), text(reason)) };
+    let error = Error::with_detail(code, "connecting to Kafka", &reason);
+    tracing::debug!("{error}");
+    if error.cause == Cause::Denied {
+        *signals.denial.lock() = Some((Instant::now(), error));
+    }
+}

@@ -1,0 +1,443 @@
+//! An idempotent producer, transactional if it is given an id.
+//!
+//! It has no abort. After any error the owner drops it and makes another with the same id, which
+//! ends the open transaction and bumps the epoch, so that no late request of this one can count.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_char, c_int, c_void};
+use std::ops::Range;
+use std::ptr::null_mut;
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use rdkafka_sys::rd_kafka_vtype_t::*;
+use rdkafka_sys::{
+    self as sys, rd_kafka_resp_err_t as Code, rd_kafka_vu_s__bindgen_ty_1 as Argument,
+};
+
+use super::client::{Client, Owned, Signals, millis, text};
+use super::error::check;
+use super::partition_list::PartitionList;
+use super::{Committed, Error, Generation, Partition, Result, Settings, TRANSACTION_TIMEOUT};
+use crate::record::Record;
+
+pub struct ProducerOptions<'a> {
+    pub transactional_id: Option<&'a str>,
+    /// The least and the greatest `max.message.bytes` of the topics written. A broker refuses a
+    /// whole batch that is over its limit, good records included.
+    pub smallest_limit: usize,
+    pub largest_limit: usize,
+}
+
+/// A topic of the producer that gave it out.
+#[derive(Clone, Copy)]
+pub struct TopicHandle(usize);
+
+pub struct Producer {
+    topics: Vec<(String, Owned<sys::rd_kafka_topic_t>)>,
+    client: Arc<Client>,
+}
+
+// SAFETY, for the blocks below: the handle outlives its topics, and librdkafka copies what it is given.
+impl Producer {
+    /// With a transactional id, this returns only once every earlier holder of the id is fenced
+    /// and its transaction has ended, one way or the other.
+    pub fn new(settings: &Settings, options: &ProducerOptions) -> Result<Self> {
+        let timeout_ms = TRANSACTION_TIMEOUT.as_millis().to_string();
+        let batch_bytes = options
+            .smallest_limit
+            .saturating_sub(512)
+            .clamp(1, 1_000_000)
+            .to_string();
+        let max_bytes = options.largest_limit.clamp(1000, 1_000_000_000).to_string();
+        let queue_kbytes = (options.largest_limit / 1024 + 32 * 1024).to_string();
+        let tuning = [
+            ("compression.type", "lz4"),
+            ("linger.ms", "20"),
+            ("request.timeout.ms", "5000"),
+            ("queue.buffering.max.kbytes", &*queue_kbytes),
+        ];
+        let mut fixed = vec![
+            ("enable.idempotence", "true"),
+            ("acks", "all"),
+            ("message.timeout.ms", &*timeout_ms),
+            ("batch.size", &*batch_bytes),
+            ("message.max.bytes", &*max_bytes),
+        ];
+        if let Some(id) = options.transactional_id {
+            fixed.extend([
+                ("transactional.id", id),
+                ("transaction.timeout.ms", &*timeout_ms),
+            ]);
+        }
+        let conf = settings.conf(&tuning, &fixed)?;
+        unsafe {
+            sys::rd_kafka_conf_set_dr_msg_cb(conf.0.pointer, Some(on_delivery));
+            sys::rd_kafka_conf_interceptor_add_on_new(
+                conf.0.pointer,
+                c"ichido".as_ptr(),
+                Some(watch_requests),
+                null_mut(),
+            );
+        }
+        let client = Arc::new(Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)?);
+        let producer = Self {
+            topics: Vec::new(),
+            client,
+        };
+        if options.transactional_id.is_some() {
+            // Fetching metadata first spares a 500 ms wait for a connection to ask for the coordinator.
+            producer.learn(null_mut())?;
+            producer.transaction_call("initialising transactions", |handle, ms| unsafe {
+                sys::rd_kafka_init_transactions(handle, ms)
+            })?;
+        }
+        Ok(producer)
+    }
+
+    fn learn(&self, topic: *mut sys::rd_kafka_topic_t) -> Result<()> {
+        let mut metadata = std::ptr::null();
+        let code =
+            unsafe { sys::rd_kafka_metadata(self.client.handle, 0, topic, &mut metadata, 3000) };
+        check(code, "reaching Kafka").map_err(|error| self.client.explain(error))?;
+        unsafe { sys::rd_kafka_metadata_destroy(metadata) };
+        Ok(())
+    }
+
+    pub fn topic(&mut self, name: &str) -> Result<TopicHandle> {
+        if let Some(index) = self.topics.iter().position(|(known, _)| known == name) {
+            return Ok(TopicHandle(index));
+        }
+        let topic = self.client.topic(name)?;
+        self.learn(topic.pointer)?;
+        self.topics.push((name.to_owned(), topic));
+        Ok(TopicHandle(self.topics.len() - 1))
+    }
+
+    /// An error here does not fail the transaction, so committing after one would lose the record.
+    pub fn send(&self, topic: TopicHandle, partition: i32, record: &Record) -> Result<()> {
+        self.enqueue(topic, partition, record, null_mut())
+    }
+
+    /// Also notes the record's offset, for `flush` to return.
+    pub fn send_tracked(&self, topic: TopicHandle, partition: i32, record: &Record) -> Result<()> {
+        self.enqueue(topic, partition, record, std::ptr::dangling_mut())
+    }
+
+    fn enqueue(
+        &self,
+        topic: TopicHandle,
+        partition: i32,
+        record: &Record,
+        tracked: *mut c_void,
+    ) -> Result<()> {
+        let (name, topic) = &self.topics[topic.0];
+        let bytes = |bytes: Option<&[u8]>| sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 {
+            ptr: bytes.map_or(null_mut(), |bytes| bytes.as_ptr() as _),
+            size: bytes.map_or(0, <[u8]>::len),
+        };
+        unsafe {
+            let mut headers = Owned::new(null_mut(), sys::rd_kafka_headers_destroy);
+            if !record.headers.is_empty() {
+                headers.pointer = sys::rd_kafka_headers_new(record.headers.len());
+                for header in &record.headers {
+                    let (name, value) = (header.name.as_bytes(), bytes(header.value));
+                    let name_pointer = if name.is_empty() {
+                        c"".as_ptr()
+                    } else {
+                        name.as_ptr().cast()
+                    };
+                    let added = sys::rd_kafka_header_add(
+                        headers.pointer,
+                        name_pointer,
+                        name.len() as isize,
+                        value.ptr,
+                        value.size as isize,
+                    );
+                    check(added, "adding a header")?;
+                }
+            }
+            let argument = |vtype, u| sys::rd_kafka_vu_t { vtype, u };
+            let arguments = [
+                argument(RD_KAFKA_VTYPE_RKT, Argument { rkt: topic.pointer }),
+                argument(RD_KAFKA_VTYPE_PARTITION, Argument { i32_: partition }),
+                argument(
+                    RD_KAFKA_VTYPE_MSGFLAGS,
+                    Argument {
+                        i: sys::RD_KAFKA_MSG_F_COPY,
+                    },
+                ),
+                argument(
+                    RD_KAFKA_VTYPE_KEY,
+                    Argument {
+                        mem: bytes(record.key),
+                    },
+                ),
+                argument(
+                    RD_KAFKA_VTYPE_VALUE,
+                    Argument {
+                        mem: bytes(record.value),
+                    },
+                ),
+                argument(
+                    RD_KAFKA_VTYPE_TIMESTAMP,
+                    Argument {
+                        i64_: record.timestamp.unwrap_or(0),
+                    },
+                ),
+                argument(RD_KAFKA_VTYPE_OPAQUE, Argument { ptr: tracked }),
+                argument(
+                    RD_KAFKA_VTYPE_HEADERS,
+                    Argument {
+                        headers: headers.pointer,
+                    },
+                ),
+            ];
+            loop {
+                let error = sys::rd_kafka_produceva(
+                    self.client.handle,
+                    arguments.as_ptr(),
+                    arguments.len(),
+                );
+                if error.is_null() {
+                    // The message owns them now.
+                    std::mem::forget(headers);
+                    return Ok(());
+                }
+                let full = sys::rd_kafka_error_code(error) == Code::RD_KAFKA_RESP_ERR__QUEUE_FULL;
+                let outcome = Error::take(error, &format!("writing to {name}"));
+                // The queue drains within the message time-out, by delivery or by failure.
+                self.client
+                    .serve(Duration::from_millis(if full { 10 } else { 0 }));
+                self.check_deliveries()?;
+                if !full {
+                    return outcome;
+                }
+            }
+        }
+    }
+
+    /// Takes in the delivery reports at hand, and fails if any record so far has.
+    pub fn check_deliveries(&self) -> Result<()> {
+        self.client.serve(Duration::ZERO);
+        match &*self.client.signals().failed_delivery.lock() {
+            Some(error) => Err(error.clone()),
+            None => self.client.check_fatal(),
+        }
+    }
+
+    /// Waits until the brokers hold every record. Returns, by partition, the offsets of those
+    /// tracked since the last flush.
+    pub fn flush(&self) -> Result<BTreeMap<i32, Range<i64>>> {
+        let timeout = TRANSACTION_TIMEOUT + Duration::from_secs(2);
+        let flushed = unsafe { sys::rd_kafka_flush(self.client.handle, millis(timeout)) };
+        self.check_deliveries()
+            .and(check(flushed, "writing records"))
+            .map_err(|error| self.client.explain(error))?;
+        let tracked = std::mem::take(&mut *self.client.signals().tracked.lock());
+        // A retry that the broker already held may come back with no offset, and the end would be too low.
+        if tracked.values().any(|offsets| offsets.start < 0) {
+            return Err(Error::unavailable(
+                "writing records: the broker did not say at which offsets",
+            ));
+        }
+        Ok(tracked)
+    }
+
+    pub fn begin(&self) -> Result<()> {
+        unsafe {
+            Error::take(
+                sys::rd_kafka_begin_transaction(self.client.handle),
+                "beginning a transaction",
+            )
+        }
+    }
+
+    pub fn send_offsets(
+        &self,
+        offsets: &[(Partition, Committed)],
+        generation: &Generation,
+    ) -> Result<()> {
+        // librdkafka would do nothing, and the transaction would commit unfenced.
+        if offsets.is_empty() || offsets.iter().any(|(_, committed)| committed.offset < 0) {
+            return Err(Error::unavailable(
+                "a transaction had no valid offsets to commit",
+            ));
+        }
+        let mut list = PartitionList::new();
+        for (partition, committed) in offsets {
+            list.push(partition, committed.offset, &committed.metadata)?;
+        }
+        let generation = generation.clone();
+        self.transaction_call("committing offsets", move |handle, ms| unsafe {
+            let metadata: &Owned<_> = &generation.0;
+            sys::rd_kafka_send_offsets_to_transaction(handle, list.pointer(), metadata.pointer, ms)
+        })
+    }
+
+    /// An error means that the outcome is unknown, not that the transaction was aborted.
+    pub fn commit(&self) -> Result<()> {
+        self.transaction_call("committing a transaction", |handle, ms| unsafe {
+            sys::rd_kafka_commit_transaction(handle, ms)
+        })
+    }
+
+    /// Whether a transaction request went unanswered. librdkafka retries those out of sight, under
+    /// the same epoch, so the first copy may yet arrive and end, or add stale offsets to, the next
+    /// transaction (KAFKA-17754). Such a producer must not begin another.
+    pub fn has_stray_request(&self) -> bool {
+        !self.client.signals().unanswered.lock().is_empty()
+    }
+
+    /// Repeats a retriable call until the transaction would have expired. It runs on a thread of
+    /// its own because librdkafka can overrun the time-out while a coordinator is down.
+    fn transaction_call(
+        &self,
+        doing: &'static str,
+        call: impl Fn(*mut sys::rd_kafka_t, c_int) -> *mut sys::rd_kafka_error_t + Send + 'static,
+    ) -> Result<()> {
+        let deadline = Instant::now() + TRANSACTION_TIMEOUT;
+        let client = self.client.clone();
+        let (answer, answered) = mpsc::channel();
+        let caller = move || {
+            let outcome = loop {
+                let left = deadline.saturating_duration_since(Instant::now());
+                match unsafe { Error::take(call(client.handle, millis(left)), doing) } {
+                    Err(error) if error.retriable && !left.is_zero() => {
+                        std::thread::sleep(Duration::from_millis(10))
+                    }
+                    outcome => break outcome,
+                }
+            };
+            drop(client);
+            let _ = answer.send(outcome);
+        };
+        let spawned = std::thread::Builder::new()
+            .name("kafka-txn".into())
+            .spawn(caller);
+        spawned.map_err(|error| Error::unavailable(format!("{doing}: {error}")))?;
+        let outcome = answered.recv_timeout(TRANSACTION_TIMEOUT + Duration::from_secs(1));
+        let outcome = outcome
+            .unwrap_or_else(|_| Err(Error::unavailable(format!("{doing}: Kafka did not answer"))));
+        outcome.map_err(|error| self.client.explain(error))
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        let all = sys::RD_KAFKA_PURGE_F_QUEUE
+            | sys::RD_KAFKA_PURGE_F_INFLIGHT
+            | sys::RD_KAFKA_PURGE_F_NON_BLOCKING;
+        unsafe { sys::rd_kafka_purge(self.client.handle, all) };
+        self.client.serve(Duration::ZERO);
+    }
+}
+
+unsafe extern "C" fn on_delivery(
+    _: *mut sys::rd_kafka_t,
+    message: *const sys::rd_kafka_message_t,
+    opaque: *mut c_void,
+) {
+    // SAFETY: a live message, and the client's `Signals`.
+    let (message, signals) = unsafe { (&*message, &*opaque.cast::<Signals>()) };
+    if message.err != Code::RD_KAFKA_RESP_ERR_NO_ERROR {
+        let mut failed = signals.failed_delivery.lock();
+        // One refusal fails the queued records too, and may be reported after them.
+        let explains = |error: &Error| error.cause != super::Cause::Unavailable;
+        if !failed.as_ref().is_some_and(explains) {
+            // SAFETY: a delivered message has a topic.
+            let topic = unsafe { text(sys::rd_kafka_topic_name(message.rkt)) };
+            let error = Error::from_code(message.err, &format!("writing to {topic}"));
+            if failed.is_none() || explains(&error) {
+                *failed = Some(error);
+            }
+        }
+    } else if !message._private.is_null() {
+        let mut tracked = signals.tracked.lock();
+        let offsets = tracked
+            .entry(message.partition)
+            .or_insert(message.offset..message.offset);
+        offsets.start = offsets.start.min(message.offset);
+        offsets.end = offsets.end.max(message.offset + 1);
+    }
+}
+
+/// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
+/// because of its sequence numbers.
+const TRANSACTION_REQUESTS: [i16; 4] = [24, 25, 26, 28];
+
+/// # Safety
+/// `handle` is a `Client`'s, and outlives `'a`.
+unsafe fn signals<'a>(handle: *mut sys::rd_kafka_t) -> &'a Signals {
+    // SAFETY: the caller's promise.
+    unsafe { &*sys::rd_kafka_opaque(handle).cast() }
+}
+
+unsafe extern "C" fn on_sent(
+    handle: *mut sys::rd_kafka_t,
+    _: c_int,
+    _: *const c_char,
+    _: i32,
+    api_key: i16,
+    _: i16,
+    id: i32,
+    _: usize,
+    _: *mut c_void,
+) -> Code {
+    if TRANSACTION_REQUESTS.contains(&api_key) {
+        // SAFETY: only clients have this interceptor.
+        unsafe { signals(handle) }
+            .unanswered
+            .lock()
+            .push((api_key, id));
+    }
+    Code::RD_KAFKA_RESP_ERR_NO_ERROR
+}
+
+/// This is called twice for a reply, and with an error for a request that timed out or lost its
+/// connection.
+unsafe extern "C" fn on_received(
+    handle: *mut sys::rd_kafka_t,
+    _: c_int,
+    _: *const c_char,
+    _: i32,
+    api_key: i16,
+    _: i16,
+    id: i32,
+    _: usize,
+    _: i64,
+    error: Code,
+    _: *mut c_void,
+) -> Code {
+    if TRANSACTION_REQUESTS.contains(&api_key) && error == Code::RD_KAFKA_RESP_ERR_NO_ERROR {
+        // SAFETY: only clients have this interceptor.
+        let mut unanswered = unsafe { signals(handle) }.unanswered.lock();
+        unanswered.retain(|request| *request != (api_key, id));
+    }
+    Code::RD_KAFKA_RESP_ERR_NO_ERROR
+}
+
+unsafe extern "C" fn watch_requests(
+    handle: *mut sys::rd_kafka_t,
+    _: *const sys::rd_kafka_conf_t,
+    _: *mut c_void,
+    _: *mut c_char,
+    _: usize,
+) -> Code {
+    // SAFETY: this is where librdkafka lets interceptors be added.
+    unsafe {
+        sys::rd_kafka_interceptor_add_on_request_sent(
+            handle,
+            c"ichido".as_ptr(),
+            Some(on_sent),
+            null_mut(),
+        );
+        sys::rd_kafka_interceptor_add_on_response_received(
+            handle,
+            c"ichido".as_ptr(),
+            Some(on_received),
+            null_mut(),
+        )
+    }
+}

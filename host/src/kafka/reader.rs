@@ -1,0 +1,333 @@
+//! Reads committed records from partitions that the caller names.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ffi::CStr;
+use std::ops::{ControlFlow, Range};
+use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
+
+use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
+
+use super::client::{Client, Owned, c_string, millis, slice, text};
+use super::{Cause, Error, Partition, Result, Settings};
+use crate::record::{Header, Record};
+
+const MAX_POLLED: usize = 1024;
+const SCAN_SILENCE: Duration = Duration::from_secs(15);
+
+type Message = Owned<sys::rd_kafka_message_t>;
+
+pub struct Reader {
+    /// Taken from librdkafka. The first `lent` of them are in the caller's hands.
+    polled: VecDeque<Message>,
+    lent: usize,
+    started: BTreeSet<Partition>,
+    topics: BTreeMap<String, Owned<sys::rd_kafka_topic_t>>,
+    queue: Owned<sys::rd_kafka_queue_t>,
+    client: Client,
+}
+
+pub enum Event<'a> {
+    /// Consecutive records of one partition; never none.
+    Records(Vec<Record<'a>>),
+    /// Everything committed before this offset has been delivered. It passes transaction markers
+    /// and aborted records, which the last record's offset does not.
+    End(i64),
+    /// The log does not hold the offset asked for. The partition has stopped.
+    OutOfRange,
+    /// librdkafka goes on past a batch that it cannot decode, so whoever gets this must start the
+    /// partition again rather than read on.
+    Failed(Error),
+}
+
+pub struct Fetched<'a> {
+    pub topic: &'a str,
+    pub partition: i32,
+    pub event: Event<'a>,
+}
+
+// SAFETY, for the blocks below: the handle outlives the topics, the queue and the messages, and a
+// message lives as long as it is in `polled`.
+impl Reader {
+    /// For following partitions.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        // A partition that is started waits for the fetch in flight, so this is a trade between
+        // that delay and the cost of idling.
+        Self::with_fetch_wait(settings, "400")
+    }
+
+    /// For reading up to a known end, which shows only when a fetch comes back empty.
+    pub fn for_scans(settings: &Settings) -> Result<Self> {
+        Self::with_fetch_wait(settings, "20")
+    }
+
+    fn with_fetch_wait(settings: &Settings, wait_ms: &str) -> Result<Self> {
+        let tuning = [
+            ("fetch.wait.max.ms", wait_ms),
+            ("fetch.queue.backoff.ms", "5"),
+            ("queued.min.messages", "20000"),
+            ("queued.max.messages.kbytes", "16384"),
+            ("fetch.max.bytes", "2097152"),
+            ("receive.message.max.bytes", "268435456"),
+            ("check.crcs", "true"),
+        ];
+        let fixed = [
+            ("isolation.level", "read_committed"),
+            ("enable.partition.eof", "true"),
+            ("enable.auto.offset.store", "false"),
+            // Any other value would skip or replay in silence.
+            ("auto.offset.reset", "error"),
+        ];
+        let client = Client::new(
+            sys::rd_kafka_type_t::RD_KAFKA_CONSUMER,
+            settings.conf(&tuning, &fixed)?,
+        )?;
+        Ok(Self {
+            polled: VecDeque::new(),
+            lent: 0,
+            started: BTreeSet::new(),
+            topics: BTreeMap::new(),
+            queue: client.new_queue(),
+            client,
+        })
+    }
+
+    /// `None` is the earliest offset. Later polls hold nothing from an earlier start.
+    pub fn start(&mut self, partition: &Partition, offset: Option<i64>) -> Result<()> {
+        self.stop(partition);
+        if !self.topics.contains_key(&partition.topic) {
+            self.topics.insert(
+                partition.topic.clone(),
+                self.client.topic(&partition.topic)?,
+            );
+        }
+        let topic = self.topics[&partition.topic].pointer;
+        let offset = offset.unwrap_or(sys::RD_KAFKA_OFFSET_BEGINNING.into());
+        if unsafe {
+            sys::rd_kafka_consume_start_queue(topic, partition.number, offset, self.queue.pointer)
+        } != 0
+        {
+            return Err(Error::from_code(
+                unsafe { sys::rd_kafka_last_error() },
+                &format!("reading {partition}"),
+            ));
+        }
+        self.started.insert(partition.clone());
+        Ok(())
+    }
+
+    pub fn stop(&mut self, partition: &Partition) {
+        if self.started.remove(partition) {
+            self.drop_lent();
+            let topic = self.topics[&partition.topic].pointer;
+            self.polled.retain(|message| {
+                (fields(message).rkt, fields(message).partition) != (topic, partition.number)
+            });
+            unsafe { sys::rd_kafka_consume_stop(topic, partition.number) };
+        }
+    }
+
+    pub fn stop_all(&mut self) {
+        for partition in self.started.clone() {
+            self.stop(&partition);
+        }
+    }
+
+    /// Waits up to `wait` for the next event, which holds at most `max_records`.
+    pub fn next(&mut self, wait: Duration, max_records: usize) -> Option<Fetched<'_>> {
+        self.drop_lent();
+        if self.polled.is_empty() {
+            self.poll(wait);
+        }
+        let first = fields(self.polled.front()?);
+        let topic = match first.rkt.is_null() {
+            true => "",
+            false => unsafe { CStr::from_ptr(sys::rd_kafka_topic_name(first.rkt)) }
+                .to_str()
+                .unwrap_or(""),
+        };
+        self.lent = 1;
+        let event = match first.err {
+            Code::RD_KAFKA_RESP_ERR_NO_ERROR => {
+                let kind = |message: &sys::rd_kafka_message_t| {
+                    (message.rkt, message.partition, message.err)
+                };
+                let run = self
+                    .polled
+                    .iter()
+                    .take(max_records.max(1))
+                    .take_while(|message| kind(fields(message)) == kind(first));
+                let mut records = Vec::with_capacity(max_records.min(self.polled.len()));
+                let read = run
+                    .map(record)
+                    .try_for_each(|record| record.map(|record| records.push(record)));
+                self.lent = records.len();
+                read.map_or_else(Event::Failed, |()| Event::Records(records))
+            }
+            Code::RD_KAFKA_RESP_ERR__PARTITION_EOF => Event::End(first.offset),
+            Code::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET
+            | Code::RD_KAFKA_RESP_ERR__LOG_TRUNCATION
+            | Code::RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE => Event::OutOfRange,
+            code => {
+                let doing = format!("reading {topic} partition {}", first.partition);
+                Event::Failed(Error::with_detail(code, &doing, &unsafe {
+                    text(sys::rd_kafka_message_errstr(first))
+                }))
+            }
+        };
+        Some(Fetched {
+            topic,
+            partition: first.partition,
+            event,
+        })
+    }
+
+    /// Has `next` deliver again all but the first `used` records of the last event.
+    pub fn keep_after(&mut self, used: usize) {
+        self.lent = self.lent.min(used);
+    }
+
+    fn drop_lent(&mut self) {
+        self.polled.drain(..std::mem::take(&mut self.lent));
+    }
+
+    fn poll(&mut self, wait: Duration) {
+        self.client.serve(Duration::ZERO);
+        let mut messages = [null_mut(); MAX_POLLED];
+        unsafe {
+            // The batch call would wait until it is full.
+            messages[0] = sys::rd_kafka_consume_queue(self.queue.pointer, millis(wait));
+            if !messages[0].is_null() {
+                let more = sys::rd_kafka_consume_batch_queue(
+                    self.queue.pointer,
+                    0,
+                    messages[1..].as_mut_ptr(),
+                    MAX_POLLED - 1,
+                );
+                let messages = &messages[..1 + more.max(0) as usize];
+                self.polled.extend(
+                    messages
+                        .iter()
+                        .map(|&message| Owned::new(message, sys::rd_kafka_message_destroy)),
+                );
+            }
+        }
+    }
+
+    /// The high watermark as of the last fetch. It asks the broker nothing.
+    pub fn known_end(&self, partition: &Partition) -> Option<i64> {
+        let topic = c_string(&partition.topic).ok()?;
+        let (mut low, mut high) = (-1, -1);
+        unsafe {
+            sys::rd_kafka_get_watermark_offsets(
+                self.client.handle,
+                topic.as_ptr(),
+                partition.number,
+                &mut low,
+                &mut high,
+            )
+        };
+        (high >= 0).then_some(high)
+    }
+
+    /// Shows `visit` the committed records in each range, until it breaks for that partition.
+    pub fn scan(
+        &mut self,
+        ranges: impl IntoIterator<Item = (Partition, Range<i64>)>,
+        mut visit: impl FnMut(&Partition, &Record) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut ends = BTreeMap::new();
+        for (partition, range) in ranges.into_iter().filter(|(_, range)| !range.is_empty()) {
+            self.start(&partition, Some(range.start))?;
+            ends.insert(partition, range.end);
+        }
+        let mut heard = Instant::now();
+        while !ends.is_empty() {
+            if heard.elapsed() > SCAN_SILENCE {
+                return Err(self
+                    .client
+                    .explain(Error::unavailable("reading records: Kafka did not answer")));
+            }
+            if let Some(Fetched {
+                topic,
+                partition,
+                event,
+            }) = self.next(Duration::from_millis(100), MAX_POLLED)
+            {
+                let partition = Partition::new(topic, partition);
+                let Some(&end) = ends.get(&partition) else {
+                    continue;
+                };
+                let finished = match event {
+                    Event::Records(records) => records.iter().any(|record| {
+                        record.offset >= end
+                            || visit(&partition, record).is_break()
+                            || record.offset + 1 == end
+                    }),
+                    Event::End(offset) => offset >= end,
+                    Event::OutOfRange => {
+                        return Err(Error::new(
+                            Cause::Missing,
+                            format!("{partition} no longer holds the offset asked for"),
+                        ));
+                    }
+                    Event::Failed(error) => return Err(error),
+                };
+                heard = Instant::now();
+                if finished {
+                    self.stop(&partition);
+                    ends.remove(&partition);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.stop_all();
+    }
+}
+
+fn fields(message: &Message) -> &sys::rd_kafka_message_t {
+    // SAFETY: only messages that are not null are kept.
+    unsafe { &*message.pointer }
+}
+
+fn record(message: &Message) -> Result<Record<'_>> {
+    let message = message.pointer;
+    // SAFETY: all that a message points to lives as long as it does.
+    unsafe {
+        let mut headers = Vec::new();
+        let mut list = null_mut();
+        match sys::rd_kafka_message_headers(message, &mut list) {
+            Code::RD_KAFKA_RESP_ERR__NOENT => {}
+            Code::RD_KAFKA_RESP_ERR_NO_ERROR => {
+                for index in 0..sys::rd_kafka_header_cnt(list) {
+                    let (mut name, mut value, mut len) = (null(), null(), 0);
+                    sys::rd_kafka_header_get_all(list, index, &mut name, &mut value, &mut len);
+                    headers.push(Header {
+                        name: CStr::from_ptr(name).to_string_lossy(),
+                        value: slice(value.cast(), len),
+                    });
+                }
+            }
+            code => {
+                return Err(Error::from_code(
+                    code,
+                    &format!("reading the headers at offset {}", (*message).offset),
+                ));
+            }
+        }
+        let timestamp = sys::rd_kafka_message_timestamp(message, null_mut());
+        let message = &*message;
+        Ok(Record {
+            offset: message.offset,
+            timestamp: (timestamp != -1).then_some(timestamp),
+            key: slice(message.key.cast(), message.key_len),
+            value: slice(message.payload.cast(), message.len),
+            headers,
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! Client settings: the user's, and those that the guarantee rests on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::client::Conf;
+
+/// The broker's default minimum, so that a lost host's partitions move soon.
+pub const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
+pub const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What the host sets itself, with librdkafka's aliases. Changing one could lose or double records.
+const RESERVED: &[&str] = &[
+    "acks",
+    "allow.auto.create.topics",
+    "auto.commit.enable",
+    "auto.offset.reset",
+    "batch.size",
+    "bootstrap.servers",
+    "delivery.report.only.error",
+    "delivery.timeout.ms",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "group.instance.id",
+    "group.protocol",
+    "isolation.level",
+    "message.max.bytes",
+    "message.send.max.retries",
+    "message.timeout.ms",
+    "metadata.broker.list",
+    "partition.assignment.strategy",
+    "partitioner",
+    "queuing.strategy",
+    "request.required.acks",
+    "retries",
+    "transaction.timeout.ms",
+    "transactional.id",
+];
+
+const COMMON: &[(&str, &str)] = &[
+    ("client.id", "ichido"),
+    ("socket.nagle.disable", "true"),
+    ("socket.keepalive.enable", "true"),
+    ("socket.timeout.ms", "5000"),
+    ("socket.connection.setup.timeout.ms", "5000"),
+    ("reconnect.backoff.ms", "50"),
+    ("reconnect.backoff.max.ms", "1000"),
+    ("retry.backoff.ms", "10"),
+    ("retry.backoff.max.ms", "500"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+    ("enable.metrics.push", "false"),
+];
+
+/// Has no `Debug`, because it holds passwords.
+#[derive(Clone)]
+pub struct Settings {
+    brokers: Arc<str>,
+    user: Arc<[(String, String)]>,
+}
+
+impl Settings {
+    pub fn new(brokers: &str, user: Vec<(String, String)>) -> Result<Self> {
+        for (name, _) in &user {
+            // librdkafka also takes topic settings behind this prefix.
+            if RESERVED.contains(&name.strip_prefix("topic.").unwrap_or(name)) {
+                bail!(
+                    "the Kafka setting {name} cannot be changed: exactly-once depends on the host's own value"
+                );
+            }
+        }
+        let settings = Self {
+            brokers: brokers.into(),
+            user: user.into(),
+        };
+        settings.conf(&[], &[])?;
+        Ok(settings)
+    }
+
+    pub fn brokers(&self) -> &str {
+        &self.brokers
+    }
+
+    /// The user's settings override `tuning`, and nothing overrides `fixed`.
+    pub(super) fn conf(
+        &self,
+        tuning: &[(&str, &str)],
+        fixed: &[(&str, &str)],
+    ) -> super::Result<Conf> {
+        let user = self.user.iter().map(|(name, value)| (&**name, &**value));
+        let always = [
+            ("bootstrap.servers", &*self.brokers),
+            ("allow.auto.create.topics", "false"),
+        ];
+        let mut conf = Conf::new();
+        let defaults = COMMON.iter().chain(tuning).copied();
+        for (name, value) in defaults
+            .chain(user)
+            .chain(always)
+            .chain(fixed.iter().copied())
+        {
+            conf.set(name, value)?;
+        }
+        Ok(conf)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(name: &str, value: &str) -> String {
+        let settings = Settings::new("localhost:1", vec![(name.into(), value.into())]);
+        settings.err().expect("refused").to_string()
+    }
+
+    #[test]
+    fn refuses_reserved_and_unknown_settings_by_name() {
+        for name in [
+            "acks",
+            "topic.request.required.acks",
+            "isolation.level",
+            "no.such.setting",
+        ] {
+            assert!(refusal(name, "1").contains(name));
+        }
+    }
+
+    #[test]
+    fn a_refusal_never_repeats_the_value() {
+        assert!(!refusal("security.protocol", "hunter2").contains("hunter2"));
+    }
+}

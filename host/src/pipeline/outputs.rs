@@ -1,0 +1,166 @@
+//! Places each output, and refuses what the broker would. A refusal by the broker itself fails
+//! the whole transaction, and would do so again on every retry.
+
+use std::ops::RangeInclusive;
+
+use crate::record::{Header, Record};
+use crate::sandbox::RawOutput;
+use crate::text::clip;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OutputTopic {
+    pub name: String,
+    /// `None` when there is no broker to ask.
+    pub partitions: Option<i32>,
+    pub max_bytes: usize,
+    pub needs_key: bool,
+    /// How far from now a timestamp may be.
+    pub timestamp_window_ms: RangeInclusive<i64>,
+}
+
+impl OutputTopic {
+    /// A topic with Kafka's default size limit, and no other.
+    pub fn unknown(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            partitions: None,
+            max_bytes: 1_048_588,
+            needs_key: false,
+            timestamp_window_ms: i64::MIN..=i64::MAX,
+        }
+    }
+
+    pub fn check(&self, record: &Record, now_ms: i64) -> Result<(), String> {
+        let name = &self.name;
+        if record.size_on_wire() > self.max_bytes {
+            return Err(format!(
+                "a record of {} bytes is too large for {name}, whose max.message.bytes is {}",
+                record.size_on_wire(),
+                self.max_bytes
+            ));
+        }
+        if self.needs_key && record.key.is_none() {
+            return Err(format!("{name} is compacted, so its records need a key"));
+        }
+        match record.timestamp {
+            Some(time) if time < 0 => Err(format!("the timestamp {time} is negative")),
+            Some(time) if time > 0 && !self.timestamp_window_ms.contains(&(time - now_ms)) => Err(
+                format!("the timestamp {time} is further from now than {name} allows"),
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The headers that say where an output came from.
+#[derive(Clone, Debug)]
+pub struct Stamp {
+    pub transform: String,
+    pub version: String,
+    pub revision: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputRules {
+    pub topics: Vec<OutputTopic>,
+    /// Whether keyed outputs follow their input's partition too, as under Redpanda.
+    pub follow_input: bool,
+    pub stamp: Option<Stamp>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Output<'a> {
+    /// An index into the rules' topics.
+    pub topic: usize,
+    /// `None` only when the topic's partition count is unknown.
+    pub partition: Option<i32>,
+    pub record: Record<'a>,
+}
+
+/// What an output came from. A timer has no topic or offset.
+pub(super) struct Origin<'a> {
+    pub topic: Option<&'a str>,
+    pub partition: i32,
+    pub timestamp: Option<i64>,
+    /// As decimal text, when stamping.
+    pub partition_text: &'a str,
+    pub offset_text: Option<&'a str>,
+}
+
+/// The partition that Kafka's Java client gives a key.
+pub fn key_partition(key: &[u8], partitions: i32) -> i32 {
+    (murmur2::murmur2(key, murmur2::KAFKA_SEED) & 0x7fff_ffff) as i32 % partitions
+}
+
+impl OutputRules {
+    pub(super) fn check<'a>(
+        &'a self,
+        raw: RawOutput<'a>,
+        origin: &Origin<'a>,
+        now_ms: i64,
+    ) -> Result<Output<'a>, String> {
+        let index = self
+            .topics
+            .iter()
+            .position(|topic| raw.topic.is_none_or(|name| name == topic.name.as_bytes()));
+        let index = index.ok_or_else(|| {
+            let name = clip(&String::from_utf8_lossy(raw.topic.unwrap_or_default()), 255);
+            format!("the topic {name:?} is not one of the transform's outputs")
+        })?;
+        let (topic, mut record) = (&self.topics[index], raw.record);
+        let partition = match (raw.partition, topic.partitions, record.key) {
+            (Some(number), count, _)
+                if number < 0 || count.is_some_and(|count| number >= count) =>
+            {
+                return Err(format!("{} has no partition {number}", topic.name));
+            }
+            (Some(number), ..) => Some(number),
+            (None, Some(count), Some(key)) if !self.follow_input => Some(key_partition(key, count)),
+            (None, count, _) => count.map(|count| origin.partition.rem_euclid(count)),
+        };
+        record.timestamp = record.timestamp.or(origin.timestamp);
+        if let Some(stamp) = &self.stamp {
+            let headers = [
+                ("ichido.transform", Some(&*stamp.transform)),
+                ("ichido.version", Some(&*stamp.version)),
+                ("ichido.revision", Some(&*stamp.revision)),
+                ("ichido.source.topic", origin.topic),
+                ("ichido.source.partition", Some(origin.partition_text)),
+                ("ichido.source.offset", origin.offset_text),
+            ];
+            record.headers.extend(
+                headers
+                    .into_iter()
+                    .filter_map(|(name, value)| Some(Header::text(name, value?))),
+            );
+        }
+        topic.check(&record, now_ms)?;
+        Ok(Output {
+            topic: index,
+            partition,
+            record,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_hash_as_in_java() {
+        // The values of Java's Utils.murmur2.
+        for (key, hash) in [
+            ("21", -973_932_308),
+            ("foobar", -790_332_482),
+            ("abc", 479_470_107),
+            ("", 275_646_681),
+        ] {
+            assert_eq!(
+                key_partition(key.as_bytes(), 1000),
+                (hash & 0x7fff_ffff) % 1000,
+                "{key:?}"
+            );
+        }
+    }
+}

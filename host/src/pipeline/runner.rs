@@ -1,0 +1,321 @@
+//! Feeds records and timers to a guest, and gives a verdict on each.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::outputs::{Origin, Output, OutputRules};
+use crate::clock::now_ms;
+use crate::sandbox::{
+    Batch, CallError, Environment, Failure, FailureKind, Instance, Program, Results, Steps,
+};
+use crate::state::{self, PartitionState, Savepoint, Timer};
+
+const MAX_BATCH_RECORDS: usize = 512;
+const MAX_BATCH_BYTES: usize = 256 * 1024;
+/// Batches are sized to take about this long, so that the caller soon has its turn again.
+const CALL_TARGET: Duration = Duration::from_millis(10);
+
+/// `None` for a transform without state. It is boxed because it is lent to the guest on every call.
+pub type State = Option<Box<PartitionState>>;
+
+pub type Verdict<'a> = Result<&'a [Output<'a>], Failure>;
+
+/// The caller's answer to a verdict.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Continue,
+    /// The record or timer is not settled, and leaves nothing behind.
+    Stop,
+}
+
+/// No record's fault.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("the guest cannot start: {}", .0.message)]
+    Start(Failure),
+    #[error(transparent)]
+    State(#[from] state::Error),
+}
+
+pub struct Runner {
+    program: Arc<Program>,
+    environment: Arc<Environment>,
+    pub rules: OutputRules,
+    instance: Option<Instance>,
+    /// Whether the instance has had no call yet, and so cannot have leaked or been corrupted.
+    fresh: bool,
+    batch_limit: usize,
+    /// How many records are still to go one at a time, to find which one trapped.
+    suspects: usize,
+    steps: Steps,
+    buffer: Vec<u8>,
+}
+
+fn roll_back(state: &mut State, savepoint: Option<&Savepoint>) {
+    if let (Some(state), Some(&savepoint)) = (state, savepoint) {
+        state.roll_back(savepoint);
+    }
+}
+
+impl Runner {
+    pub fn start(
+        program: Arc<Program>,
+        environment: Arc<Environment>,
+        rules: OutputRules,
+    ) -> Result<Self, RunError> {
+        let instance = Some(Instance::start(&program, &environment).map_err(RunError::Start)?);
+        Ok(Self {
+            program,
+            environment,
+            rules,
+            instance,
+            fresh: true,
+            batch_limit: 8,
+            suspects: 0,
+            steps: Steps::default(),
+            buffer: Vec::new(),
+        })
+    }
+
+    /// The most records that the next `run` will look at.
+    pub fn appetite(&self) -> usize {
+        if self.suspects > 0 {
+            1
+        } else {
+            self.batch_limit
+        }
+    }
+
+    /// Also says whether it is fresh. It is put back only after a call that ends well.
+    fn take_instance(&mut self) -> Result<(Instance, bool), RunError> {
+        match self.instance.take() {
+            Some(instance) => Ok((instance, std::mem::take(&mut self.fresh))),
+            None => Ok((
+                Instance::start(&self.program, &self.environment).map_err(RunError::Start)?,
+                true,
+            )),
+        }
+    }
+
+    /// Makes one call, shows `settle` the verdict on each record in turn, and returns how many
+    /// are settled: perhaps none. The state then holds the writes of exactly those that succeeded.
+    /// The caller fires due timers first, and calls again with the records that are left.
+    pub fn run<E: From<RunError>>(
+        &mut self,
+        batch: Batch,
+        state: &mut State,
+        mut settle: impl FnMut(usize, Verdict) -> Result<Flow, E>,
+    ) -> Result<usize, E> {
+        let mut bytes = 0;
+        let fitting = batch
+            .records
+            .iter()
+            .take(self.appetite())
+            .take_while(|record| {
+                bytes += record.size();
+                bytes <= MAX_BATCH_BYTES
+            });
+        let records = &batch.records[..fitting.count().max(1)];
+        let (mut instance, fresh) = self.take_instance()?;
+        let now = now_ms();
+        self.prepare_steps(Batch { records, ..batch }, state, now);
+
+        let began = Instant::now();
+        let results = match instance.process(
+            &Batch { records, ..batch },
+            state,
+            &mut self.steps,
+            &mut self.buffer,
+        ) {
+            Ok(results) => results,
+            Err(CallError::Host(error)) => return Err(RunError::State(error).into()),
+            Err(CallError::Guest(failure)) => {
+                roll_back(state, self.steps.savepoints.first());
+                if records.len() > 1 || !fresh {
+                    self.suspects = self.suspects.max(records.len());
+                    return Ok(0);
+                }
+                // Another bad record is often near, and each one costs its batch a second run.
+                (self.suspects, self.batch_limit) = (0, 1);
+                return Ok(usize::from(settle(0, Err(failure))? == Flow::Continue));
+            }
+        };
+        self.instance = Some(instance);
+        let elapsed = began.elapsed();
+
+        let decimal = |number: i64| {
+            if self.rules.stamp.is_some() {
+                number.to_string()
+            } else {
+                String::new()
+            }
+        };
+        let partition_text = decimal(batch.partition.into());
+        let offset_texts: Vec<_> = records
+            .iter()
+            .map(|record| decimal(record.offset))
+            .collect();
+        let mut judge = Judge::new(results, &self.rules, &self.environment, now);
+        let (mut settled, mut kept) = (0, 0);
+        for (index, record) in records.iter().enumerate() {
+            let origin = Origin {
+                topic: Some(batch.topic),
+                partition: batch.partition,
+                timestamp: record.timestamp,
+                partition_text: &partition_text,
+                offset_text: Some(&offset_texts[index]),
+            };
+            let Some(verdict) = judge.next(&origin) else {
+                break;
+            };
+            let failed = verdict.is_err();
+            if settle(index, verdict)? == Flow::Stop {
+                break;
+            }
+            settled += 1;
+            // Later records may have read what this one wrote, so they must run again.
+            if failed && state.is_some() {
+                break;
+            }
+            kept += 1;
+        }
+        roll_back(state, self.steps.savepoints.get(kept));
+        if let (Some(state), Some(last)) = (state, records[..kept].last()) {
+            state.observe(self.steps.input, last.timestamp, now);
+        }
+
+        self.suspects = self.suspects.saturating_sub(settled);
+        self.batch_limit = if elapsed > 2 * CALL_TARGET {
+            settled / 2
+        } else if settled < records.len() {
+            2 * settled
+        } else if elapsed < CALL_TARGET {
+            self.batch_limit.max(2 * settled)
+        } else {
+            self.batch_limit
+        }
+        .clamp(1, MAX_BATCH_RECORDS);
+        Ok(settled)
+    }
+
+    fn prepare_steps(&mut self, batch: Batch, state: &State, wall_ms: i64) {
+        let steps = &mut self.steps;
+        steps.savepoints.clear();
+        if let Some(state) = state {
+            steps.savepoints.push(state.savepoint());
+            steps.timestamps.clear();
+            steps
+                .timestamps
+                .extend(batch.records.iter().map(|record| record.timestamp));
+            steps.input = self
+                .environment
+                .inputs
+                .iter()
+                .position(|input| input == batch.topic)
+                .unwrap_or(0);
+            steps.wall_ms = wall_ms;
+        }
+    }
+
+    /// Fires a timer and shows `settle` the verdict. Unless that stops, the timer is gone, even if
+    /// it failed.
+    pub fn fire<E: From<RunError>>(
+        &mut self,
+        partition: i32,
+        timer: &Timer,
+        state: &mut State,
+        settle: impl FnOnce(Verdict) -> Result<Flow, E>,
+    ) -> Result<Flow, E> {
+        let savepoint = |state: &State| state.as_ref().map(|state| state.savepoint());
+        let with_timer = savepoint(state);
+        // Before the call, which may set it again.
+        if let Some(state) = state {
+            state
+                .set_timer(timer.clock, &timer.key, None)
+                .map_err(RunError::State)?;
+        }
+        let without_timer = savepoint(state);
+        let partition_text = partition.to_string();
+        let origin = Origin {
+            topic: None,
+            partition,
+            timestamp: Some(timer.at),
+            partition_text: &partition_text,
+            offset_text: None,
+        };
+        let (failed, flow) = loop {
+            let (mut instance, fresh) = self.take_instance()?;
+            match instance.on_timer(partition, timer, state, &mut self.buffer) {
+                Ok(results) => {
+                    self.instance = Some(instance);
+                    let mut judge = Judge::new(results, &self.rules, &self.environment, now_ms());
+                    let verdict = judge.next(&origin).unwrap_or(Ok(&[]));
+                    break (verdict.is_err(), settle(verdict)?);
+                }
+                Err(CallError::Host(error)) => return Err(RunError::State(error).into()),
+                Err(CallError::Guest(failure)) if fresh => break (true, settle(Err(failure))?),
+                Err(CallError::Guest(_)) => roll_back(state, without_timer.as_ref()),
+            }
+        };
+        match flow {
+            Flow::Stop => roll_back(state, with_timer.as_ref()),
+            Flow::Continue if failed => roll_back(state, without_timer.as_ref()),
+            Flow::Continue => {}
+        }
+        Ok(flow)
+    }
+}
+
+/// Turns a call's results into verdicts. A record's outputs pass together or not at all.
+struct Judge<'a> {
+    records: std::vec::IntoIter<Result<std::ops::Range<usize>, &'a [u8]>>,
+    raw: std::vec::IntoIter<crate::sandbox::RawOutput<'a>>,
+    checked: Vec<Output<'a>>,
+    rules: &'a OutputRules,
+    environment: &'a Environment,
+    now_ms: i64,
+}
+
+impl<'a> Judge<'a> {
+    fn new(
+        results: Results<'a>,
+        rules: &'a OutputRules,
+        environment: &'a Environment,
+        now_ms: i64,
+    ) -> Self {
+        Self {
+            records: results.records.into_iter(),
+            raw: results.outputs.into_iter(),
+            checked: Vec::new(),
+            rules,
+            environment,
+            now_ms,
+        }
+    }
+
+    fn next(&mut self, origin: &Origin<'a>) -> Option<Verdict<'_>> {
+        let secrets = &self.environment.secrets;
+        let outputs = match self.records.next()? {
+            Ok(outputs) => outputs,
+            Err(message) => {
+                return Some(Err(Failure::new(FailureKind::Error, secrets.line(message))));
+            }
+        };
+        self.checked.clear();
+        let mut refusal = None;
+        // All are taken even after a refusal, or the rest would pass as the next record's.
+        for raw in self.raw.by_ref().take(outputs.len()) {
+            match self.rules.check(raw, origin, self.now_ms) {
+                Ok(output) => self.checked.push(output),
+                Err(message) => drop(refusal.get_or_insert(message)),
+            }
+        }
+        Some(match refusal {
+            Some(message) => Err(Failure::new(
+                FailureKind::Output,
+                secrets.line(message.as_bytes()),
+            )),
+            None => Ok(&self.checked),
+        })
+    }
+}

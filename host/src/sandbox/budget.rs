@@ -1,0 +1,191 @@
+//! What a guest may spend, and what it has spent.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use wasmtime::ResourceLimiter;
+
+const MAX_TABLE_ELEMENTS: usize = 1_000_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub memory_bytes: usize,
+    pub cpu_per_call: Duration,
+}
+
+/// Totals over all the instances that share it.
+#[derive(Debug, Default)]
+pub struct Usage {
+    pub cpu_ns: AtomicU64,
+    pub memory_bytes: AtomicU64,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Exceeded(pub String);
+
+pub fn exceeded<T>(message: impl Into<String>) -> wasmtime::Result<T> {
+    Err(wasmtime::Error::new(Exceeded(message.into())))
+}
+
+/// CPU time rather than wall time, so that a paused or starved host blames no record.
+fn thread_cpu() -> Duration {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// The guest's monotonic clock. A sleep moves it on and returns at once, so none holds up a worker.
+#[derive(Clone)]
+pub struct Monotonic {
+    origin: Instant,
+    skipped_ns: Arc<AtomicU64>,
+}
+
+impl Monotonic {
+    pub fn now_ns(&self) -> u64 {
+        // Some runtimes take 0 for a broken clock.
+        1 + self.origin.elapsed().as_nanos() as u64 + self.skipped_ns.load(Relaxed)
+    }
+}
+
+pub struct Budget {
+    limits: Limits,
+    usage: Arc<Usage>,
+    pub clock: Monotonic,
+    allowed: Duration,
+    /// The thread's CPU time when the call in progress began.
+    began: Option<Duration>,
+    slept: Duration,
+    memory_bytes: usize,
+    table_elements: usize,
+}
+
+impl Budget {
+    pub fn new(limits: Limits, usage: Arc<Usage>) -> Self {
+        let clock = Monotonic {
+            origin: Instant::now(),
+            skipped_ns: Arc::default(),
+        };
+        Self {
+            limits,
+            usage,
+            clock,
+            allowed: Duration::ZERO,
+            began: None,
+            slept: Duration::ZERO,
+            memory_bytes: 0,
+            table_elements: 0,
+        }
+    }
+
+    /// Language runtimes need longer to start than a record may take.
+    pub fn begin_start_up(&mut self) {
+        self.begin();
+        self.allowed = self.allowed.max(Duration::from_secs(3));
+    }
+
+    pub fn begin(&mut self) {
+        self.allowed = self.limits.cpu_per_call;
+        self.began = Some(thread_cpu());
+        self.slept = Duration::ZERO;
+    }
+
+    pub fn end(&mut self) {
+        self.usage
+            .cpu_ns
+            .fetch_add(self.spent().as_nanos() as u64, Relaxed);
+        self.began = None;
+    }
+
+    fn spent(&self) -> Duration {
+        self.began
+            .map_or(Duration::ZERO, |began| thread_cpu().saturating_sub(began))
+    }
+
+    pub fn check(&self) -> wasmtime::Result<()> {
+        if self.spent().saturating_add(self.slept) <= self.allowed {
+            return Ok(());
+        }
+        let how = if self.slept.is_zero() {
+            "CPU time"
+        } else {
+            "CPU time and sleep"
+        };
+        exceeded(format!(
+            "the guest took more than {} ms of {how} (limits.record_cpu_ms)",
+            self.allowed.as_millis()
+        ))
+    }
+
+    pub fn sleep(&mut self, nanoseconds: u64) -> wasmtime::Result<()> {
+        self.slept = self.slept.saturating_add(Duration::from_nanos(nanoseconds));
+        self.check()?;
+        self.clock.skipped_ns.fetch_add(nanoseconds, Relaxed);
+        Ok(())
+    }
+}
+
+impl ResourceLimiter for Budget {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let more = desired.saturating_sub(current);
+        if self.memory_bytes.saturating_add(more) > self.limits.memory_bytes {
+            return exceeded(format!(
+                "the guest asked for more than {} MiB of memory (limits.memory_mib)",
+                self.limits.memory_bytes >> 20
+            ));
+        }
+        self.memory_bytes += more;
+        self.usage.memory_bytes.fetch_add(more as u64, Relaxed);
+        Ok(true)
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.table_elements = self
+            .table_elements
+            .saturating_add(desired.saturating_sub(current));
+        if self.table_elements > MAX_TABLE_ELEMENTS {
+            return exceeded(format!(
+                "the guest asked for more than {MAX_TABLE_ELEMENTS} table elements"
+            ));
+        }
+        Ok(true)
+    }
+
+    fn instances(&self) -> usize {
+        256
+    }
+
+    fn tables(&self) -> usize {
+        64
+    }
+
+    fn memories(&self) -> usize {
+        8
+    }
+}
+
+impl Drop for Budget {
+    fn drop(&mut self) {
+        self.end();
+        self.usage
+            .memory_bytes
+            .fetch_sub(self.memory_bytes as u64, Relaxed);
+    }
+}

@@ -1,0 +1,220 @@
+//! Everything that a guest is granted, whichever way it calls: config, a log, its partition's
+//! state and timers, and the deployment's tables. It gets no files and no network.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use wasmtime::{Engine, Store, UpdateDeadline, bail, format_err};
+
+use super::budget::{Budget, Limits, Usage, exceeded};
+use super::guest_log::{GuestLog, LogSink, Secrets};
+use super::wire::MAX_RESULT_BYTES;
+use crate::clock::now_ms;
+use crate::state::{Clock, MAX_KEY_BYTES, PartitionState, Savepoint, Slice, Table};
+
+const MAX_STATE_BYTES_PER_CALL: usize = 32 << 20;
+
+/// What a deployment gives each of its instances.
+pub struct Environment {
+    pub name: String,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    /// Secrets included.
+    pub config: BTreeMap<String, String>,
+    pub secrets: Secrets,
+    pub tables: BTreeMap<String, Arc<dyn Table>>,
+    pub limits: Limits,
+    pub log: LogSink,
+    pub usage: Arc<Usage>,
+}
+
+/// A stateful call's progress through its records.
+#[derive(Default)]
+pub struct Steps {
+    /// The state before each record that the guest was allowed to start.
+    pub savepoints: Vec<Savepoint>,
+    pub timestamps: Vec<Option<i64>>,
+    pub input: usize,
+    pub wall_ms: i64,
+}
+
+pub struct Context {
+    pub environment: Arc<Environment>,
+    pub budget: Budget,
+    pub log: GuestLog,
+    pub starting: bool,
+    /// Lent for the length of a call.
+    pub state: Option<Box<PartitionState>>,
+    pub steps: Steps,
+    pub written_before_call: usize,
+}
+
+impl AsMut<Context> for Context {
+    fn as_mut(&mut self) -> &mut Context {
+        self
+    }
+}
+
+/// A store that enforces the limits of its context.
+pub fn limited_store<T: AsMut<Context>>(engine: &Engine, data: T) -> Store<T> {
+    let mut store = Store::new(engine, data);
+    store.limiter(|data| &mut data.as_mut().budget);
+    store.set_hostcall_fuel(2 * MAX_RESULT_BYTES);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|mut store| {
+        store.data_mut().as_mut().budget.check()?;
+        Ok(UpdateDeadline::Continue(1))
+    });
+    store.data_mut().as_mut().budget.begin_start_up();
+    store
+}
+
+fn check_key(key: &[u8]) -> wasmtime::Result<()> {
+    if key.len() > MAX_KEY_BYTES {
+        return exceeded(format!(
+            "a state or timer key of {} bytes is over the limit of {MAX_KEY_BYTES}",
+            key.len()
+        ));
+    }
+    Ok(())
+}
+
+impl Context {
+    pub fn new(environment: Arc<Environment>, log: GuestLog) -> Self {
+        let budget = Budget::new(environment.limits, environment.usage.clone());
+        Self {
+            environment,
+            budget,
+            log,
+            starting: true,
+            state: None,
+            steps: Steps::default(),
+            written_before_call: 0,
+        }
+    }
+
+    fn check_started(&self, what: &str) -> wasmtime::Result<()> {
+        if self.starting {
+            bail!("{what} cannot be used during start-up or init; only config and log can");
+        }
+        Ok(())
+    }
+
+    fn state(&mut self) -> wasmtime::Result<&mut PartitionState> {
+        self.check_started("state and timers")?;
+        self.state.as_deref_mut().ok_or_else(|| {
+            format_err!("state and timers need a transform deployed with \"state\": true")
+        })
+    }
+
+    fn state_to_write(
+        &mut self,
+        key: &[u8],
+        value_bytes: usize,
+    ) -> wasmtime::Result<&mut PartitionState> {
+        check_key(key)?;
+        let written_before = self.written_before_call;
+        let state = self.state()?;
+        if key.len() + value_bytes > state.max_entry_bytes {
+            return exceeded(format!(
+                "a state entry of {} bytes is too large for the changelog, which takes {}",
+                key.len() + value_bytes,
+                state.max_entry_bytes
+            ));
+        }
+        if state.written_bytes() - written_before > MAX_STATE_BYTES_PER_CALL {
+            return exceeded(format!(
+                "the guest wrote more than {} MiB of state",
+                MAX_STATE_BYTES_PER_CALL >> 20
+            ));
+        }
+        Ok(state)
+    }
+
+    pub fn config(&self, name: &str) -> Option<String> {
+        self.environment.config.get(name).cloned()
+    }
+
+    pub fn get(&mut self, key: &[u8]) -> wasmtime::Result<Option<Slice>> {
+        check_key(key)?;
+        Ok(self.state()?.get(key)?)
+    }
+
+    /// `None` deletes.
+    pub fn put(&mut self, key: &[u8], value: Option<&[u8]>) -> wasmtime::Result<()> {
+        self.state_to_write(key, value.map_or(0, <[u8]>::len))?
+            .put(key, value);
+        Ok(())
+    }
+
+    pub fn scan(
+        &mut self,
+        start: &[u8],
+        end: Option<&[u8]>,
+        limit: u32,
+    ) -> wasmtime::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        check_key(start)?;
+        check_key(end.unwrap_or_default())?;
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        let state = self.state()?;
+        if limit > 0 {
+            state.scan(start, end, |key, value| {
+                bytes += key.len() + value.len() + 64;
+                entries.push((key.to_vec(), value.to_vec()));
+                entries.len() < limit as usize && bytes <= MAX_STATE_BYTES_PER_CALL
+            })?;
+        }
+        // A short answer would read as the end of the range.
+        if bytes > MAX_STATE_BYTES_PER_CALL {
+            return exceeded(format!(
+                "a scan found more than {} MiB; give it a lower limit",
+                MAX_STATE_BYTES_PER_CALL >> 20
+            ));
+        }
+        Ok(entries)
+    }
+
+    pub fn look_up(&self, topic: &str, key: &[u8]) -> wasmtime::Result<Option<Slice>> {
+        self.check_started("tables")?;
+        match self.environment.tables.get(topic) {
+            Some(table) => Ok(table.get(key)?),
+            None => bail!(
+                "the topic {:?} is not one of the transform's tables",
+                crate::text::clip(topic, 255)
+            ),
+        }
+    }
+
+    pub fn now(&mut self, clock: Clock) -> wasmtime::Result<Option<i64>> {
+        let event_time = self.state()?.event_time();
+        Ok(if clock == Clock::Event {
+            event_time
+        } else {
+            Some(now_ms())
+        })
+    }
+
+    /// `None` cancels.
+    pub fn set_timer(&mut self, clock: Clock, key: &[u8], at: Option<i64>) -> wasmtime::Result<()> {
+        Ok(self
+            .state_to_write(key, size_of::<i64>())?
+            .set_timer(clock, key, at)?)
+    }
+
+    /// Between two records. Ending the call at a failure or a due timer leaves both to the caller.
+    pub fn proceed(&mut self, failed: bool) -> wasmtime::Result<bool> {
+        let (steps, Some(state)) = (&mut self.steps, &mut self.state) else {
+            return Ok(true);
+        };
+        let started = steps.savepoints.len();
+        if failed || started >= steps.timestamps.len() {
+            return Ok(false);
+        }
+        state.observe(steps.input, steps.timestamps[started - 1], steps.wall_ms);
+        if state.due_timer(steps.wall_ms)?.is_some() {
+            return Ok(false);
+        }
+        steps.savepoints.push(state.savepoint());
+        Ok(true)
+    }
+}

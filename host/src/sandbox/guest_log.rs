@@ -1,0 +1,193 @@
+//! Turns a guest's log calls and standard streams into bounded lines with no secrets in them.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::record::OwnedRecord;
+use crate::text::clip;
+
+const MAX_LINE_BYTES: usize = 4096;
+/// More than a line, so that a secret which straddles the cut is still seen whole.
+const MAX_RAW_BYTES: usize = 4 * MAX_LINE_BYTES;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+impl Level {
+    pub fn from_index(index: u32) -> Option<Self> {
+        [Self::Debug, Self::Info, Self::Warn, Self::Error]
+            .get(index as usize)
+            .copied()
+    }
+
+    pub fn name(self) -> &'static str {
+        ["debug", "info", "warn", "error"][self as usize]
+    }
+}
+
+pub type LogSink = Arc<dyn Fn(Level, String) + Send + Sync>;
+
+/// Values that must not be shown. This stops accidents; a guest that encodes a secret can leak it.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<[String]>);
+
+impl Secrets {
+    pub fn new<'a>(values: impl Iterator<Item = &'a str>) -> Self {
+        // Standard output is cut into lines before it is searched.
+        let mut pieces: Vec<String> = values
+            .flat_map(str::lines)
+            .filter(|line| !line.trim().is_empty())
+            .map(Into::into)
+            .collect();
+        pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
+        Self(pieces.into())
+    }
+
+    pub fn hide_in(&self, record: &mut OwnedRecord) {
+        for header in &mut record.headers {
+            header.name = self.line(header.name.as_bytes());
+        }
+        let values = record.headers.iter_mut().map(|header| &mut header.value);
+        values
+            .chain([&mut record.key, &mut record.value])
+            .flatten()
+            .for_each(|bytes| self.hide(&mut bytes.0));
+    }
+
+    fn hide(&self, bytes: &mut Vec<u8>) {
+        for secret in self.0.iter() {
+            let mut hidden = Vec::with_capacity(bytes.len());
+            let mut rest = &bytes[..];
+            while let Some(at) = rest
+                .windows(secret.len())
+                .position(|window| window == secret.as_bytes())
+            {
+                hidden.extend_from_slice(&rest[..at]);
+                hidden.extend_from_slice(b"[secret]");
+                rest = &rest[at + secret.len()..];
+            }
+            hidden.extend_from_slice(rest);
+            *bytes = hidden;
+        }
+    }
+
+    /// A guest's bytes as text fit to show.
+    pub fn line(&self, raw: &[u8]) -> String {
+        let mut raw = raw[..raw.len().min(MAX_RAW_BYTES)].to_vec();
+        self.hide(&mut raw);
+        clip(String::from_utf8_lossy(&raw).trim_end(), MAX_LINE_BYTES)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+#[derive(Clone)]
+pub struct GuestLog {
+    sink: LogSink,
+    secrets: Secrets,
+    buffers: Arc<Mutex<Buffers>>,
+}
+
+#[derive(Default)]
+struct Buffers {
+    unfinished: [Vec<u8>; 2],
+    /// The latest error lines of the call in progress: a panic's text is nowhere else.
+    last_words: String,
+}
+
+impl GuestLog {
+    pub fn new(sink: LogSink, secrets: Secrets) -> Self {
+        Self {
+            sink,
+            secrets,
+            buffers: Arc::default(),
+        }
+    }
+
+    pub fn write(&self, level: Level, raw: &[u8]) {
+        self.emit(&mut self.buffers.lock(), level, raw, level == Level::Error);
+    }
+
+    pub fn write_stream(&self, stream: Stream, raw: &[u8]) {
+        let buffers = &mut *self.buffers.lock();
+        // The time limit cannot interrupt this loop, so one write gets a bounded share of it.
+        let mut pieces = raw.split_inclusive(|&byte| byte == b'\n');
+        for piece in pieces.by_ref().take(10_000) {
+            let unfinished = &mut buffers.unfinished[stream as usize];
+            let room = MAX_RAW_BYTES.saturating_sub(unfinished.len());
+            unfinished.extend_from_slice(&piece[..piece.len().min(room)]);
+            if piece.ends_with(b"\n") {
+                self.finish_line(buffers, stream);
+            }
+        }
+        if pieces.next().is_some() {
+            (self.sink)(
+                Level::Warn,
+                "the rest of a very long write was dropped".into(),
+            );
+        }
+    }
+
+    fn finish_line(&self, buffers: &mut Buffers, stream: Stream) {
+        let line = std::mem::take(&mut buffers.unfinished[stream as usize]);
+        if !line.trim_ascii().is_empty() {
+            match stream {
+                Stream::Out => self.emit(buffers, Level::Info, &line, false),
+                Stream::Err => self.emit(buffers, Level::Warn, &line, true),
+            }
+        }
+    }
+
+    fn emit(&self, buffers: &mut Buffers, level: Level, raw: &[u8], remember: bool) {
+        let line = self.secrets.line(raw);
+        if remember {
+            let words = &mut buffers.last_words;
+            if words.len() + line.len() > MAX_LINE_BYTES {
+                words.drain(..words.ceil_char_boundary(words.len() + line.len() - MAX_LINE_BYTES));
+            }
+            words.push_str(&line);
+            words.push('\n');
+        }
+        (self.sink)(level, line);
+    }
+
+    /// Ends a call, and returns its last error lines.
+    pub fn finish_call(&self) -> String {
+        let buffers = &mut *self.buffers.lock();
+        self.finish_line(buffers, Stream::Out);
+        self.finish_line(buffers, Stream::Err);
+        std::mem::take(&mut buffers.last_words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_split_across_writes_is_hidden() {
+        let lines = Arc::new(Mutex::new(Vec::new()));
+        let seen = lines.clone();
+        let log = GuestLog::new(
+            Arc::new(move |_, line| seen.lock().push(line)),
+            Secrets::new(["hunter2"].into_iter()),
+        );
+        log.write_stream(Stream::Err, b"one\nkey hun");
+        log.write_stream(Stream::Err, b"ter2!");
+        assert_eq!(log.finish_call(), "one\nkey [secret]!\n");
+        assert_eq!(*lines.lock(), ["one", "key [secret]!"]);
+    }
+}

@@ -1,0 +1,81 @@
+//! The layout of keys, in the changelog and on disk. A new layout needs a new kind byte.
+
+use fjall::Slice;
+
+/// Then the guest's key. The value is the guest's.
+pub const ENTRY: u8 = 0;
+/// Then the clock and the guest's key. The value is the time, big-endian.
+pub const TIMER: u8 = 1;
+/// Alone. The value is described in `event_time`.
+pub const EVENT_TIME: u8 = 2;
+/// Kinds from here on are derived on each host, and never go to the changelog.
+pub const FIRST_LOCAL: u8 = 0xf0;
+/// Then the clock, the time and the guest's key: timers in firing order.
+pub const SCHEDULE: u8 = FIRST_LOCAL;
+pub const MARK: u8 = 0xff;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    Event = 0,
+    Wall = 1,
+}
+
+impl Clock {
+    pub fn from_index(index: u32) -> Option<Self> {
+        [Self::Event, Self::Wall].get(index as usize).copied()
+    }
+
+    pub fn name(self) -> &'static str {
+        ["event-time", "wall-time"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timer {
+    pub clock: Clock,
+    pub key: Vec<u8>,
+    pub at: i64,
+}
+
+pub fn entry(key: &[u8]) -> Slice {
+    // Short keys, the usual kind, are built with no allocation.
+    let mut short = [ENTRY; 64];
+    match short.get_mut(1..=key.len()) {
+        Some(rest) => {
+            rest.copy_from_slice(key);
+            short[..=key.len()].into()
+        }
+        None => [&[ENTRY], key].concat().into(),
+    }
+}
+
+pub fn timer(clock: Clock, key: &[u8]) -> Slice {
+    [&[TIMER, clock as u8], key].concat().into()
+}
+
+pub fn time(value: &[u8]) -> Option<i64> {
+    Some(i64::from_be_bytes(value.try_into().ok()?))
+}
+
+pub fn schedule(clock: Clock, at: i64, key: &[u8]) -> Slice {
+    // With the sign bit flipped, byte order is time order.
+    [
+        &[SCHEDULE, clock as u8][..],
+        &(at ^ i64::MIN).to_be_bytes(),
+        key,
+    ]
+    .concat()
+    .into()
+}
+
+pub fn scheduled(key: &[u8]) -> Option<Timer> {
+    let [SCHEDULE, clock, rest @ ..] = key else {
+        return None;
+    };
+    let (at, key) = rest.split_first_chunk()?;
+    Some(Timer {
+        clock: Clock::from_index((*clock).into())?,
+        key: key.to_vec(),
+        at: i64::from_be_bytes(*at) ^ i64::MIN,
+    })
+}
