@@ -23,15 +23,8 @@ export const resources = {
   topics: (): Resource<Api.TopicList> => "v1/topics",
   records: (topic: string, query: Query): Resource<Api.RecordPage> =>
     withQuery(`v1/topics/${encodeURIComponent(topic)}/records`, query),
-  recordAt: ({
-    topic,
-    partition,
-    offset,
-  }: {
-    topic: string;
-    partition: number;
-    offset: number;
-  }): Resource<Api.RecordPage> => resources.records(topic, { partition, offset, limit: 1 }),
+  recordAt: ({ topic, partition, offset }: Api.Place): Resource<Api.RecordPage> =>
+    resources.records(topic, { partition, offset, limit: 1 }),
   history: (name: string): Resource<Api.History> => `${transform(name)}/history`,
   revisions: (name: string): Resource<Api.RevisionList> => `${transform(name)}/revisions`,
   offsets: (name: string): Resource<Api.OffsetList> => `${transform(name)}/offsets`,

@@ -24,9 +24,7 @@ function useLogs(name: string, following: boolean): Loaded<LogLine[]> {
     if (!following) return;
     return repeat(async (stopped) => {
       try {
-        const { logs, next } = await read(
-          resources.logs(name, { after: after.current ?? undefined, limit: PAGE }),
-        );
+        const { logs, next } = await read(resources.logs(name, { after: after.current, limit: PAGE }));
         if (stopped()) return Infinity;
         after.current = next;
         setState((old) =>

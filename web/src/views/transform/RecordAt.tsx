@@ -1,13 +1,8 @@
 import { usePoll } from "../../api/poll";
 import { resources } from "../../api/routes";
+import type { Place } from "../../api/types";
 import { Await } from "../../ui/layout";
 import { RecordDetail } from "../../ui/values";
-
-export interface Place {
-  topic: string;
-  partition: number;
-  offset: number;
-}
 
 export function RecordAt({ at }: { at: Place }) {
   return (

@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
 import { commands } from "../../api/routes";
-import type { Revision, Transform } from "../../api/types";
+import type { Place, Revision, Transform } from "../../api/types";
 import { place } from "../../lib/format";
 import { links, navigate } from "../../lib/router";
 import { Confirm } from "../../ui/actions";
 import { CheckField, TextField } from "../../ui/fields";
 import { SpecDiff } from "../../ui/SpecDiff";
-import { type Place, RecordAt } from "./RecordAt";
+import { RecordAt } from "./RecordAt";
 
 export function RollbackDialog({ transform: { name, spec }, to }: { transform: Transform; to: Revision }) {
   return (

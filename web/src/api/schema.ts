@@ -1,0 +1,557 @@
+// Generated from the host's OpenAPI document by `npm run types`.
+
+export type paths = Record<string, never>;
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        /**
+         * @description The way in that a module uses.
+         * @enum {string}
+         */
+        Abi: "record" | "batch" | "redpanda";
+        /** @description A string, or base64 for bytes that are not UTF-8. */
+        Bytes: string | {
+            base64: string;
+        };
+        /** @enum {string} */
+        Change: "create" | "update" | "pause" | "resume" | "rollback" | "promote";
+        Cluster: {
+            /** @description The host that is answering. */
+            host: string;
+            hosts: components["schemas"]["Host"][];
+            kafka: components["schemas"]["KafkaHealth"];
+            name: string;
+            /** @description The caller's. */
+            role: components["schemas"]["Role"];
+            version: string;
+        };
+        Example: {
+            detail: string;
+            kind: components["schemas"]["ExampleKind"];
+            /** Format: int64 */
+            offset: number;
+            /** Format: int32 */
+            partition: number;
+            topic: string;
+        };
+        /** @enum {string} */
+        ExampleKind: "failure" | "difference";
+        Failure: {
+            kind: components["schemas"]["FailureKind"];
+            message: string;
+        };
+        /**
+         * @description Why a record or a timer failed.
+         * @enum {string}
+         */
+        FailureKind: "error" | "trap" | "limit" | "output";
+        Guard: {
+            /**
+             * Format: int32
+             * @default 300
+             */
+            deadline_seconds?: number;
+            /**
+             * Format: double
+             * @description The share of records whose outputs may differ. Left out, any may.
+             * @default null
+             */
+            max_difference_rate?: number | null;
+            /**
+             * Format: double
+             * @description The share of records on which the candidate may fail where the current revision does not.
+             * @default 0
+             */
+            max_failure_rate?: number;
+            /**
+             * Format: int32
+             * @default 1000
+             */
+            records?: number;
+        };
+        /** @description Why a partition has stopped until an operator acts. */
+        Halt: {
+            code: components["schemas"]["HaltCode"];
+            kind: components["schemas"]["FailureKind"] | null;
+            message: string;
+            /**
+             * Format: int64
+             * @description Set on the partition that holds the record at fault.
+             */
+            offset: number | null;
+            remedy: string;
+        };
+        /** @enum {string} */
+        HaltCode: "record-failed" | "timer-failed" | "dead-letter-failed" | "input-recreated" | "offset-out-of-range" | "offsets-expired" | "partitions-changed" | "changelog-lost";
+        Handled: {
+            handled: components["schemas"]["Run"][];
+        };
+        Header: {
+            name: string;
+            value?: components["schemas"]["Bytes"] | null;
+        };
+        History: {
+            points: components["schemas"]["Point"][];
+        };
+        Host: {
+            alive: boolean;
+            id: string;
+            listen: string;
+            name: string;
+            /** @description How many it owns. */
+            partitions: number;
+            /** Format: int64 */
+            seen_at: number;
+            /** Format: int64 */
+            started_at: number;
+            version: string;
+        };
+        HostProblem: {
+            code: components["schemas"]["ProblemCode"];
+            host: string;
+            message: string;
+        };
+        KafkaHealth: {
+            message: string | null;
+            ok: boolean;
+        };
+        Letter: {
+            error: components["schemas"]["LetterError"];
+            record: components["schemas"]["Record"];
+            /** @description Whether a redrive has been asked for it. */
+            redriven: boolean;
+        };
+        LetterError: {
+            kind: string;
+            message: string;
+            /** Format: int64 */
+            offset: number | null;
+            /** Format: int32 */
+            partition: number;
+            /** @description The clock, in a timer's letter. */
+            timer: string | null;
+            /**
+             * Format: int64
+             * @description The record's timestamp, or the time for which the timer was set.
+             */
+            timestamp: number | null;
+            /** @description A timer's letter has no topic or offset. */
+            topic: string | null;
+            /** Format: int32 */
+            version: number;
+        };
+        Letters: {
+            letters: components["schemas"]["Letter"][];
+            topic: string | null;
+        };
+        /** @enum {string} */
+        Level: "debug" | "info" | "warn" | "error";
+        Limits: {
+            /**
+             * Format: int32
+             * @default 128
+             */
+            memory_mib?: number;
+            /**
+             * Format: int32
+             * @default 1000
+             */
+            record_cpu_ms?: number;
+        };
+        LogLine: {
+            /** Format: int64 */
+            at: number;
+            host: string;
+            level: components["schemas"]["Level"];
+            message: string;
+            /**
+             * Format: int64
+             * @description The line's place in the cluster's log; the same on every host.
+             */
+            sequence: number;
+        };
+        Logs: {
+            logs: components["schemas"]["LogLine"][];
+            /**
+             * Format: int64
+             * @description Pass it as `after` to follow.
+             */
+            next: number;
+        };
+        Module: {
+            name: string;
+            versions: components["schemas"]["Version"][];
+        };
+        Modules: {
+            modules: components["schemas"]["Module"][];
+        };
+        Offsets: {
+            offsets: components["schemas"]["Progress"][];
+        };
+        /** @enum {string} */
+        OnError: "halt" | "dead-letter" | "skip";
+        /** @description What came of one record or timer. */
+        Outcome: {
+            error: components["schemas"]["Failure"] | null;
+            outputs: components["schemas"]["Record"][];
+        };
+        /** @enum {string} */
+        PartitionState: "unassigned" | "starting" | "restoring" | "running" | "paused" | "halted";
+        PartitionStatus: {
+            /** Format: int64 */
+            end: number | null;
+            halt: components["schemas"]["Halt"] | null;
+            host: string | null;
+            /** Format: int64 */
+            lag: number | null;
+            /**
+             * Format: int64
+             * @description The next offset to process, as committed.
+             */
+            offset: number | null;
+            /** Format: int32 */
+            partition: number;
+            redriving: boolean;
+            restore: components["schemas"]["Restore"] | null;
+            /** Format: int32 */
+            revision: number | null;
+            state: components["schemas"]["PartitionState"];
+            topic: string;
+            worker: number | null;
+        };
+        /** @enum {string} */
+        Partitioner: "key" | "input";
+        Place: {
+            /** Format: int64 */
+            offset: number;
+            /** Format: int32 */
+            partition: number;
+            topic: string;
+        };
+        Places: {
+            offsets: components["schemas"]["Place"][];
+        };
+        Point: {
+            /** Format: int64 */
+            at: number;
+            /** Format: int64 */
+            lag: number | null;
+            /** Format: int64 */
+            latency_ms: number | null;
+            /** Format: double */
+            rate_errors: number;
+            /** Format: double */
+            rate_in: number;
+            /** Format: double */
+            rate_out: number;
+        };
+        Preview: {
+            candidate: components["schemas"]["PreviewSide"];
+            current: components["schemas"]["PreviewSide"] | null;
+            differences: number;
+            results: components["schemas"]["PreviewResult"][];
+        };
+        PreviewLog: {
+            level: components["schemas"]["Level"];
+            message: string;
+        };
+        PreviewRequest: {
+            /** Format: int32 */
+            last?: number | null;
+            records?: components["schemas"]["Record"][] | null;
+            spec?: components["schemas"]["Spec"] | null;
+            /** Format: int32 */
+            version?: number | null;
+        };
+        PreviewResult: {
+            candidate: components["schemas"]["Outcome"];
+            current: components["schemas"]["Outcome"] | null;
+            differs: boolean;
+            input: components["schemas"]["Record"];
+        };
+        PreviewSide: {
+            failures: number;
+            logs: components["schemas"]["PreviewLog"][];
+            module: string;
+            /** Format: int32 */
+            version: number;
+        };
+        Problem: {
+            /** @description Stable; `docs/api.md` lists them. */
+            code: string;
+            detail: string;
+            /** @description The field of the request that is at fault. */
+            field?: string | null;
+            /** Format: int32 */
+            status: number;
+            title: string;
+            type: string;
+        };
+        /** @enum {string} */
+        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "kafka-denied" | "kafka-unavailable";
+        ProduceRequest: {
+            records: components["schemas"]["Record"][];
+        };
+        Produced: {
+            produced: number;
+        };
+        Progress: {
+            /** Format: int64 */
+            earliest: number;
+            /** Format: int64 */
+            end: number;
+            /**
+             * Format: int64
+             * @description The next offset to process, as committed.
+             */
+            offset: number | null;
+            /** Format: int32 */
+            partition: number;
+            topic: string;
+        };
+        Record: {
+            /** @default [] */
+            headers?: components["schemas"]["Header"][];
+            /** @default null */
+            key?: components["schemas"]["Bytes"] | null;
+            /**
+             * Format: int64
+             * @default null
+             */
+            offset?: number | null;
+            /**
+             * Format: int32
+             * @default null
+             */
+            partition?: number | null;
+            /**
+             * Format: int64
+             * @default null
+             */
+            timestamp?: number | null;
+            /** @default null */
+            topic?: string | null;
+            /** @default null */
+            value?: components["schemas"]["Bytes"] | null;
+        };
+        Records: {
+            /** @description Whether the limit left records unread. */
+            more: boolean;
+            /** @description Pass it as `from` to read on. */
+            next: string;
+            records: components["schemas"]["Record"][];
+        };
+        Redrive: {
+            /** @description By partition of that topic, the offset up to which letters are redriven. */
+            ends: number[];
+            topic: string;
+        };
+        Reset: {
+            offsets?: components["schemas"]["Place"][] | null;
+            state?: components["schemas"]["StateChoice"] | null;
+            /** @description `earliest`, `latest` or an RFC 3339 time. */
+            to?: string | null;
+        };
+        /** @description In changelog offsets. */
+        Restore: {
+            /** Format: int64 */
+            done: number;
+            /** Format: int64 */
+            total: number;
+        };
+        Revision: {
+            /** Format: int64 */
+            at: number;
+            author: string;
+            change: components["schemas"]["Change"];
+            /** Format: int32 */
+            revision: number;
+            spec: components["schemas"]["Spec"];
+        };
+        Revisions: {
+            revisions: components["schemas"]["Revision"][];
+            rollouts: components["schemas"]["Rollout"][];
+        };
+        /** @enum {string} */
+        Role: "admin" | "read";
+        Rollback: {
+            /** Format: int32 */
+            revision: number;
+        };
+        Rollout: {
+            author: string;
+            /** Format: int64 */
+            deadline: number;
+            /** Format: int64 */
+            ended_at: number | null;
+            guard: components["schemas"]["Guard"];
+            /** Format: int64 */
+            id: number;
+            reason: string | null;
+            spec: components["schemas"]["Spec"];
+            /** Format: int64 */
+            started_at: number;
+            state: components["schemas"]["RolloutState"];
+            tally: components["schemas"]["Tally"];
+        };
+        /** @enum {string} */
+        RolloutState: "running" | "promoted" | "rejected" | "cancelled";
+        Run: {
+            /** Format: int64 */
+            from: number;
+            module: string;
+            /** Format: int32 */
+            revision: number;
+            /** Format: int64 */
+            to: number;
+            /** Format: int32 */
+            version: number;
+        };
+        /** @description Where each host finds a secret's value. */
+        Secret: {
+            env: string;
+        } | {
+            file: string;
+        };
+        SkipRequest: {
+            dead_letter?: boolean;
+            /** Format: int64 */
+            offset: number;
+            /** Format: int32 */
+            partition: number;
+            topic: string;
+        };
+        Spec: {
+            config?: {
+                [key: string]: string;
+            };
+            create_topics?: boolean;
+            dead_letter_topic?: string | null;
+            guard?: components["schemas"]["Guard"] | null;
+            inputs: string[];
+            limits?: components["schemas"]["Limits"];
+            module: string;
+            on_error?: components["schemas"]["OnError"];
+            outputs: string[];
+            partitioner?: components["schemas"]["Partitioner"] | null;
+            paused?: boolean;
+            secrets?: {
+                [key: string]: components["schemas"]["Secret"];
+            };
+            stamp?: boolean;
+            start?: components["schemas"]["Start"];
+            state?: boolean;
+            tables?: string[];
+            /**
+             * Format: int32
+             * @description Left out: the newest, unless this is an update that keeps the module.
+             */
+            version?: number | null;
+            /**
+             * Format: int32
+             * @description Threads on each host.
+             */
+            workers?: number;
+        };
+        Start: string | {
+            group: string;
+        };
+        /** @enum {string} */
+        StateChoice: "keep" | "clear";
+        StateEntries: {
+            entries: components["schemas"]["StateEntry"][];
+            truncated: boolean;
+        };
+        StateEntry: {
+            key: components["schemas"]["Bytes"];
+            /** Format: int32 */
+            partition: number;
+            value: components["schemas"]["Bytes"];
+        };
+        Status: {
+            /** Format: int64 */
+            errors: number;
+            /** @description The consumer group's id. */
+            group: string;
+            /** Format: int64 */
+            lag: number | null;
+            partitions: components["schemas"]["PartitionStatus"][];
+            problems: components["schemas"]["HostProblem"][];
+            /** Format: double */
+            rate_errors: number;
+            /** Format: double */
+            rate_in: number;
+            /** Format: double */
+            rate_out: number;
+            /** Format: int64 */
+            records_in: number;
+            /** Format: int64 */
+            records_out: number;
+            state: components["schemas"]["TransformState"];
+        };
+        /** @description How a candidate has done in shadow. */
+        Tally: {
+            /** Format: int64 */
+            differences: number;
+            examples: components["schemas"]["Example"][];
+            /** Format: int64 */
+            failures: number;
+            /** Format: int64 */
+            records: number;
+        };
+        Topic: {
+            name: string;
+            /** Format: int32 */
+            partitions: number;
+        };
+        TopicRequest: {
+            compacted?: boolean;
+            /** Format: int32 */
+            partitions?: number | null;
+        };
+        Topics: {
+            topics: components["schemas"]["Topic"][];
+        };
+        Transform: {
+            /** @description New each time a transform of this name is created. */
+            id: string;
+            name: string;
+            /** Format: int32 */
+            revision: number;
+            rollout: components["schemas"]["Rollout"] | null;
+            spec: components["schemas"]["Spec"];
+            status: components["schemas"]["Status"];
+        };
+        /** @enum {string} */
+        TransformState: "starting" | "restoring" | "running" | "paused" | "halted" | "failing";
+        Transforms: {
+            transforms: components["schemas"]["Transform"][];
+        };
+        Version: {
+            abi: components["schemas"]["Abi"];
+            author: string;
+            /** Format: int64 */
+            created_at: number;
+            name: string;
+            notes: string[];
+            sha256: string;
+            /** Format: int64 */
+            size: number;
+            used_by: string[];
+            /** Format: int32 */
+            version: number;
+        };
+        /**
+         * Format: binary
+         * @description A module's bytes.
+         */
+        Wasm: string;
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export type operations = Record<string, never>;
