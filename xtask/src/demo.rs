@@ -26,8 +26,8 @@ const PIPELINE: [(&str, &str); 4] = [
     ),
 ];
 
-const DIAGRAM: &str = "\
-  orders ─ validate ┬ enrich (customers table) ─ window-totals ─ totals-by-country
+const DIAGRAM: &str =
+    "  orders ─ validate ┬ enrich (customers table) ─ window-totals ─ totals-by-country
                     └ mask ─ orders-masked";
 
 pub fn run(mut flags: &[&str]) -> Result<()> {

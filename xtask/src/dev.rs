@@ -53,6 +53,10 @@ impl Dev {
         }
         let args = format!("dev --listen {listen} --kafka-port {kafka_port} --data-dir");
         let mut command = program_in(&data_dir, binary, &args);
+        if std::env::var_os("ICHIDO_LOG_LEVEL").is_none() {
+            // Routine lines would push the console's address off the screen.
+            command.env("ICHIDO_LOG_LEVEL", "warn");
+        }
         // In a group of its own it gets one signal, from `stop`, rather than Ctrl-C as well.
         command.arg(&data_dir).stdin(Stdio::null()).process_group(0);
         let mut dev = Self {
