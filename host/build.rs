@@ -5,24 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const BUILD_PRODUCTS: &[&str] = &[
-    "node_modules",
-    "target",
-    "dist",
-    "__pycache__",
-    ".mypy_cache",
-    ".ruff_cache",
-    "Cargo.lock",
-];
+const BUILD_PRODUCTS: &[&str] =
+    &["node_modules", "target", "dist", "__pycache__", ".mypy_cache", ".ruff_cache", "Cargo.lock"];
 
 fn main() -> io::Result<()> {
-    let assets =
-        Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("assets");
+    let assets = Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("assets");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    let mut roots = vec![
-        ("wit", assets.join("wit")),
-        ("guest-sdk", assets.join("guest-sdk")),
-    ];
+    let mut roots = vec![("wit", assets.join("wit")), ("guest-sdk", assets.join("guest-sdk"))];
     // A debug build reads the console from the checkout, so that neither waits for the other's build.
     if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_none() {
         roots.push(("console", console(&assets, &out)?));
@@ -33,12 +22,7 @@ fn main() -> io::Result<()> {
             println!("cargo::rerun-if-changed={}", root.display());
         }
         for file in files(&root)? {
-            let _ = writeln!(
-                list,
-                "({:?}, include_bytes!({:?})),",
-                Path::new(name).join(&file),
-                root.join(&file)
-            );
+            let _ = writeln!(list, "({:?}, include_bytes!({:?})),", Path::new(name).join(&file), root.join(&file));
         }
     }
     fs::write(out.join("assets.rs"), list + "]")
@@ -53,11 +37,7 @@ fn files(dir: &Path) -> io::Result<Vec<PathBuf>> {
             continue;
         }
         match dir.join(&name) {
-            inner if inner.is_dir() => found.extend(
-                files(&inner)?
-                    .into_iter()
-                    .map(|file| Path::new(&name).join(file)),
-            ),
+            inner if inner.is_dir() => found.extend(files(&inner)?.into_iter().map(|file| Path::new(&name).join(file))),
             _ => found.push(name.into()),
         }
     }
@@ -77,15 +57,8 @@ fn console(assets: &Path, out: &Path) -> io::Result<PathBuf> {
         fs::copy(source.join(&file), copy.join(&file))?;
     }
     for arguments in [["ci", "--include=dev"], ["run", "build"]] {
-        if !Command::new("npm")
-            .args(arguments)
-            .current_dir(&copy)
-            .status()
-            .is_ok_and(|status| status.success())
-        {
-            return Err(io::Error::other(
-                "building the console needs Node.js 20 or later, with npm on the PATH",
-            ));
+        if !Command::new("npm").args(arguments).current_dir(&copy).status().is_ok_and(|status| status.success()) {
+            return Err(io::Error::other("building the console needs Node.js 20 or later, with npm on the PATH"));
         }
     }
     Ok(copy.join("dist"))

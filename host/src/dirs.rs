@@ -33,17 +33,13 @@ pub fn create(dir: &Path) -> Result<()> {
 /// Creates `dir` and holds it against other processes until the file is dropped.
 pub fn lock(dir: &Path) -> Result<File> {
     create(dir)?;
-    let file = File::create(dir.join("lock"))
-        .with_context(|| format!("cannot write in {}", dir.display()))?;
+    let file = File::create(dir.join("lock")).with_context(|| format!("cannot write in {}", dir.display()))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => bail!(
-            "the data directory {} is in use by another host; give each its own --data-dir",
-            dir.display()
-        ),
-        Err(TryLockError::Error(error)) => {
-            Err(error).with_context(|| format!("cannot lock {}", dir.display()))
+        Err(TryLockError::WouldBlock) => {
+            bail!("the data directory {} is in use by another host; give each its own --data-dir", dir.display())
         }
+        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", dir.display())),
     }
 }
 

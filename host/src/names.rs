@@ -7,23 +7,14 @@ pub const PATTERN: &str = "[a-z0-9][a-z0-9-]{0,62}";
 pub fn check_name(name: &str) -> Result<(), String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if name.is_empty() || name.len() > 63 || name.starts_with('-') || !name.chars().all(allowed) {
-        return Err(format!(
-            "the name {:?} does not match {PATTERN}",
-            crate::text::clip(name, 80)
-        ));
+        return Err(format!("the name {:?} does not match {PATTERN}", crate::text::clip(name, 80)));
     }
     Ok(())
 }
 
 pub fn is_internal_topic(topic: &str) -> bool {
     topic.starts_with(INTERNAL_PREFIX)
-        || matches!(
-            topic,
-            "__consumer_offsets"
-                | "__transaction_state"
-                | "__share_group_state"
-                | "__cluster_metadata"
-        )
+        || matches!(topic, "__consumer_offsets" | "__transaction_state" | "__share_group_state" | "__cluster_metadata")
 }
 
 /// For the topics that users name.
@@ -59,20 +50,10 @@ impl Namespace {
     }
 
     pub fn new_changelog(&self, transform: &str, id: &str) -> String {
-        format!(
-            "{}.changelog.{}",
-            self.group(transform, id),
-            crate::text::new_id()
-        )
+        format!("{}.changelog.{}", self.group(transform, id), crate::text::new_id())
     }
 
-    pub fn worker_transactional_id(
-        &self,
-        transform: &str,
-        id: &str,
-        host: &str,
-        worker: usize,
-    ) -> String {
+    pub fn worker_transactional_id(&self, transform: &str, id: &str, host: &str, worker: usize) -> String {
         format!("{}.{host}.{worker}", self.group(transform, id))
     }
 

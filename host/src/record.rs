@@ -15,10 +15,7 @@ pub struct Header<'a> {
 
 impl<'a> Header<'a> {
     pub fn text(name: &'a str, value: &'a str) -> Self {
-        Self {
-            name: name.into(),
-            value: Some(value.as_bytes()),
-        }
+        Self { name: name.into(), value: Some(value.as_bytes()) }
     }
 }
 
@@ -35,20 +32,13 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     pub fn keyed(key: &'a [u8], value: Option<&'a [u8]>) -> Self {
-        Self {
-            key: Some(key),
-            value,
-            ..Self::default()
-        }
+        Self { key: Some(key), value, ..Self::default() }
     }
 
     /// The bytes of the key, the value and the headers.
     pub fn size(&self) -> usize {
         let len = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
-        let headers = self
-            .headers
-            .iter()
-            .map(|header| header.name.len() + len(header.value));
+        let headers = self.headers.iter().map(|header| header.name.len() + len(header.value));
         len(self.key) + len(self.value) + headers.sum::<usize>()
     }
 
@@ -77,10 +67,7 @@ impl Serialize for Bytes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match str::from_utf8(&self.0) {
             Ok(text) => serializer.serialize_str(text),
-            Err(_) => JsonBytes::Binary {
-                base64: BASE64_STANDARD.encode(&self.0),
-            }
-            .serialize(serializer),
+            Err(_) => JsonBytes::Binary { base64: BASE64_STANDARD.encode(&self.0) }.serialize(serializer),
         }
     }
 }
@@ -129,10 +116,10 @@ pub struct OwnedRecord {
 impl OwnedRecord {
     pub fn new(topic: &str, partition: i32, record: &Record) -> Self {
         let own = |bytes: Option<&[u8]>| bytes.map(|bytes| Bytes(bytes.to_vec()));
-        let headers = record.headers.iter().map(|header| OwnedHeader {
-            name: header.name.clone().into_owned(),
-            value: own(header.value),
-        });
+        let headers = record
+            .headers
+            .iter()
+            .map(|header| OwnedHeader { name: header.name.clone().into_owned(), value: own(header.value) });
         Self {
             topic: Some(topic.to_owned()),
             partition: Some(partition),
@@ -155,10 +142,8 @@ impl OwnedRecord {
         fn lend(bytes: &Option<Bytes>) -> Option<&[u8]> {
             bytes.as_ref().map(|bytes| &*bytes.0)
         }
-        let headers = self.headers.iter().map(|header| Header {
-            name: Cow::Borrowed(&header.name),
-            value: lend(&header.value),
-        });
+        let headers =
+            self.headers.iter().map(|header| Header { name: Cow::Borrowed(&header.name), value: lend(&header.value) });
         Record {
             offset: self.offset.unwrap_or(0),
             timestamp: self.timestamp,

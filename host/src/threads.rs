@@ -7,8 +7,5 @@ use std::thread::{Builder, JoinHandle};
 pub const STACK_BYTES: usize = 4 << 20;
 
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    Builder::new()
-        .name(name.to_owned())
-        .stack_size(STACK_BYTES)
-        .spawn(work)
+    Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn(work)
 }

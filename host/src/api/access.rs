@@ -31,10 +31,7 @@ pub struct Tokens(Vec<([u8; 32], Role)>);
 impl Tokens {
     pub fn from_environment() -> anyhow::Result<Self> {
         let mut tokens: Vec<([u8; 32], Role)> = Vec::new();
-        for (variable, role) in [
-            ("ICHIDO_ADMIN_TOKEN", Role::Admin),
-            ("ICHIDO_READ_TOKEN", Role::Read),
-        ] {
+        for (variable, role) in [("ICHIDO_ADMIN_TOKEN", Role::Admin), ("ICHIDO_READ_TOKEN", Role::Read)] {
             let Some(token) = std::env::var_os(variable) else {
                 continue;
             };
@@ -58,19 +55,10 @@ impl Tokens {
     }
 
     fn role(&self, headers: &HeaderMap) -> Option<Role> {
-        let (scheme, token) = headers
-            .get(header::AUTHORIZATION)?
-            .to_str()
-            .ok()?
-            .split_once(' ')?;
+        let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
         let digest = Sha256::digest(token.trim());
-        let matching = self
-            .0
-            .iter()
-            .filter(|(known, _)| known.ct_eq(&digest).into());
-        matching
-            .fold(None, |_, (_, role)| Some(*role))
-            .filter(|_| scheme.eq_ignore_ascii_case("bearer"))
+        let matching = self.0.iter().filter(|(known, _)| known.ct_eq(&digest).into());
+        matching.fold(None, |_, (_, role)| Some(*role)).filter(|_| scheme.eq_ignore_ascii_case("bearer"))
     }
 }
 
@@ -81,24 +69,16 @@ pub fn is_public(path: &str) -> bool {
 /// Without tokens, being on this machine is the only credential, and a browser lends that to any
 /// page. Origin stops a foreign page's requests; Host stops one whose name resolves to loopback.
 fn check_browser(headers: &HeaderMap) -> Result<()> {
-    let text = |name| {
-        headers
-            .get(name)
-            .map(|value: &HeaderValue| value.to_str().unwrap_or("?"))
-    };
+    let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
     let host = text(header::HOST).unwrap_or("localhost");
     let local = host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         !host.contains('@')
             && (name.eq_ignore_ascii_case("localhost")
-                || name
-                    .parse()
-                    .is_ok_and(|address: IpAddr| address.is_loopback()))
+                || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()))
     });
     let same_origin = text(header::ORIGIN).is_none_or(|origin| {
-        origin
-            .split_once("://")
-            .is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
+        origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
     });
     if local && same_origin {
         return Ok(());
@@ -116,11 +96,7 @@ fn admit(tokens: &Tokens, request: &Request) -> Result<Role> {
     }
     match tokens.role(request.headers()) {
         _ if is_public(request.uri().path()) => Ok(Role::Read),
-        None => Err(Problem::new(
-            401,
-            "unauthorized",
-            "a valid bearer token is needed",
-        )),
+        None => Err(Problem::new(401, "unauthorized", "a valid bearer token is needed")),
         Some(Role::Read) if !request.method().is_safe() => {
             Err(Problem::new(403, "read-only", "this token may only read"))
         }
@@ -143,10 +119,7 @@ pub async fn check(State(app): State<App>, mut request: Request, next: Next) -> 
         (header::CACHE_CONTROL, "no-store"),
     ];
     for (name, value) in defaults {
-        response
-            .headers_mut()
-            .entry(name)
-            .or_insert(HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }

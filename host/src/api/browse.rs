@@ -20,22 +20,16 @@ pub fn newest(
     count: usize,
     wanted: impl Fn(&Record) -> bool,
 ) -> Result<Vec<OwnedRecord>> {
-    let (earliest, ends) = (
-        link.admin.offsets(partitions, Position::Earliest)?,
-        link.admin.offsets(partitions, Position::StableEnd)?,
-    );
+    let (earliest, ends) =
+        (link.admin.offsets(partitions, Position::Earliest)?, link.admin.offsets(partitions, Position::StableEnd)?);
     let mut reader = Reader::for_scans(&link.settings)?;
     let mut kept = BTreeMap::<_, OwnedRecord>::new();
     for factor in WINDOWS {
-        let start = |partition: &Partition| {
-            earliest[partition].max(ends[partition] - factor * count.max(10) as i64)
-        };
+        let start = |partition: &Partition| earliest[partition].max(ends[partition] - factor * count.max(10) as i64);
         let (mut seen, mut bytes) = (BTreeMap::<Partition, (usize, i64)>::new(), 0);
         kept.clear();
         reader.scan(
-            partitions
-                .iter()
-                .map(|partition| (partition.clone(), start(partition)..ends[partition])),
+            partitions.iter().map(|partition| (partition.clone(), start(partition)..ends[partition])),
             |partition, record| {
                 if wanted(record) {
                     // Sorting by the latest time so far keeps each partition in offset order.
@@ -47,19 +41,14 @@ pub fn newest(
                         OwnedRecord::new(&partition.topic, partition.number, record),
                     );
                     while kept.len() > count || bytes > MAX_BYTES && kept.len() > 1 {
-                        bytes -= kept
-                            .pop_first()
-                            .map_or(0, |(_, oldest)| oldest.borrow().size());
+                        bytes -= kept.pop_first().map_or(0, |(_, oldest)| oldest.borrow().size());
                     }
                 }
                 ControlFlow::Continue(())
             },
         )?;
         if partitions.iter().all(|partition| {
-            start(partition) == earliest[partition]
-                || seen
-                    .get(partition)
-                    .is_some_and(|(found, _)| *found >= count)
+            start(partition) == earliest[partition] || seen.get(partition).is_some_and(|(found, _)| *found >= count)
         }) {
             break;
         }
@@ -69,29 +58,16 @@ pub fn newest(
 
 /// Up to `count` committed records from `positions` on, which are moved past what is returned.
 /// Also says whether there are more.
-pub fn onward(
-    link: &Link,
-    positions: &mut BTreeMap<Partition, i64>,
-    count: usize,
-) -> Result<(Vec<OwnedRecord>, bool)> {
+pub fn onward(link: &Link, positions: &mut BTreeMap<Partition, i64>, count: usize) -> Result<(Vec<OwnedRecord>, bool)> {
     let partitions: Vec<_> = positions.keys().cloned().collect();
-    let (earliest, ends) = (
-        link.admin.offsets(&partitions, Position::Earliest)?,
-        link.admin.offsets(&partitions, Position::StableEnd)?,
-    );
+    let (earliest, ends) =
+        (link.admin.offsets(&partitions, Position::Earliest)?, link.admin.offsets(&partitions, Position::StableEnd)?);
     let ranges: Vec<_> = positions
         .iter()
-        .map(|(partition, &next)| {
-            (
-                partition.clone(),
-                next.max(earliest[partition])..ends[partition],
-            )
-        })
+        .map(|(partition, &next)| (partition.clone(), next.max(earliest[partition])..ends[partition]))
         .collect();
     let (mut records, mut bytes) = (Vec::new(), 0);
-    positions
-        .iter_mut()
-        .for_each(|(partition, next)| *next = ends[partition].max(*next));
+    positions.iter_mut().for_each(|(partition, next)| *next = ends[partition].max(*next));
     if ranges.iter().all(|(_, range)| range.is_empty()) {
         return Ok((records, false));
     }
@@ -104,10 +80,5 @@ pub fn onward(
         records.push(OwnedRecord::new(&partition.topic, partition.number, record));
         ControlFlow::Continue(())
     })?;
-    Ok((
-        records,
-        positions
-            .iter()
-            .any(|(partition, next)| *next < ends[partition]),
-    ))
+    Ok((records, positions.iter().any(|(partition, next)| *next < ends[partition])))
 }

@@ -55,56 +55,26 @@ struct Cluster {
 }
 
 fn host(report: &HostReport, alive: bool) -> Host {
-    let partitions = report
-        .transforms
-        .values()
-        .filter(|_| alive)
-        .map(|transform| transform.partitions.len())
-        .sum();
-    let (id, name, listen, version) = (
-        report.id.clone(),
-        report.name.clone(),
-        report.listen.clone(),
-        report.version.clone(),
-    );
-    Host {
-        id,
-        name,
-        listen,
-        version,
-        started_at: report.started_at,
-        seen_at: report.at,
-        alive,
-        partitions,
-    }
+    let partitions = report.transforms.values().filter(|_| alive).map(|transform| transform.partitions.len()).sum();
+    let (id, name, listen, version) =
+        (report.id.clone(), report.name.clone(), report.listen.clone(), report.version.clone());
+    Host { id, name, listen, version, started_at: report.started_at, seen_at: report.at, alive, partitions }
 }
 
 /// Describe the cluster and its hosts
 #[utoipa::path(get, path = "/v1/cluster", responses((status = 200, description = "The cluster", body = Cluster)))]
 async fn get_cluster(State(app): State<App>, Extension(role): Extension<Role>) -> Json<Cluster> {
     let (cluster, own) = (&app.engine.cluster, app.engine.report());
-    let mut hosts: Vec<_> = cluster
-        .roster
-        .peers()
-        .iter()
-        .map(|peer| host(&peer.report, peer.alive))
-        .chain([host(&own, true)])
-        .collect();
+    let mut hosts: Vec<_> =
+        cluster.roster.peers().iter().map(|peer| host(&peer.report, peer.alive)).chain([host(&own, true)]).collect();
     hosts.sort_by(|a, b| a.id.cmp(&b.id));
-    let message = cluster.catalog.unreadable().or(cluster
-        .link
-        .health()
-        .err()
-        .map(|error| error.message));
+    let message = cluster.catalog.unreadable().or(cluster.link.health().err().map(|error| error.message));
     Json(Cluster {
         name: cluster.name.clone(),
         version: own.version,
         host: own.id,
         role,
-        kafka: KafkaHealth {
-            ok: message.is_none(),
-            message,
-        },
+        kafka: KafkaHealth { ok: message.is_none(), message },
         hosts,
     })
 }
@@ -118,19 +88,11 @@ async fn health() -> &'static str {
 /// Whether the catalog is read and Kafka answers
 #[utoipa::path(get, path = "/readyz", responses((status = 200, description = "Ready", body = String)))]
 async fn readiness(State(app): State<App>) -> Result<&'static str> {
-    require_catalog(&app.engine)
-        .and_then(|()| require_kafka(&app.engine))
-        .map(|()| "ready\n")
+    require_catalog(&app.engine).and_then(|()| require_kafka(&app.engine)).map(|()| "ready\n")
 }
 
 /// This host's metrics, for Prometheus
 #[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
 async fn metrics(State(app): State<App>) -> impl IntoResponse {
-    (
-        [(
-            header::CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )],
-        app.engine.metrics(),
-    )
+    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], app.engine.metrics())
 }

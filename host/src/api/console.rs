@@ -18,34 +18,23 @@ pub fn routes() -> Router<App> {
         // Their names hold a hash of their contents.
         .route(
             "/assets/{file}",
-            get(async |Segments::<String>(name)| {
-                file(&format!("assets/{name}"), "max-age=31536000, immutable")
-            }),
+            get(async |Segments::<String>(name)| file(&format!("assets/{name}"), "max-age=31536000, immutable")),
         )
         .route("/openapi.json", get(async || axum::Json(super::document())))
 }
 
 fn contents(path: &str) -> Option<Cow<'static, [u8]>> {
     if cfg!(debug_assertions) && !path.contains("..") {
-        return std::fs::read(
-            Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("assets/console")
-                .join(path),
-        )
-        .ok()
-        .map(Cow::Owned);
+        return std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/console").join(path))
+            .ok()
+            .map(Cow::Owned);
     }
     crate::assets::file(&format!("console/{path}")).map(Cow::Borrowed)
 }
 
 fn file(path: &str, caching: &'static str) -> Result<Response> {
-    let contents = contents(path).ok_or_else(|| {
-        Problem::new(
-            404,
-            "not-found",
-            "the console has no such file, or has not been built",
-        )
-    })?;
+    let contents = contents(path)
+        .ok_or_else(|| Problem::new(404, "not-found", "the console has no such file, or has not been built"))?;
     let media_type = match path.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
@@ -53,12 +42,5 @@ fn file(path: &str, caching: &'static str) -> Result<Response> {
         Some("svg") => "image/svg+xml",
         _ => "application/octet-stream",
     };
-    Ok((
-        [
-            (header::CONTENT_TYPE, media_type),
-            (header::CACHE_CONTROL, caching),
-        ],
-        contents,
-    )
-        .into_response())
+    Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, caching)], contents).into_response())
 }

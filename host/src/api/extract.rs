@@ -35,8 +35,7 @@ impl<T: DeserializeOwned + Send> FromRequestParts<App> for Segments<T> {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let path = Path::from_request_parts(parts, app).await;
-        path.map(|path| Self(path.0))
-            .map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        path.map(|path| Self(path.0)).map_err(|rejection| Problem::bad_request(rejection.body_text()))
     }
 }
 
@@ -44,13 +43,8 @@ impl FromRequestParts<App> for Name {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let Segments::<Vec<(String, String)>>(segments) =
-            Segments::from_request_parts(parts, app).await?;
-        let name = segments
-            .into_iter()
-            .next()
-            .map(|(_, name)| name)
-            .unwrap_or_default();
+        let Segments::<Vec<(String, String)>>(segments) = Segments::from_request_parts(parts, app).await?;
+        let name = segments.into_iter().next().map(|(_, name)| name).unwrap_or_default();
         names::check_name(&name).map_err(|reason| Problem::new(400, "invalid-name", reason))?;
         Ok(Self(name))
     }
@@ -60,9 +54,7 @@ impl FromRequestParts<App> for Number {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        Segments::<(String, u32)>::from_request_parts(parts, app)
-            .await
-            .map(|Segments((_, number))| Self(number))
+        Segments::<(String, u32)>::from_request_parts(parts, app).await.map(|Segments((_, number))| Self(number))
     }
 }
 
@@ -71,9 +63,7 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query
-            .map(|query| Self(query.0))
-            .map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        query.map(|query| Self(query.0)).map_err(|rejection| Problem::bad_request(rejection.body_text()))
     }
 }
 
@@ -102,112 +92,63 @@ impl FromRequest<App> for Write {
 }
 
 impl Write {
-    pub async fn read(
-        request: axum::extract::Request,
-        app: &App,
-        max_bytes: usize,
-    ) -> Result<Self> {
+    pub async fn read(request: axum::extract::Request, app: &App, max_bytes: usize) -> Result<Self> {
         let (parts, body) = request.into_parts();
         let header = |name: &str| {
             let value = parts.headers.get(name).map(|value| {
                 let text = str::from_utf8(value.as_bytes())
                     .ok()
                     .filter(|text| text.len() <= 255 && !text.contains(char::is_control));
-                text.map(str::to_owned).ok_or_else(|| {
-                    Problem::bad_request(format!(
-                        "the {name} header must be at most 255 bytes of text"
-                    ))
-                })
+                text.map(str::to_owned)
+                    .ok_or_else(|| Problem::bad_request(format!("the {name} header must be at most 255 bytes of text")))
             });
-            value
-                .transpose()
-                .map(|value| value.filter(|value| !value.is_empty()))
+            value.transpose().map(|value| value.filter(|value| !value.is_empty()))
         };
-        let role = if app.tokens.are_set() {
-            "admin"
-        } else {
-            "anonymous"
-        };
-        let author = header("ichido-author")?
-            .map_or_else(|| role.to_owned(), |name| format!("{name} ({role})"));
-        let (key, if_match, if_none_match) = (
-            header("idempotency-key")?,
-            header(header::IF_MATCH.as_str())?,
-            header(header::IF_NONE_MATCH.as_str())?,
-        );
+        let role = if app.tokens.are_set() { "admin" } else { "anonymous" };
+        let author = header("ichido-author")?.map_or_else(|| role.to_owned(), |name| format!("{name} ({role})"));
+        let (key, if_match, if_none_match) =
+            (header("idempotency-key")?, header(header::IF_MATCH.as_str())?, header(header::IF_NONE_MATCH.as_str())?);
         let body = read_body(body, max_bytes).await?;
         let digest = |hasher: Sha256| hex::encode(&hasher.finalize()[..16]);
         let request = match key {
             Some(key) => {
                 let fingerprint = digest(
-                    Sha256::new_with_prefix(format!("{} {}\n", parts.method, parts.uri.path()))
-                        .chain_update(&body),
+                    Sha256::new_with_prefix(format!("{} {}\n", parts.method, parts.uri.path())).chain_update(&body),
                 );
-                Request {
-                    author,
-                    id: digest(Sha256::new_with_prefix(key)),
-                    fingerprint,
-                    repeatable: true,
-                }
+                Request { author, id: digest(Sha256::new_with_prefix(key)), fingerprint, repeatable: true }
             }
-            None => Request {
-                author,
-                ..Request::internal()
-            },
+            None => Request { author, ..Request::internal() },
         };
-        Ok(Self {
-            request,
-            body,
-            if_match,
-            if_none_match,
-        })
+        Ok(Self { request, body, if_match, if_none_match })
     }
 
     /// An empty body is `{}`. `code` is the problem for well-formed JSON of the wrong shape.
     pub fn json<T: DeserializeOwned>(&self, code: &'static str) -> Result<T> {
-        let json = self
-            .body
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&self.body)
-            .trim_ascii();
+        let json = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii();
         let json = if json.is_empty() { b"{}" } else { json };
         serde_json::from_slice::<serde::de::IgnoredAny>(json)
             .map_err(|error| Problem::bad_request(format!("the body is not JSON: {error}")))?;
         if !json.starts_with(b"{") {
             return Err(Problem::new(422, code, "the body must be a JSON object"));
         }
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(
-            |error| {
-                let (path, reason) = (
-                    error.path().to_string(),
-                    text::clip(&error.inner().to_string(), 1000),
-                );
-                let reason = reason
-                    .rsplit_once(" at line ")
-                    .map_or(&*reason, |(reason, _)| reason);
-                let missing = reason
-                    .strip_prefix("missing field `")
-                    .and_then(|rest| rest.strip_suffix('`'));
-                match (&*path, missing) {
-                    (".", None) => Problem::new(422, code, reason),
-                    (".", Some(field)) | (field, _) => Problem::in_field(422, code, field, reason),
-                }
-            },
-        )
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(|error| {
+            let (path, reason) = (error.path().to_string(), text::clip(&error.inner().to_string(), 1000));
+            let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
+            let missing = reason.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+            match (&*path, missing) {
+                (".", None) => Problem::new(422, code, reason),
+                (".", Some(field)) | (field, _) => Problem::in_field(422, code, field, reason),
+            }
+        })
     }
 
     /// `revision` is `None` for a transform that does not exist.
     pub fn check_preconditions(&self, revision: Option<u32>) -> Result<()> {
         let matches = |tags: &String| {
-            let mut tags = tags
-                .split(',')
-                .map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
-            revision
-                .is_some_and(|revision| tags.any(|tag| tag == "*" || tag == revision.to_string()))
+            let mut tags = tags.split(',').map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
+            revision.is_some_and(|revision| tags.any(|tag| tag == "*" || tag == revision.to_string()))
         };
-        if self.if_match.as_ref().is_none_or(matches)
-            && !self.if_none_match.as_ref().is_some_and(matches)
-        {
+        if self.if_match.as_ref().is_none_or(matches) && !self.if_none_match.as_ref().is_some_and(matches) {
             return Ok(());
         }
         let detail = revision.map_or_else(
@@ -219,33 +160,18 @@ impl Write {
 }
 
 async fn read_body(mut body: Body, max_bytes: usize) -> Result<Vec<u8>> {
-    let too_large = || {
-        Problem::new(
-            413,
-            "too-large",
-            format!("the body is over the limit of {} MiB", max_bytes >> 20),
-        )
-    };
+    let too_large = || Problem::new(413, "too-large", format!("the body is over the limit of {} MiB", max_bytes >> 20));
     if body.size_hint().lower() > max_bytes as u64 {
         return Err(too_large());
     }
     let (began, mut bytes) = (Instant::now(), Vec::new());
     loop {
-        let earned =
-            BODY_PATIENCE + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_BYTES_PER_SECOND);
-        let frame = tokio::time::timeout(
-            earned.saturating_sub(began.elapsed()).min(BODY_PATIENCE),
-            body.frame(),
-        )
-        .await;
-        let Some(frame) =
-            frame.map_err(|_| Problem::new(408, "slow-body", "the body came too slowly"))?
-        else {
+        let earned = BODY_PATIENCE + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_BYTES_PER_SECOND);
+        let frame = tokio::time::timeout(earned.saturating_sub(began.elapsed()).min(BODY_PATIENCE), body.frame()).await;
+        let Some(frame) = frame.map_err(|_| Problem::new(408, "slow-body", "the body came too slowly"))? else {
             return Ok(bytes);
         };
-        let frame = frame.map_err(|error| {
-            Problem::bad_request(format!("the body could not be read: {error}"))
-        })?;
+        let frame = frame.map_err(|error| Problem::bad_request(format!("the body could not be read: {error}")))?;
         let data = frame.data_ref().map_or(&[][..], |data| data);
         if bytes.len() + data.len() > max_bytes {
             return Err(too_large());

@@ -18,10 +18,7 @@ use crate::record::Bytes;
 use crate::state::MAX_KEY_BYTES;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(read_logs))
-        .routes(routes!(read_history))
-        .routes(routes!(read_state))
+    OpenApiRouter::new().routes(routes!(read_logs)).routes(routes!(read_history)).routes(routes!(read_state))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -62,25 +59,11 @@ struct StateEntries {
 
 /// Read the log of a transform, from all hosts
 #[utoipa::path(get, path = "/v1/transforms/{name}/logs", params(LogQuery), responses((status = 200, description = "Lines, oldest first", body = Logs)))]
-async fn read_logs(
-    State(app): State<App>,
-    Name(name): Name,
-    Query(query): Query<LogQuery>,
-) -> Result<Json<Logs>> {
+async fn read_logs(State(app): State<App>, Name(name): Name, Query(query): Query<LogQuery>) -> Result<Json<Logs>> {
     let limit = bounded("limit", query.limit, 200, 1000)?;
     app.run(move |engine| {
-        let logs = engine
-            .cluster
-            .logs
-            .read(&read_transform(engine, &name)?.id, query.after, limit);
-        Ok(Json(Logs {
-            next: logs
-                .last()
-                .map(|line| line.sequence)
-                .or(query.after)
-                .unwrap_or(-1),
-            logs,
-        }))
+        let logs = engine.cluster.logs.read(&read_transform(engine, &name)?.id, query.after, limit);
+        Ok(Json(Logs { next: logs.last().map(|line| line.sequence).or(query.after).unwrap_or(-1), logs }))
     })
     .await
 }
@@ -88,12 +71,8 @@ async fn read_logs(
 /// Read the recent rates, lag and latency
 #[utoipa::path(get, path = "/v1/transforms/{name}/history", responses((status = 200, description = "Points, oldest first", body = History)))]
 async fn read_history(State(app): State<App>, Name(name): Name) -> Result<Json<History>> {
-    app.run(move |engine| {
-        Ok(Json(History {
-            points: engine.monitor.history(&read_transform(engine, &name)?.id),
-        }))
-    })
-    .await
+    app.run(move |engine| Ok(Json(History { points: engine.monitor.history(&read_transform(engine, &name)?.id) })))
+        .await
 }
 
 /// Read committed state by key or prefix
@@ -120,28 +99,18 @@ async fn read_state(
         Some(_) => return Err(Problem::invalid("encoding", "must be base64, or left out")),
     };
     if key.len() > MAX_KEY_BYTES {
-        return Err(Problem::invalid(
-            "key",
-            format!("is over {MAX_KEY_BYTES} bytes"),
-        ));
+        return Err(Problem::invalid("key", format!("is over {MAX_KEY_BYTES} bytes")));
     }
     app.scan(move |engine| {
         let transform = read_transform(engine, &name)?;
-        let changelog = transform.changelog.as_ref().ok_or_else(|| {
-            Problem::new(
-                422,
-                "invalid-request",
-                format!("the transform {name} has no state"),
-            )
-        })?;
-        let partitions: Vec<_> = (0..changelog.partitions)
-            .filter(|number| query.partition.is_none_or(|wanted| wanted == *number))
-            .collect();
+        let changelog = transform
+            .changelog
+            .as_ref()
+            .ok_or_else(|| Problem::new(422, "invalid-request", format!("the transform {name} has no state")))?;
+        let partitions: Vec<_> =
+            (0..changelog.partitions).filter(|number| query.partition.is_none_or(|wanted| wanted == *number)).collect();
         if partitions.is_empty() {
-            return Err(Problem::invalid(
-                "partition",
-                format!("must be from 0 to {}", changelog.partitions - 1),
-            ));
+            return Err(Problem::invalid("partition", format!("must be from 0 to {}", changelog.partitions - 1)));
         }
         match engine.cluster.queries.ask(Question {
             changelog: changelog.id.clone(),

@@ -20,9 +20,7 @@ use crate::kafka::{Partition, Position};
 use crate::record::OwnedRecord;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(list_dead_letters))
-        .routes(routes!(redrive))
+    OpenApiRouter::new().routes(routes!(list_dead_letters)).routes(routes!(redrive))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -53,10 +51,7 @@ struct Redrive {
     ends: Vec<i64>,
 }
 
-fn letter_topic(
-    engine: &Engine,
-    transform: &Transform,
-) -> Result<Option<(TopicRef, Vec<Partition>)>> {
+fn letter_topic(engine: &Engine, transform: &Transform) -> Result<Option<(TopicRef, Vec<Partition>)>> {
     let Some(name) = &transform.spec().dead_letter_topic else {
         return Ok(None);
     };
@@ -68,11 +63,7 @@ fn letter_topic(
         .remove(name)
         .ok_or_else(|| missing_topic("dead_letter_topic", name))?;
     Ok(Some((
-        TopicRef {
-            name: name.clone(),
-            id: info.id,
-            partitions: info.partitions,
-        },
+        TopicRef { name: name.clone(), id: info.id, partitions: info.partitions },
         Partition::all(name, info.partitions).collect(),
     )))
 }
@@ -88,10 +79,7 @@ async fn list_dead_letters(
     app.scan(move |engine| {
         let transform = read_transform(engine, &name)?;
         let Some((topic, partitions)) = letter_topic(engine, &transform)? else {
-            return Ok(Json(Letters {
-                topic: None,
-                letters: Vec::new(),
-            }));
+            return Ok(Json(Letters { topic: None, letters: Vec::new() }));
         };
         let found = browse::newest(&engine.cluster.link, &partitions, limit, |record| {
             letter::open(record).is_some_and(|(_, error)| error.transform_id == transform.id)
@@ -103,45 +91,23 @@ async fn list_dead_letters(
                     .letter_topics
                     .get(&topic.id)
                     .is_some_and(|asked| record.offset < asked.redrive_end(error.partition));
-            Some(Letter {
-                record: OwnedRecord::new(&topic.name, stored.partition?, &record),
-                error,
-                redriven,
-            })
+            Some(Letter { record: OwnedRecord::new(&topic.name, stored.partition?, &record), error, redriven })
         });
-        Ok(Json(Letters {
-            letters: letters.collect(),
-            topic: Some(topic.name),
-        }))
+        Ok(Json(Letters { letters: letters.collect(), topic: Some(topic.name) }))
     })
     .await
 }
 
 /// Run the dead letters that have not been redriven through the current revision
 #[utoipa::path(post, path = "/v1/transforms/{name}/redrive", responses((status = 202, description = "Each partition's owner will apply it", body = Redrive)))]
-async fn redrive(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Write,
-) -> Result<(StatusCode, Json<Redrive>)> {
+async fn redrive(State(app): State<App>, Name(name): Name, request: Write) -> Result<(StatusCode, Json<Redrive>)> {
     app.run(move |engine| {
         let applied = command(engine, &name, &request, |transform| {
             let (topic, partitions) = letter_topic(engine, transform)?
                 .ok_or_else(|| Problem::invalid("dead_letter_topic", "the transform has none"))?;
             // A letter that is committed may lie past the stable end, behind another worker's transaction.
-            let ends = engine
-                .cluster
-                .link
-                .admin
-                .offsets(&partitions, Position::TrueEnd)?
-                .into_values()
-                .collect();
-            Ok(Some(Command::Redrive {
-                name: name.clone(),
-                base: transform.base(),
-                topic,
-                ends,
-            }))
+            let ends = engine.cluster.link.admin.offsets(&partitions, Position::TrueEnd)?.into_values().collect();
+            Ok(Some(Command::Redrive { name: name.clone(), base: transform.base(), topic, ends }))
         })?;
         let mut reply = Redrive::default();
         if let Applied::Offsets(ends) = applied {

@@ -47,22 +47,13 @@ struct Gate {
 
 impl Gate {
     fn new(what: &'static str, permits: usize, patience_seconds: u64) -> Self {
-        Self {
-            permits: Arc::new(Semaphore::new(permits)),
-            patience: Duration::from_secs(patience_seconds),
-            what,
-        }
+        Self { permits: Arc::new(Semaphore::new(permits)), patience: Duration::from_secs(patience_seconds), what }
     }
 
     async fn enter(&self) -> Result<OwnedSemaphorePermit> {
-        let entered =
-            tokio::time::timeout(self.patience, self.permits.clone().acquire_owned()).await;
+        let entered = tokio::time::timeout(self.patience, self.permits.clone().acquire_owned()).await;
         entered.ok().and_then(|permit| permit.ok()).ok_or_else(|| {
-            Problem::new(
-                429,
-                "busy",
-                format!("too many {} are in progress; try again shortly", self.what),
-            )
+            Problem::new(429, "busy", format!("too many {} are in progress; try again shortly", self.what))
         })
     }
 }
@@ -92,30 +83,15 @@ impl App {
             require_catalog(&engine)?;
             work(&engine)
         });
-        task.await.unwrap_or_else(|_| {
-            Err(Problem::new(
-                500,
-                "internal",
-                "the request failed; the host's log says why",
-            ))
-        })
+        task.await.unwrap_or_else(|_| Err(Problem::new(500, "internal", "the request failed; the host's log says why")))
     }
 
-    async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Engine) -> Result<T> + Send + 'static) -> Result<T> {
         self.run_with(self.requests.enter().await?, work).await
     }
 
-    async fn scan<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.run_with(self.scans.enter().await?, |engine| {
-            require_kafka(engine).and_then(|()| work(engine))
-        })
-        .await
+    async fn scan<T: Send + 'static>(&self, work: impl FnOnce(&Engine) -> Result<T> + Send + 'static) -> Result<T> {
+        self.run_with(self.scans.enter().await?, |engine| require_kafka(engine).and_then(|()| work(engine))).await
     }
 }
 
@@ -140,11 +116,7 @@ fn catch_up(engine: &Engine) {
 }
 
 fn find_transform(engine: &Engine, name: &str) -> Result<Arc<Transform>> {
-    engine
-        .cluster
-        .catalog
-        .transform(name)
-        .ok_or_else(|| Refusal::NotFound(format!("the transform {name}")).into())
+    engine.cluster.catalog.transform(name).ok_or_else(|| Refusal::NotFound(format!("the transform {name}")).into())
 }
 
 fn read_transform(engine: &Engine, name: &str) -> Result<Arc<Transform>> {
@@ -155,19 +127,10 @@ fn read_transform(engine: &Engine, name: &str) -> Result<Arc<Transform>> {
 /// Applies the command that `plan` makes from the catalog as it stands, planning again if another
 /// write gets in first. A retry of an applied request gets its first outcome, and plans nothing.
 /// `None` is a write that would change nothing.
-fn write(
-    engine: &Engine,
-    request: &Request,
-    mut plan: impl FnMut() -> Result<Option<Command>>,
-) -> Result<Applied> {
+fn write(engine: &Engine, request: &Request, mut plan: impl FnMut() -> Result<Option<Command>>) -> Result<Applied> {
     const TRIES: usize = 20;
     let catalog = &engine.cluster.catalog;
-    let receipt = || {
-        catalog
-            .read()
-            .receipt(&request.id, &request.fingerprint)
-            .map(|outcome| Ok(outcome?))
-    };
+    let receipt = || catalog.read().receipt(&request.id, &request.fingerprint).map(|outcome| Ok(outcome?));
     require_kafka(engine)?;
     catalog.sync()?;
     for _ in 0..TRIES {
@@ -183,10 +146,7 @@ fn write(
         let outcome = catalog.write(request, command);
         // Only once the outcome is known: a write that timed out may yet be applied.
         if let Some(changelog) = changelog.filter(|_| !matches!(outcome, Err(WriteError::Kafka(_))))
-            && catalog
-                .transforms()
-                .iter()
-                .all(|transform| transform.changelog.as_ref() != Some(&changelog))
+            && catalog.transforms().iter().all(|transform| transform.changelog.as_ref() != Some(&changelog))
         {
             let _ = engine.cluster.link.admin.delete_topic(&changelog.name);
         }
@@ -227,15 +187,8 @@ pub fn router(engine: Arc<Engine>, tokens: Tokens) -> Router {
         .merge(console::routes())
         .fallback(async || Problem::new(404, "not-found", "there is no such route"))
         .method_not_allowed_fallback(async || {
-            Problem::new(
-                405,
-                "method-not-allowed",
-                "the route does not take that method",
-            )
+            Problem::new(405, "method-not-allowed", "the route does not take that method")
         })
-        .layer(axum::middleware::from_fn_with_state(
-            app.clone(),
-            access::check,
-        ))
+        .layer(axum::middleware::from_fn_with_state(app.clone(), access::check))
         .with_state(app)
 }

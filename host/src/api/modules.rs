@@ -66,12 +66,7 @@ fn view(catalog: &Catalog, stored: &ModuleVersion) -> Version {
 }
 
 fn find(engine: &Engine, name: &str, version: u32) -> Result<std::sync::Arc<ModuleVersion>> {
-    let found = engine
-        .cluster
-        .catalog
-        .read()
-        .version(name, version)
-        .cloned();
+    let found = engine.cluster.catalog.read().version(name, version).cloned();
     found.ok_or_else(|| Refusal::NotFound(format!("version {version} of the module {name}")).into())
 }
 
@@ -86,21 +81,12 @@ async fn list_modules(State(app): State<App>) -> Result<Json<Modules>> {
     app.run(|engine| {
         catch_up(engine);
         let catalog = engine.cluster.catalog.read();
-        let modules = catalog
-            .modules
-            .iter()
-            .filter(|(_, module)| !module.versions.is_empty());
+        let modules = catalog.modules.iter().filter(|(_, module)| !module.versions.is_empty());
         let modules = modules.map(|(name, module)| Module {
             name: name.clone(),
-            versions: module
-                .versions
-                .values()
-                .map(|stored| view(&catalog, stored))
-                .collect(),
+            versions: module.versions.values().map(|stored| view(&catalog, stored)).collect(),
         });
-        Ok(Json(Modules {
-            modules: modules.collect(),
-        }))
+        Ok(Json(Modules { modules: modules.collect() }))
     })
     .await
 }
@@ -121,22 +107,14 @@ async fn upload_module(
         let (wasm, cluster) = (&upload.body, &engine.cluster);
         let sha256 = Compiler::sha256(wasm);
         let applied = write(engine, &upload.request, || {
-            let program = engine
-                .guests
-                .compile(wasm, &sha256)
-                .map_err(|error| Problem::new(422, "invalid-module", error))?;
+            let program =
+                engine.guests.compile(wasm, &sha256).map_err(|error| Problem::new(422, "invalid-module", error))?;
             let known = cluster
                 .catalog
                 .read()
                 .modules
                 .get(&name)
-                .and_then(|module| {
-                    module
-                        .versions
-                        .values()
-                        .find(|stored| stored.sha256 == sha256)
-                        .cloned()
-                });
+                .and_then(|module| module.versions.values().find(|stored| stored.sha256 == sha256).cloned());
             if known.is_some() && !upload.request.repeatable {
                 return Ok(None);
             }
@@ -151,24 +129,14 @@ async fn upload_module(
             }))
         })?;
         let catalog = cluster.catalog.read();
-        let stored = catalog.modules.get(&name).and_then(|module| {
-            module
-                .versions
-                .values()
-                .find(|stored| stored.sha256 == sha256)
-        });
-        let stored = stored.ok_or_else(|| {
-            Problem::new(
-                409,
-                "conflict",
-                "the version was stored, and has been deleted since",
-            )
-        })?;
-        let status = if matches!(applied, Applied::Version { new: true, .. }) {
-            StatusCode::CREATED
-        } else {
-            StatusCode::OK
-        };
+        let stored = catalog
+            .modules
+            .get(&name)
+            .and_then(|module| module.versions.values().find(|stored| stored.sha256 == sha256));
+        let stored = stored
+            .ok_or_else(|| Problem::new(409, "conflict", "the version was stored, and has been deleted since"))?;
+        let status =
+            if matches!(applied, Applied::Version { new: true, .. }) { StatusCode::CREATED } else { StatusCode::OK };
         Ok((status, Json(view(&catalog, stored))))
     })
     .await
@@ -176,11 +144,7 @@ async fn upload_module(
 
 /// Describe a version
 #[utoipa::path(get, path = "/v1/modules/{name}/versions/{version}", responses((status = 200, description = "The version", body = Version)))]
-async fn get_version(
-    State(app): State<App>,
-    Name(name): Name,
-    Number(version): Number,
-) -> Result<Json<Version>> {
+async fn get_version(State(app): State<App>, Name(name): Name, Number(version): Number) -> Result<Json<Version>> {
     app.run(move |engine| {
         catch_up(engine);
         find_view(engine, &name, version)
@@ -200,10 +164,7 @@ async fn download_version(
     let wasm = app.run_with(app.transfers.enter().await?, move |engine| {
         require_kafka(engine)?;
         catch_up(engine);
-        Ok(engine
-            .cluster
-            .blobs
-            .fetch(&*find(engine, &name, version)?)?)
+        Ok(engine.cluster.blobs.fetch(&*find(engine, &name, version)?)?)
     });
     Ok(([(header::CONTENT_TYPE, "application/wasm")], wasm.await?))
 }
@@ -218,12 +179,7 @@ async fn delete_version(
 ) -> Result<StatusCode> {
     app.run(move |engine| {
         write(engine, &delete.request, || {
-            find(engine, &name, version).map(|_| {
-                Some(Command::DeleteVersion {
-                    module: name.clone(),
-                    version,
-                })
-            })
+            find(engine, &name, version).map(|_| Some(Command::DeleteVersion { module: name.clone(), version }))
         })?;
         Ok(StatusCode::NO_CONTENT)
     })

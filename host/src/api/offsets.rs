@@ -105,14 +105,7 @@ struct Handled {
 }
 
 fn describe_inputs(admin: &Admin, transform: &Transform) -> Result<BTreeMap<String, TopicInfo>> {
-    Ok(admin.describe(
-        &transform
-            .spec()
-            .inputs
-            .iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>(),
-    )?)
+    Ok(admin.describe(&transform.spec().inputs.iter().map(String::as_str).collect::<Vec<_>>())?)
 }
 
 fn committed(
@@ -124,10 +117,7 @@ fn committed(
     if partitions.is_empty() {
         return Ok(BTreeMap::new());
     }
-    Ok(link.admin.group_offsets(
-        &link.namespace.group(&transform.name, &transform.id),
-        partitions,
-    )?)
+    Ok(link.admin.group_offsets(&link.namespace.group(&transform.name, &transform.id), partitions)?)
 }
 
 /// Read the committed offsets
@@ -140,10 +130,8 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Json<Of
             .flat_map(|(topic, info)| Partition::all(topic, info.partitions))
             .collect();
         let committed = committed(engine, &transform, &partitions)?;
-        let (earliest, ends) = (
-            admin.offsets(&partitions, Position::Earliest)?,
-            admin.offsets(&partitions, Position::StableEnd)?,
-        );
+        let (earliest, ends) =
+            (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::StableEnd)?);
         let progress = |at: Partition| Progress {
             offset: committed.get(&at).map(|committed| committed.offset),
             earliest: earliest[&at],
@@ -151,9 +139,7 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Json<Of
             topic: at.topic,
             partition: at.number,
         };
-        Ok(Json(Offsets {
-            offsets: partitions.into_iter().map(progress).collect(),
-        }))
+        Ok(Json(Offsets { offsets: partitions.into_iter().map(progress).collect() }))
     })
     .await
 }
@@ -166,47 +152,27 @@ fn explicit_starts(
     whole: bool,
 ) -> Result<BTreeMap<String, InputStart>> {
     let mut starts = BTreeMap::new();
-    for Place {
-        topic,
-        partition,
-        offset,
-    } in places
-    {
+    for Place { topic, partition, offset } in places {
         let at = Partition::new(topic, *partition);
-        let info = found
-            .get(topic)
-            .filter(|info| (0..info.partitions).contains(partition));
-        let info = info.ok_or_else(|| {
-            Problem::invalid(
-                "offsets",
-                format!("{at} is not one of the transform's inputs"),
-            )
-        })?;
-        let (earliest, end) = (
-            admin.offset(&at, Position::Earliest)?,
-            admin.offset(&at, Position::TrueEnd)?,
-        );
+        let info = found.get(topic).filter(|info| (0..info.partitions).contains(partition));
+        let info =
+            info.ok_or_else(|| Problem::invalid("offsets", format!("{at} is not one of the transform's inputs")))?;
+        let (earliest, end) = (admin.offset(&at, Position::Earliest)?, admin.offset(&at, Position::TrueEnd)?);
         if !(earliest..=end).contains(offset) {
             return Err(Problem::invalid(
                 "offsets",
                 format!("{at} holds offsets from {earliest} to {end}, not {offset}"),
             ));
         }
-        let start = starts.entry(topic.clone()).or_insert(InputStart {
-            topic_id: info.id.clone(),
-            offsets: BTreeMap::new(),
-        });
+        let start =
+            starts.entry(topic.clone()).or_insert(InputStart { topic_id: info.id.clone(), offsets: BTreeMap::new() });
         if start.offsets.insert(*partition, *offset).is_some() {
             return Err(Problem::invalid("offsets", format!("{at} is listed twice")));
         }
     }
     for (topic, info) in found {
         let listed = starts.get(topic).map_or(0, |start| start.offsets.len());
-        let recreated = listed > 0
-            && transform
-                .inputs
-                .get(topic)
-                .is_some_and(|input| input.topic_id != info.id);
+        let recreated = listed > 0 && transform.inputs.get(topic).is_some_and(|input| input.topic_id != info.id);
         if (whole || recreated) && listed < info.partitions as usize {
             return Err(Problem::invalid(
                 "offsets",
@@ -222,17 +188,10 @@ fn explicit_starts(
 fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<Command> {
     let (link, spec) = (&engine.cluster.link, transform.spec());
     if !spec.paused {
-        return Err(Problem::new(
-            409,
-            "not-paused",
-            "pause the transform before resetting its offsets",
-        ));
+        return Err(Problem::new(409, "not-paused", "pause the transform before resetting its offsets"));
     }
     if spec.state && reset.state.is_none() {
-        return Err(Problem::invalid(
-            "state",
-            "a transform with state needs \"keep\" or \"clear\"",
-        ));
+        return Err(Problem::invalid("state", "a transform with state needs \"keep\" or \"clear\""));
     }
     let clear = spec.state && reset.state == Some(StateChoice::Clear);
     let found = describe_inputs(&link.admin, transform)?;
@@ -240,31 +199,18 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
         return Err(missing_topic("inputs", input));
     }
     let inputs = match (&reset.to, &reset.offsets) {
-        (Some(to), None)
-            if matches!(&**to, "earliest" | "latest") || clock::parse_rfc3339(to).is_some() =>
-        {
+        (Some(to), None) if matches!(&**to, "earliest" | "latest") || clock::parse_rfc3339(to).is_some() => {
             let start = |(topic, info): (&String, _)| {
-                Ok((
-                    topic.clone(),
-                    resolve_start(&link.admin, topic, info, &Start::At(to.clone()))?,
-                ))
+                Ok((topic.clone(), resolve_start(&link.admin, topic, info, &Start::At(to.clone()))?))
             };
             found.iter().map(start).collect::<Result<_>>()?
         }
         (Some(_), None) => {
-            return Err(Problem::invalid(
-                "to",
-                "must be \"earliest\", \"latest\" or an RFC 3339 time with an offset",
-            ));
+            return Err(Problem::invalid("to", "must be \"earliest\", \"latest\" or an RFC 3339 time with an offset"));
         }
-        (None, Some(places)) if !places.is_empty() => {
-            explicit_starts(&link.admin, transform, &found, places, clear)?
-        }
+        (None, Some(places)) if !places.is_empty() => explicit_starts(&link.admin, transform, &found, places, clear)?,
         _ => {
-            return Err(Problem::invalid(
-                "to",
-                "give either \"to\" or some \"offsets\"",
-            ));
+            return Err(Problem::invalid("to", "give either \"to\" or some \"offsets\""));
         }
     };
     // A new changelog clears the state in one step, however large it is.
@@ -275,37 +221,22 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
         )?),
         false => None,
     };
-    Ok(Command::Reset {
-        name: transform.name.clone(),
-        base: transform.base(),
-        inputs,
-        changelog,
-    })
+    Ok(Command::Reset { name: transform.name.clone(), base: transform.base(), inputs, changelog })
 }
 
 /// Reset the offsets of a paused transform
 #[utoipa::path(patch, path = "/v1/transforms/{name}/offsets", request_body = Reset, responses(
     (status = 202, description = "The offsets that each partition's owner will commit", body = Places),
 ))]
-async fn reset_offsets(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Write,
-) -> Result<(StatusCode, Json<Places>)> {
+async fn reset_offsets(State(app): State<App>, Name(name): Name, request: Write) -> Result<(StatusCode, Json<Places>)> {
     let reset: Reset = request.json("invalid-request")?;
     app.run(move |engine| {
         let offsets = match command(engine, &name, &request, |transform| {
             plan_reset(engine, transform, &reset).map(Some)
         })? {
-            Applied::Offsets(offsets) => offsets
-                .iter()
-                .cloned()
-                .map(|(topic, partition, offset)| Place {
-                    topic,
-                    partition,
-                    offset,
-                })
-                .collect(),
+            Applied::Offsets(offsets) => {
+                offsets.iter().cloned().map(|(topic, partition, offset)| Place { topic, partition, offset }).collect()
+            }
             _ => Vec::new(),
         };
         Ok((StatusCode::ACCEPTED, Json(Places { offsets })))
@@ -315,24 +246,12 @@ async fn reset_offsets(
 
 /// Pass over the record that a partition is halted on
 #[utoipa::path(post, path = "/v1/transforms/{name}/skip", request_body = SkipRequest, responses((status = 202, description = "The partition's owner will apply it")))]
-async fn skip_record(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Write,
-) -> Result<StatusCode> {
-    let SkipRequest {
-        topic,
-        partition,
-        offset,
-        dead_letter,
-    } = request.json("invalid-request")?;
+async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -> Result<StatusCode> {
+    let SkipRequest { topic, partition, offset, dead_letter } = request.json("invalid-request")?;
     app.run(move |engine| {
         command(engine, &name, &request, |transform| {
             if dead_letter && transform.spec().dead_letter_topic.is_none() {
-                return Err(Problem::invalid(
-                    "dead_letter",
-                    "the transform has no dead_letter_topic",
-                ));
+                return Err(Problem::invalid("dead_letter", "the transform has no dead_letter_topic"));
             }
             let partitions = engine.status_board().status(transform).partitions;
             let halt = partitions
@@ -343,10 +262,7 @@ async fn skip_record(
                 return Err(Problem::new(
                     409,
                     "not-halted",
-                    format!(
-                        "{} is not halted on offset {offset}",
-                        Partition::new(&topic, partition)
-                    ),
+                    format!("{} is not halted on offset {offset}", Partition::new(&topic, partition)),
                 ));
             }
             Ok(Some(Command::Skip {
@@ -354,10 +270,7 @@ async fn skip_record(
                 base: transform.base(),
                 topic: topic.clone(),
                 partition,
-                skip: Skip {
-                    offset,
-                    dead_letter,
-                },
+                skip: Skip { offset, dead_letter },
             }))
         })?;
         Ok(StatusCode::ACCEPTED)
@@ -373,19 +286,10 @@ async fn find_handler(
     Query(place): Query<PlaceQuery>,
 ) -> Result<Json<Handled>> {
     app.scan(move |engine| {
-        let (transform, at) = (
-            read_transform(engine, &name)?,
-            Partition::new(&place.topic, place.partition),
-        );
-        let origin = transform
-            .origin(&at.topic, at.number)
-            .filter(|_| at.number >= 0);
-        let origin = origin.ok_or_else(|| {
-            Problem::invalid(
-                "topic",
-                format!("{at} has never been one of the transform's inputs"),
-            )
-        })?;
+        let (transform, at) = (read_transform(engine, &name)?, Partition::new(&place.topic, place.partition));
+        let origin = transform.origin(&at.topic, at.number).filter(|_| at.number >= 0);
+        let origin = origin
+            .ok_or_else(|| Problem::invalid("topic", format!("{at} has never been one of the transform's inputs")))?;
         // First, so that it never reaches past a span that the scan has missed.
         let last_end = match Checkpoint::resume(
             committed(engine, &transform, std::slice::from_ref(&at))?.get(&at),
@@ -396,26 +300,11 @@ async fn find_handler(
             _ => None,
         };
         let spans = engine.cluster.spans.read(&transform.id, &at)?;
-        let ends: Vec<_> = spans
-            .iter()
-            .skip(1)
-            .map(|next| next.previous_end)
-            .chain([last_end])
-            .collect();
+        let ends: Vec<_> = spans.iter().skip(1).map(|next| next.previous_end).chain([last_end]).collect();
         let runs = spans.into_iter().zip(ends).filter_map(|(span, to)| {
-            Some(Run {
-                revision: span.revision,
-                module: span.module,
-                version: span.version,
-                from: span.from,
-                to: to?,
-            })
+            Some(Run { revision: span.revision, module: span.module, version: span.version, from: span.from, to: to? })
         });
-        Ok(Json(Handled {
-            handled: runs
-                .filter(|run| (run.from..run.to).contains(&place.offset))
-                .collect(),
-        }))
+        Ok(Json(Handled { handled: runs.filter(|run| (run.from..run.to).contains(&place.offset)).collect() }))
     })
     .await
 }

@@ -15,8 +15,7 @@ pub fn document() -> Value {
     let mut document = json!(super::routes().into_openapi());
     document["info"] = json!({"title": "Ichido", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION"), "license": {"name": env!("CARGO_PKG_LICENSE")}});
     document["components"]["schemas"]["Problem"] = json!(Problem::schema());
-    document["components"]["securitySchemes"] =
-        json!({"token": {"type": "http", "scheme": "bearer"}});
+    document["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in item.as_object_mut().into_iter().flatten() {
             complete(path, method, operation);
@@ -33,35 +32,24 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
         operation["security"] = json!([{"token": []}, {}]);
     }
     let in_path = [
-        (
-            "name",
-            json!({"type": "string", "pattern": format!("^{}$", names::PATTERN)}),
-        ),
-        (
-            "version",
-            json!({"type": "integer", "format": "int32", "minimum": 1}),
-        ),
-        (
-            "topic",
-            json!({"type": "string", "pattern": "^[a-zA-Z0-9._-]{1,249}$"}),
-        ),
+        ("name", json!({"type": "string", "pattern": format!("^{}$", names::PATTERN)})),
+        ("version", json!({"type": "integer", "format": "int32", "minimum": 1})),
+        ("topic", json!({"type": "string", "pattern": "^[a-zA-Z0-9._-]{1,249}$"})),
     ];
-    let in_path = in_path
-        .into_iter()
-        .filter(|(name, _)| path.contains(&format!("{{{name}}}")));
-    let mut parameters: Vec<_> = in_path.map(|(name, schema)| json!({"name": name, "in": "path", "required": true, "schema": schema})).collect();
+    let in_path = in_path.into_iter().filter(|(name, _)| path.contains(&format!("{{{name}}}")));
+    let mut parameters: Vec<_> =
+        in_path.map(|(name, schema)| json!({"name": name, "in": "path", "required": true, "schema": schema})).collect();
     let headers: &[_] = match (method, path.starts_with("/v1/transforms")) {
         ("get", _) => &[],
         _ if path.ends_with("/preview") => &[],
-        (_, true) => &[
-            "Idempotency-Key",
-            "Ichido-Author",
-            "If-Match",
-            "If-None-Match",
-        ],
+        (_, true) => &["Idempotency-Key", "Ichido-Author", "If-Match", "If-None-Match"],
         (_, false) => &["Idempotency-Key", "Ichido-Author"],
     };
-    parameters.extend(headers.iter().map(|name| json!({"name": name, "in": "header", "schema": {"type": "string", "maxLength": 255}})));
+    parameters.extend(
+        headers
+            .iter()
+            .map(|name| json!({"name": name, "in": "header", "schema": {"type": "string", "maxLength": 255}})),
+    );
     parameters.extend(
         operation["parameters"]
             .as_array()

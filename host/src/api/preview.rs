@@ -93,10 +93,7 @@ impl From<RunError> for Unfinished {
 }
 
 fn cannot_start(problem: crate::cluster::Problem) -> Unfinished {
-    Unfinished::CannotStart(Failure::new(
-        crate::sandbox::FailureKind::Error,
-        problem.message,
-    ))
+    Unfinished::CannotStart(Failure::new(crate::sandbox::FailureKind::Error, problem.message))
 }
 
 /// Each input's outcome, with the outputs of the timers that fell due after it.
@@ -114,29 +111,20 @@ fn run(
             lines.push(PreviewLog { level, message });
         }
     });
-    let guest = engine
-        .guests
-        .load(name, spec, log, Arc::default())
-        .map_err(cannot_start)?;
+    let guest = engine.guests.load(name, spec, log, Arc::default()).map_err(cannot_start)?;
     let deadline = Instant::now() + TIME_LIMIT;
     while !guest.tables_are_ready().map_err(cannot_start)? {
         if Instant::now() > deadline {
-            return Err(Problem::new(
-                503,
-                "state-unavailable",
-                "the tables are still loading; try again shortly",
-            )
-            .into());
+            return Err(
+                Problem::new(503, "state-unavailable", "the tables are still loading; try again shortly").into()
+            );
         }
         std::thread::sleep(Duration::from_millis(20));
     }
     let admin = &engine.cluster.link.admin;
     let found = admin.describe(&spec.outputs.iter().map(String::as_str).collect::<Vec<_>>())?;
     let topics = spec.outputs.iter().map(|name| {
-        found.get(name).map_or_else(
-            || Ok(OutputTopic::unknown(name)),
-            |info| output_topic(admin, name, info),
-        )
+        found.get(name).map_or_else(|| Ok(OutputTopic::unknown(name)), |info| output_topic(admin, name, info))
     });
     let runner = guest.start(topics.collect::<Result<_, _>>()?, None)?;
 
@@ -144,7 +132,11 @@ fn run(
     Offline::new(runner, spec.state.then(|| spec.inputs.clone())).run(inputs, |index, timer, mut outcome| {
         bytes += outcome.outputs.iter().map(|output| output.borrow().size_on_wire()).sum::<usize>();
         if Instant::now() > deadline || bytes > MAX_OUTPUT_BYTES {
-            let reason = format!("the preview took over {} s or gave over {} MiB, at record {index}; ask for fewer", TIME_LIMIT.as_secs(), MAX_OUTPUT_BYTES >> 20);
+            let reason = format!(
+                "the preview took over {} s or gave over {} MiB, at record {index}; ask for fewer",
+                TIME_LIMIT.as_secs(),
+                MAX_OUTPUT_BYTES >> 20
+            );
             return Err(Unfinished::Other(Problem::invalid("last", reason)));
         }
         outcome.outputs.iter_mut().for_each(|output| guest.environment.secrets.hide_in(output));
@@ -159,10 +151,7 @@ fn run(
 }
 
 fn side(spec: &Spec, outcomes: &[Outcome], logs: &Mutex<Vec<PreviewLog>>) -> Side {
-    let failures = outcomes
-        .iter()
-        .filter(|outcome| outcome.error.is_some())
-        .count();
+    let failures = outcomes.iter().filter(|outcome| outcome.error.is_some()).count();
     Side {
         module: spec.module.clone(),
         version: spec.version.unwrap_or(0),
@@ -178,100 +167,65 @@ fn inputs(
     supplied: Option<Vec<OwnedRecord>>,
 ) -> Result<Vec<OwnedRecord>> {
     let Some(mut records) = supplied else {
-        let (link, count) = (
-            &engine.cluster.link,
-            bounded("last", last, 20, browse::MAX_RECORDS)?,
-        );
-        let found = link
-            .admin
-            .describe(&spec.inputs.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let (link, count) = (&engine.cluster.link, bounded("last", last, 20, browse::MAX_RECORDS)?);
+        let found = link.admin.describe(&spec.inputs.iter().map(String::as_str).collect::<Vec<_>>())?;
         if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
             return Err(missing_topic("inputs", input));
         }
-        let partitions: Vec<_> = found
-            .iter()
-            .flat_map(|(topic, info)| Partition::all(topic, info.partitions))
-            .collect();
+        let partitions: Vec<_> =
+            found.iter().flat_map(|(topic, info)| Partition::all(topic, info.partitions)).collect();
         return browse::newest(link, &partitions, count, |_| true);
     };
     if last.is_some() || records.len() > browse::MAX_RECORDS as usize {
         return Err(Problem::invalid(
             "records",
-            format!(
-                "give at most {} records, and then no \"last\"",
-                browse::MAX_RECORDS
-            ),
+            format!("give at most {} records, and then no \"last\"", browse::MAX_RECORDS),
         ));
     }
-    records
-        .iter_mut()
-        .enumerate()
-        .for_each(|(index, record)| record.fill_in(&spec.inputs[0], index as i64));
+    records.iter_mut().enumerate().for_each(|(index, record)| record.fill_in(&spec.inputs[0], index as i64));
     Ok(records)
 }
 
 /// Run a candidate with no side effects, and compare it with the current revision
 #[utoipa::path(post, path = "/v1/transforms/{name}/preview", request_body = PreviewRequest, responses((status = 200, description = "What each would do", body = Preview)))]
-async fn preview(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Write,
-) -> Result<Json<Preview>> {
+async fn preview(State(app): State<App>, Name(name): Name, request: Write) -> Result<Json<Preview>> {
     let request: PreviewRequest = request.json("invalid-request")?;
     app.run_with(app.previews.enter().await?, move |engine| {
         require_kafka(engine)?;
         catch_up(engine);
         let existing = engine.cluster.catalog.transform(&name);
         let running = existing.as_ref().map(|transform| transform.spec());
-        let mut spec = request
-            .spec
-            .or(running.cloned())
-            .ok_or_else(|| Refusal::NotFound(format!("the transform {name}")))?;
+        let mut spec =
+            request.spec.or(running.cloned()).ok_or_else(|| Refusal::NotFound(format!("the transform {name}")))?;
         spec.version = request.version.or(spec.version);
         spec.validate()?;
         pin_version(engine, &mut spec, existing.as_deref())?;
         let inputs = inputs(engine, &spec, request.last, request.records)?;
 
         let (candidate_logs, current_logs) = Default::default();
-        let candidate =
-            run(engine, &name, &spec, &inputs, &candidate_logs).map_err(|unfinished| {
-                match unfinished {
-                    Unfinished::CannotStart(failure) => Problem::new(
-                        422,
-                        "invalid-module",
-                        format!("the candidate cannot start: {}", failure.message),
-                    ),
-                    Unfinished::Other(problem) => problem,
-                }
-            })?;
-        let current = match running
-            .map(|running| run(engine, &name, running, &inputs, &current_logs))
-            .transpose()
-        {
+        let candidate = run(engine, &name, &spec, &inputs, &candidate_logs).map_err(|unfinished| match unfinished {
+            Unfinished::CannotStart(failure) => {
+                Problem::new(422, "invalid-module", format!("the candidate cannot start: {}", failure.message))
+            }
+            Unfinished::Other(problem) => problem,
+        })?;
+        let current = match running.map(|running| run(engine, &name, running, &inputs, &current_logs)).transpose() {
             Ok(outcomes) => outcomes,
             // A fix is previewed just when the current revision is broken.
-            Err(Unfinished::CannotStart(failure)) => Some(vec![
-                Outcome {
-                    outputs: Vec::new(),
-                    error: Some(failure)
-                };
-                inputs.len()
-            ]),
+            Err(Unfinished::CannotStart(failure)) => {
+                Some(vec![Outcome { outputs: Vec::new(), error: Some(failure) }; inputs.len()])
+            }
             Err(Unfinished::Other(problem)) => return Err(problem),
         };
         let sides = (
             side(&spec, &candidate, &candidate_logs),
-            running
-                .zip(current.as_ref())
-                .map(|(spec, outcomes)| side(spec, outcomes, &current_logs)),
+            running.zip(current.as_ref()).map(|(spec, outcomes)| side(spec, outcomes, &current_logs)),
         );
         let mut current = current.into_iter().flatten();
         let results = inputs.into_iter().zip(candidate).map(|(input, candidate)| {
             let current = current.next();
             PreviewResult {
-                differs: current
-                    .as_ref()
-                    .is_some_and(|current| current.differs_from(&candidate)),
+                differs: current.as_ref().is_some_and(|current| current.differs_from(&candidate)),
                 input,
                 candidate,
                 current,

@@ -29,31 +29,13 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(status: u16, code: &'static str, detail: impl ToString) -> Self {
-        let title = StatusCode::from_u16(status)
-            .ok()
-            .and_then(|status| status.canonical_reason())
-            .unwrap_or("Error");
-        Self {
-            r#type: "about:blank",
-            title,
-            status,
-            code,
-            detail: clip(&detail.to_string(), 8192),
-            field: None,
-        }
+        let title = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason()).unwrap_or("Error");
+        Self { r#type: "about:blank", title, status, code, detail: clip(&detail.to_string(), 8192), field: None }
     }
 
-    pub fn in_field(
-        status: u16,
-        code: &'static str,
-        field: &str,
-        reason: impl std::fmt::Display,
-    ) -> Self {
+    pub fn in_field(status: u16, code: &'static str, field: &str, reason: impl std::fmt::Display) -> Self {
         let field = clip(field, 256);
-        Self {
-            field: Some(field.clone()),
-            ..Self::new(status, code, format!("{field}: {reason}"))
-        }
+        Self { field: Some(field.clone()), ..Self::new(status, code, format!("{field}: {reason}")) }
     }
 
     pub fn invalid(field: &str, reason: impl std::fmt::Display) -> Self {
@@ -68,20 +50,13 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (
-            status,
-            [(header::CONTENT_TYPE, CONTENT_TYPE)],
-            axum::Json(&self),
-        )
-            .into_response();
+        let mut response = (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], axum::Json(&self)).into_response();
         let extra = match self.status {
             401 => Some((header::WWW_AUTHENTICATE, "Bearer")),
             429 | 503 => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };
-        response
-            .headers_mut()
-            .extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }
@@ -111,9 +86,7 @@ impl From<Refusal> for Problem {
             Refusal::RolloutInProgress => Self::new(409, "rollout-in-progress", refusal),
             Refusal::UnknownModule(_) => Self::in_field(422, "unknown-module", "version", refusal),
             Refusal::Loop(_) => Self::in_field(422, "topic-loop", "outputs", refusal),
-            Refusal::TooManyLetterTopics => {
-                Self::in_field(422, "invalid-spec", "dead_letter_topic", refusal)
-            }
+            Refusal::TooManyLetterTopics => Self::in_field(422, "invalid-spec", "dead_letter_topic", refusal),
             Refusal::KeyReused => Self::new(422, "idempotency-key-reused", refusal),
         }
     }

@@ -32,25 +32,15 @@ impl Tls {
         let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server())?;
         builder
             .set_certificate_chain_file(certificate)
-            .with_context(|| {
-                format!(
-                    "cannot read a PEM certificate from {}",
-                    certificate.display()
-                )
-            })?;
-        let keyed = builder
-            .set_private_key_file(key, SslFiletype::PEM)
-            .and_then(|()| builder.check_private_key());
+            .with_context(|| format!("cannot read a PEM certificate from {}", certificate.display()))?;
+        let keyed = builder.set_private_key_file(key, SslFiletype::PEM).and_then(|()| builder.check_private_key());
         keyed.with_context(|| format!("{} is not a PEM key for the certificate", key.display()))?;
         Ok(Self(builder.build()))
     }
 
     async fn accept(&self, stream: TcpStream) -> Option<SslStream<TcpStream>> {
         let mut stream = SslStream::new(Ssl::new(self.0.context()).ok()?, stream).ok()?;
-        timeout(SILENCE, Pin::new(&mut stream).accept())
-            .await
-            .ok()?
-            .ok()?;
+        timeout(SILENCE, Pin::new(&mut stream).accept()).await.ok()?.ok()?;
         Some(stream)
     }
 }
@@ -81,12 +71,8 @@ pub async fn serve(listener: TcpListener, tls: Option<Tls>, router: Router) {
 
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     let mut builder = http1::Builder::new();
-    builder
-        .timer(TokioTimer::new())
-        .header_read_timeout(SILENCE)
-        .max_buf_size(256 * 1024);
-    let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    builder.timer(TokioTimer::new()).header_read_timeout(SILENCE).max_buf_size(256 * 1024);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
     if timeout(REUSE_FOR, connection.as_mut()).await.is_err() {
         connection.as_mut().graceful_shutdown();
         let _ = timeout(LAST_REQUEST, connection).await;

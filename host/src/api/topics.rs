@@ -85,28 +85,16 @@ fn check_name(topic: &str) -> Result<()> {
 }
 
 fn find(admin: &Admin, topic: &str) -> Result<TopicInfo> {
-    admin
-        .describe(&[topic])?
-        .remove(topic)
-        .ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
+    admin.describe(&[topic])?.remove(topic).ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
 }
 
 /// List the topics
 #[utoipa::path(get, path = "/v1/topics", responses((status = 200, description = "The topics", body = Topics)))]
 async fn list_topics(State(app): State<App>) -> Result<Json<Topics>> {
     app.scan(|engine| {
-        let topics = engine
-            .cluster
-            .link
-            .admin
-            .topics()?
-            .into_iter()
-            .filter(|(name, _)| !names::is_internal_topic(name));
-        Ok(Json(Topics {
-            topics: topics
-                .map(|(name, partitions)| Topic { name, partitions })
-                .collect(),
-        }))
+        let topics =
+            engine.cluster.link.admin.topics()?.into_iter().filter(|(name, _)| !names::is_internal_topic(name));
+        Ok(Json(Topics { topics: topics.map(|(name, partitions)| Topic { name, partitions }).collect() }))
     })
     .await
 }
@@ -125,17 +113,8 @@ async fn create_topic(
     let request: TopicRequest = request.json("invalid-request")?;
     let partitions = bounded("partitions", request.partitions, 1, 1000)? as i32;
     app.scan(move |engine| {
-        let (link, config) = (
-            &engine.cluster.link,
-            [(
-                "cleanup.policy",
-                if request.compacted {
-                    "compact"
-                } else {
-                    "delete"
-                },
-            )],
-        );
+        let (link, config) =
+            (&engine.cluster.link, [("cleanup.policy", if request.compacted { "compact" } else { "delete" })]);
         let (topic, created) = link.create_topic(&NewTopic {
             name: &name,
             partitions,
@@ -143,15 +122,8 @@ async fn create_topic(
             config: &config,
         })?;
         Ok((
-            if created {
-                StatusCode::CREATED
-            } else {
-                StatusCode::OK
-            },
-            Json(Topic {
-                name,
-                partitions: topic.partitions,
-            }),
+            if created { StatusCode::CREATED } else { StatusCode::OK },
+            Json(Topic { name, partitions: topic.partitions }),
         ))
     })
     .await
@@ -168,18 +140,14 @@ async fn produce_records(
     app.scan(move |engine| {
         let ProduceRequest { records } = request.json("invalid-request")?;
         if records.len() > MAX_PRODUCED {
-            return Err(Problem::invalid(
-                "records",
-                format!("give at most {MAX_PRODUCED} at a time"),
-            ));
+            return Err(Problem::invalid("records", format!("give at most {MAX_PRODUCED} at a time")));
         }
         let admin = &engine.cluster.link.admin;
         let info = find(admin, &name)?;
         let (topic, now) = (output_topic(admin, &name, &info)?, now_ms());
         let place = |(index, owned): (usize, _)| {
-            let (record, invalid) = (OwnedRecord::borrow(owned), |reason| {
-                Problem::invalid(&format!("records[{index}]"), reason)
-            });
+            let (record, invalid) =
+                (OwnedRecord::borrow(owned), |reason| Problem::invalid(&format!("records[{index}]"), reason));
             topic.check(&record, now).map_err(invalid)?;
             match (owned.partition, record.key) {
                 (Some(number), _) if !(0..info.partitions).contains(&number) => {
@@ -187,44 +155,22 @@ async fn produce_records(
                 }
                 (Some(number), _) => Ok((number, record)),
                 (None, Some(key)) => Ok((key_partition(key, info.partitions), record)),
-                (None, None) => Ok((
-                    ((now as usize + index) % info.partitions as usize) as i32,
-                    record,
-                )),
+                (None, None) => Ok((((now as usize + index) % info.partitions as usize) as i32, record)),
             }
         };
-        let placed = records
-            .iter()
-            .enumerate()
-            .map(place)
-            .collect::<Result<Vec<_>>>()?;
+        let placed = records.iter().enumerate().map(place).collect::<Result<Vec<_>>>()?;
         if !placed.is_empty() {
-            engine
-                .cluster
-                .feeder
-                .produce(&request.request, &topic, &placed)?;
+            engine.cluster.feeder.produce(&request.request, &topic, &placed)?;
         }
-        Ok(Json(Produced {
-            produced: placed.len(),
-        }))
+        Ok(Json(Produced { produced: placed.len() }))
     })
     .await
 }
 
-fn parse_positions(
-    topic: &str,
-    partitions: &[Partition],
-    cursor: &str,
-) -> Option<BTreeMap<Partition, i64>> {
+fn parse_positions(topic: &str, partitions: &[Partition], cursor: &str) -> Option<BTreeMap<Partition, i64>> {
     // A partition that the cursor does not know is new.
-    let mut positions: BTreeMap<_, _> = partitions
-        .iter()
-        .map(|partition| (partition.clone(), 0))
-        .collect();
-    for (number, offset) in cursor
-        .split(',')
-        .map(|pair| pair.split_once(':').unwrap_or_default())
-    {
+    let mut positions: BTreeMap<_, _> = partitions.iter().map(|partition| (partition.clone(), 0)).collect();
+    for (number, offset) in cursor.split(',').map(|pair| pair.split_once(':').unwrap_or_default()) {
         if let Some(position) = positions.get_mut(&Partition::new(topic, number.parse().ok()?)) {
             *position = offset.parse().ok()?;
         }
@@ -246,13 +192,8 @@ async fn read_records(
     );
     app.scan(move |engine| {
         let link = &engine.cluster.link;
-        let mut partitions: Vec<_> =
-            Partition::all(&name, find(&link.admin, &name)?.partitions).collect();
-        partitions.retain(|partition| {
-            query
-                .partition
-                .is_none_or(|wanted| wanted == partition.number)
-        });
+        let mut partitions: Vec<_> = Partition::all(&name, find(&link.admin, &name)?.partitions).collect();
+        partitions.retain(|partition| query.partition.is_none_or(|wanted| wanted == partition.number));
         if partitions.is_empty() || query.offset.is_some() && query.partition.is_none() {
             return Err(Problem::invalid(
                 "partition",
@@ -263,31 +204,19 @@ async fn read_records(
             (_, Some(offset)) => BTreeMap::from([(partitions[0].clone(), offset)]),
             (Some("earliest"), _) => link.admin.offsets(&partitions, Position::Earliest)?,
             (Some("latest") | None, _) => link.admin.offsets(&partitions, Position::StableEnd)?,
-            (Some(cursor), _) => parse_positions(&name, &partitions, cursor).ok_or_else(|| {
-                Problem::invalid("from", "must be earliest, latest or a reply's next")
-            })?,
+            (Some(cursor), _) => parse_positions(&name, &partitions, cursor)
+                .ok_or_else(|| Problem::invalid("from", "must be earliest, latest or a reply's next"))?,
         };
         let (records, more) = match query.from.is_some() || query.offset.is_some() {
             true => browse::onward(link, &mut positions, limit)?,
             false => (browse::newest(link, &partitions, last, |_| true)?, false),
         };
-        for (number, offset) in records
-            .iter()
-            .filter_map(|record| record.partition.zip(record.offset))
-        {
-            positions
-                .entry(Partition::new(&name, number))
-                .and_modify(|next| *next = (offset + 1).max(*next));
+        for (number, offset) in records.iter().filter_map(|record| record.partition.zip(record.offset)) {
+            positions.entry(Partition::new(&name, number)).and_modify(|next| *next = (offset + 1).max(*next));
         }
-        let next: Vec<_> = positions
-            .iter()
-            .map(|(partition, offset)| format!("{}:{offset}", partition.number))
-            .collect();
-        Ok(Json(Records {
-            records,
-            next: next.join(","),
-            more,
-        }))
+        let next: Vec<_> =
+            positions.iter().map(|(partition, offset)| format!("{}:{offset}", partition.number)).collect();
+        Ok(Json(Records { records, next: next.join(","), more }))
     })
     .await
 }

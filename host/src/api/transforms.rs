@@ -15,9 +15,7 @@ use super::deploy::{plan_put, put_command};
 use super::extract::{Name, Write};
 use super::problem::{Problem, Result};
 use super::{App, catch_up, find_transform, read_transform, write};
-use crate::catalog::{
-    Applied, Change, Command, Refusal, Revision, Rollout, RolloutState, Spec, Transform,
-};
+use crate::catalog::{Applied, Change, Command, Refusal, Revision, Rollout, RolloutState, Spec, Transform};
 use crate::engine::Engine;
 use crate::engine::status::{Board, Status};
 
@@ -66,10 +64,7 @@ struct Rollback {
 
 fn with_live_tally(board: &Board, transform: &Transform, rollout: &Rollout) -> Rollout {
     match rollout.state {
-        RolloutState::Running => Rollout {
-            tally: board.trial(transform, rollout).tally,
-            ..rollout.clone()
-        },
+        RolloutState::Running => Rollout { tally: board.trial(transform, rollout).tally, ..rollout.clone() },
         _ => rollout.clone(),
     }
 }
@@ -77,9 +72,7 @@ fn with_live_tally(board: &Board, transform: &Transform, rollout: &Rollout) -> R
 /// With the inputs' ends read afresh, so that a lag of 0 covers what the caller has just produced.
 fn views(engine: &Engine, transforms: &[Arc<Transform>]) -> Vec<TransformView> {
     if engine.cluster.link.health().is_ok() {
-        let _ = engine
-            .monitor
-            .refresh_ends(&engine.cluster.link.admin, transforms);
+        let _ = engine.monitor.refresh_ends(&engine.cluster.link.admin, transforms);
     }
     let board = engine.status_board();
     let view = |transform: &Arc<Transform>| TransformView {
@@ -87,10 +80,7 @@ fn views(engine: &Engine, transforms: &[Arc<Transform>]) -> Vec<TransformView> {
         id: transform.id.clone(),
         revision: transform.revision(),
         spec: transform.spec().clone(),
-        rollout: transform
-            .rollouts
-            .back()
-            .map(|rollout| with_live_tally(&board, transform, rollout)),
+        rollout: transform.rollouts.back().map(|rollout| with_live_tally(&board, transform, rollout)),
         status: board.status(transform),
     };
     transforms.iter().map(view).collect()
@@ -98,12 +88,7 @@ fn views(engine: &Engine, transforms: &[Arc<Transform>]) -> Vec<TransformView> {
 
 fn reply(engine: &Engine, name: &str, status: StatusCode) -> Result<Response> {
     let view = views(engine, &[find_transform(engine, name)?]).swap_remove(0);
-    Ok((
-        status,
-        [(header::ETAG, format!("\"{}\"", view.revision))],
-        Json(view),
-    )
-        .into_response())
+    Ok((status, [(header::ETAG, format!("\"{}\"", view.revision))], Json(view)).into_response())
 }
 
 /// Applies a command to a transform that must exist and meet the request's preconditions.
@@ -130,11 +115,7 @@ async fn revise(
     app.run(move |engine| {
         command(engine, &name, &request, |transform| {
             let put = plan_put(engine, &name, Some(transform), spec(transform)?, change)?;
-            Ok(put_command(
-                put,
-                Some(transform),
-                request.request.repeatable,
-            ))
+            Ok(put_command(put, Some(transform), request.request.repeatable))
         })?;
         reply(engine, &name, StatusCode::OK)
     })
@@ -146,9 +127,7 @@ async fn revise(
 async fn list_transforms(State(app): State<App>) -> Result<Json<Transforms>> {
     app.run(|engine| {
         catch_up(engine);
-        Ok(Json(Transforms {
-            transforms: views(engine, &engine.cluster.catalog.transforms()),
-        }))
+        Ok(Json(Transforms { transforms: views(engine, &engine.cluster.catalog.transforms()) }))
     })
     .await
 }
@@ -169,11 +148,7 @@ async fn get_transform(State(app): State<App>, Name(name): Name) -> Result<Respo
     (status = 200, description = "Updated, or unchanged", body = TransformView),
     (status = 202, description = "A guarded rollout has started", body = TransformView),
 ))]
-async fn put_transform(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Write,
-) -> Result<Response> {
+async fn put_transform(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     let spec: Spec = request.json("invalid-spec")?;
     spec.validate()?;
     app.run(move |engine| {
@@ -181,11 +156,7 @@ async fn put_transform(
             let existing = engine.cluster.catalog.transform(&name);
             let existing = existing.as_deref();
             request.check_preconditions(existing.map(Transform::revision))?;
-            let change = if existing.is_some() {
-                Change::Update
-            } else {
-                Change::Create
-            };
+            let change = if existing.is_some() { Change::Update } else { Change::Create };
             Ok(put_command(
                 plan_put(engine, &name, existing, spec.clone(), change)?,
                 existing,
@@ -204,17 +175,10 @@ async fn put_transform(
 
 /// Delete a transform, with its offsets and state
 #[utoipa::path(delete, path = "/v1/transforms/{name}", responses((status = 204, description = "Deleted")))]
-async fn delete_transform(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Write,
-) -> Result<StatusCode> {
+async fn delete_transform(State(app): State<App>, Name(name): Name, request: Write) -> Result<StatusCode> {
     app.run(move |engine| {
         command(engine, &name, &request, |transform| {
-            Ok(Some(Command::Delete {
-                name: name.clone(),
-                base: transform.base(),
-            }))
+            Ok(Some(Command::Delete { name: name.clone(), base: transform.base() }))
         })?;
         Ok(StatusCode::NO_CONTENT)
     })
@@ -224,25 +188,13 @@ async fn delete_transform(
 /// Pause a transform
 #[utoipa::path(post, path = "/v1/transforms/{name}/pause", responses((status = 200, description = "The transform", body = TransformView)))]
 async fn pause(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    revise(app, name, request, Change::Pause, |transform| {
-        Ok(Spec {
-            paused: true,
-            ..transform.spec().clone()
-        })
-    })
-    .await
+    revise(app, name, request, Change::Pause, |transform| Ok(Spec { paused: true, ..transform.spec().clone() })).await
 }
 
 /// Resume a transform
 #[utoipa::path(post, path = "/v1/transforms/{name}/resume", responses((status = 200, description = "The transform", body = TransformView)))]
 async fn resume(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    revise(app, name, request, Change::Resume, |transform| {
-        Ok(Spec {
-            paused: false,
-            ..transform.spec().clone()
-        })
-    })
-    .await
+    revise(app, name, request, Change::Resume, |transform| Ok(Spec { paused: false, ..transform.spec().clone() })).await
 }
 
 /// Restore an earlier revision's spec
@@ -250,16 +202,10 @@ async fn resume(State(app): State<App>, Name(name): Name, request: Write) -> Res
 async fn rollback(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     let Rollback { revision } = request.json("invalid-request")?;
     revise(app, name, request, Change::Rollback, move |transform| {
-        let found = transform
-            .revisions
-            .iter()
-            .find(|kept| kept.revision == revision);
-        found.map(|found| found.spec.clone()).ok_or_else(|| {
-            Problem::invalid(
-                "revision",
-                format!("the history has no revision {revision}"),
-            )
-        })
+        let found = transform.revisions.iter().find(|kept| kept.revision == revision);
+        found
+            .map(|found| found.spec.clone())
+            .ok_or_else(|| Problem::invalid("revision", format!("the history has no revision {revision}")))
     })
     .await
 }
@@ -269,33 +215,17 @@ async fn rollback(State(app): State<App>, Name(name): Name, request: Write) -> R
 async fn list_revisions(State(app): State<App>, Name(name): Name) -> Result<Json<History>> {
     app.run(move |engine| {
         let (transform, board) = (read_transform(engine, &name)?, engine.status_board());
-        let revisions = transform
-            .revisions
-            .iter()
-            .rev()
-            .map(|revision| (**revision).clone())
-            .collect();
-        let rollouts = transform
-            .rollouts
-            .iter()
-            .rev()
-            .map(|rollout| with_live_tally(&board, &transform, rollout))
-            .collect();
-        Ok(Json(History {
-            revisions,
-            rollouts,
-        }))
+        let revisions = transform.revisions.iter().rev().map(|revision| (**revision).clone()).collect();
+        let rollouts =
+            transform.rollouts.iter().rev().map(|rollout| with_live_tally(&board, &transform, rollout)).collect();
+        Ok(Json(History { revisions, rollouts }))
     })
     .await
 }
 
 /// Cancel a guarded rollout
 #[utoipa::path(delete, path = "/v1/transforms/{name}/rollout", responses((status = 200, description = "The transform", body = TransformView)))]
-async fn cancel_rollout(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Write,
-) -> Result<Response> {
+async fn cancel_rollout(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     app.run(move |engine| {
         command(engine, &name, &request, |transform| {
             let rollout = transform.running_rollout().ok_or(Refusal::NoRollout)?;

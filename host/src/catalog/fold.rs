@@ -57,21 +57,13 @@ pub struct Receipts {
 
 fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, bound: usize) -> Option<T> {
     queue.push_back(item);
-    if queue.len() > bound {
-        queue.pop_front()
-    } else {
-        None
-    }
+    if queue.len() > bound { queue.pop_front() } else { None }
 }
 
 impl Catalog {
     pub fn receipt(&self, request: &str, fingerprint: &str) -> Option<Result<Applied, Refusal>> {
         let (original, applied) = self.receipts.by_request.get(request)?;
-        Some(if original == fingerprint {
-            Ok(applied.clone())
-        } else {
-            Err(Refusal::KeyReused)
-        })
+        Some(if original == fingerprint { Ok(applied.clone()) } else { Err(Refusal::KeyReused) })
     }
 
     /// A refused entry changes nothing.
@@ -84,15 +76,8 @@ impl Catalog {
             return outcome;
         }
         let applied = self.execute(sequence, entry)?;
-        self.receipts.by_request.insert(
-            entry.request.clone(),
-            (entry.fingerprint.clone(), applied.clone()),
-        );
-        if let Some(oldest) = push_bounded(
-            &mut self.receipts.order,
-            entry.request.clone(),
-            MAX_RECEIPTS,
-        ) {
+        self.receipts.by_request.insert(entry.request.clone(), (entry.fingerprint.clone(), applied.clone()));
+        if let Some(oldest) = push_bounded(&mut self.receipts.order, entry.request.clone(), MAX_RECEIPTS) {
             self.receipts.by_request.remove(&oldest);
         }
         Ok(applied)
@@ -112,39 +97,23 @@ impl Catalog {
     fn transform(&mut self, name: &str, base: Option<&Base>) -> Result<&mut Transform, Refusal> {
         match self.transforms.get_mut(name) {
             None => Err(Refusal::NotFound(format!("the transform {name}"))),
-            Some(transform) if base.is_some_and(|base| *base != transform.base()) => {
-                Err(Refusal::Changed)
-            }
+            Some(transform) if base.is_some_and(|base| *base != transform.base()) => Err(Refusal::Changed),
             Some(transform) => Ok(Arc::make_mut(transform)),
         }
     }
 
     fn execute(&mut self, sequence: i64, entry: &Entry) -> Result<Applied, Refusal> {
         match entry.command.clone() {
-            Command::AddVersion {
-                module: name,
-                sha256,
-                size,
-                abi,
-                notes,
-                blob,
-            } => {
+            Command::AddVersion { module: name, sha256, size, abi, notes, blob } => {
                 let module = self.modules.entry(name.clone()).or_default();
-                if let Some(&version) = module
-                    .versions
-                    .iter()
-                    .find(|(_, stored)| stored.sha256 == sha256)
-                    .map(|(version, _)| version)
+                if let Some(&version) =
+                    module.versions.iter().find(|(_, stored)| stored.sha256 == sha256).map(|(version, _)| version)
                 {
                     self.discard_unless_used(sequence, &blob);
-                    return Ok(Applied::Version {
-                        version,
-                        new: false,
-                    });
+                    return Ok(Applied::Version { version, new: false });
                 }
                 module.last_version += 1;
-                let (version, created_at, author) =
-                    (module.last_version, entry.at, entry.author.clone());
+                let (version, created_at, author) = (module.last_version, entry.at, entry.author.clone());
                 module.versions.insert(
                     version,
                     Arc::new(ModuleVersion {
@@ -166,57 +135,26 @@ impl Catalog {
                 if !users.is_empty() {
                     return Err(Refusal::InUse(users));
                 }
-                let deleted = self
-                    .modules
-                    .get_mut(&module)
-                    .and_then(|module| module.versions.remove(&version));
-                let deleted = deleted.ok_or_else(|| {
-                    Refusal::NotFound(format!("version {version} of the module {module}"))
-                })?;
+                let deleted = self.modules.get_mut(&module).and_then(|module| module.versions.remove(&version));
+                let deleted =
+                    deleted.ok_or_else(|| Refusal::NotFound(format!("version {version} of the module {module}")))?;
                 self.discard_unless_used(sequence, &deleted.blob);
             }
             Command::Put(put) => return self.put(sequence, entry, *put),
             Command::Delete { name, base } => {
-                let changelog = self
-                    .transform(&name, Some(&base))?
-                    .changelog
-                    .take()
-                    .map(|topic| topic.name);
+                let changelog = self.transform(&name, Some(&base))?.changelog.take().map(|topic| topic.name);
                 self.transforms.remove(&name);
-                self.garbage.insert(
-                    sequence,
-                    Garbage::Transform {
-                        name,
-                        id: base.id,
-                        changelog,
-                    },
-                );
+                self.garbage.insert(sequence, Garbage::Transform { name, id: base.id, changelog });
             }
-            Command::EndRollout {
-                name,
-                rollout,
-                state,
-                reason,
-                tally,
-            } => {
+            Command::EndRollout { name, rollout, state, reason, tally } => {
                 let transform = self.transform(&name, None)?;
-                let running = transform
-                    .running_rollout()
-                    .filter(|running| running.id == rollout)
-                    .ok_or(Refusal::NoRollout)?;
-                let ended = Rollout {
-                    state,
-                    ended_at: Some(entry.at),
-                    reason: Some(reason),
-                    tally,
-                    ..(**running).clone()
-                };
+                let running =
+                    transform.running_rollout().filter(|running| running.id == rollout).ok_or(Refusal::NoRollout)?;
+                let ended =
+                    Rollout { state, ended_at: Some(entry.at), reason: Some(reason), tally, ..(**running).clone() };
                 if state == RolloutState::Promoted {
                     // A pause made meanwhile stands.
-                    let spec = Spec {
-                        paused: transform.spec().paused,
-                        ..ended.spec.clone()
-                    };
+                    let spec = Spec { paused: transform.spec().paused, ..ended.spec.clone() };
                     transform.revise(entry.at, &ended.author, Change::Promote, spec);
                 }
                 transform.rollouts.pop_back();
@@ -225,118 +163,58 @@ impl Catalog {
             Command::Begun { name, origins } => {
                 let transform = self.transform(&name, None)?;
                 for (topic, partition, sequence) in origins {
-                    if let Some(input) = transform
-                        .inputs
-                        .get_mut(&topic)
-                        .filter(|input| input.origin(partition).sequence == sequence)
+                    if let Some(input) =
+                        transform.inputs.get_mut(&topic).filter(|input| input.origin(partition).sequence == sequence)
                     {
-                        input.origins.insert(
-                            partition,
-                            Origin {
-                                begun: true,
-                                ..input.origin(partition)
-                            },
-                        );
+                        input.origins.insert(partition, Origin { begun: true, ..input.origin(partition) });
                     }
                 }
             }
-            Command::Reset {
-                name,
-                base,
-                inputs,
-                changelog,
-            } => {
+            Command::Reset { name, base, inputs, changelog } => {
                 let transform = self.transform(&name, Some(&base))?;
                 let offsets = inputs
                     .iter()
                     .flat_map(|(topic, start)| {
-                        start
-                            .offsets
-                            .iter()
-                            .map(|(&partition, &offset)| (topic.clone(), partition, offset))
+                        start.offsets.iter().map(|(&partition, &offset)| (topic.clone(), partition, offset))
                     })
                     .collect();
-                inputs
-                    .into_iter()
-                    .for_each(|(topic, start)| transform.begin_at(sequence, topic, start));
+                inputs.into_iter().for_each(|(topic, start)| transform.begin_at(sequence, topic, start));
                 if let Some(cleared) = changelog.and_then(|new| transform.changelog.replace(new)) {
-                    self.garbage
-                        .insert(sequence, Garbage::Changelog(cleared.name));
+                    self.garbage.insert(sequence, Garbage::Changelog(cleared.name));
                 }
                 return Ok(Applied::Offsets(offsets));
             }
-            Command::Skip {
-                name,
-                base,
-                topic,
-                partition,
-                skip,
-            } => {
+            Command::Skip { name, base, topic, partition, skip } => {
                 let input = self.transform(&name, Some(&base))?.inputs.get_mut(&topic);
-                input
-                    .ok_or_else(|| Refusal::NotFound(format!("the input {topic}")))?
-                    .skips
-                    .insert(partition, skip);
+                input.ok_or_else(|| Refusal::NotFound(format!("the input {topic}")))?.skips.insert(partition, skip);
             }
-            Command::Redrive {
-                name,
-                base,
-                topic,
-                ends,
-            } => {
-                let asked = &mut self
-                    .transform(&name, Some(&base))?
-                    .adopt_letter_topic(&topic)?
-                    .redrive_ends;
+            Command::Redrive { name, base, topic, ends } => {
+                let asked = &mut self.transform(&name, Some(&base))?.adopt_letter_topic(&topic)?.redrive_ends;
                 asked.resize(asked.len().max(ends.len()), 0);
-                asked
-                    .iter_mut()
-                    .zip(&ends)
-                    .for_each(|(asked, &end)| *asked = end.max(*asked));
+                asked.iter_mut().zip(&ends).for_each(|(asked, &end)| *asked = end.max(*asked));
                 return Ok(Applied::Offsets(
-                    (0..)
-                        .zip(ends)
-                        .map(|(partition, end)| (topic.name.clone(), partition, end))
-                        .collect(),
+                    (0..).zip(ends).map(|(partition, end)| (topic.name.clone(), partition, end)).collect(),
                 ));
             }
-            Command::Swept { sequences } => self
-                .garbage
-                .retain(|sequence, _| !sequences.contains(sequence)),
+            Command::Swept { sequences } => self.garbage.retain(|sequence, _| !sequences.contains(sequence)),
         }
         Ok(Applied::Done)
     }
 
     /// The checks that depend on the rest of the catalog.
     pub fn admit(&self, name: &str, change: Change, spec: &Spec) -> Result<(), Refusal> {
-        let rolling_out = self
-            .transforms
-            .get(name)
-            .is_some_and(|transform| transform.running_rollout().is_some());
+        let rolling_out = self.transforms.get(name).is_some_and(|transform| transform.running_rollout().is_some());
         if rolling_out && !matches!(change, Change::Pause | Change::Resume) {
             return Err(Refusal::RolloutInProgress);
         }
         if self.version_of(spec).is_none() {
-            return Err(Refusal::UnknownModule(format!(
-                "{} version {}",
-                spec.module,
-                spec.version.unwrap_or(0)
-            )));
+            return Err(Refusal::UnknownModule(format!("{} version {}", spec.module, spec.version.unwrap_or(0))));
         }
-        self.find_loop(name, spec)
-            .map_or(Ok(()), |path| Err(Refusal::Loop(path)))
+        self.find_loop(name, spec).map_or(Ok(()), |path| Err(Refusal::Loop(path)))
     }
 
     fn put(&mut self, sequence: i64, entry: &Entry, put: Put) -> Result<Applied, Refusal> {
-        let Put {
-            name,
-            base,
-            change,
-            mut spec,
-            starts,
-            changelog,
-            letter_topic,
-        } = put;
+        let Put { name, base, change, mut spec, starts, changelog, letter_topic } = put;
         let existing = self.transforms.get(&name);
         if existing.map_or(base.revision != 0, |transform| transform.base() != base) {
             return Err(Refusal::Changed);
@@ -382,10 +260,7 @@ impl Catalog {
             _ if spec == *transform.spec() => {}
             None => transform.revise(entry.at, &entry.author, change, spec),
             Some(guard) => {
-                let (author, deadline) = (
-                    entry.author.clone(),
-                    entry.at + 1000 * i64::from(guard.deadline_seconds),
-                );
+                let (author, deadline) = (entry.author.clone(), entry.at + 1000 * i64::from(guard.deadline_seconds));
                 let (state, tally) = (RolloutState::Running, Tally::default());
                 let rollout = Rollout {
                     id: sequence,
@@ -410,32 +285,17 @@ impl Catalog {
     /// A way from one of `spec`'s inputs, through it and other transforms, to one of its inputs.
     fn find_loop(&self, name: &str, spec: &Spec) -> Option<Vec<String>> {
         let mut downstream = BTreeMap::<&String, Vec<&String>>::new();
-        for other in self
-            .transforms
-            .values()
-            .filter(|other| other.name != name)
-            .flat_map(|other| other.live_specs())
-        {
-            other.inputs.iter().for_each(|input| {
-                downstream
-                    .entry(input)
-                    .or_default()
-                    .extend(other.written_topics())
-            });
+        for other in self.transforms.values().filter(|other| other.name != name).flat_map(|other| other.live_specs()) {
+            other.inputs.iter().for_each(|input| downstream.entry(input).or_default().extend(other.written_topics()));
         }
-        let mut paths: VecDeque<Vec<&String>> =
-            spec.written_topics().map(|topic| vec![topic]).collect();
+        let mut paths: VecDeque<Vec<&String>> = spec.written_topics().map(|topic| vec![topic]).collect();
         let mut seen = BTreeSet::new();
         while let Some(path) = paths.pop_front() {
             let last = path[path.len() - 1];
             if spec.inputs.contains(last) {
                 return Some([last].into_iter().chain(path).cloned().collect());
             }
-            let onward = downstream
-                .get(last)
-                .into_iter()
-                .flatten()
-                .filter(|next| seen.insert(**next));
+            let onward = downstream.get(last).into_iter().flatten().filter(|next| seen.insert(**next));
             paths.extend(onward.map(|&next| [&path[..], &[next]].concat()));
         }
         None
@@ -444,20 +304,14 @@ impl Catalog {
 
 impl Transform {
     fn revise(&mut self, at: i64, author: &str, change: Change, spec: Spec) {
-        self.current = Arc::new(Revision {
-            revision: self.revision() + 1,
-            at,
-            author: author.to_owned(),
-            change,
-            spec,
-        });
+        self.current =
+            Arc::new(Revision { revision: self.revision() + 1, at, author: author.to_owned(), change, spec });
         push_bounded(&mut self.revisions, self.current.clone(), MAX_REVISIONS);
     }
 
     fn begin_at(&mut self, sequence: i64, topic: String, start: InputStart) {
         // Nothing known of a topic holds for another of the same name.
-        self.inputs
-            .retain(|name, input| *name != topic || input.topic_id == start.topic_id);
+        self.inputs.retain(|name, input| *name != topic || input.topic_id == start.topic_id);
         let input = self.inputs.entry(topic).or_insert(Input {
             topic_id: start.topic_id,
             sequence,
@@ -465,31 +319,19 @@ impl Transform {
             skips: BTreeMap::new(),
         });
         for (partition, offset) in start.offsets {
-            input.origins.insert(
-                partition,
-                Origin {
-                    sequence,
-                    offset,
-                    begun: false,
-                },
-            );
+            input.origins.insert(partition, Origin { sequence, offset, begun: false });
             input.skips.remove(&partition);
         }
     }
 
     fn adopt_letter_topic(&mut self, topic: &TopicRef) -> Result<&mut LetterTopic, Refusal> {
-        if self.letter_topics.len() >= MAX_LETTER_TOPICS
-            && !self.letter_topics.contains_key(&topic.id)
-        {
+        if self.letter_topics.len() >= MAX_LETTER_TOPICS && !self.letter_topics.contains_key(&topic.id) {
             return Err(Refusal::TooManyLetterTopics);
         }
         Ok(self
             .letter_topics
             .entry(topic.id.clone())
-            .or_insert(LetterTopic {
-                partitions: topic.partitions.max(1),
-                redrive_ends: Vec::new(),
-            }))
+            .or_insert(LetterTopic { partitions: topic.partitions.max(1), redrive_ends: Vec::new() }))
     }
 }
 
@@ -504,24 +346,13 @@ mod tests {
     fn a_format_1_log_folds_as_it_always_has() {
         let mut catalog = Catalog::default();
         let entries = (0..).zip(FORMAT_1.lines());
-        let outcomes: Vec<_> = entries
-            .map(|(sequence, line)| catalog.apply(sequence, &serde_json::from_str(line).unwrap()))
-            .collect();
-        let offsets =
-            |topic: &str, offset| Ok(Applied::Offsets([(topic.to_owned(), 0, offset)].into()));
+        let outcomes: Vec<_> =
+            entries.map(|(sequence, line)| catalog.apply(sequence, &serde_json::from_str(line).unwrap())).collect();
+        let offsets = |topic: &str, offset| Ok(Applied::Offsets([(topic.to_owned(), 0, offset)].into()));
         let expected = [
-            Ok(Applied::Version {
-                version: 1,
-                new: true,
-            }),
-            Ok(Applied::Version {
-                version: 1,
-                new: true,
-            }),
-            Ok(Applied::Version {
-                version: 2,
-                new: true,
-            }),
+            Ok(Applied::Version { version: 1, new: true }),
+            Ok(Applied::Version { version: 1, new: true }),
+            Ok(Applied::Version { version: 2, new: true }),
             Ok(Applied::Created),
             Err(Refusal::Changed),
             Err(Refusal::Loop(["out", "in", "out"].map(String::from).into())),
@@ -540,33 +371,10 @@ mod tests {
         ];
         assert_eq!(outcomes, expected);
         let transform = &catalog.transforms["t"];
-        assert_eq!(
-            (transform.revision(), transform.spec().version),
-            (2, Some(2))
-        );
-        assert_eq!(
-            transform.origin("in", 0),
-            Some(Origin {
-                sequence: 12,
-                offset: 3,
-                begun: false
-            })
-        );
-        assert_eq!(
-            transform.origin("in", 1),
-            Some(Origin {
-                sequence: 3,
-                offset: 0,
-                begun: true
-            })
-        );
-        assert_eq!(
-            transform.skip("in", 0),
-            Some(Skip {
-                offset: 5,
-                dead_letter: true
-            })
-        );
+        assert_eq!((transform.revision(), transform.spec().version), (2, Some(2)));
+        assert_eq!(transform.origin("in", 0), Some(Origin { sequence: 12, offset: 3, begun: false }));
+        assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, begun: true }));
+        assert_eq!(transform.skip("in", 0), Some(Skip { offset: 5, dead_letter: true }));
         assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);
     }

@@ -32,10 +32,7 @@ impl Catalog {
 
     pub fn users_of(&self, module: &str, version: u32) -> Vec<String> {
         let uses = |spec: &Spec| spec.module == module && spec.version == Some(version);
-        let users = self
-            .transforms
-            .values()
-            .filter(|transform| transform.live_specs().any(uses));
+        let users = self.transforms.values().filter(|transform| transform.live_specs().any(uses));
         users.map(|transform| transform.name.clone()).collect()
     }
 }
@@ -75,11 +72,7 @@ pub struct Blob {
 pub enum Garbage {
     Blob(Blob),
     Changelog(String),
-    Transform {
-        name: String,
-        id: String,
-        changelog: Option<String>,
-    },
+    Transform { name: String, id: String, changelog: Option<String> },
 }
 
 /// One particular creation of a topic.
@@ -116,23 +109,16 @@ impl Transform {
     }
 
     pub fn base(&self) -> Base {
-        Base {
-            id: self.id.clone(),
-            revision: self.revision(),
-        }
+        Base { id: self.id.clone(), revision: self.revision() }
     }
 
     pub fn running_rollout(&self) -> Option<&Arc<Rollout>> {
-        self.rollouts
-            .back()
-            .filter(|rollout| rollout.state == RolloutState::Running)
+        self.rollouts.back().filter(|rollout| rollout.state == RolloutState::Running)
     }
 
     /// The current spec, and a candidate's.
     pub fn live_specs(&self) -> impl Iterator<Item = &Spec> {
-        [self.spec()]
-            .into_iter()
-            .chain(self.running_rollout().map(|rollout| &rollout.spec))
+        [self.spec()].into_iter().chain(self.running_rollout().map(|rollout| &rollout.spec))
     }
 
     pub fn origin(&self, topic: &str, partition: i32) -> Option<Origin> {
@@ -155,11 +141,7 @@ pub struct Input {
 impl Input {
     /// A partition added later starts at its beginning.
     pub fn origin(&self, partition: i32) -> Origin {
-        let added_later = Origin {
-            sequence: self.sequence,
-            offset: 0,
-            begun: false,
-        };
+        let added_later = Origin { sequence: self.sequence, offset: 0, begun: false };
         self.origins.get(&partition).copied().unwrap_or(added_later)
     }
 }
@@ -196,10 +178,7 @@ impl LetterTopic {
     }
 
     pub fn redrive_end(&self, input_partition: i32) -> i64 {
-        self.redrive_ends
-            .get(self.partition_for(input_partition) as usize)
-            .copied()
-            .unwrap_or(0)
+        self.redrive_ends.get(self.partition_for(input_partition) as usize).copied().unwrap_or(0)
     }
 }
 
@@ -263,13 +242,7 @@ impl Tally {
         self.failures += other.failures;
         self.differences += other.differences;
         for example in &other.examples {
-            if self
-                .examples
-                .iter()
-                .filter(|kept| kept.kind == example.kind)
-                .count()
-                < MAX_EXAMPLES
-            {
+            if self.examples.iter().filter(|kept| kept.kind == example.kind).count() < MAX_EXAMPLES {
                 self.examples.push(example.clone());
             }
         }

@@ -110,10 +110,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self {
-            memory_mib: 128,
-            record_cpu_ms: 1000,
-        }
+        Self { memory_mib: 128, record_cpu_ms: 1000 }
     }
 }
 
@@ -139,12 +136,7 @@ pub struct Guard {
 
 impl Default for Guard {
     fn default() -> Self {
-        Self {
-            records: 1000,
-            deadline_seconds: 300,
-            max_failure_rate: 0.0,
-            max_difference_rate: None,
-        }
+        Self { records: 1000, deadline_seconds: 300, max_failure_rate: 0.0, max_difference_rate: None }
     }
 }
 
@@ -154,30 +146,12 @@ pub struct Invalid {
     pub reason: String,
 }
 
-fn require(
-    holds: bool,
-    field: &'static str,
-    reason: impl FnOnce() -> String,
-) -> Result<(), Invalid> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Invalid {
-            field,
-            reason: reason(),
-        })
-    }
+fn require(holds: bool, field: &'static str, reason: impl FnOnce() -> String) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid { field, reason: reason() }) }
 }
 
-fn within<T: PartialOrd + std::fmt::Display>(
-    field: &'static str,
-    value: T,
-    least: T,
-    most: T,
-) -> Result<(), Invalid> {
-    require(value >= least && value <= most, field, || {
-        format!("must be from {least} to {most}")
-    })
+fn within<T: PartialOrd + std::fmt::Display>(field: &'static str, value: T, least: T, most: T) -> Result<(), Invalid> {
+    require(value >= least && value <= most, field, || format!("must be from {least} to {most}"))
 }
 
 fn check_topics(field: &'static str, topics: &[String], least: usize) -> Result<(), Invalid> {
@@ -187,9 +161,7 @@ fn check_topics(field: &'static str, topics: &[String], least: usize) -> Result<
     let mut seen = BTreeSet::new();
     topics.iter().try_for_each(|topic| {
         names::check_topic(topic).map_err(|reason| Invalid { field, reason })?;
-        require(seen.insert(topic), field, || {
-            format!("{topic} is listed twice")
-        })
+        require(seen.insert(topic), field, || format!("{topic} is listed twice"))
     })
 }
 
@@ -201,44 +173,35 @@ impl Spec {
 
     /// The checks that need neither the catalog nor Kafka.
     pub fn validate(&self) -> Result<(), Invalid> {
-        names::check_name(&self.module).map_err(|reason| Invalid {
-            field: "module",
-            reason,
-        })?;
+        names::check_name(&self.module).map_err(|reason| Invalid { field: "module", reason })?;
         check_topics("inputs", &self.inputs, 1)?;
         check_topics("outputs", &self.outputs, 1)?;
         check_topics("tables", &self.tables, 0)?;
         check_topics("dead_letter_topic", self.dead_letter_topic.as_slice(), 0)?;
         for output in &self.outputs {
-            require(!self.inputs.contains(output), "outputs", || {
-                format!("{output} is both an input and an output")
-            })?;
+            require(!self.inputs.contains(output), "outputs", || format!("{output} is both an input and an output"))?;
         }
         match &self.dead_letter_topic {
-            Some(topic) => require(
-                !self.inputs.contains(topic) && !self.outputs.contains(topic),
-                "dead_letter_topic",
-                || format!("{topic} is also an input or an output"),
-            )?,
-            None => require(
-                self.on_error != OnError::DeadLetter,
-                "dead_letter_topic",
-                || "is needed when on_error is dead-letter".into(),
-            )?,
+            Some(topic) => {
+                require(!self.inputs.contains(topic) && !self.outputs.contains(topic), "dead_letter_topic", || {
+                    format!("{topic} is also an input or an output")
+                })?
+            }
+            None => require(self.on_error != OnError::DeadLetter, "dead_letter_topic", || {
+                "is needed when on_error is dead-letter".into()
+            })?,
         }
         match &self.start {
-            Start::At(at) => require(
-                matches!(&**at, "earliest" | "latest") || clock::parse_rfc3339(at).is_some(),
-                "start",
-                || {
+            Start::At(at) => {
+                require(matches!(&**at, "earliest" | "latest") || clock::parse_rfc3339(at).is_some(), "start", || {
                     "must be \"earliest\", \"latest\", an RFC 3339 time with an offset, or {\"group\": \"…\"}".into()
-                },
-            )?,
-            Start::Group { group } => require(
-                (1..=255).contains(&group.len()) && !group.contains('\0'),
-                "start",
-                || "does not name a consumer group".into(),
-            )?,
+                })?
+            }
+            Start::Group { group } => {
+                require((1..=255).contains(&group.len()) && !group.contains('\0'), "start", || {
+                    "does not name a consumer group".into()
+                })?
+            }
         }
         within("workers", self.workers, 1, 64)?;
         within("limits.memory_mib", self.limits.memory_mib, 1, 4096)?;
@@ -246,19 +209,9 @@ impl Spec {
         within("limits.record_cpu_ms", self.limits.record_cpu_ms, 1, 5000)?;
         if let Some(guard) = &self.guard {
             within("guard.records", guard.records, 1, 100_000_000)?;
-            within(
-                "guard.deadline_seconds",
-                guard.deadline_seconds,
-                1,
-                7 * 86_400,
-            )?;
+            within("guard.deadline_seconds", guard.deadline_seconds, 1, 7 * 86_400)?;
             within("guard.max_failure_rate", guard.max_failure_rate, 0.0, 1.0)?;
-            within(
-                "guard.max_difference_rate",
-                guard.max_difference_rate.unwrap_or(0.0),
-                0.0,
-                1.0,
-            )?;
+            within("guard.max_difference_rate", guard.max_difference_rate.unwrap_or(0.0), 0.0, 1.0)?;
         }
         self.validate_settings()
     }
@@ -270,38 +223,29 @@ impl Spec {
         })?;
         // They are also the guest's environment.
         let variable = |field, name: &str| {
-            require(
-                !name.is_empty() && !name.contains(['=', '\0']),
-                field,
-                || format!("the name {name:?} is empty, or holds = or NUL"),
-            )
+            require(!name.is_empty() && !name.contains(['=', '\0']), field, || {
+                format!("the name {name:?} is empty, or holds = or NUL")
+            })
         };
         for (name, value) in &self.config {
             variable("config", name)?;
-            require(!value.contains('\0'), "config", || {
-                format!("the value of {name} holds NUL")
-            })?;
+            require(!value.contains('\0'), "config", || format!("the value of {name} holds NUL"))?;
         }
         for (name, secret) in &self.secrets {
             variable("secrets", name)?;
-            require(!self.config.contains_key(name), "secrets", || {
-                format!("{name} is also in config")
-            })?;
-            let plain = |text: &str| {
-                text.chars()
-                    .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.'))
-            };
+            require(!self.config.contains_key(name), "secrets", || format!("{name} is also in config"))?;
+            let plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.'));
             match secret {
-                Secret::Env(variable) => require(
-                    variable.starts_with(SECRET_PREFIX) && plain(variable),
-                    "secrets",
-                    || format!("{name} must name a variable that starts with {SECRET_PREFIX}"),
-                )?,
-                Secret::File(file) => require(
-                    !file.is_empty() && !file.starts_with('.') && plain(file),
-                    "secrets",
-                    || format!("{name} must name a file directly in the secrets directory"),
-                )?,
+                Secret::Env(variable) => {
+                    require(variable.starts_with(SECRET_PREFIX) && plain(variable), "secrets", || {
+                        format!("{name} must name a variable that starts with {SECRET_PREFIX}")
+                    })?
+                }
+                Secret::File(file) => {
+                    require(!file.is_empty() && !file.starts_with('.') && plain(file), "secrets", || {
+                        format!("{name} must name a file directly in the secrets directory")
+                    })?
+                }
             }
         }
         Ok(())

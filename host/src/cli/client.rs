@@ -17,12 +17,7 @@ use crate::api::{MAX_MODULE_BYTES, TransformView};
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
     /// A host's address
-    #[arg(
-        long,
-        env = "ICHIDO_URL",
-        default_value = "http://127.0.0.1:8420",
-        global = true
-    )]
+    #[arg(long, env = "ICHIDO_URL", default_value = "http://127.0.0.1:8420", global = true)]
     url: String,
     /// A bearer token
     #[arg(long, env = "ICHIDO_TOKEN", hide_env_values = true, global = true)]
@@ -45,9 +40,7 @@ pub struct Refused {
 }
 
 pub fn has_status(error: &anyhow::Error, status: u16) -> bool {
-    error
-        .downcast_ref::<Refused>()
-        .is_some_and(|refused| refused.status == status)
+    error.downcast_ref::<Refused>().is_some_and(|refused| refused.status == status)
 }
 
 pub struct Client {
@@ -63,22 +56,15 @@ impl Connection {
             None => RootCerts::PlatformVerifier,
             Some(path) => {
                 let pem = super::input::read_text(path)?;
-                let certificates =
-                    ureq::tls::parse_pem(pem.as_bytes()).filter_map(|item| match item {
-                        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-                        _ => None,
-                    });
+                let certificates = ureq::tls::parse_pem(pem.as_bytes()).filter_map(|item| match item {
+                    Ok(PemItem::Certificate(certificate)) => Some(certificate),
+                    _ => None,
+                });
                 RootCerts::new_with_certs(&certificates.collect::<Vec<_>>())
             }
         };
-        let url = if self.url.contains("://") {
-            self.url.clone()
-        } else {
-            format!("http://{}", self.url)
-        };
-        let local = ["//127.", "//localhost", "//[::1]"]
-            .iter()
-            .any(|start| url.contains(start));
+        let url = if self.url.contains("://") { self.url.clone() } else { format!("http://{}", self.url) };
+        let local = ["//127.", "//localhost", "//[::1]"].iter().any(|start| url.contains(start));
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -86,82 +72,44 @@ impl Connection {
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_global(Some(Duration::from_secs(900)))
             .proxy(ureq::Proxy::try_from_env().filter(|_| !local))
-            .tls_config(
-                TlsConfig::builder()
-                    .provider(TlsProvider::NativeTls)
-                    .root_certs(roots)
-                    .build(),
-            );
+            .tls_config(TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots).build());
         let token = self.token.as_ref().map(|token| token.trim().to_owned());
-        Ok(Client {
-            agent: config.build().into(),
-            url: url.trim_end_matches('/').to_owned(),
-            token,
-            json: self.json,
-        })
+        Ok(Client { agent: config.build().into(), url: url.trim_end_matches('/').to_owned(), token, json: self.json })
     }
 }
 
 impl Client {
-    pub fn send(
-        &self,
-        method: &str,
-        path: &str,
-        headers: &[(&str, &str)],
-        body: &[u8],
-    ) -> Result<Response<Vec<u8>>> {
-        let mut request = Request::builder()
-            .method(method)
-            .uri(format!("{}/v1/{path}", self.url));
+    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Response<Vec<u8>>> {
+        let mut request = Request::builder().method(method).uri(format!("{}/v1/{path}", self.url));
         let author = ["USER", "LOGNAME"]
             .iter()
             .find_map(|variable| std::env::var(variable).ok())
             .filter(|name| name.bytes().all(|byte| byte.is_ascii_graphic()));
-        let ours = [
-            (
-                "authorization",
-                self.token.as_ref().map(|token| format!("Bearer {token}")),
-            ),
-            ("ichido-author", author),
-        ];
-        for (name, value) in ours
-            .iter()
-            .filter_map(|(name, value)| Some((*name, value.as_deref()?)))
-            .chain(headers.iter().copied())
+        let ours =
+            [("authorization", self.token.as_ref().map(|token| format!("Bearer {token}"))), ("ichido-author", author)];
+        for (name, value) in
+            ours.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?))).chain(headers.iter().copied())
         {
             request = request.header(name, value);
         }
-        let request = request
-            .body(body)
-            .context("the URL or the token is malformed")?;
+        let request = request.body(body).context("the URL or the token is malformed")?;
         let (parts, mut reply) = self
             .agent
             .run(request)
             .with_context(|| {
-                format!(
-                    "cannot reach a host at {}; is one running there? Use --url for another",
-                    self.url
-                )
+                format!("cannot reach a host at {}; is one running there? Use --url for another", self.url)
             })?
             .into_parts();
-        let bytes = reply
-            .with_config()
-            .limit(4 * MAX_MODULE_BYTES as u64)
-            .read_to_vec()?;
+        let bytes = reply.with_config().limit(4 * MAX_MODULE_BYTES as u64).read_to_vec()?;
         if parts.status.is_success() {
             return Ok(Response::from_parts(parts, bytes));
         }
         let problem: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let detail = problem["detail"].as_str().map_or_else(
-            || format!("{} answered {}", self.url, parts.status),
-            Into::into,
-        );
+        let detail =
+            problem["detail"].as_str().map_or_else(|| format!("{} answered {}", self.url, parts.status), Into::into);
         Err(Refused {
             status: parts.status.as_u16(),
-            code: problem["code"]
-                .as_str()
-                .unwrap_or("not an Ichido host?")
-                .into(),
+            code: problem["code"].as_str().unwrap_or("not an Ichido host?").into(),
             detail,
         }
         .into())
@@ -169,15 +117,8 @@ impl Client {
 
     /// A null `body` sends none, and an empty reply is `{}`.
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
-        let body = if body.is_null() {
-            Vec::new()
-        } else {
-            serde_json::to_vec(body)?
-        };
-        match &self
-            .send(method, path, &[("content-type", "application/json")], &body)?
-            .into_body()[..]
-        {
+        let body = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
+        match &self.send(method, path, &[("content-type", "application/json")], &body)?.into_body()[..] {
             [] => Ok(serde_json::json!({})),
             reply => serde_json::from_slice(reply).context("the host's reply is not JSON"),
         }
@@ -193,24 +134,17 @@ impl Client {
 
     /// Prints the reply itself for `--json`, and otherwise has `describe` do it.
     pub fn show(&self, reply: &Value, describe: impl FnOnce(&Value) -> Result<()>) -> Result<()> {
-        if self.json {
-            output::line(output::json(reply)?)
-        } else {
-            describe(reply)
-        }
+        if self.json { output::line(output::json(reply)?) } else { describe(reply) }
     }
 }
 
 pub fn parse<T: DeserializeOwned>(reply: &Value) -> Result<T> {
-    T::deserialize(reply)
-        .context("the host's reply is not what this release expects; is the host newer?")
+    T::deserialize(reply).context("the host's reply is not what this release expects; is the host newer?")
 }
 
 /// A field of a reply, as text.
 pub fn field(value: &Value, name: &str) -> String {
-    value[name]
-        .as_str()
-        .map_or_else(|| value[name].to_string(), Into::into)
+    value[name].as_str().map_or_else(|| value[name].to_string(), Into::into)
 }
 
 pub fn items<'a>(value: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> + use<'a> {

@@ -117,12 +117,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn name_of(file: &Path) -> Result<String> {
-    let stem = file
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
-        .replace(['_', '.', ' '], "-");
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace(['_', '.', ' '], "-");
     super::name(&stem)
         .map_err(anyhow::Error::msg)
         .context("the file's name does not suit a transform; give one with --name")
@@ -131,19 +126,14 @@ fn name_of(file: &Path) -> Result<String> {
 /// The fields that are set.
 fn given<const N: usize>(fields: [(&str, Value); N]) -> Map<String, Value> {
     let set = |value: &Value| !(value.is_null() || *value == json!(false) || *value == json!([]));
-    fields
-        .into_iter()
-        .filter(|(_, value)| set(value))
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect()
+    fields.into_iter().filter(|(_, value)| set(value)).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn apply_flags(args: &Args, spec: &mut Map<String, Value>) -> Result<()> {
-    let start = args.start.as_ref().map(|start| {
-        start
-            .strip_prefix("group:")
-            .map_or(json!(start), |group| json!({"group": group}))
-    });
+    let start = args
+        .start
+        .as_ref()
+        .map(|start| start.strip_prefix("group:").map_or(json!(start), |group| json!({"group": group})));
     let guard = given([
         ("records", json!(args.guard_records)),
         ("deadline_seconds", json!(args.guard_seconds)),
@@ -166,29 +156,17 @@ fn apply_flags(args: &Args, spec: &mut Map<String, Value>) -> Result<()> {
     ]));
     let secrets = args.secrets.iter().map(|secret| {
         let parsed = secret.split_once('=').and_then(|(name, source)| {
-            Some((
-                name,
-                source
-                    .split_once(':')
-                    .filter(|(kind, _)| matches!(*kind, "env" | "file"))?,
-            ))
+            Some((name, source.split_once(':').filter(|(kind, _)| matches!(*kind, "env" | "file"))?))
         });
         // It is not repeated, since it may be the secret itself.
         let (name, (kind, place)) =
             parsed.context("--secret takes NAME=env:VARIABLE or NAME=file:FILE, never a value")?;
         Ok((name.to_owned(), json!({kind: place})))
     });
-    let config = args
-        .set
-        .iter()
-        .map(|(name, value)| (name.clone(), json!(value)))
-        .collect();
-    let merged = [
-        ("config", config),
-        ("secrets", secrets.collect::<Result<_>>()?),
-    ]
-    .into_iter()
-    .chain(args.guard.then_some(("guard", guard)));
+    let config = args.set.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+    let merged = [("config", config), ("secrets", secrets.collect::<Result<_>>()?)]
+        .into_iter()
+        .chain(args.guard.then_some(("guard", guard)));
     for (field, entries) in merged {
         spec.entry(field)
             .or_insert(json!({}))
@@ -201,8 +179,7 @@ fn apply_flags(args: &Args, spec: &mut Map<String, Value>) -> Result<()> {
 
 fn deploy(args: &Args, client: &Client) -> Result<()> {
     // A name with no file and no project changes only the spec.
-    let from_project =
-        args.file.is_none() && (args.name.is_none() || Path::new("ichido.toml").exists());
+    let from_project = args.file.is_none() && (args.name.is_none() || Path::new("ichido.toml").exists());
     let project = from_project.then(Project::load).transpose()?;
     let name = match (&args.name, &args.file, &project) {
         (Some(name), ..) => name.clone(),
@@ -220,20 +197,12 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         (None, None, Some(running)) => parse(&running["spec"])?,
         (None, None, None) => Map::new(),
     };
-    if args
-        .module
-        .as_ref()
-        .is_some_and(|module| spec.get("module") != Some(&json!(module)))
-    {
+    if args.module.as_ref().is_some_and(|module| spec.get("module") != Some(&json!(module))) {
         spec.remove("version");
     }
     apply_flags(args, &mut spec)?;
     // Deploying code does not undo an operator's pause.
-    spec.entry("paused").or_insert(json!(
-        running
-            .as_ref()
-            .is_some_and(|running| running["spec"]["paused"] == true)
-    ));
+    spec.entry("paused").or_insert(json!(running.as_ref().is_some_and(|running| running["spec"]["paused"] == true)));
     let module = spec
         .entry("module")
         .or_insert(json!(name))
@@ -241,43 +210,22 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         .map(super::name)
         .context("the spec's module is not a name")?
         .map_err(anyhow::Error::msg)?;
-    if let Some(missing) = ["inputs", "outputs"]
-        .iter()
-        .find(|field| !spec.contains_key(**field))
-    {
-        bail!(
-            "the spec has no {missing}; give --{} TOPIC",
-            missing.trim_end_matches('s')
-        );
+    if let Some(missing) = ["inputs", "outputs"].iter().find(|field| !spec.contains_key(**field)) {
+        bail!("the spec has no {missing}; give --{} TOPIC", missing.trim_end_matches('s'));
     }
-    let built = project
-        .filter(|_| args.version.is_none())
-        .map(|project| project.build())
-        .transpose()?;
+    let built = project.filter(|_| args.version.is_none()).map(|project| project.build()).transpose()?;
     if let Some(file) = args.file.as_ref().or(built.as_ref()) {
-        spec.insert(
-            "version".into(),
-            modules::upload(client, &module, file)?["version"].clone(),
-        );
+        spec.insert("version".into(), modules::upload(client, &module, file)?["version"].clone());
     }
 
     // A spec built on the running one must not overwrite a change made meanwhile.
-    let revision = running
-        .filter(|_| args.spec.is_none() && !from_project)
-        .map(|running| format!("\"{}\"", running["revision"]));
+    let revision =
+        running.filter(|_| args.spec.is_none() && !from_project).map(|running| format!("\"{}\"", running["revision"]));
     let precondition = revision.as_deref().map(|revision| ("if-match", revision));
-    let reply = client.send(
-        "PUT",
-        &format!("transforms/{name}"),
-        precondition.as_slice(),
-        &serde_json::to_vec(&spec)?,
-    )?;
+    let reply =
+        client.send("PUT", &format!("transforms/{name}"), precondition.as_slice(), &serde_json::to_vec(&spec)?)?;
     let mut view: TransformView = serde_json::from_slice(reply.body())?;
-    let rollout = view
-        .rollout
-        .as_ref()
-        .filter(|_| reply.status() == 202)
-        .map(|rollout| rollout.id);
+    let rollout = view.rollout.as_ref().filter(|_| reply.status() == 202).map(|rollout| rollout.id);
     if !args.no_wait {
         if let Some(rollout) = rollout {
             await_verdict(client, &name, rollout)?;
@@ -302,10 +250,7 @@ fn await_verdict(client: &Client, name: &str, id: i64) -> Result<()> {
         match rollout.state {
             RolloutState::Running => std::thread::sleep(3 * POLL),
             RolloutState::Promoted => {
-                eprintln!(
-                    "{}",
-                    crate::text::printable(&inspect::describe_rollout(rollout))
-                );
+                eprintln!("{}", crate::text::printable(&inspect::describe_rollout(rollout)));
                 return Ok(());
             }
             _ => {
@@ -321,10 +266,7 @@ fn await_start(client: &Client, name: &str) -> Result<TransformView> {
     loop {
         let view = client.transform(name)?;
         let status = &view.status;
-        let lasting = status
-            .problems
-            .iter()
-            .find(|problem| problem.code != ProblemCode::KafkaUnavailable);
+        let lasting = status.problems.iter().find(|problem| problem.code != ProblemCode::KafkaUnavailable);
         match status.state {
             TransformState::Running | TransformState::Paused | TransformState::Halted => {
                 return Ok(view);

@@ -59,10 +59,7 @@ pub fn run(args: Args) -> Result<()> {
     let log_path = dir.join("broker.log");
     let log = File::create(&log_path)?;
     // A group of its own, so that Ctrl-C does not take the broker from workers that are committing.
-    command
-        .stdout(log.try_clone()?)
-        .stderr(log)
-        .process_group(0);
+    command.stdout(log.try_clone()?).stderr(log).process_group(0);
     #[cfg(target_os = "linux")]
     // SAFETY: the call is safe between fork and exec. It stops the broker if this process is killed.
     unsafe {
@@ -71,16 +68,10 @@ pub fn run(args: Args) -> Result<()> {
             Ok(())
         });
     }
-    eprintln!(
-        "Starting Apache Kafka {}; its log is {}",
-        node.version,
-        log_path.display()
-    );
+    eprintln!("Starting Apache Kafka {}; its log is {}", node.version, log_path.display());
     let mut broker = Broker(command.spawn().context("cannot run java")?);
     let brokers = format!("127.0.0.1:{}", args.kafka_port);
-    host.run(Settings::new(&brokers, Vec::new())?, None, |ready| {
-        watch(ready, &mut broker, &brokers, &log_path)
-    })
+    host.run(Settings::new(&brokers, Vec::new())?, None, |ready| watch(ready, &mut broker, &brokers, &log_path))
 }
 
 async fn watch(ready: Ready, broker: &mut Broker, brokers: &str, log: &Path) -> anyhow::Error {
@@ -88,10 +79,8 @@ async fn watch(ready: Ready, broker: &mut Broker, brokers: &str, log: &Path) -> 
     while matches!(broker.0.try_wait(), Ok(None)) {
         if !announced && ready.is_ready() {
             announced = true;
-            let _ = super::output::line(format!(
-                "Ichido is ready.\n  Console and API: {}\n  Kafka: {brokers}",
-                ready.url
-            ));
+            let _ =
+                super::output::line(format!("Ichido is ready.\n  Console and API: {}\n  Kafka: {brokers}", ready.url));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }

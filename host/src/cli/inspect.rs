@@ -35,10 +35,7 @@ impl Target {
         describe: impl FnOnce(&Value) -> Result<()>,
     ) -> Result<()> {
         let client = self.connection.open()?;
-        client.show(
-            &client.call(method, &format!("transforms/{}{route}", self.name), &body)?,
-            describe,
-        )
+        client.show(&client.call(method, &format!("transforms/{}{route}", self.name), &body)?, describe)
     }
 
     fn get(&self, route: &str, describe: impl FnOnce(&Value) -> Result<()>) -> Result<()> {
@@ -109,113 +106,56 @@ pub fn run(command: Command) -> Result<()> {
     match command {
         Command::List(connection) => {
             let client = connection.open()?;
-            client.show(&client.get("transforms")?, |reply| {
-                show_list(parse(&reply["transforms"])?)
-            })
+            client.show(&client.get("transforms")?, |reply| show_list(parse(&reply["transforms"])?))
         }
         Command::Hosts(connection) => {
             let client = connection.open()?;
             const COLUMNS: [&str; 6] = ["id", "name", "listen", "version", "alive", "partitions"];
             client.show(&client.get("cluster")?, |reply| {
-                table(
-                    COLUMNS,
-                    items(reply, "hosts").map(|host| COLUMNS.map(|name| field(host, name))),
-                )
+                table(COLUMNS, items(reply, "hosts").map(|host| COLUMNS.map(|name| field(host, name))))
             })
         }
         Command::Status(target) => target.get("", |reply| show_status(&parse(reply)?)),
         Command::History(target) => target.get("/revisions", |reply| show_history(&parse(reply)?)),
-        Command::Logs { follow, target } => {
-            show_logs(&target.connection.open()?, &target.name, follow)
+        Command::Logs { follow, target } => show_logs(&target.connection.open()?, &target.name, follow),
+        Command::Preview { version, last, input, format, target } => {
+            let records = input.map(|path| input::read_all(&path, format)).transpose()?;
+            let version = version.map_or_else(|| newest_version(&target), |version| Ok(json!(version)))?;
+            target.call("POST", "/preview", json!({"version": version, "last": last, "records": records}), show_preview)
         }
-        Command::Preview {
-            version,
-            last,
-            input,
-            format,
-            target,
-        } => {
-            let records = input
-                .map(|path| input::read_all(&path, format))
-                .transpose()?;
-            let version =
-                version.map_or_else(|| newest_version(&target), |version| Ok(json!(version)))?;
-            target.call(
-                "POST",
-                "/preview",
-                json!({"version": version, "last": last, "records": records}),
-                show_preview,
-            )
-        }
-        Command::DeadLetters { limit, target } => {
-            target.get(&format!("/dead-letters?limit={limit}"), |reply| {
-                let rows = parse::<Letters>(reply)?.letters.into_iter().map(|letter| {
-                    let error = letter.error;
-                    let message = error.message.lines().take(2).collect::<Vec<_>>().join(" ");
-                    [
-                        or_dash(error.topic.or(error.timer)),
-                        error.partition.to_string(),
-                        or_dash(error.offset),
-                        letter.redriven.to_string(),
-                        error.kind,
-                        message,
-                        brief(&letter.record.value),
-                    ]
-                });
-                table(
-                    [
-                        "topic",
-                        "partition",
-                        "offset",
-                        "redriven",
-                        "kind",
-                        "message",
-                        "value",
-                    ],
-                    rows,
-                )
-            })
-        }
-        Command::State {
-            key,
-            prefix,
-            limit,
-            target,
-        } => {
+        Command::DeadLetters { limit, target } => target.get(&format!("/dead-letters?limit={limit}"), |reply| {
+            let rows = parse::<Letters>(reply)?.letters.into_iter().map(|letter| {
+                let error = letter.error;
+                let message = error.message.lines().take(2).collect::<Vec<_>>().join(" ");
+                [
+                    or_dash(error.topic.or(error.timer)),
+                    error.partition.to_string(),
+                    or_dash(error.offset),
+                    letter.redriven.to_string(),
+                    error.kind,
+                    message,
+                    brief(&letter.record.value),
+                ]
+            });
+            table(["topic", "partition", "offset", "redriven", "kind", "message", "value"], rows)
+        }),
+        Command::State { key, prefix, limit, target } => {
             let (parameter, text) = key.map_or(("prefix", prefix), |key| ("key", key));
-            let encoded = base64::prelude::BASE64_STANDARD
-                .encode(text)
-                .replace('+', "%2B");
-            target.get(
-                &format!("/state?encoding=base64&limit={limit}&{parameter}={encoded}"),
-                |reply| {
-                    let rows = parse::<Vec<StateEntry>>(&reply["entries"])?
-                        .into_iter()
-                        .map(|entry| {
-                            [
-                                entry.partition.to_string(),
-                                brief(&Some(entry.key)),
-                                brief(&Some(entry.value)),
-                            ]
-                        });
-                    table(["partition", "key", "value"], rows)?;
-                    if reply["truncated"] == true {
-                        line("(there are more)")
-                    } else {
-                        Ok(())
-                    }
-                },
-            )
+            let encoded = base64::prelude::BASE64_STANDARD.encode(text).replace('+', "%2B");
+            target.get(&format!("/state?encoding=base64&limit={limit}&{parameter}={encoded}"), |reply| {
+                let rows = parse::<Vec<StateEntry>>(&reply["entries"])?
+                    .into_iter()
+                    .map(|entry| [entry.partition.to_string(), brief(&Some(entry.key)), brief(&Some(entry.value))]);
+                table(["partition", "key", "value"], rows)?;
+                if reply["truncated"] == true { line("(there are more)") } else { Ok(()) }
+            })
         }
     }
 }
 
 fn newest_version(target: &Target) -> Result<Value> {
     let client = target.connection.open()?;
-    let (module, modules) = (
-        client.transform(&target.name)?.spec.module,
-        client.get("modules")?,
-    );
+    let (module, modules) = (client.transform(&target.name)?.spec.module, client.get("modules")?);
     let newest = items(&modules, "modules")
         .filter(|stored| stored["name"] == module)
         .flat_map(|stored| items(stored, "versions"))
@@ -228,22 +168,11 @@ fn module_of(spec: &Spec) -> String {
 }
 
 pub fn headline(view: &TransformView) -> String {
-    format!(
-        "{} is {} at revision {} ({})",
-        view.name,
-        word(&view.status.state),
-        view.revision,
-        module_of(&view.spec)
-    )
+    format!("{} is {} at revision {} ({})", view.name, word(&view.status.state), view.revision, module_of(&view.spec))
 }
 
 pub fn describe_rollout(rollout: &Rollout) -> String {
-    let progress = || {
-        format!(
-            "{} of {} records so far",
-            rollout.tally.records, rollout.guard.records
-        )
-    };
+    let progress = || format!("{} of {} records so far", rollout.tally.records, rollout.guard.records);
     let mut text = format!(
         "The rollout of {} by {}, {}: {}",
         module_of(&rollout.spec),
@@ -264,13 +193,7 @@ pub fn describe_rollout(rollout: &Rollout) -> String {
 }
 
 fn show_list(views: Vec<TransformView>) -> Result<()> {
-    let row = |TransformView {
-                   name,
-                   revision,
-                   spec,
-                   status,
-                   ..
-               }| {
+    let row = |TransformView { name, revision, spec, status, .. }| {
         [
             name,
             word(&status.state),
@@ -281,23 +204,13 @@ fn show_list(views: Vec<TransformView>) -> Result<()> {
             format!("{} → {}", spec.inputs.join(","), spec.outputs.join(",")),
         ]
     };
-    table(
-        [
-            "name", "state", "revision", "module", "lag", "in/s", "topics",
-        ],
-        views.into_iter().map(row),
-    )
+    table(["name", "state", "revision", "module", "lag", "in/s", "topics"], views.into_iter().map(row))
 }
 
 fn show_status(view: &TransformView) -> Result<()> {
     let status = &view.status;
     line(headline(view))?;
-    line(format!(
-        "{} → {}, in the group {}",
-        view.spec.inputs.join(", "),
-        view.spec.outputs.join(", "),
-        status.group
-    ))?;
+    line(format!("{} → {}, in the group {}", view.spec.inputs.join(", "), view.spec.outputs.join(", "), status.group))?;
     line(format!(
         "lag {}; {} records in, {} out, {} failed\n",
         or_dash(status.lag),
@@ -306,19 +219,10 @@ fn show_status(view: &TransformView) -> Result<()> {
         status.errors
     ))?;
     let rows = status.partitions.iter().map(|partition| {
-        let progress = partition
-            .restore
-            .map(|restore| format!(" {}/{}", restore.done, restore.total))
-            .unwrap_or_default();
-        let state = format!(
-            "{}{progress}{}",
-            word(&partition.state),
-            if partition.redriving {
-                ", redriving"
-            } else {
-                ""
-            }
-        );
+        let progress =
+            partition.restore.map(|restore| format!(" {}/{}", restore.done, restore.total)).unwrap_or_default();
+        let state =
+            format!("{}{progress}{}", word(&partition.state), if partition.redriving { ", redriving" } else { "" });
         [
             partition.topic.clone(),
             partition.partition.to_string(),
@@ -328,27 +232,14 @@ fn show_status(view: &TransformView) -> Result<()> {
             or_dash(partition.lag),
         ]
     });
-    table(
-        ["topic", "partition", "state", "host", "offset", "lag"],
-        rows,
-    )?;
+    table(["topic", "partition", "state", "host", "offset", "lag"], rows)?;
     for problem in &status.problems {
-        line(format!(
-            "\n{} on host {}: {}",
-            word(&problem.code),
-            problem.host,
-            problem.message
-        ))?;
+        line(format!("\n{} on host {}: {}", word(&problem.code), problem.host, problem.message))?;
     }
-    for (partition, halt) in status
-        .partitions
-        .iter()
-        .filter_map(|partition| Some((partition, partition.halt.as_ref()?)))
+    for (partition, halt) in
+        status.partitions.iter().filter_map(|partition| Some((partition, partition.halt.as_ref()?)))
     {
-        let offset = halt
-            .offset
-            .map(|offset| format!(" offset {offset}"))
-            .unwrap_or_default();
+        let offset = halt.offset.map(|offset| format!(" offset {offset}")).unwrap_or_default();
         line(format!(
             "\n{} at {} partition {}{offset}: {}\n{}",
             word(&halt.code),
@@ -358,48 +249,28 @@ fn show_status(view: &TransformView) -> Result<()> {
             halt.remedy
         ))?;
     }
-    view.rollout
-        .iter()
-        .try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
+    view.rollout.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
 }
 
 fn show_history(history: &History) -> Result<()> {
-    let specs: Vec<_> = history
-        .revisions
-        .iter()
-        .map(|revision| json!(revision.spec))
-        .collect();
-    let rows = history
-        .revisions
-        .iter()
-        .enumerate()
-        .map(|(index, revision)| {
-            let fields = specs[index].as_object().into_iter().flatten();
-            let changed: Vec<_> = fields
-                .filter(|(name, value)| {
-                    specs
-                        .get(index + 1)
-                        .is_some_and(|before| before[*name] != **value)
-                })
-                .map(|(name, _)| &**name)
-                .collect();
-            [
-                revision.revision.to_string(),
-                format_ms(revision.at),
-                revision.author.clone(),
-                word(&revision.change),
-                module_of(&revision.spec),
-                changed.join(", "),
-            ]
-        });
-    table(
-        ["revision", "at", "author", "change", "module", "fields"],
-        rows,
-    )?;
-    history
-        .rollouts
-        .iter()
-        .try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
+    let specs: Vec<_> = history.revisions.iter().map(|revision| json!(revision.spec)).collect();
+    let rows = history.revisions.iter().enumerate().map(|(index, revision)| {
+        let fields = specs[index].as_object().into_iter().flatten();
+        let changed: Vec<_> = fields
+            .filter(|(name, value)| specs.get(index + 1).is_some_and(|before| before[*name] != **value))
+            .map(|(name, _)| &**name)
+            .collect();
+        [
+            revision.revision.to_string(),
+            format_ms(revision.at),
+            revision.author.clone(),
+            word(&revision.change),
+            module_of(&revision.spec),
+            changed.join(", "),
+        ]
+    });
+    table(["revision", "at", "author", "change", "module", "fields"], rows)?;
+    history.rollouts.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
 }
 
 fn show_logs(client: &Client, name: &str, follow: bool) -> Result<()> {
@@ -410,30 +281,16 @@ fn show_logs(client: &Client, name: &str, follow: bool) -> Result<()> {
     loop {
         for entry in items(&reply, "logs") {
             client.show(entry, |entry| {
-                let LogLine {
-                    at,
-                    host,
-                    level,
-                    message,
-                    ..
-                } = parse(entry)?;
+                let LogLine { at, host, level, message, .. } = parse(entry)?;
                 // Indented, so that a guest cannot forge another line.
-                line(format!(
-                    "{} {host} {:5} {}",
-                    format_ms(at),
-                    level.name(),
-                    message.replace('\n', "\n    ")
-                ))
+                line(format!("{} {host} {:5} {}", format_ms(at), level.name(), message.replace('\n', "\n    ")))
             })?;
         }
         if !follow {
             return Ok(());
         }
         std::thread::sleep(Duration::from_millis(300));
-        reply = match client.get(&format!(
-            "transforms/{name}/logs?limit=1000&after={}",
-            reply["next"]
-        )) {
+        reply = match client.get(&format!("transforms/{name}/logs?limit=1000&after={}", reply["next"])) {
             Err(error) if has_status(&error, 503) => json!({"next": reply["next"]}),
             other => other?,
         };
@@ -444,20 +301,12 @@ fn show_preview(preview: &Value) -> Result<()> {
     let show = |label: &str, outcome: &Value| {
         let outputs: Vec<OwnedRecord> = parse(&outcome["outputs"])?;
         outputs.iter().try_for_each(|output| {
-            line(format!(
-                "  {label:10} → {}: {}",
-                or_dash(output.topic.as_ref()),
-                brief(&output.value)
-            ))
+            line(format!("  {label:10} → {}: {}", or_dash(output.topic.as_ref()), brief(&output.value)))
         })?;
         match &outcome["error"] {
             Value::Null if outputs.is_empty() => line(format!("  {label:10} no output")),
             Value::Null => Ok(()),
-            error => line(format!(
-                "  {label:10} failed ({}): {}",
-                field(error, "kind"),
-                field(error, "message")
-            )),
+            error => line(format!("  {label:10} failed ({}): {}", field(error, "kind"), field(error, "message"))),
         }
     };
     for result in items(preview, "results") {
@@ -475,18 +324,10 @@ fn show_preview(preview: &Value) -> Result<()> {
         show("candidate", &result["candidate"])?;
     }
     let candidate = &preview["candidate"];
-    items(candidate, "logs").try_for_each(|entry| {
-        line(format!(
-            "[{}] {}",
-            field(entry, "level"),
-            field(entry, "message")
-        ))
-    })?;
-    let (records, failures, differences) = (
-        items(preview, "results").count(),
-        &candidate["failures"],
-        &preview["differences"],
-    );
+    items(candidate, "logs")
+        .try_for_each(|entry| line(format!("[{}] {}", field(entry, "level"), field(entry, "message"))))?;
+    let (records, failures, differences) =
+        (items(preview, "results").count(), &candidate["failures"], &preview["differences"]);
     line(format!(
         "{} v{} on {records} records: {failures} failed, {differences} differ from the current revision",
         field(candidate, "module"),

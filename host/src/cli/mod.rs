@@ -53,10 +53,7 @@ enum Command {
 }
 
 fn name_value(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text
-        .split_once('=')
-        .filter(|(name, _)| !name.is_empty())
-        .ok_or("expected NAME=VALUE")?;
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
@@ -74,9 +71,9 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Dev(args) => dev::run(args),
         Command::Kafka(args) => broker::run(args),
         Command::New(args) => project::create(&args),
-        Command::Build => project::Project::load()?
-            .build()
-            .and_then(|wasm| output::line(format!("Built {}", wasm.display()))),
+        Command::Build => {
+            project::Project::load()?.build().and_then(|wasm| output::line(format!("Built {}", wasm.display())))
+        }
         Command::Run(args) => run::run(args),
         Command::Deploy(args) => deploy::run(&args),
         Command::Inspect(command) => inspect::run(command),

@@ -45,22 +45,11 @@ enum Command {
 
 pub fn upload(client: &Client, name: &str, file: &Path) -> Result<Value> {
     let wasm = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(
-        wasm.len() <= MAX_MODULE_BYTES,
-        "{} is over the limit of {} MiB",
-        file.display(),
-        MAX_MODULE_BYTES >> 20
-    );
+    ensure!(wasm.len() <= MAX_MODULE_BYTES, "{} is over the limit of {} MiB", file.display(), MAX_MODULE_BYTES >> 20);
     // Otherwise a refusal that comes before a large body is read would show as a broken pipe.
-    let headers = [
-        ("content-type", "application/wasm"),
-        ("expect", "100-continue"),
-    ];
-    let version: Value = serde_json::from_slice(
-        client
-            .send("POST", &format!("modules/{name}/versions"), &headers, &wasm)?
-            .body(),
-    )?;
+    let headers = [("content-type", "application/wasm"), ("expect", "100-continue")];
+    let version: Value =
+        serde_json::from_slice(client.send("POST", &format!("modules/{name}/versions"), &headers, &wasm)?.body())?;
     items(&version, "notes")
         .filter_map(Value::as_str)
         .for_each(|note| eprintln!("note: {}", crate::text::printable(note)));
@@ -75,12 +64,9 @@ pub fn run(args: Args) -> Result<()> {
         }),
         Command::List => client.show(&client.get("modules")?, |reply| {
             let row = |version: &Value| {
-                let used_by: Vec<_> = items(version, "used_by")
-                    .filter_map(Value::as_str)
-                    .collect();
+                let used_by: Vec<_> = items(version, "used_by").filter_map(Value::as_str).collect();
                 let [name, number, size, abi, author, sha256] =
-                    ["name", "version", "size", "abi", "author", "sha256"]
-                        .map(|name| field(version, name));
+                    ["name", "version", "size", "abi", "author", "sha256"].map(|name| field(version, name));
                 [
                     name,
                     number,
@@ -93,41 +79,20 @@ pub fn run(args: Args) -> Result<()> {
                 ]
             };
             output::table(
-                [
-                    "module", "version", "bytes", "abi", "sha256", "created", "author", "used by",
-                ],
-                items(reply, "modules")
-                    .flat_map(|module| items(module, "versions"))
-                    .map(row),
+                ["module", "version", "bytes", "abi", "sha256", "created", "author", "used by"],
+                items(reply, "modules").flat_map(|module| items(module, "versions")).map(row),
             )
         }),
-        Command::Download {
-            name,
-            version,
-            file,
-        } => {
-            let wasm = client
-                .send(
-                    "GET",
-                    &format!("modules/{name}/versions/{version}/wasm"),
-                    &[],
-                    &[],
-                )?
-                .into_body();
-            std::fs::write(&file, &wasm)
-                .with_context(|| format!("cannot write {}", file.display()))?;
-            client.show(
-                &json!({"name": name, "version": version, "size": wasm.len()}),
-                |_| output::line(format!("Saved {}", file.display())),
-            )
+        Command::Download { name, version, file } => {
+            let wasm = client.send("GET", &format!("modules/{name}/versions/{version}/wasm"), &[], &[])?.into_body();
+            std::fs::write(&file, &wasm).with_context(|| format!("cannot write {}", file.display()))?;
+            client.show(&json!({"name": name, "version": version, "size": wasm.len()}), |_| {
+                output::line(format!("Saved {}", file.display()))
+            })
         }
-        Command::Delete { name, version } => client.show(
-            &client.call(
-                "DELETE",
-                &format!("modules/{name}/versions/{version}"),
-                &Value::Null,
-            )?,
-            |_| output::line(format!("Deleted {name} version {version}")),
-        ),
+        Command::Delete { name, version } => client
+            .show(&client.call("DELETE", &format!("modules/{name}/versions/{version}"), &Value::Null)?, |_| {
+                output::line(format!("Deleted {name} version {version}"))
+            }),
     }
 }

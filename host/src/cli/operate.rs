@@ -72,10 +72,7 @@ fn place(text: &str) -> Result<Value, &'static str> {
 
 fn revise(target: &Target, route: &str, body: Value, done: &str) -> Result<()> {
     target.call("POST", route, body, |reply| {
-        line(format!(
-            "{done}; {} is at revision {}",
-            target.name, reply["revision"]
-        ))
+        line(format!("{done}; {} is at revision {}", target.name, reply["revision"]))
     })
 }
 
@@ -92,90 +89,45 @@ pub fn run(command: Command) -> Result<()> {
                 &format!("Restored the spec of revision {revision}"),
             )
         }
-        Command::Cancel(target) => target.call("DELETE", "/rollout", Value::Null, |_| {
-            line(format!("Cancelled the rollout of {}", target.name))
-        }),
-        Command::Reset {
-            to,
-            offsets,
-            state,
-            target,
-        } => {
+        Command::Cancel(target) => target
+            .call("DELETE", "/rollout", Value::Null, |_| line(format!("Cancelled the rollout of {}", target.name))),
+        Command::Reset { to, offsets, state, target } => {
             let body = json!({"to": to, "offsets": (!offsets.is_empty()).then_some(offsets), "state": state});
             const COLUMNS: [&str; 3] = ["topic", "partition", "offset"];
             target.call("PATCH", "/offsets", body, |reply| {
-                table(
-                    COLUMNS,
-                    items(reply, "offsets").map(|place| COLUMNS.map(|name| field(place, name))),
-                )
+                table(COLUMNS, items(reply, "offsets").map(|place| COLUMNS.map(|name| field(place, name))))
             })
         }
-        Command::Skip {
-            dead_letter,
-            topic,
-            partition,
-            target,
-        } => {
-            let partitions = target
-                .connection
-                .open()?
-                .transform(&target.name)?
-                .status
-                .partitions
-                .into_iter();
+        Command::Skip { dead_letter, topic, partition, target } => {
+            let partitions = target.connection.open()?.transform(&target.name)?.status.partitions.into_iter();
             let chosen = partitions.filter(|status| {
                 topic.as_ref().is_none_or(|topic| *topic == status.topic)
                     && partition.is_none_or(|number| number == status.partition)
             });
-            let halted: Vec<_> = chosen
-                .filter_map(|status| Some((status.topic, status.partition, status.halt?.offset?)))
-                .collect();
+            let halted: Vec<_> =
+                chosen.filter_map(|status| Some((status.topic, status.partition, status.halt?.offset?))).collect();
             let (topic, partition, offset) = match &halted[..] {
                 [only] => only,
                 [] => bail!("no such partition of {} is halted on a record", target.name),
-                _ => bail!(
-                    "{} partitions are halted; choose one with --topic and --partition",
-                    halted.len()
-                ),
+                _ => bail!("{} partitions are halted; choose one with --topic and --partition", halted.len()),
             };
             let body = json!({"topic": topic, "partition": partition, "offset": offset, "dead_letter": dead_letter});
             target.call("POST", "/skip", body, |_| {
-                line(format!(
-                    "Passing over {topic} partition {partition} offset {offset}"
-                ))
+                line(format!("Passing over {topic} partition {partition} offset {offset}"))
             })
         }
         Command::Redrive(target) => target.call("POST", "/redrive", Value::Null, |reply| {
-            line(format!(
-                "Redriving the letters in {}",
-                field(reply, "topic")
-            ))
+            line(format!("Redriving the letters in {}", field(reply, "topic")))
         }),
-        Command::Delete(target) => target.call("DELETE", "", Value::Null, |_| {
-            line(format!("Deleted {}", target.name))
-        }),
+        Command::Delete(target) => target.call("DELETE", "", Value::Null, |_| line(format!("Deleted {}", target.name))),
     }
 }
 
 fn previous_revision(target: &Target) -> Result<u32> {
-    let history: History = parse(
-        &target
-            .connection
-            .open()?
-            .get(&format!("transforms/{}/revisions", target.name))?,
-    )?;
-    let unpaused = |spec: &Spec| Spec {
-        paused: false,
-        ..spec.clone()
-    };
-    let current = history
-        .revisions
-        .first()
-        .map(|current| unpaused(&current.spec));
-    let earlier = history
-        .revisions
-        .iter()
-        .find(|revision| Some(unpaused(&revision.spec)) != current);
+    let history: History = parse(&target.connection.open()?.get(&format!("transforms/{}/revisions", target.name))?)?;
+    let unpaused = |spec: &Spec| Spec { paused: false, ..spec.clone() };
+    let current = history.revisions.first().map(|current| unpaused(&current.spec));
+    let earlier = history.revisions.iter().find(|revision| Some(unpaused(&revision.spec)) != current);
     earlier
         .map(|revision| revision.revision)
         .with_context(|| format!("{} has no earlier revision that differs", target.name))

@@ -14,13 +14,7 @@ use crate::text::printable;
 pub struct ReaderGone;
 
 fn written(result: io::Result<()>) -> Result<()> {
-    result.map_err(|error| {
-        if error.kind() == ErrorKind::BrokenPipe {
-            ReaderGone.into()
-        } else {
-            error.into()
-        }
-    })
+    result.map_err(|error| if error.kind() == ErrorKind::BrokenPipe { ReaderGone.into() } else { error.into() })
 }
 
 pub fn line(text: impl AsRef<str>) -> Result<()> {
@@ -33,44 +27,16 @@ pub fn json(value: &impl serde::Serialize) -> Result<String> {
     if !json.contains(char::is_control) {
         return Ok(json);
     }
-    Ok(json
-        .chars()
-        .map(|c| {
-            if c.is_control() {
-                format!("\\u{:04x}", u32::from(c))
-            } else {
-                c.into()
-            }
-        })
-        .collect())
+    Ok(json.chars().map(|c| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect())
 }
 
-pub fn table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> Result<()> {
-    let rows = rows
-        .into_iter()
-        .map(|row| row.map(|cell| printable(&cell).replace(['\n', '\t'], " ")));
-    let rows: Vec<_> = [header.map(str::to_uppercase)]
-        .into_iter()
-        .chain(rows)
-        .collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-            .min(80)
-    });
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
+    let rows = rows.into_iter().map(|row| row.map(|cell| printable(&cell).replace(['\n', '\t'], " ")));
+    let rows: Vec<_> = [header.map(str::to_uppercase)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80));
     rows.iter().try_for_each(|row| {
-        line(
-            row.iter()
-                .zip(widths)
-                .map(|(cell, width)| format!("{cell:width$}  "))
-                .collect::<String>()
-                .trim_end(),
-        )
+        line(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end())
     })
 }
 
@@ -79,18 +45,12 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 }
 
 pub fn brief(bytes: &Option<Bytes>) -> String {
-    bytes.as_ref().map_or_else(
-        || "null".into(),
-        |bytes| crate::text::clip(&String::from_utf8_lossy(&bytes.0), 200),
-    )
+    bytes.as_ref().map_or_else(|| "null".into(), |bytes| crate::text::clip(&String::from_utf8_lossy(&bytes.0), 200))
 }
 
 /// The name that an enum has in JSON.
 pub fn word(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value)
-        .unwrap_or_default()
-        .trim_matches('"')
-        .to_owned()
+    serde_json::to_string(value).unwrap_or_default().trim_matches('"').to_owned()
 }
 
 pub struct RecordWriter {
@@ -101,11 +61,7 @@ pub struct RecordWriter {
 
 impl RecordWriter {
     pub fn new(format: Format) -> Self {
-        Self {
-            out: BufWriter::new(io::stdout()),
-            format,
-            terminal: io::stdout().is_terminal(),
-        }
+        Self { out: BufWriter::new(io::stdout()), format, terminal: io::stdout().is_terminal() }
     }
 
     /// To a file or a pipe, a value goes exactly as it is.
@@ -116,10 +72,7 @@ impl RecordWriter {
             Format::Lines if self.terminal => {
                 writeln!(self.out, "{}", printable(&String::from_utf8_lossy(value)))
             }
-            Format::Lines => self
-                .out
-                .write_all(value)
-                .and_then(|()| self.out.write_all(b"\n")),
+            Format::Lines => self.out.write_all(value).and_then(|()| self.out.write_all(b"\n")),
         })
     }
 

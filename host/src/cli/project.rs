@@ -77,9 +77,7 @@ struct Step {
 }
 
 fn fill(template: &str, name: &str) -> String {
-    template
-        .replace("{{name}}", name)
-        .replace("{{snake_name}}", &name.replace('-', "_"))
+    template.replace("{{name}}", name).replace("{{snake_name}}", &name.replace('-', "_"))
 }
 
 /// The suffix keeps tools from taking a template for a project of their own.
@@ -91,19 +89,14 @@ fn write_file(dir: &Path, path: &str, contents: &[u8]) -> Result<()> {
 
 fn write_sdk(dir: &Path, language: Language) -> Result<()> {
     let sdk = dir.join(SDK_DIR);
-    assets::under(&language.asset("sdk"))
-        .try_for_each(|(path, contents)| write_file(&sdk, path, contents))?;
-    assets::under("wit")
-        .try_for_each(|(path, contents)| write_file(&sdk.join("wit"), path, contents))
+    assets::under(&language.asset("sdk")).try_for_each(|(path, contents)| write_file(&sdk, path, contents))?;
+    assets::under("wit").try_for_each(|(path, contents)| write_file(&sdk.join("wit"), path, contents))
 }
 
 pub fn create(NewArgs { name, lang }: &NewArgs) -> Result<()> {
     let dir = Path::new(name);
     ensure!(
-        !dir.exists()
-            || dir
-                .read_dir()
-                .is_ok_and(|mut entries| entries.next().is_none()),
+        !dir.exists() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()),
         "{name} exists already, and is not an empty folder"
     );
     ensure!(
@@ -111,11 +104,7 @@ pub fn create(NewArgs { name, lang }: &NewArgs) -> Result<()> {
         "the name of a Rust project cannot start with a digit"
     );
     for (path, contents) in assets::under(&lang.asset("template")) {
-        write_file(
-            dir,
-            path,
-            fill(&String::from_utf8_lossy(contents), name).as_bytes(),
-        )?;
+        write_file(dir, path, fill(&String::from_utf8_lossy(contents), name).as_bytes())?;
     }
     write_sdk(dir, *lang)?;
     let language = output::word(lang);
@@ -137,45 +126,32 @@ impl Project {
         );
         let project: Self = toml::from_str(&input::read_text(Path::new(MANIFEST))?)
             .with_context(|| format!("cannot read {MANIFEST}"))?;
-        names::check_name(&project.name)
-            .map_err(anyhow::Error::msg)
-            .context(MANIFEST)?;
+        names::check_name(&project.name).map_err(anyhow::Error::msg).context(MANIFEST)?;
         Ok(project)
     }
 
     /// A first word `$VARIABLE:-default` lets the user choose the tool.
     fn command(&self, words: &[String]) -> Command {
-        let program = match words[0]
-            .strip_prefix('$')
-            .and_then(|rest| rest.split_once(":-"))
-        {
-            Some((variable, default)) => std::env::var_os(variable)
-                .filter(|value| !value.is_empty())
-                .unwrap_or(default.into()),
+        let program = match words[0].strip_prefix('$').and_then(|rest| rest.split_once(":-")) {
+            Some((variable, default)) => {
+                std::env::var_os(variable).filter(|value| !value.is_empty()).unwrap_or(default.into())
+            }
             None => words[0].clone().into(),
         };
         let mut command = Command::new(program);
-        command
-            .args(words[1..].iter().map(|word| fill(word, &self.name)))
-            .stdin(Stdio::null());
+        command.args(words[1..].iter().map(|word| fill(word, &self.name))).stdin(Stdio::null());
         command
     }
 
     /// Returns the module's path.
     pub fn build(&self) -> Result<PathBuf> {
         let recipe: Recipe = toml::from_slice(
-            assets::file(&self.lang.asset("build.toml"))
-                .context("this build has no recipe for the language")?,
+            assets::file(&self.lang.asset("build.toml")).context("this build has no recipe for the language")?,
         )?;
         for need in &recipe.needs {
-            let output = self
-                .command(&need.check)
-                .output()
-                .ok()
-                .filter(|output| output.status.success());
+            let output = self.command(&need.check).output().ok().filter(|output| output.status.success());
             if !output.is_some_and(|output| {
-                !need.prints_path
-                    || Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists()
+                !need.prints_path || Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists()
             }) {
                 bail!("{}", need.install.trim());
             }
@@ -184,12 +160,7 @@ impl Project {
             write_sdk(Path::new("."), self.lang)?;
         }
         dirs::create(Path::new("build"))?;
-        for step in recipe.steps.iter().filter(|step| {
-            !step
-                .unless_exists
-                .as_ref()
-                .is_some_and(|path| path.exists())
-        }) {
+        for step in recipe.steps.iter().filter(|step| !step.unless_exists.as_ref().is_some_and(|path| path.exists())) {
             let mut command = self.command(&step.run);
             let program = command.get_program().display().to_string();
             // Standard output is kept for this program's own, which may be JSON.
@@ -198,16 +169,12 @@ impl Project {
                 .stdout(std::io::stderr())
                 .status()
                 .with_context(|| format!("cannot run {program}"))?;
-            ensure!(
-                status.success(),
-                "the build failed: {program} ended with {status}"
-            );
+            ensure!(status.success(), "the build failed: {program} ended with {status}");
         }
         let wasm = PathBuf::from(format!("build/{}.wasm", self.name));
         if let Some(artifact) = recipe.artifact.map(|artifact| fill(&artifact, &self.name)) {
-            std::fs::copy(&artifact, &wasm).with_context(|| {
-                format!("the build made no {artifact}; is the package named as in {MANIFEST}?")
-            })?;
+            std::fs::copy(&artifact, &wasm)
+                .with_context(|| format!("the build made no {artifact}; is the package named as in {MANIFEST}?"))?;
         }
         Ok(wasm)
     }
@@ -215,23 +182,14 @@ impl Project {
 
 /// Each source file's time and size, to tell when one is saved.
 pub fn snapshot(dir: &Path) -> BTreeMap<PathBuf, (Option<std::time::SystemTime>, u64)> {
-    const GENERATED: &[&str] = &[
-        "build",
-        "target",
-        "node_modules",
-        "__pycache__",
-        "Cargo.lock",
-        "package-lock.json",
-    ];
+    const GENERATED: &[&str] = &["build", "target", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"];
     let mut files = BTreeMap::new();
     for entry in dir.read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         match entry.metadata() {
             Ok(_) if name.starts_with('.') || GENERATED.contains(&&*name) => {}
             Ok(metadata) if metadata.is_dir() => files.append(&mut snapshot(&entry.path())),
-            Ok(metadata) => {
-                drop(files.insert(entry.path(), (metadata.modified().ok(), metadata.len())))
-            }
+            Ok(metadata) => drop(files.insert(entry.path(), (metadata.modified().ok(), metadata.len()))),
             Err(_) => {}
         }
     }

@@ -66,107 +66,64 @@ impl Table for FileTable {
 fn load_table((topic, file): &(String, String)) -> Result<(String, Arc<dyn Table>)> {
     let entries = input::open(Some(Path::new(file)), Format::Records)?.map(|entry| {
         let entry = entry?;
-        let key = entry
-            .record
-            .key
-            .with_context(|| format!("{} has no key", entry.place))?;
+        let key = entry.record.key.with_context(|| format!("{} has no key", entry.place))?;
         Ok((key.0, entry.record.value.map(|value| value.0.into())))
     });
     Ok((
         topic.clone(),
-        Arc::new(FileTable(
-            entries
-                .collect::<Result<_>>()
-                .with_context(|| format!("in the table {file}"))?,
-        )),
+        Arc::new(FileTable(entries.collect::<Result<_>>().with_context(|| format!("in the table {file}"))?)),
     ))
 }
 
 fn load_program(path: &Path) -> Result<Program> {
     let wasm = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (compiler, sha256) = (
-        Compiler::new(dirs::cache()?.join("compiled"))?,
-        Compiler::sha256(&wasm),
-    );
+    let (compiler, sha256) = (Compiler::new(dirs::cache()?.join("compiled"))?, Compiler::sha256(&wasm));
     compiler.cached(&sha256).map(Ok).unwrap_or_else(|| {
         compiler.prune(CACHED_CODE_AGE, |_| false);
-        compiler
-            .compile(&wasm, &sha256)
-            .with_context(|| path.display().to_string())
+        compiler.compile(&wasm, &sha256).with_context(|| path.display().to_string())
     })
 }
 
 pub fn run(args: Args) -> Result<()> {
     let program = load_program(&args.module)?;
-    program
-        .notes
-        .iter()
-        .for_each(|note| eprintln!("note: {note}"));
+    program.notes.iter().for_each(|note| eprintln!("note: {note}"));
     let inputs = vec![INPUT_TOPIC.to_owned()];
     let environment = Environment {
-        name: args
-            .module
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
+        name: args.module.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
         inputs: inputs.clone(),
         outputs: args.outputs.clone(),
         config: args.set.into_iter().collect(),
         secrets: Secrets::default(),
         tables: args.tables.iter().map(load_table).collect::<Result<_>>()?,
-        limits: Limits {
-            memory_mib: args.memory_mib,
-            record_cpu_ms: args.record_cpu_ms,
-        }
-        .into(),
+        limits: Limits { memory_mib: args.memory_mib, record_cpu_ms: args.record_cpu_ms }.into(),
         log: Arc::new(|level, message| {
-            printable(&message)
-                .lines()
-                .for_each(|line| eprintln!("[{}] {line}", level.name()))
+            printable(&message).lines().for_each(|line| eprintln!("[{}] {line}", level.name()))
         }),
         usage: Arc::default(),
     };
     let rules = OutputRules {
-        topics: args
-            .outputs
-            .iter()
-            .map(|name| OutputTopic::unknown(name))
-            .collect(),
+        topics: args.outputs.iter().map(|name| OutputTopic::unknown(name)).collect(),
         follow_input: false,
         stamp: None,
     };
-    let mut offline = Offline::new(
-        Runner::start(Arc::new(program), Arc::new(environment), rules)?,
-        args.state.then_some(inputs),
-    );
+    let mut offline =
+        Offline::new(Runner::start(Arc::new(program), Arc::new(environment), rules)?, args.state.then_some(inputs));
 
-    let mut printer = Printer {
-        writer: RecordWriter::new(args.format),
-        any_failed: false,
-    };
-    let records = (0..)
-        .zip(input::open(args.input.as_deref(), args.format)?)
-        .map(|(offset, entry)| {
-            let mut record = entry?.record;
-            record.fill_in(INPUT_TOPIC, offset);
-            Ok(record)
-        });
+    let mut printer = Printer { writer: RecordWriter::new(args.format), any_failed: false };
+    let records = (0..).zip(input::open(args.input.as_deref(), args.format)?).map(|(offset, entry)| {
+        let mut record = entry?.record;
+        record.fill_in(INPUT_TOPIC, offset);
+        Ok(record)
+    });
     input::batches(records, 2048, |batch| {
-        offline.run(&batch, |index, timer, outcome| {
-            printer.print(timer.map_or(Ok(&batch[index]), Err), outcome)
-        })?;
+        offline.run(&batch, |index, timer, outcome| printer.print(timer.map_or(Ok(&batch[index]), Err), outcome))?;
         printer.writer.flush()
     })?;
     if args.drain_timers {
         offline.drain_timers(|timer, outcome| printer.print(Err(timer), outcome))?;
     }
     printer.writer.flush()?;
-    if printer.any_failed {
-        Err(Reported.into())
-    } else {
-        Ok(())
-    }
+    if printer.any_failed { Err(Reported.into()) } else { Ok(()) }
 }
 
 struct Printer {
@@ -186,9 +143,6 @@ impl Printer {
             };
             eprintln!("{}", output::json(&failure)?);
         }
-        outcome
-            .outputs
-            .iter()
-            .try_for_each(|output| self.writer.write(output))
+        outcome.outputs.iter().try_for_each(|output| self.writer.write(output))
     }
 }

@@ -76,12 +76,7 @@ pub struct HostArgs {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut user = args
-        .kafka_config
-        .as_deref()
-        .map(read_settings)
-        .transpose()?
-        .unwrap_or_default();
+    let mut user = args.kafka_config.as_deref().map(read_settings).transpose()?.unwrap_or_default();
     // No message repeats a line or a value, which may be a password.
     for setting in &args.settings {
         user.push(parse_setting(setting).context("-X takes NAME=VALUE")?);
@@ -89,31 +84,23 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(!args.brokers.trim().is_empty(), "--brokers is empty");
     let settings = Settings::new(&args.brokers, user)?;
     let default_dir = format!("hosts/{}", args.host.cluster);
-    Host::prepare(args.host, &default_dir)?.run(settings, args.replication_factor, |_| {
-        std::future::pending()
-    })
+    Host::prepare(args.host, &default_dir)?.run(settings, args.replication_factor, |_| std::future::pending())
 }
 
 fn parse_setting(line: &str) -> Option<(String, String)> {
-    let (name, value) = line
-        .split_once('=')
-        .map(|(name, value)| (name.trim(), value.trim()))?;
+    let (name, value) = line.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
     let plausible = !name.is_empty()
-        && name
-            .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '.' | '_'));
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '.' | '_'));
     plausible.then(|| (name.to_owned(), value.to_owned()))
 }
 
 fn read_settings(path: &Path) -> Result<Vec<(String, String)>> {
     let text = super::input::read_text(path)?;
-    let lines = (1..)
-        .zip(text.lines().map(str::trim))
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
+    let lines =
+        (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
     lines
         .map(|(number, line)| {
-            parse_setting(line)
-                .with_context(|| format!("line {number} of {} is not NAME=VALUE", path.display()))
+            parse_setting(line).with_context(|| format!("line {number} of {} is not NAME=VALUE", path.display()))
         })
         .collect()
 }
@@ -148,26 +135,15 @@ impl Host {
             .zip(args.tls_key.as_ref())
             .map(|(certificate, key)| Tls::load(certificate, key))
             .transpose()?;
-        let data_dir = args
-            .data_dir
-            .clone()
-            .map_or_else(|| dirs::data().map(|dir| dir.join(default_dir)), Ok)?;
+        let data_dir = args.data_dir.clone().map_or_else(|| dirs::data().map(|dir| dir.join(default_dir)), Ok)?;
         let identity = Identity::claim(&data_dir)?;
         let listener = TcpListener::bind(&addresses[..]).map_err(|error| match error.kind() {
-            ErrorKind::AddrInUse => anyhow!(
-                "{} is in use. Stop what listens there, or choose another address with --listen",
-                args.listen
-            ),
+            ErrorKind::AddrInUse => {
+                anyhow!("{} is in use. Stop what listens there, or choose another address with --listen", args.listen)
+            }
             _ => anyhow!("cannot listen on {}: {error}", args.listen),
         })?;
-        Ok(Self {
-            args,
-            data_dir,
-            identity,
-            listener,
-            tls,
-            tokens,
-        })
+        Ok(Self { args, data_dir, identity, listener, tls, tokens })
     }
 
     /// Runs until a signal, a fatal error, or the end of `companion`.
@@ -180,16 +156,8 @@ impl Host {
         let args = self.args;
         start_logging(args.log_format, args.log_level);
         raise_file_limit();
-        let url = format!(
-            "{}://{}",
-            if self.tls.is_some() { "https" } else { "http" },
-            self.listener.local_addr()?
-        );
-        tracing::info!(
-            cluster = args.cluster,
-            host = self.identity.host,
-            "listening on {url}"
-        );
+        let url = format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?);
+        tracing::info!(cluster = args.cluster, host = self.identity.host, "listening on {url}");
         let cluster = Cluster::new(&args.cluster, settings, replication_factor, self.identity)?;
         let engine = Engine::new(cluster, &self.data_dir, args.secrets_dir, url.clone())?;
         let (finish, finished) = tokio::sync::oneshot::channel();
@@ -200,10 +168,7 @@ impl Host {
             .enable_all()
             .build()?;
         let outcome = runtime.block_on(async {
-            let (mut interrupt, mut terminate) = (
-                signal(SignalKind::interrupt())?,
-                signal(SignalKind::terminate())?,
-            );
+            let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             threads::spawn("engine", move || drop(finish.send(running.run())))?;
             self.listener.set_nonblocking(true)?;
             tokio::spawn(api::serve(
@@ -220,9 +185,7 @@ impl Host {
         });
         tracing::info!("stopping");
         if !engine.stop(Duration::from_secs(args.shutdown_seconds.into())) {
-            tracing::warn!(
-                "some workers did not finish in time; what they had not committed will be done again"
-            );
+            tracing::warn!("some workers did not finish in time; what they had not committed will be done again");
         }
         runtime.shutdown_background();
         outcome
@@ -243,30 +206,19 @@ impl Ready {
 fn start_logging(format: LogFormat, level: tracing::Level) {
     use tracing_subscriber::filter::Targets;
     use tracing_subscriber::prelude::*;
-    let layer = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false);
+    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     let layer = match format {
         LogFormat::Text => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
     tracing_subscriber::registry()
-        .with(
-            layer.with_filter(
-                Targets::new()
-                    .with_target("ichido", level)
-                    .with_default(tracing::Level::WARN),
-            ),
-        )
+        .with(layer.with_filter(Targets::new().with_target("ichido", level).with_default(tracing::Level::WARN)))
         .init();
 }
 
 /// Each worker has three Kafka clients, so the usual soft limit of 1024 is soon reached.
 fn raise_file_limit() {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid for both calls.
     unsafe {
         if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {

@@ -89,28 +89,14 @@ pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Produce(args) => produce(args),
         Command::Consume(args) => consume(&args),
-        Command::Topic {
-            command: TopicCommand::List,
-            connection,
-        } => {
+        Command::Topic { command: TopicCommand::List, connection } => {
             let client = connection.open()?;
             const COLUMNS: [&str; 2] = ["name", "partitions"];
             client.show(&client.get("topics")?, |reply| {
-                table(
-                    COLUMNS,
-                    items(reply, "topics").map(|topic| COLUMNS.map(|name| field(topic, name))),
-                )
+                table(COLUMNS, items(reply, "topics").map(|topic| COLUMNS.map(|name| field(topic, name))))
             })
         }
-        Command::Topic {
-            command:
-                TopicCommand::Create {
-                    topic,
-                    partitions,
-                    compacted,
-                },
-            connection,
-        } => {
+        Command::Topic { command: TopicCommand::Create { topic, partitions, compacted }, connection } => {
             let client = connection.open()?;
             let reply = client.call(
                 "PUT",
@@ -118,10 +104,7 @@ pub fn run(command: Command) -> Result<()> {
                 &json!({"partitions": partitions, "compacted": compacted}),
             )?;
             client.show(&reply, |reply| {
-                line(format!(
-                    "The topic {topic} exists, with partitions: {}",
-                    reply["partitions"]
-                ))
+                line(format!("The topic {topic} exists, with partitions: {}", reply["partitions"]))
             })
         }
     }
@@ -133,10 +116,7 @@ fn with_key(Entry { place, mut record }: Entry, name: Option<&str>) -> Result<Ow
         let value = record.value.as_ref().map_or(&[][..], |value| &value.0);
         let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(value)
             .with_context(|| format!("{place} is not a JSON object, which --key-field needs"))?;
-        let key = fields
-            .get(name)
-            .with_context(|| format!("{place} has no field {name:?}"))?
-            .get();
+        let key = fields.get(name).with_context(|| format!("{place} has no field {name:?}"))?.get();
         record.key = serde_json::from_str::<Option<String>>(key)
             .unwrap_or_else(|_| Some(key.to_owned()))
             .map(|key| Bytes(key.into_bytes()));
@@ -148,8 +128,7 @@ fn produce(args: ProduceArgs) -> Result<()> {
     let (client, topic) = (args.connection.open()?, &args.topic);
     let records = || -> Result<_> {
         let key_field = args.key_field.clone();
-        Ok(input::open(args.input.as_deref(), args.format)?
-            .map(move |entry| with_key(entry?, key_field.as_deref())))
+        Ok(input::open(args.input.as_deref(), args.format)?.map(move |entry| with_key(entry?, key_field.as_deref())))
     };
     // A file is checked whole first, so that mending it and running again doubles nothing.
     if args.input.as_ref().is_some_and(|path| path.is_file()) {
@@ -160,35 +139,21 @@ fn produce(args: ProduceArgs) -> Result<()> {
     }
     let mut produced = 0;
     let sent = input::batches(records()?, 10_000, |batch| {
-        client.call(
-            "POST",
-            &format!("topics/{topic}/records"),
-            &json!({"records": batch}),
-        )?;
+        client.call("POST", &format!("topics/{topic}/records"), &json!({"records": batch}))?;
         produced += batch.len();
         Ok(())
     });
     sent.with_context(|| format!("after {produced} records were written to {topic}"))?;
-    client.show(&json!({"produced": produced}), |_| {
-        line(format!("Produced {produced} records to {topic}"))
-    })
+    client.show(&json!({"produced": produced}), |_| line(format!("Produced {produced} records to {topic}")))
 }
 
 fn consume(args: &ConsumeArgs) -> Result<()> {
     const PAGE: usize = 10_000;
     let client = args.connection.open()?;
-    let mut writer = RecordWriter::new(if client.json {
-        Format::Records
-    } else {
-        args.format
-    });
+    let mut writer = RecordWriter::new(if client.json { Format::Records } else { args.format });
     let (mut from, mut left) = (args.from.clone(), args.max.unwrap_or(usize::MAX));
     while left > 0 {
-        let reply = client.get(&format!(
-            "topics/{}/records?limit={}&from={from}",
-            args.topic,
-            left.min(PAGE)
-        ))?;
+        let reply = client.get(&format!("topics/{}/records?limit={}&from={from}", args.topic, left.min(PAGE)))?;
         let records: Vec<OwnedRecord> = parse(&reply["records"])?;
         records.iter().try_for_each(|record| writer.write(record))?;
         writer.flush()?;

@@ -25,38 +25,24 @@ impl Blobs {
 
     /// Returns once every chunk is stored, so the catalog never names a part of a module.
     pub fn store(&self, wasm: &[u8], sha256: &str) -> kafka::Result<Blob> {
-        let (key, chunks) = (
-            format!("{sha256}/{}", crate::text::new_id()),
-            wasm.len().div_ceil(CHUNK_BYTES) as u32,
-        );
+        let (key, chunks) = (format!("{sha256}/{}", crate::text::new_id()), wasm.len().div_ceil(CHUNK_BYTES) as u32);
         let keys = chunk_keys(&key, chunks);
         let offsets = self.0.append(
-            keys.iter()
-                .zip(wasm.chunks(CHUNK_BYTES))
-                .map(|(key, chunk)| Record::keyed(key.as_bytes(), Some(chunk))),
+            keys.iter().zip(wasm.chunks(CHUNK_BYTES)).map(|(key, chunk)| Record::keyed(key.as_bytes(), Some(chunk))),
         )?;
-        Ok(Blob {
-            key,
-            chunks,
-            first_offset: offsets.start,
-            end_offset: offsets.end,
-        })
+        Ok(Blob { key, chunks, first_offset: offsets.start, end_offset: offsets.end })
     }
 
     pub fn fetch(&self, version: &ModuleVersion) -> kafka::Result<Vec<u8>> {
         let blob = &version.blob;
         let mut wasm = Vec::with_capacity(version.size as usize);
         self.0.scan(blob.first_offset..blob.end_offset, |record| {
-            if record
-                .key
-                .is_some_and(|key| key.starts_with(blob.key.as_bytes()))
-            {
+            if record.key.is_some_and(|key| key.starts_with(blob.key.as_bytes())) {
                 wasm.extend_from_slice(record.value.unwrap_or_default());
             }
         })?;
         if Compiler::sha256(&wasm) != version.sha256 {
-            let (module, number, topic) =
-                (&version.module, version.version, &self.0.partition.topic);
+            let (module, number, topic) = (&version.module, version.version, &self.0.partition.topic);
             return Err(Error::new(
                 Cause::Missing,
                 format!("the bytes of {module} version {number} in {topic} are missing or damaged"),
@@ -67,11 +53,7 @@ impl Blobs {
 
     pub fn delete(&self, blob: &Blob) -> kafka::Result<()> {
         self.0
-            .append(
-                chunk_keys(&blob.key, blob.chunks)
-                    .iter()
-                    .map(|key| Record::keyed(key.as_bytes(), None)),
-            )
+            .append(chunk_keys(&blob.key, blob.chunks).iter().map(|key| Record::keyed(key.as_bytes(), None)))
             .map(drop)
     }
 }

@@ -30,12 +30,7 @@ pub struct Request {
 impl Request {
     /// For what a host writes of its own accord.
     pub fn internal() -> Self {
-        Self {
-            author: "ichido".into(),
-            id: text::new_id(),
-            fingerprint: String::new(),
-            repeatable: false,
-        }
+        Self { author: "ichido".into(), id: text::new_id(), fingerprint: String::new(), repeatable: false }
     }
 }
 
@@ -66,11 +61,7 @@ pub struct CatalogLog {
 
 impl CatalogLog {
     pub(super) fn new(link: &Arc<Link>) -> Self {
-        Self {
-            journal: Journal::new(link, topics::CATALOG),
-            folded: Mutex::default(),
-            changed: Condvar::new(),
-        }
+        Self { journal: Journal::new(link, topics::CATALOG), folded: Mutex::default(), changed: Condvar::new() }
     }
 
     /// Reads the log to its end, and follows it from there.
@@ -84,18 +75,12 @@ impl CatalogLog {
                 ),
             ));
         }
-        let (next, end) = (
-            self.folded.lock().next_offset,
-            self.journal.offset(Position::TrueEnd)?,
-        );
+        let (next, end) = (self.folded.lock().next_offset, self.journal.offset(Position::TrueEnd)?);
         self.journal.scan(next..end, |record| self.fold(record))?;
         let log = self.clone();
         let follow = move || {
             log.journal.read_on(end, |record| log.fold(record));
-            log.give_up(
-                &mut log.folded.lock(),
-                format!("the topic {topic} was truncated or replaced"),
-            );
+            log.give_up(&mut log.folded.lock(), format!("the topic {topic} was truncated or replaced"));
         };
         threads::spawn("catalog", follow).map_err(|error| Error::unavailable(error.to_string()))?;
         self.folded.lock().loaded = true;
@@ -112,10 +97,7 @@ impl CatalogLog {
         if folded.unreadable.is_some() {
             return;
         }
-        match (
-            serde_json::from_slice::<Entry>(json),
-            serde_json::from_slice::<Format>(json),
-        ) {
+        match (serde_json::from_slice::<Entry>(json), serde_json::from_slice::<Format>(json)) {
             (Ok(entry), _) if entry.format <= FORMAT => {
                 let outcome = folded.catalog.apply(record.offset, &entry);
                 folded.outcomes.insert(record.offset, outcome);
@@ -127,10 +109,7 @@ impl CatalogLog {
                 return self.give_up(folded, format!("the catalog holds an entry in format {format}, which is newer than this release's {FORMAT}; upgrade this host"));
             }
             // Every release passes over it alike, so no two hosts disagree.
-            _ => tracing::warn!(
-                offset = record.offset,
-                "ignoring a record in the catalog that Ichido did not write"
-            ),
+            _ => tracing::warn!(offset = record.offset, "ignoring a record in the catalog that Ichido did not write"),
         }
         folded.next_offset = record.offset + 1;
         self.changed.notify_all();
@@ -186,10 +165,7 @@ impl CatalogLog {
         );
         if folded.next_offset < end {
             return Err(Error::unavailable(
-                folded
-                    .unreadable
-                    .clone()
-                    .unwrap_or_else(|| "reading the catalog: Kafka did not answer".into()),
+                folded.unreadable.clone().unwrap_or_else(|| "reading the catalog: Kafka did not answer".into()),
             ));
         }
         Ok(folded)
@@ -197,29 +173,15 @@ impl CatalogLog {
 
     /// Catches up with every write that any host has answered.
     pub fn sync(&self) -> kafka::Result<()> {
-        self.reach(self.journal.offset(Position::TrueEnd)?)
-            .map(drop)
+        self.reach(self.journal.offset(Position::TrueEnd)?).map(drop)
     }
 
     pub fn write(&self, request: &Request, command: Command) -> Result<Applied, WriteError> {
-        let Request {
-            author,
-            id,
-            fingerprint,
-            ..
-        } = request.clone();
-        let entry = Entry {
-            format: FORMAT,
-            at: clock::now_ms(),
-            author,
-            request: id,
-            fingerprint,
-            command,
-        };
+        let Request { author, id, fingerprint, .. } = request.clone();
+        let entry = Entry { format: FORMAT, at: clock::now_ms(), author, request: id, fingerprint, command };
         let json = serde_json::to_vec(&entry).expect("entries have only string and number keys");
         let offsets = self.journal.append_values(&[json])?;
         let outcome = self.reach(offsets.end)?.outcomes.remove(&offsets.start);
-        Ok(outcome
-            .ok_or_else(|| Error::unavailable("the write's outcome is no longer known"))??)
+        Ok(outcome.ok_or_else(|| Error::unavailable("the write's outcome is no longer known"))??)
     }
 }

@@ -31,17 +31,9 @@ impl Feeder {
     }
 
     /// A repeatable request commits a receipt with its records, and is not written if it finds one.
-    pub fn produce(
-        &self,
-        request: &Request,
-        topic: &OutputTopic,
-        records: &[(i32, Record)],
-    ) -> Result<(), WriteError> {
+    pub fn produce(&self, request: &Request, topic: &OutputTopic, records: &[(i32, Record)]) -> Result<(), WriteError> {
         let turn = (!request.repeatable).then(|| self.shared_id.lock());
-        let id = turn
-            .as_deref()
-            .cloned()
-            .unwrap_or_else(|| self.link.namespace.api_transactional_id(&request.id));
+        let id = turn.as_deref().cloned().unwrap_or_else(|| self.link.namespace.api_transactional_id(&request.id));
         // This fences an earlier try, so its receipt is by now either there or never will be.
         let options = ProducerOptions {
             transactional_id: Some(&id),
@@ -52,16 +44,9 @@ impl Feeder {
         if request.repeatable
             && let Some(fingerprint) = self.receipt(&request.id)?
         {
-            return if fingerprint == request.fingerprint {
-                Ok(())
-            } else {
-                Err(Refusal::KeyReused.into())
-            };
+            return if fingerprint == request.fingerprint { Ok(()) } else { Err(Refusal::KeyReused.into()) };
         }
-        let (destination, receipts) = (
-            producer.topic(&topic.name)?,
-            producer.topic(&self.receipts.partition.topic)?,
-        );
+        let (destination, receipts) = (producer.topic(&topic.name)?, producer.topic(&self.receipts.partition.topic)?);
         producer.begin()?;
         let sent = records
             .iter()
@@ -71,10 +56,7 @@ impl Feeder {
                     producer.send(
                         receipts,
                         0,
-                        &Record::keyed(
-                            request.id.as_bytes(),
-                            Some(&journal::encode(&request.fingerprint)),
-                        ),
+                        &Record::keyed(request.id.as_bytes(), Some(&journal::encode(&request.fingerprint))),
                     )?;
                 }
                 producer.flush()
@@ -94,20 +76,14 @@ impl Feeder {
         let recent = self
             .link
             .admin
-            .offsets(
-                std::slice::from_ref(partition),
-                Position::Time(now_ms() - RECEIPT_LIFE_MS),
-            )?
+            .offsets(std::slice::from_ref(partition), Position::Time(now_ms() - RECEIPT_LIFE_MS))?
             .remove(partition);
         let mut found = None;
-        self.receipts.scan(
-            recent.map_or_else(|| self.receipts.offset(Position::StableEnd), Ok)?..end,
-            |record| {
-                if record.key == Some(request.as_bytes()) {
-                    found = journal::decode(record);
-                }
-            },
-        )?;
+        self.receipts.scan(recent.map_or_else(|| self.receipts.offset(Position::StableEnd), Ok)?..end, |record| {
+            if record.key == Some(request.as_bytes()) {
+                found = journal::decode(record);
+            }
+        })?;
         Ok(found)
     }
 }

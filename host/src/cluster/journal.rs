@@ -23,11 +23,7 @@ struct Versioned<T> {
 }
 
 pub fn encode(body: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(&Versioned {
-        format: FORMAT,
-        body,
-    })
-    .expect("internal records have only string keys")
+    serde_json::to_vec(&Versioned { format: FORMAT, body }).expect("internal records have only string keys")
 }
 
 /// `None` for what this release cannot read.
@@ -56,53 +52,30 @@ impl Journal {
     }
 
     /// Returns the records' offsets. After an error, some may have been written.
-    pub fn append<'a>(
-        &self,
-        records: impl IntoIterator<Item = Record<'a>>,
-    ) -> kafka::Result<Range<i64>> {
-        let busy = || {
-            Error::unavailable(format!(
-                "earlier writes to {} are still waiting for Kafka",
-                self.partition.topic
-            ))
-        };
-        let mut slot = self
-            .producer
-            .try_lock_for(Duration::from_secs(20))
-            .ok_or_else(busy)?;
-        let options = ProducerOptions {
-            transactional_id: None,
-            smallest_limit: 1_000_000,
-            largest_limit: MAX_MESSAGE_BYTES,
-        };
+    pub fn append<'a>(&self, records: impl IntoIterator<Item = Record<'a>>) -> kafka::Result<Range<i64>> {
+        let busy =
+            || Error::unavailable(format!("earlier writes to {} are still waiting for Kafka", self.partition.topic));
+        let mut slot = self.producer.try_lock_for(Duration::from_secs(20)).ok_or_else(busy)?;
+        let options =
+            ProducerOptions { transactional_id: None, smallest_limit: 1_000_000, largest_limit: MAX_MESSAGE_BYTES };
         // It is put back only if all goes well.
-        let mut producer = slot
-            .take()
-            .map_or_else(|| Producer::new(&self.link.settings, &options), Ok)?;
+        let mut producer = slot.take().map_or_else(|| Producer::new(&self.link.settings, &options), Ok)?;
         let topic = producer.topic(&self.partition.topic)?;
-        records
-            .into_iter()
-            .try_for_each(|record| producer.send_tracked(topic, 0, &record))?;
+        records.into_iter().try_for_each(|record| producer.send_tracked(topic, 0, &record))?;
         let offsets = producer.flush()?.remove(&0).unwrap_or_default();
         *slot = Some(producer);
         Ok(offsets)
     }
 
     pub fn append_values(&self, values: &[Vec<u8>]) -> kafka::Result<Range<i64>> {
-        self.append(values.iter().map(|value| Record {
-            value: Some(value),
-            ..Record::default()
-        }))
+        self.append(values.iter().map(|value| Record { value: Some(value), ..Record::default() }))
     }
 
     pub fn scan(&self, offsets: Range<i64>, mut visit: impl FnMut(&Record)) -> kafka::Result<()> {
-        Reader::for_scans(&self.link.settings)?.scan(
-            [(self.partition.clone(), offsets)],
-            |_, record| {
-                visit(record);
-                ControlFlow::Continue(())
-            },
-        )
+        Reader::for_scans(&self.link.settings)?.scan([(self.partition.clone(), offsets)], |_, record| {
+            visit(record);
+            ControlFlow::Continue(())
+        })
     }
 
     /// Shows `visit` each record from `next` on, once and in order. It
@@ -112,10 +85,7 @@ impl Journal {
             let read = Reader::new(&self.link.settings).and_then(|mut reader| {
                 reader.start(&self.partition, Some(next))?;
                 loop {
-                    match reader
-                        .next(Duration::from_secs(1), 256)
-                        .map(|fetched| fetched.event)
-                    {
+                    match reader.next(Duration::from_secs(1), 256).map(|fetched| fetched.event) {
                         Some(Event::Records(records)) => records.iter().for_each(|record| {
                             next = record.offset + 1;
                             visit(record);
@@ -138,13 +108,10 @@ impl Journal {
     /// tells `visit` which records were there already, and never returns.
     pub fn read_recent(&self, backlog: i64, mut visit: impl FnMut(&Record, bool)) {
         loop {
-            match self
-                .offset(Position::Earliest)
-                .and_then(|earliest| Ok((earliest, self.offset(Position::TrueEnd)?)))
-            {
-                Ok((earliest, end)) => self.read_on(earliest.max(end - backlog), |record| {
-                    visit(record, record.offset < end)
-                }),
+            match self.offset(Position::Earliest).and_then(|earliest| Ok((earliest, self.offset(Position::TrueEnd)?))) {
+                Ok((earliest, end)) => {
+                    self.read_on(earliest.max(end - backlog), |record| visit(record, record.offset < end))
+                }
                 Err(error) => tracing::debug!("{error}"),
             }
             std::thread::sleep(Duration::from_millis(250));

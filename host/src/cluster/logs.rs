@@ -55,10 +55,7 @@ impl Logs {
                 };
                 let mut recent = reader.recent.lock();
                 let lines = recent.entry(transform).or_default();
-                lines.push_back(LogLine {
-                    sequence: record.offset,
-                    ..line
-                });
+                lines.push_back(LogLine { sequence: record.offset, ..line });
                 lines.drain(..lines.len().saturating_sub(KEPT_PER_TRANSFORM));
             });
         })?;
@@ -81,13 +78,7 @@ impl Logs {
     }
 
     pub fn write(&self, transform_id: &str, level: Level, message: String) {
-        let line = LogLine {
-            sequence: 0,
-            at: clock::now_ms(),
-            host: self.host.clone(),
-            level,
-            message,
-        };
+        let line = LogLine { sequence: 0, at: clock::now_ms(), host: self.host.clone(), level, message };
         let mut unsent = self.unsent.lock();
         if unsent.len() < MAX_UNSENT {
             unsent.push(journal::encode(&(transform_id, line)));
@@ -101,8 +92,7 @@ impl Logs {
         Arc::new(move |level, message| {
             let (allowance, refilled, warned) = &mut *bucket.lock();
             let now = Instant::now();
-            *allowance = (*allowance
-                + (now - std::mem::replace(refilled, now)).as_secs_f64() * LINES_PER_SECOND)
+            *allowance = (*allowance + (now - std::mem::replace(refilled, now)).as_secs_f64() * LINES_PER_SECOND)
                 .min(BURST_LINES);
             if *allowance >= 1.0 {
                 *allowance -= 1.0;
@@ -112,9 +102,7 @@ impl Logs {
                 logs.write(
                     &transform_id,
                     Level::Warn,
-                    format!(
-                        "log lines over the limit of {LINES_PER_SECOND} a second are being dropped"
-                    ),
+                    format!("log lines over the limit of {LINES_PER_SECOND} a second are being dropped"),
                 );
             }
         })
@@ -126,15 +114,12 @@ impl Logs {
         let Some(lines) = recent.get(transform_id) else {
             return Vec::new();
         };
-        let first = after.map_or(lines.len().saturating_sub(limit), |after| {
-            lines.partition_point(|line| line.sequence <= after)
-        });
+        let first = after
+            .map_or(lines.len().saturating_sub(limit), |after| lines.partition_point(|line| line.sequence <= after));
         lines.range(first..).take(limit).cloned().collect()
     }
 
     pub fn retain(&self, wanted: impl Fn(&str) -> bool) {
-        self.recent
-            .lock()
-            .retain(|transform_id, _| wanted(transform_id));
+        self.recent.lock().retain(|transform_id, _| wanted(transform_id));
     }
 }

@@ -49,12 +49,7 @@ impl Link {
         let before = std::mem::replace(&mut *self.health.lock(), health.clone());
         match (before, health) {
             (Err(_), Ok(())) => tracing::info!(brokers = self.settings.brokers(), "Kafka answers"),
-            (before, Err(error))
-                if before
-                    .as_ref()
-                    .err()
-                    .is_none_or(|before| before.cause != error.cause) =>
-            {
+            (before, Err(error)) if before.as_ref().err().is_none_or(|before| before.cause != error.cause) => {
                 tracing::warn!(brokers = self.settings.brokers(), "{error}");
             }
             _ => {}
@@ -83,10 +78,7 @@ impl Cluster {
         replication_factor: Option<i32>,
         identity: Identity,
     ) -> kafka::Result<Self> {
-        let health = Mutex::new(Err(kafka::Error::unavailable(format!(
-            "waiting for Kafka at {}",
-            settings.brokers()
-        ))));
+        let health = Mutex::new(Err(kafka::Error::unavailable(format!("waiting for Kafka at {}", settings.brokers()))));
         let link = Arc::new(Link {
             admin: Admin::new(&settings)?,
             settings,
@@ -117,10 +109,7 @@ impl Cluster {
                 return Err(error.into());
             }
             if told.replace(error.cause) != Some(error.cause) {
-                tracing::warn!(
-                    brokers = self.link.settings.brokers(),
-                    "waiting for Kafka: {error}"
-                );
+                tracing::warn!(brokers = self.link.settings.brokers(), "waiting for Kafka: {error}");
             }
             *self.link.health.lock() = Err(error);
             std::thread::sleep(Duration::from_millis(250));

@@ -57,40 +57,30 @@ pub struct Queries {
 
 impl Queries {
     pub(super) fn new(link: &Arc<Link>) -> Self {
-        Self {
-            journal: Journal::new(link, topics::QUERIES),
-            served: Mutex::default(),
-            waiting: Mutex::default(),
-        }
+        Self { journal: Journal::new(link, topics::QUERIES), served: Mutex::default(), waiting: Mutex::default() }
     }
 
     pub(super) fn follow(self: &Arc<Self>) -> std::io::Result<()> {
         let queries = self.clone();
         threads::spawn("queries", move || {
-            queries
-                .journal
-                .read_recent(0, |record, _| match journal::decode(record) {
-                    Some(Message::Question(id, question)) => {
-                        let answers: Vec<_> = queries
-                            .answer(&question)
-                            .into_iter()
-                            .map(|answer| journal::encode(&Message::Answer(id.clone(), answer)))
-                            .collect();
-                        if !answers.is_empty()
-                            && let Err(error) = queries.journal.append_values(&answers)
-                        {
-                            tracing::debug!("{error}");
-                        }
+            queries.journal.read_recent(0, |record, _| match journal::decode(record) {
+                Some(Message::Question(id, question)) => {
+                    let answers: Vec<_> = queries
+                        .answer(&question)
+                        .into_iter()
+                        .map(|answer| journal::encode(&Message::Answer(id.clone(), answer)))
+                        .collect();
+                    if !answers.is_empty()
+                        && let Err(error) = queries.journal.append_values(&answers)
+                    {
+                        tracing::debug!("{error}");
                     }
-                    Some(Message::Answer(id, answer)) => drop(
-                        queries
-                            .waiting
-                            .lock()
-                            .get(&id)
-                            .map(|asker| asker.try_send(answer)),
-                    ),
-                    None => {}
-                });
+                }
+                Some(Message::Answer(id, answer)) => {
+                    drop(queries.waiting.lock().get(&id).map(|asker| asker.try_send(answer)))
+                }
+                None => {}
+            });
         })
         .map(drop)
     }
@@ -104,34 +94,16 @@ impl Queries {
 
     fn answer(&self, question: &Question) -> Vec<Answer> {
         let answer = |&partition: &i32| {
-            let store = self
-                .served
-                .lock()
-                .get(&(question.changelog.clone(), partition))?
-                .upgrade()?;
-            let (mut answer, mut bytes) = (
-                Answer {
-                    partition,
-                    entries: Vec::new(),
-                    truncated: false,
-                },
-                0,
-            );
+            let store = self.served.lock().get(&(question.changelog.clone(), partition))?.upgrade()?;
+            let (mut answer, mut bytes) = (Answer { partition, entries: Vec::new(), truncated: false }, 0);
             let read = state::committed_entries(&store, &question.key.0, |key, value| {
-                if !(key == question.key.0
-                    || question.is_prefix && key.starts_with(&question.key.0))
-                {
+                if !(key == question.key.0 || question.is_prefix && key.starts_with(&question.key.0)) {
                     return false;
                 }
-                answer.truncated =
-                    answer.entries.len() >= question.limit || bytes > MAX_ANSWER_BYTES;
+                answer.truncated = answer.entries.len() >= question.limit || bytes > MAX_ANSWER_BYTES;
                 if !answer.truncated {
                     bytes += key.len() + value.len();
-                    answer.entries.push(StateEntry {
-                        partition,
-                        key: Bytes(key.into()),
-                        value: Bytes(value.into()),
-                    });
+                    answer.entries.push(StateEntry { partition, key: Bytes(key.into()), value: Bytes(value.into()) });
                 }
                 !answer.truncated
             });
@@ -144,31 +116,19 @@ impl Queries {
     /// no host answered for.
     pub fn ask(&self, mut question: Question) -> Result<(Vec<StateEntry>, bool), Vec<i32>> {
         let mut answers = self.answer(&question);
-        question
-            .partitions
-            .retain(|partition| answers.iter().all(|answer| answer.partition != *partition));
+        question.partitions.retain(|partition| answers.iter().all(|answer| answer.partition != *partition));
         if !question.partitions.is_empty() {
-            let (id, (sender, receiver)) = (
-                crate::text::new_id(),
-                mpsc::sync_channel(2 * question.partitions.len()),
-            );
+            let (id, (sender, receiver)) = (crate::text::new_id(), mpsc::sync_channel(2 * question.partitions.len()));
             self.waiting.lock().insert(id.clone(), sender);
-            let asked = self
-                .journal
-                .append_values(&[journal::encode(&Message::Question(
-                    id.clone(),
-                    question.clone(),
-                ))]);
+            let asked =
+                self.journal.append_values(&[journal::encode(&Message::Question(id.clone(), question.clone()))]);
             let deadline = Instant::now() + ANSWER_TIMEOUT;
             while asked.is_ok()
                 && !question.partitions.is_empty()
-                && let Ok(answer) =
-                    receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+                && let Ok(answer) = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()))
             {
                 if question.partitions.contains(&answer.partition) {
-                    question
-                        .partitions
-                        .retain(|partition| *partition != answer.partition);
+                    question.partitions.retain(|partition| *partition != answer.partition);
                     answers.push(answer);
                 }
             }

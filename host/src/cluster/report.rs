@@ -120,17 +120,9 @@ impl Halt {
             HaltCode::PartitionsChanged => {
                 "Give the inputs equal partition counts; then pause, reset the offsets with the state cleared, and resume."
             }
-            HaltCode::ChangelogLost => {
-                "Pause, reset the offsets with the state cleared, and resume."
-            }
+            HaltCode::ChangelogLost => "Pause, reset the offsets with the state cleared, and resume.",
         };
-        Self {
-            code,
-            kind: None,
-            offset: None,
-            message: message.into(),
-            remedy: remedy.into(),
-        }
+        Self { code, kind: None, offset: None, message: message.into(), remedy: remedy.into() }
     }
 }
 
@@ -158,23 +150,13 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(code: ProblemCode, message: impl ToString) -> Self {
-        Self {
-            code,
-            message: message.to_string(),
-        }
+        Self { code, message: message.to_string() }
     }
 }
 
 impl From<crate::kafka::Error> for Problem {
     fn from(error: crate::kafka::Error) -> Self {
         let denied = error.cause == crate::kafka::Cause::Denied;
-        Self::new(
-            if denied {
-                ProblemCode::KafkaDenied
-            } else {
-                ProblemCode::KafkaUnavailable
-            },
-            error,
-        )
+        Self::new(if denied { ProblemCode::KafkaDenied } else { ProblemCode::KafkaUnavailable }, error)
     }
 }

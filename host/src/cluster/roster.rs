@@ -52,9 +52,7 @@ impl Roster {
         let roster = self.clone();
         threads::spawn("roster", move || {
             roster.journal.read_recent(100, |record, old| {
-                journal::decode(record)
-                    .into_iter()
-                    .for_each(|report| roster.hear(report, old))
+                journal::decode(record).into_iter().for_each(|report| roster.hear(report, old))
             });
         })
         .map(drop)
@@ -63,19 +61,11 @@ impl Roster {
     fn hear(&self, report: HostReport, old: bool) {
         let heard = &mut *self.heard.lock();
         // Clocks differ, so the sender's is used only for reports from before this host started.
-        let age = Duration::from_millis(if old {
-            (clock::now_ms() - report.at).max(0) as u64
-        } else {
-            0
-        });
+        let age = Duration::from_millis(if old { (clock::now_ms() - report.at).max(0) as u64 } else { 0 });
         let at = Instant::now().checked_sub(age);
         if report.id != self.host {
-            heard
-                .peers
-                .extend(at.map(|at| (report.id.clone(), (Arc::new(report), at))));
-            heard
-                .peers
-                .retain(|_, (report, at)| !report.stopped && at.elapsed() < REMEMBERED);
+            heard.peers.extend(at.map(|at| (report.id.clone(), (Arc::new(report), at))));
+            heard.peers.retain(|_, (report, at)| !report.stopped && at.elapsed() < REMEMBERED);
         } else if report.boot == self.seniority.1 {
             heard.own_report = at;
         } else if heard.own_report.is_some() && (report.started_at, report.boot) < self.seniority {
@@ -84,9 +74,7 @@ impl Roster {
     }
 
     pub fn publish(&self, report: &HostReport) -> kafka::Result<()> {
-        self.journal
-            .append_values(&[journal::encode(report)])
-            .map(drop)
+        self.journal.append_values(&[journal::encode(report)]).map(drop)
     }
 
     /// A peer counts as gone only once this host has read its own reports for a session past the

@@ -28,20 +28,8 @@ fn key_prefix(transform_id: &str, partition: &Partition) -> String {
 
 impl Span {
     /// The record's key and value.
-    pub fn encode(
-        &self,
-        transform_id: &str,
-        partition: &Partition,
-        origin: i64,
-    ) -> (String, Vec<u8>) {
-        (
-            format!(
-                "{}{origin}/{}",
-                key_prefix(transform_id, partition),
-                self.revision
-            ),
-            journal::encode(self),
-        )
+    pub fn encode(&self, transform_id: &str, partition: &Partition, origin: i64) -> (String, Vec<u8>) {
+        (format!("{}{origin}/{}", key_prefix(transform_id, partition), self.revision), journal::encode(self))
     }
 }
 
@@ -57,35 +45,23 @@ impl Spans {
     }
 
     fn scan(&self, prefix: &str, mut visit: impl FnMut(&Record)) -> kafka::Result<()> {
-        self.0.scan(
-            self.0.offset(Position::Earliest)?..self.0.offset(Position::TrueEnd)?,
-            |record| {
-                if record
-                    .key
-                    .is_some_and(|key| key.starts_with(prefix.as_bytes()))
-                {
-                    visit(record);
-                }
-            },
-        )
+        self.0.scan(self.0.offset(Position::Earliest)?..self.0.offset(Position::TrueEnd)?, |record| {
+            if record.key.is_some_and(|key| key.starts_with(prefix.as_bytes())) {
+                visit(record);
+            }
+        })
     }
 
     /// Oldest first.
     pub fn read(&self, transform_id: &str, partition: &Partition) -> kafka::Result<Vec<Span>> {
         let mut spans = Vec::new();
-        self.scan(&key_prefix(transform_id, partition), |record| {
-            spans.extend(journal::decode::<Span>(record))
-        })?;
+        self.scan(&key_prefix(transform_id, partition), |record| spans.extend(journal::decode::<Span>(record)))?;
         Ok(spans)
     }
 
     pub fn delete(&self, transform_id: &str) -> kafka::Result<()> {
         let mut keys = BTreeSet::new();
-        self.scan(&format!("{transform_id}/"), |record| {
-            keys.extend(record.key.map(Vec::from))
-        })?;
-        self.0
-            .append(keys.iter().map(|key| Record::keyed(key, None)))
-            .map(drop)
+        self.scan(&format!("{transform_id}/"), |record| keys.extend(record.key.map(Vec::from)))?;
+        self.0.append(keys.iter().map(|key| Record::keyed(key, None))).map(drop)
     }
 }

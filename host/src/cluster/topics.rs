@@ -18,17 +18,9 @@ pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 
 type Config = &'static [(&'static str, &'static str)];
 
-const FOR_EVER: Config = &[
-    ("cleanup.policy", "delete"),
-    ("retention.ms", "-1"),
-    ("retention.bytes", "-1"),
-];
+const FOR_EVER: Config = &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
 const COMPACTED: Config = &[("cleanup.policy", "compact")];
-const BRIEF: Config = &[
-    ("cleanup.policy", "delete"),
-    ("retention.ms", "600000"),
-    ("segment.ms", "600000"),
-];
+const BRIEF: Config = &[("cleanup.policy", "delete"), ("retention.ms", "600000"), ("segment.ms", "600000")];
 const A_DAY: Config = &[
     ("cleanup.policy", "delete"),
     ("retention.ms", "86400000"),
@@ -50,16 +42,8 @@ pub fn ensure(link: &Link) -> kafka::Result<()> {
     let names = wanted.map(|(purpose, _)| link.namespace.topic(purpose));
     let found = link.admin.describe(&names.each_ref().map(String::as_str))?;
     let max_bytes = MAX_MESSAGE_BYTES.to_string();
-    for (name, (_, config)) in names
-        .iter()
-        .zip(wanted)
-        .filter(|(name, _)| !found.contains_key(*name))
-    {
-        link.create_own_topic(
-            name,
-            1,
-            &[config, &[("max.message.bytes", &max_bytes)]].concat(),
-        )?;
+    for (name, (_, config)) in names.iter().zip(wanted).filter(|(name, _)| !found.contains_key(*name)) {
+        link.create_own_topic(name, 1, &[config, &[("max.message.bytes", &max_bytes)]].concat())?;
     }
     for purpose in [CATALOG, MODULES, SPANS] {
         let name = link.namespace.topic(purpose);
@@ -73,30 +57,20 @@ pub fn ensure(link: &Link) -> kafka::Result<()> {
         };
         return Err(Error::new(
             Cause::Refused,
-            format!(
-                "the retention settings of the topic {name} let Kafka delete records that Ichido needs; {remedy}"
-            ),
+            format!("the retention settings of the topic {name} let Kafka delete records that Ichido needs; {remedy}"),
         ));
     }
     Ok(())
 }
 
 impl Link {
-    fn create_own_topic(
-        &self,
-        name: &str,
-        partitions: i32,
-        config: &[(&str, &str)],
-    ) -> kafka::Result<TopicRef> {
+    fn create_own_topic(&self, name: &str, partitions: i32, config: &[(&str, &str)]) -> kafka::Result<TopicRef> {
         let replicas = match self.replication_factor {
             Some(replicas) => replicas,
             None => self.admin.broker_count()?.clamp(1, 3) as i32,
         };
         let in_sync = if replicas >= 3 { "2" } else { "1" };
-        let safety = [
-            ("min.insync.replicas", in_sync),
-            ("unclean.leader.election.enable", "false"),
-        ];
+        let safety = [("min.insync.replicas", in_sync), ("unclean.leader.election.enable", "false")];
         Ok(self
             .create_topic(&NewTopic {
                 name,
@@ -109,11 +83,7 @@ impl Link {
 
     pub fn create_changelog(&self, name: &str, partitions: i32) -> kafka::Result<TopicRef> {
         // Only closed segments are compacted, so small ones keep a restore short.
-        self.create_own_topic(
-            name,
-            partitions,
-            &[("cleanup.policy", "compact"), ("segment.bytes", "67108864")],
-        )
+        self.create_own_topic(name, partitions, &[("cleanup.policy", "compact"), ("segment.bytes", "67108864")])
     }
 
     /// Waits until every partition has a leader. Also says whether this call created the topic.
@@ -122,18 +92,9 @@ impl Link {
         let deadline = Instant::now() + Duration::from_secs(15);
         loop {
             let ready = self.admin.describe_one(topic.name).and_then(|info| {
-                self.admin.offsets(
-                    &Partition::all(topic.name, info.partitions).collect::<Vec<_>>(),
-                    Position::TrueEnd,
-                )?;
-                Ok((
-                    TopicRef {
-                        name: topic.name.to_owned(),
-                        id: info.id,
-                        partitions: info.partitions,
-                    },
-                    created,
-                ))
+                self.admin
+                    .offsets(&Partition::all(topic.name, info.partitions).collect::<Vec<_>>(), Position::TrueEnd)?;
+                Ok((TopicRef { name: topic.name.to_owned(), id: info.id, partitions: info.partitions }, created))
             });
             match ready {
                 Err(error) if error.cause != Cause::Denied && Instant::now() < deadline => {

@@ -39,11 +39,7 @@ pub enum Resume {
 
 impl Checkpoint {
     pub fn new(origin: i64) -> Self {
-        Self {
-            format: FORMAT,
-            origin,
-            ..Self::default()
-        }
+        Self { format: FORMAT, origin, ..Self::default() }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -52,23 +48,15 @@ impl Checkpoint {
 
     /// `origin.begun` must have been read from the catalog's end, after `committed` was read.
     pub fn resume(committed: Option<&Committed>, origin: Origin, revision: u32) -> Resume {
-        let found = committed.and_then(|committed| {
-            Some((
-                committed.offset,
-                serde_json::from_slice::<Self>(&committed.metadata).ok()?,
-            ))
-        });
+        let found = committed
+            .and_then(|committed| Some((committed.offset, serde_json::from_slice::<Self>(&committed.metadata).ok()?)));
         match found {
             Some((_, found))
-                if found.format > FORMAT
-                    || found.origin > origin.sequence
-                    || found.revision > revision =>
+                if found.format > FORMAT || found.origin > origin.sequence || found.revision > revision =>
             {
                 Resume::Wait
             }
-            Some((offset, found)) if found.origin == origin.sequence => {
-                Resume::Committed(offset, found)
-            }
+            Some((offset, found)) if found.origin == origin.sequence => Resume::Committed(offset, found),
             _ if origin.begun => Resume::Lost,
             before => Resume::Origin(before),
         }
@@ -81,59 +69,23 @@ mod tests {
 
     #[test]
     fn an_origin_is_applied_once_and_a_lost_offset_is_never_a_first_start() {
-        let stored = |metadata: &str| {
-            Some(Committed {
-                offset: 7,
-                metadata: metadata.into(),
-            })
-        };
-        let format_1 =
-            stored(r#"{"format":1,"origin":5,"revision":2,"state_end":9,"redriven":{"d":3}}"#);
-        let checkpoint = Checkpoint {
-            revision: 2,
-            state_end: Some(9),
-            redriven: [("d".into(), 3)].into(),
-            ..Checkpoint::new(5)
-        };
+        let stored = |metadata: &str| Some(Committed { offset: 7, metadata: metadata.into() });
+        let format_1 = stored(r#"{"format":1,"origin":5,"revision":2,"state_end":9,"redriven":{"d":3}}"#);
+        let checkpoint =
+            Checkpoint { revision: 2, state_end: Some(9), redriven: [("d".into(), 3)].into(), ..Checkpoint::new(5) };
         for (committed, sequence, begun, revision, expected) in [
             (None, 5, false, 2, Resume::Origin(None)),
             (None, 5, true, 2, Resume::Lost),
             (stored(""), 5, true, 2, Resume::Lost),
-            (
-                format_1.clone(),
-                5,
-                false,
-                2,
-                Resume::Committed(7, checkpoint.clone()),
-            ),
-            (
-                format_1.clone(),
-                5,
-                true,
-                3,
-                Resume::Committed(7, checkpoint.clone()),
-            ),
-            (
-                format_1.clone(),
-                6,
-                false,
-                2,
-                Resume::Origin(Some((7, checkpoint.clone()))),
-            ),
+            (format_1.clone(), 5, false, 2, Resume::Committed(7, checkpoint.clone())),
+            (format_1.clone(), 5, true, 3, Resume::Committed(7, checkpoint.clone())),
+            (format_1.clone(), 6, false, 2, Resume::Origin(Some((7, checkpoint.clone())))),
             (format_1.clone(), 6, true, 2, Resume::Lost),
             (format_1.clone(), 4, true, 2, Resume::Wait),
             (format_1.clone(), 5, true, 1, Resume::Wait),
         ] {
             assert_eq!(
-                Checkpoint::resume(
-                    committed.as_ref(),
-                    Origin {
-                        sequence,
-                        offset: 0,
-                        begun
-                    },
-                    revision
-                ),
+                Checkpoint::resume(committed.as_ref(), Origin { sequence, offset: 0, begun }, revision),
                 expected
             );
         }

@@ -10,12 +10,10 @@ pub fn reach(point: &str, has_records: bool) {
     use std::sync::atomic::{AtomicU64, Ordering};
     use std::time::Duration;
 
-    static WANTED: LazyLock<String> =
-        LazyLock::new(|| std::env::var("ICHIDO_CRASH_AT").unwrap_or_default());
+    static WANTED: LazyLock<String> = LazyLock::new(|| std::env::var("ICHIDO_CRASH_AT").unwrap_or_default());
     static VISITS: AtomicU64 = AtomicU64::new(1);
     let (wanted, visit) = WANTED.split_once(':').unwrap_or((&WANTED, "1"));
-    if !has_records || point != wanted || visit.parse() != Ok(VISITS.fetch_add(1, Ordering::SeqCst))
-    {
+    if !has_records || point != wanted || visit.parse() != Ok(VISITS.fetch_add(1, Ordering::SeqCst)) {
         return;
     }
     tracing::error!("crashing at {point}");

@@ -24,24 +24,14 @@ pub struct Guest {
 
 impl Guest {
     pub fn tables_are_ready(&self) -> Result<bool, Problem> {
-        self.tables
-            .iter()
-            .try_fold(true, |all, table| Ok(table.is_ready()? && all))
+        self.tables.iter().try_fold(true, |all, table| Ok(table.is_ready()? && all))
     }
 
-    pub fn start(
-        &self,
-        topics: Vec<OutputTopic>,
-        stamp: Option<Stamp>,
-    ) -> Result<Runner, RunError> {
+    pub fn start(&self, topics: Vec<OutputTopic>, stamp: Option<Stamp>) -> Result<Runner, RunError> {
         Runner::start(
             self.program.clone(),
             self.environment.clone(),
-            OutputRules {
-                topics,
-                follow_input: self.follow_input,
-                stamp,
-            },
+            OutputRules { topics, follow_input: self.follow_input, stamp },
         )
     }
 }
@@ -89,23 +79,16 @@ impl Guests {
 
     pub fn compile(&self, wasm: &[u8], sha256: &str) -> Result<Arc<Program>, InvalidModule> {
         let _turn = self.compiling.lock();
-        self.compiled(sha256).map_or_else(
-            || Ok(self.remember(sha256, self.compiler.compile(wasm, sha256)?)),
-            Ok,
-        )
+        self.compiled(sha256).map_or_else(|| Ok(self.remember(sha256, self.compiler.compile(wasm, sha256)?)), Ok)
     }
 
     fn program(&self, version: &ModuleVersion) -> Result<Arc<Program>, Problem> {
         if let Some(program) = self.compiled(&version.sha256) {
             return Ok(program);
         }
-        let wasm = self
-            .cluster
-            .blobs
-            .fetch(version)
-            .map_err(|error| Problem::new(ProblemCode::ModuleUnavailable, error))?;
-        self.compile(&wasm, &version.sha256)
-            .map_err(|error| Problem::new(ProblemCode::ModuleUnavailable, error))
+        let wasm =
+            self.cluster.blobs.fetch(version).map_err(|error| Problem::new(ProblemCode::ModuleUnavailable, error))?;
+        self.compile(&wasm, &version.sha256).map_err(|error| Problem::new(ProblemCode::ModuleUnavailable, error))
     }
 
     fn secret(&self, name: &str, secret: &Secret) -> Result<String, Problem> {
@@ -116,19 +99,16 @@ impl Guests {
             )
         };
         let value = match (secret, &self.secrets_dir) {
-            (Secret::Env(variable), _) => std::env::var(variable)
-                .map_err(|_| missing(format!("{variable} is not set, or is not UTF-8")))?,
+            (Secret::Env(variable), _) => {
+                std::env::var(variable).map_err(|_| missing(format!("{variable} is not set, or is not UTF-8")))?
+            }
             (Secret::File(file), None) => {
-                return Err(missing(format!(
-                    "it is in the file {file}, but the host has no --secrets-dir"
-                )));
+                return Err(missing(format!("it is in the file {file}, but the host has no --secrets-dir")));
             }
             (Secret::File(file), Some(dir)) => {
                 let text = std::fs::read_to_string(dir.join(file))
                     .map_err(|error| missing(format!("cannot read the file {file}: {error}")))?;
-                text.trim_start_matches('\u{feff}')
-                    .trim_end_matches(['\r', '\n'])
-                    .to_owned()
+                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
             }
         };
         if value.len() > MAX_SECRET_BYTES {
@@ -138,30 +118,13 @@ impl Guests {
     }
 
     /// May compile, and so take many seconds.
-    pub fn load(
-        &self,
-        name: &str,
-        spec: &Spec,
-        log: LogSink,
-        usage: Arc<Usage>,
-    ) -> Result<Guest, Problem> {
-        let secrets = spec
-            .secrets
-            .iter()
-            .map(|(name, secret)| Ok((name.clone(), self.secret(name, secret)?)));
+    pub fn load(&self, name: &str, spec: &Spec, log: LogSink, usage: Arc<Usage>) -> Result<Guest, Problem> {
+        let secrets = spec.secrets.iter().map(|(name, secret)| Ok((name.clone(), self.secret(name, secret)?)));
         let secrets: BTreeMap<_, _> = secrets.collect::<Result<_, Problem>>()?;
-        let tables: Vec<_> = spec
-            .tables
-            .iter()
-            .map(|topic| self.tables.open(topic))
-            .collect::<Result<_, _>>()?;
+        let tables: Vec<_> = spec.tables.iter().map(|topic| self.tables.open(topic)).collect::<Result<_, _>>()?;
         let version = self.cluster.catalog.read().version_of(spec).cloned();
-        let version = version.ok_or_else(|| {
-            Problem::new(
-                ProblemCode::ModuleUnavailable,
-                "the module version has been deleted",
-            )
-        })?;
+        let version = version
+            .ok_or_else(|| Problem::new(ProblemCode::ModuleUnavailable, "the module version has been deleted"))?;
         let program = self.program(&version)?;
         let environment = Environment {
             name: name.to_owned(),
@@ -179,16 +142,8 @@ impl Guests {
             log,
             usage,
         };
-        let follow_input = spec
-            .partitioner
-            .map_or(program.abi == Abi::Redpanda, |partitioner| {
-                partitioner == Partitioner::Input
-            });
-        Ok(Guest {
-            program,
-            environment: Arc::new(environment),
-            tables,
-            follow_input,
-        })
+        let follow_input =
+            spec.partitioner.map_or(program.abi == Abi::Redpanda, |partitioner| partitioner == Partitioner::Input);
+        Ok(Guest { program, environment: Arc::new(environment), tables, follow_input })
     }
 }

@@ -17,13 +17,7 @@ const UNLISTED_CODE_AGE: Duration = Duration::from_secs(600);
 pub fn fencer() -> impl FnMut(&Engine) {
     let mut fenced = BTreeSet::new();
     move |engine| {
-        let gone: Vec<_> = engine
-            .cluster
-            .roster
-            .peers()
-            .into_iter()
-            .filter(|peer| !peer.alive)
-            .collect();
+        let gone: Vec<_> = engine.cluster.roster.peers().into_iter().filter(|peer| !peer.alive).collect();
         let ids = gone.iter().flat_map(|peer| {
             peer.report
                 .transforms
@@ -35,20 +29,11 @@ pub fn fencer() -> impl FnMut(&Engine) {
         fenced.retain(|id| ids.contains(id));
         for id in &ids - &fenced {
             // It may have come back while the others were being fenced.
-            if engine
-                .cluster
-                .roster
-                .peers()
-                .iter()
-                .all(|peer| peer.heard != id.0)
-            {
+            if engine.cluster.roster.peers().iter().all(|peer| peer.heard != id.0) {
                 continue;
             }
-            let options = ProducerOptions {
-                transactional_id: Some(&id.1),
-                smallest_limit: 1 << 20,
-                largest_limit: 1 << 20,
-            };
+            let options =
+                ProducerOptions { transactional_id: Some(&id.1), smallest_limit: 1 << 20, largest_limit: 1 << 20 };
             match Producer::new(&engine.cluster.link.settings, &options) {
                 Ok(_) => {
                     tracing::info!(transactional_id = id.1, "fenced a worker of a silent host");
@@ -69,12 +54,7 @@ pub fn sweeper() -> impl FnMut(&Engine) {
         if !engine.may_run() || cluster.link.health().is_err() {
             return;
         }
-        if cluster
-            .roster
-            .peers()
-            .iter()
-            .all(|peer| !peer.alive || peer.report.id > cluster.identity.host)
-        {
+        if cluster.roster.peers().iter().all(|peer| !peer.alive || peer.report.id > cluster.identity.host) {
             sweep_kafka(cluster);
         }
         let current: BTreeSet<_> = cluster
@@ -83,11 +63,7 @@ pub fn sweeper() -> impl FnMut(&Engine) {
             .iter()
             .filter_map(|transform| Some(transform.changelog.as_ref()?.id.clone()))
             .collect();
-        tries_left = if changelogs.is_subset(&current) {
-            tries_left.max(1) - 1
-        } else {
-            5
-        };
+        tries_left = if changelogs.is_subset(&current) { tries_left.max(1) - 1 } else { 5 };
         changelogs = current;
         if tries_left > 0 || swept.elapsed() > SWEEP_DISK_EVERY {
             swept = Instant::now();
@@ -100,15 +76,10 @@ pub fn sweeper() -> impl FnMut(&Engine) {
 
 fn sweep_kafka(cluster: &Cluster) {
     let garbage = cluster.catalog.read().garbage.clone();
-    let sequences: Vec<_> = garbage
-        .iter()
-        .filter(|(_, garbage)| delete(cluster, garbage).is_ok())
-        .map(|(&sequence, _)| sequence)
-        .collect();
+    let sequences: Vec<_> =
+        garbage.iter().filter(|(_, garbage)| delete(cluster, garbage).is_ok()).map(|(&sequence, _)| sequence).collect();
     if !sequences.is_empty()
-        && let Err(error) = cluster
-            .catalog
-            .write(&Request::internal(), Command::Swept { sequences })
+        && let Err(error) = cluster.catalog.write(&Request::internal(), Command::Swept { sequences })
     {
         tracing::debug!("{error}");
     }
@@ -119,16 +90,10 @@ fn delete(cluster: &Cluster, garbage: &Garbage) -> kafka::Result<()> {
     match garbage {
         Garbage::Blob(blob) => cluster.blobs.delete(blob),
         Garbage::Changelog(topic) => admin.delete_topic(topic),
-        Garbage::Transform {
-            name,
-            id,
-            changelog,
-        } => {
+        Garbage::Transform { name, id, changelog } => {
             // First, because it fails until every worker has left.
             admin.delete_group(&cluster.link.namespace.group(name, id))?;
-            changelog
-                .iter()
-                .try_for_each(|topic| admin.delete_topic(topic))?;
+            changelog.iter().try_for_each(|topic| admin.delete_topic(topic))?;
             cluster.spans.delete(id)
         }
     }
@@ -137,9 +102,7 @@ fn delete(cluster: &Cluster, garbage: &Garbage) -> kafka::Result<()> {
 fn sweep_host(engine: &Engine) -> anyhow::Result<()> {
     let cluster = &engine.cluster;
     let transforms = cluster.catalog.transforms();
-    cluster
-        .logs
-        .retain(|id| transforms.iter().any(|transform| transform.id == id));
+    cluster.logs.retain(|id| transforms.iter().any(|transform| transform.id == id));
     let modules: BTreeSet<_> = cluster
         .catalog
         .read()
@@ -148,10 +111,7 @@ fn sweep_host(engine: &Engine) -> anyhow::Result<()> {
         .flat_map(|module| module.versions.values())
         .map(|version| version.sha256.clone())
         .collect();
-    engine
-        .guests
-        .compiler
-        .prune(UNLISTED_CODE_AGE, |sha256| modules.contains(sha256));
+    engine.guests.compiler.prune(UNLISTED_CODE_AGE, |sha256| modules.contains(sha256));
 
     let tables: Vec<_> = transforms
         .iter()
@@ -159,21 +119,10 @@ fn sweep_host(engine: &Engine) -> anyhow::Result<()> {
         .flat_map(|spec| &spec.tables)
         .map(String::as_str)
         .collect();
-    let tables: BTreeSet<_> = cluster
-        .link
-        .admin
-        .describe(&tables)?
-        .values()
-        .map(|info| tables::store_name(&info.id))
-        .collect();
-    let changelogs: Vec<_> = transforms
-        .iter()
-        .filter_map(|transform| transform.changelog.as_ref())
-        .collect();
-    Ok(engine.disk.retain(|store| {
-        tables.contains(store)
-            || changelogs
-                .iter()
-                .any(|changelog| store.contains(&changelog.id))
-    })?)
+    let tables: BTreeSet<_> =
+        cluster.link.admin.describe(&tables)?.values().map(|info| tables::store_name(&info.id)).collect();
+    let changelogs: Vec<_> = transforms.iter().filter_map(|transform| transform.changelog.as_ref()).collect();
+    Ok(engine
+        .disk
+        .retain(|store| tables.contains(store) || changelogs.iter().any(|changelog| store.contains(&changelog.id)))?)
 }

@@ -58,9 +58,8 @@ impl Keeper {
         let mut seen = -1;
         loop {
             seen = catalog.wait_for_change(seen, Duration::from_secs(1));
-            let Some(transform) = catalog
-                .transform(&self.name)
-                .filter(|transform| transform.id == self.id && engine.may_run())
+            let Some(transform) =
+                catalog.transform(&self.name).filter(|transform| transform.id == self.id && engine.may_run())
             else {
                 break;
             };
@@ -81,40 +80,22 @@ impl Keeper {
 
     fn update_plan(&self, engine: &Engine, transform: &Arc<Transform>) {
         let before = self.plan();
-        if before
-            .as_ref()
-            .is_some_and(|plan| Arc::ptr_eq(&plan.transform, transform) && plan.guest.is_ok())
-        {
+        if before.as_ref().is_some_and(|plan| Arc::ptr_eq(&plan.transform, transform) && plan.guest.is_ok()) {
             return;
         }
-        let unpaused = |spec: &Spec| Spec {
-            paused: false,
-            ..spec.clone()
-        };
-        let reusable = before
-            .as_ref()
-            .filter(|plan| unpaused(plan.transform.spec()) == unpaused(transform.spec()));
+        let unpaused = |spec: &Spec| Spec { paused: false, ..spec.clone() };
+        let reusable = before.as_ref().filter(|plan| unpaused(plan.transform.spec()) == unpaused(transform.spec()));
         let guest = match reusable.and_then(|plan| plan.guest.clone().ok()) {
             Some(guest) => Ok(guest),
             None => engine
                 .guests
-                .load(
-                    &self.name,
-                    transform.spec(),
-                    self.log.clone(),
-                    self.meters.usage.clone(),
-                )
+                .load(&self.name, transform.spec(), self.log.clone(), self.meters.usage.clone())
                 .map(Arc::new),
         };
         let running = transform.running_rollout().map(|rollout| rollout.id);
-        let candidate = before
-            .and_then(|plan| plan.candidate.clone())
-            .filter(|(rollout, _)| Some(rollout.id) == running);
-        *self.plan.lock() = Some(Arc::new(Plan {
-            transform: transform.clone(),
-            guest,
-            candidate,
-        }));
+        let candidate =
+            before.and_then(|plan| plan.candidate.clone()).filter(|(rollout, _)| Some(rollout.id) == running);
+        *self.plan.lock() = Some(Arc::new(Plan { transform: transform.clone(), guest, candidate }));
     }
 
     fn update_candidate(&self, engine: &Engine, transform: &Transform) {
@@ -126,37 +107,22 @@ impl Keeper {
             return;
         }
         let log = self.log.clone();
-        let log =
-            Arc::new(move |level: Level, message| log(level, format!("[candidate] {message}")));
-        let loaded = engine
-            .guests
-            .load(&self.name, &rollout.spec, log, self.meters.usage.clone());
+        let log = Arc::new(move |level: Level, message| log(level, format!("[candidate] {message}")));
+        let loaded = engine.guests.load(&self.name, &rollout.spec, log, self.meters.usage.clone());
         // A module that cannot be fetched now may be later; a missing secret is the release's fault.
-        let cannot_start = loaded
-            .as_ref()
-            .err()
-            .filter(|problem| problem.code == ProblemCode::SecretMissing)
-            .map(ToString::to_string);
-        *self.trial.lock() = Some(Trial {
-            rollout: rollout.id,
-            cannot_start,
-            ..Trial::default()
-        });
+        let cannot_start =
+            loaded.as_ref().err().filter(|problem| problem.code == ProblemCode::SecretMissing).map(ToString::to_string);
+        *self.trial.lock() = Some(Trial { rollout: rollout.id, cannot_start, ..Trial::default() });
         if let Ok(guest) = loaded {
-            *self.plan.lock() = Some(Arc::new(Plan {
-                candidate: Some((rollout.clone(), Arc::new(guest))),
-                ..(*plan).clone()
-            }));
+            *self.plan.lock() =
+                Some(Arc::new(Plan { candidate: Some((rollout.clone(), Arc::new(guest))), ..(*plan).clone() }));
         }
     }
 
     fn staff(self: &Arc<Self>, engine: &Arc<Engine>, wanted: usize) {
         let mut workers = self.workers.lock();
         workers.retain(|worker| !worker.has_finished());
-        workers
-            .iter()
-            .filter(|worker| worker.index >= wanted)
-            .for_each(|worker| worker.stop());
+        workers.iter().filter(|worker| worker.index >= wanted).for_each(|worker| worker.stop());
         // An index is used again only once its last holder has gone, or the two would fence each other.
         for index in 0..wanted {
             if workers.iter().all(|worker| worker.index != index) && engine.may_run() {
@@ -175,10 +141,7 @@ impl Keeper {
     }
 
     pub fn workers_have_finished(&self) -> bool {
-        self.workers
-            .lock()
-            .iter()
-            .all(|worker| worker.has_finished())
+        self.workers.lock().iter().all(|worker| worker.has_finished())
     }
 
     pub fn has_finished(&self) -> bool {
@@ -196,15 +159,9 @@ impl Keeper {
         };
         for worker in self.workers.lock().iter() {
             let status = worker.status.lock();
-            report
-                .transactional_ids
-                .push(worker.transactional_id.clone());
+            report.transactional_ids.push(worker.transactional_id.clone());
             report.partitions.extend_from_slice(&status.partitions);
-            if let Some(problem) = status
-                .problem
-                .as_ref()
-                .filter(|problem| !report.problems.contains(problem))
-            {
+            if let Some(problem) = status.problem.as_ref().filter(|problem| !report.problems.contains(problem)) {
                 report.problems.push(problem.clone());
             }
         }

@@ -30,13 +30,7 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(partition: Partition) -> Self {
-        Self {
-            partition,
-            position: -1,
-            committed: None,
-            checkpoint: Checkpoint::default(),
-            silent_since: None,
-        }
+        Self { partition, position: -1, committed: None, checkpoint: Checkpoint::default(), silent_since: None }
     }
 }
 
@@ -107,24 +101,13 @@ impl Lane {
         match event {
             Event::Records(records) => {
                 mark.next_offset = self.state_end.min(records[records.len() - 1].offset + 1);
-                let wanted = records
-                    .iter()
-                    .take_while(|record| record.offset < self.state_end);
-                state::restore(
-                    store,
-                    wanted.map(|record| (record.key.unwrap_or_default(), record.value)),
-                    *mark,
-                )?;
+                let wanted = records.iter().take_while(|record| record.offset < self.state_end);
+                state::restore(store, wanted.map(|record| (record.key.unwrap_or_default(), record.value)), *mark)?;
             }
             // This is only the last stable offset, which may be short of the end.
-            Event::End(offset) => {
-                mark.next_offset = mark.next_offset.max(self.state_end.min(offset))
-            }
+            Event::End(offset) => mark.next_offset = mark.next_offset.max(self.state_end.min(offset)),
             _ => {
-                return Ok(Some(Halt::new(
-                    HaltCode::ChangelogLost,
-                    "records have been deleted from the changelog",
-                )));
+                return Ok(Some(Halt::new(HaltCode::ChangelogLost, "records have been deleted from the changelog")));
             }
         }
         Ok(None)
@@ -133,24 +116,12 @@ impl Lane {
     /// Returns the store once the restore has reached the end, and makes the lane ready.
     pub fn finish_restore(&mut self, changelog: &Changelog) -> state::Result<Option<Arc<Store>>> {
         let store = match &self.phase {
-            Phase::Restoring { store, mark, .. } if mark.next_offset >= self.state_end => {
-                store.clone()
-            }
+            Phase::Restoring { store, mark, .. } if mark.next_offset >= self.state_end => store.clone(),
             _ => return Ok(None),
         };
-        store.apply(
-            [],
-            Mark {
-                next_offset: self.state_end,
-                caught_up_ms: now_ms(),
-            },
-        )?;
+        store.apply([], Mark { next_offset: self.state_end, caught_up_ms: now_ms() })?;
         let max_entry_bytes = changelog.max_bytes.saturating_sub(CHANGELOG_OVERHEAD);
-        self.state = Some(Box::new(PartitionState::open(
-            store.clone(),
-            self.cursors.len(),
-            max_entry_bytes,
-        )?));
+        self.state = Some(Box::new(PartitionState::open(store.clone(), self.cursors.len(), max_entry_bytes)?));
         self.phase = Phase::Ready;
         Ok(Some(store))
     }
@@ -158,12 +129,7 @@ impl Lane {
     pub fn note_idle_inputs(&mut self) {
         if let (Some(state), Phase::Running) = (&mut self.state, &self.phase) {
             for (input, cursor) in self.cursors.iter().enumerate() {
-                state.set_idle(
-                    input,
-                    cursor
-                        .silent_since
-                        .is_some_and(|since| since.elapsed() > IDLE_AFTER),
-                );
+                state.set_idle(input, cursor.silent_since.is_some_and(|since| since.elapsed() > IDLE_AFTER));
             }
             self.dirty |= state.has_changes();
         }
@@ -181,10 +147,7 @@ impl Lane {
                 Phase::Opening | Phase::Leasing => (Shown::Starting, None, None),
                 Phase::Restoring { mark, from, .. } => (
                     Shown::Restoring,
-                    Some(Restore {
-                        done: mark.next_offset - from,
-                        total: self.state_end - from,
-                    }),
+                    Some(Restore { done: mark.next_offset - from, total: self.state_end - from }),
                     None,
                 ),
                 Phase::Ready if paused => (Shown::Paused, None, None),
@@ -193,16 +156,10 @@ impl Lane {
                 Phase::Halted(halt, at) => (
                     Shown::Halted,
                     None,
-                    Some(Halt {
-                        offset: halt.offset.filter(|_| *at == Some(index)),
-                        ..(**halt).clone()
-                    }),
+                    Some(Halt { offset: halt.offset.filter(|_| *at == Some(index)), ..(**halt).clone() }),
                 ),
             };
-            let Partition {
-                topic,
-                number: partition,
-            } = cursor.partition.clone();
+            let Partition { topic, number: partition } = cursor.partition.clone();
             PartitionReport {
                 topic,
                 partition,

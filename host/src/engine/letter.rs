@@ -44,24 +44,14 @@ impl LetterError {
             ("transform-id", Some(self.transform_id.clone())),
             ("version", Some(self.version.to_string())),
         ];
-        fields
-            .into_iter()
-            .filter_map(|(name, value)| Some((format!("{PREFIX}{name}"), value?)))
-            .collect()
+        fields.into_iter().filter_map(|(name, value)| Some((format!("{PREFIX}{name}"), value?))).collect()
     }
 }
 
 /// It has no timestamp, so it gets the current time: a backfill's letters would otherwise expire at once.
 pub fn seal<'a>(record: &Record<'a>, headers: &'a [(String, String)]) -> Record<'a> {
-    let mut letter = Record {
-        timestamp: None,
-        ..record.clone()
-    };
-    letter.headers.extend(
-        headers
-            .iter()
-            .map(|(name, value)| Header::text(name, value)),
-    );
+    let mut letter = Record { timestamp: None, ..record.clone() };
+    letter.headers.extend(headers.iter().map(|(name, value)| Header::text(name, value)));
     letter
 }
 
@@ -74,9 +64,7 @@ pub fn open<'a>(letter: &Record<'a>) -> Option<(Record<'a>, LetterError)> {
         .rposition(|header| matches!(header.name.strip_prefix(PREFIX), Some("topic" | "timer")))?;
     let (own, added) = letter.headers.split_at(first);
     let field = |name: &str| {
-        let header = added
-            .iter()
-            .find(|header| header.name.strip_prefix(PREFIX) == Some(name))?;
+        let header = added.iter().find(|header| header.name.strip_prefix(PREFIX) == Some(name))?;
         Some(String::from_utf8_lossy(header.value?).into_owned())
     };
     let error = LetterError {
@@ -91,13 +79,7 @@ pub fn open<'a>(letter: &Record<'a>) -> Option<(Record<'a>, LetterError)> {
         transform: field("transform")?,
         transform_id: field("transform-id")?,
     };
-    Some((
-        Record {
-            headers: own.to_vec(),
-            ..letter.clone()
-        },
-        error,
-    ))
+    Some((Record { headers: own.to_vec(), ..letter.clone() }, error))
 }
 
 #[cfg(test)]
@@ -106,29 +88,18 @@ mod tests {
 
     #[test]
     fn a_letter_of_a_letter_opens_one_layer_at_a_time() {
-        let record = Record {
-            value: Some(b"v"),
-            headers: vec![Header::text("a", "b")],
-            ..Record::default()
-        };
+        let record = Record { value: Some(b"v"), headers: vec![Header::text("a", "b")], ..Record::default() };
         let inner = LetterError {
             topic: Some("in".into()),
             offset: Some(4),
             transform_id: "one".into(),
             ..LetterError::default()
         };
-        let outer = LetterError {
-            topic: Some("dlq".into()),
-            timestamp: Some(9),
-            transform_id: "two".into(),
-            ..inner.clone()
-        };
+        let outer =
+            LetterError { topic: Some("dlq".into()), timestamp: Some(9), transform_id: "two".into(), ..inner.clone() };
         let (inner_headers, outer_headers) = (inner.headers(), outer.headers());
         let once = seal(&record, &inner_headers);
-        assert_eq!(
-            open(&seal(&once, &outer_headers)),
-            Some((once.clone(), outer))
-        );
+        assert_eq!(open(&seal(&once, &outer_headers)), Some((once.clone(), outer)));
         assert_eq!(open(&once), Some((record.clone(), inner)));
         assert_eq!(open(&record), None);
     }

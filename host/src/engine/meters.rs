@@ -23,12 +23,7 @@ use crate::kafka::Cause;
 use crate::record::Record;
 use crate::sandbox::{FailureKind, Usage};
 
-const ERROR_KINDS: [FailureKind; 4] = [
-    FailureKind::Error,
-    FailureKind::Trap,
-    FailureKind::Limit,
-    FailureKind::Output,
-];
+const ERROR_KINDS: [FailureKind; 4] = [FailureKind::Error, FailureKind::Trap, FailureKind::Limit, FailureKind::Output];
 const ABORT_CAUSES: [&str; 4] = ["fenced", "refused", "kafka", "host"];
 
 /// What an open transaction holds. It counts only if that commits.
@@ -46,10 +41,7 @@ pub struct Work {
 impl Work {
     pub fn consumed(&mut self, records: &[Record]) {
         self.records_in += records.len() as u64;
-        self.bytes_in += records
-            .iter()
-            .map(|record| record.size() as u64)
-            .sum::<u64>();
+        self.bytes_in += records.iter().map(|record| record.size() as u64).sum::<u64>();
         self.first_timestamp = self.first_timestamp.or(records[0].timestamp);
     }
 }
@@ -79,12 +71,9 @@ pub struct Meters {
 
 impl Default for Meters {
     fn default() -> Self {
-        let (usage, errors, records_in, records_out, bytes_in, bytes_out, commits, aborts, recent) =
-            Default::default();
-        let (commit_seconds, end_to_end_seconds) = (
-            Histogram::new(exponential_buckets(0.001, 2.0, 14)),
-            Histogram::new(exponential_buckets(0.004, 2.0, 18)),
-        );
+        let (usage, errors, records_in, records_out, bytes_in, bytes_out, commits, aborts, recent) = Default::default();
+        let (commit_seconds, end_to_end_seconds) =
+            (Histogram::new(exponential_buckets(0.001, 2.0, 14)), Histogram::new(exponential_buckets(0.004, 2.0, 18)));
         Self {
             usage,
             errors,
@@ -111,16 +100,10 @@ impl Meters {
             (&self.bytes_in, work.bytes_in),
             (&self.bytes_out, work.bytes_out),
         ];
-        for (counter, amount) in totals
-            .into_iter()
-            .chain(self.errors.iter().zip(work.errors))
-        {
+        for (counter, amount) in totals.into_iter().chain(self.errors.iter().zip(work.errors)) {
             counter.inc_by(amount);
         }
-        if let Some(latency_ms) = work
-            .first_timestamp
-            .map(|timestamp| now_ms().saturating_sub(timestamp).max(0))
-        {
+        if let Some(latency_ms) = work.first_timestamp.map(|timestamp| now_ms().saturating_sub(timestamp).max(0)) {
             self.end_to_end_seconds.observe(latency_ms as f64 / 1000.0);
             let worst = &mut self.recent.lock().worst_latency_ms;
             *worst = Some(latency_ms).max(*worst);
@@ -189,10 +172,7 @@ impl Scrape {
         let mut family = encoder.encode_descriptor(name, help, None, M::TYPE)?;
         for (keeper, owned) in &self.0 {
             for (label, metric) in series(&keeper.meters, owned) {
-                let labels: Vec<_> = [("transform", &*keeper.name)]
-                    .into_iter()
-                    .chain(label)
-                    .collect();
+                let labels: Vec<_> = [("transform", &*keeper.name)].into_iter().chain(label).collect();
                 metric.encode(family.encode_family(&labels)?)?;
             }
         }
@@ -203,133 +183,50 @@ impl Scrape {
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let out = &mut encoder;
+        self.family(out, ("ichido_records_in", "Input records committed"), |meters, _| {
+            [(None, meters.records_in.clone())]
+        })?;
+        self.family(out, ("ichido_records_out", "Output records committed"), |meters, _| {
+            [(None, meters.records_out.clone())]
+        })?;
+        self.family(out, ("ichido_bytes_in", "Bytes of keys, values and headers read"), |meters, _| {
+            [(None, meters.bytes_in.clone())]
+        })?;
+        self.family(out, ("ichido_bytes_out", "Bytes of keys, values and headers written"), |meters, _| {
+            [(None, meters.bytes_out.clone())]
+        })?;
+        self.family(out, ("ichido_commits", "Transactions committed"), |meters, _| [(None, meters.commits.clone())])?;
+        self.family(out, ("ichido_aborts", "Transactions given up"), |meters, _| {
+            [0, 1, 2, 3].map(|index| (Some(("cause", ABORT_CAUSES[index])), meters.aborts[index].clone()))
+        })?;
+        self.family(out, ("ichido_record_errors", "Records and timers that failed"), |meters, _| {
+            ERROR_KINDS.map(|kind| (Some(("kind", kind.name())), meters.errors[kind as usize].clone()))
+        })?;
+        self.family(out, ("ichido_commit_seconds", "Time to flush and commit a transaction"), |meters, _| {
+            [(None, meters.commit_seconds.clone())]
+        })?;
         self.family(
             out,
-            ("ichido_records_in", "Input records committed"),
-            |meters, _| [(None, meters.records_in.clone())],
-        )?;
-        self.family(
-            out,
-            ("ichido_records_out", "Output records committed"),
-            |meters, _| [(None, meters.records_out.clone())],
-        )?;
-        self.family(
-            out,
-            ("ichido_bytes_in", "Bytes of keys, values and headers read"),
-            |meters, _| [(None, meters.bytes_in.clone())],
-        )?;
-        self.family(
-            out,
-            (
-                "ichido_bytes_out",
-                "Bytes of keys, values and headers written",
-            ),
-            |meters, _| [(None, meters.bytes_out.clone())],
-        )?;
-        self.family(
-            out,
-            ("ichido_commits", "Transactions committed"),
-            |meters, _| [(None, meters.commits.clone())],
-        )?;
-        self.family(
-            out,
-            ("ichido_aborts", "Transactions given up"),
-            |meters, _| {
-                [0, 1, 2, 3].map(|index| {
-                    (
-                        Some(("cause", ABORT_CAUSES[index])),
-                        meters.aborts[index].clone(),
-                    )
-                })
-            },
-        )?;
-        self.family(
-            out,
-            ("ichido_record_errors", "Records and timers that failed"),
-            |meters, _| {
-                ERROR_KINDS.map(|kind| {
-                    (
-                        Some(("kind", kind.name())),
-                        meters.errors[kind as usize].clone(),
-                    )
-                })
-            },
-        )?;
-        self.family(
-            out,
-            (
-                "ichido_commit_seconds",
-                "Time to flush and commit a transaction",
-            ),
-            |meters, _| [(None, meters.commit_seconds.clone())],
-        )?;
-        self.family(
-            out,
-            (
-                "ichido_end_to_end_seconds",
-                "From the timestamp of a transaction's first record to its commit",
-            ),
+            ("ichido_end_to_end_seconds", "From the timestamp of a transaction's first record to its commit"),
             |meters, _| [(None, meters.end_to_end_seconds.clone())],
         )?;
-        self.family(
-            out,
-            ("ichido_guest_cpu_seconds", "CPU time spent in guests"),
-            |meters, _| {
-                [(
-                    None,
-                    ConstCounter::new(meters.usage.cpu_ns.load(Relaxed) as f64 / 1e9),
-                )]
-            },
-        )?;
-        self.family(
-            out,
-            (
-                "ichido_guest_memory_bytes",
-                "Linear memory of the live guests",
-            ),
-            |meters, _| {
-                [(
-                    None,
-                    ConstGauge::new(meters.usage.memory_bytes.load(Relaxed) as i64),
-                )]
-            },
-        )?;
-        self.family(
-            out,
-            (
-                "ichido_lag_records",
-                "Offsets not yet committed in this host's partitions",
-            ),
-            |_, owned| {
-                [(
-                    None,
-                    ConstGauge::new(
-                        owned
-                            .iter()
-                            .filter_map(|partition| partition.lag)
-                            .sum::<i64>(),
-                    ),
-                )]
-            },
-        )?;
-        self.family(
-            out,
-            (
-                "ichido_halted_partitions",
-                "This host's partitions that are halted",
-            ),
-            |_, owned| {
-                [(
-                    None,
-                    ConstGauge::new(
-                        owned
-                            .iter()
-                            .filter(|partition| partition.state == PartitionState::Halted)
-                            .count() as i64,
-                    ),
-                )]
-            },
-        )
+        self.family(out, ("ichido_guest_cpu_seconds", "CPU time spent in guests"), |meters, _| {
+            [(None, ConstCounter::new(meters.usage.cpu_ns.load(Relaxed) as f64 / 1e9))]
+        })?;
+        self.family(out, ("ichido_guest_memory_bytes", "Linear memory of the live guests"), |meters, _| {
+            [(None, ConstGauge::new(meters.usage.memory_bytes.load(Relaxed) as i64))]
+        })?;
+        self.family(out, ("ichido_lag_records", "Offsets not yet committed in this host's partitions"), |_, owned| {
+            [(None, ConstGauge::new(owned.iter().filter_map(|partition| partition.lag).sum::<i64>()))]
+        })?;
+        self.family(out, ("ichido_halted_partitions", "This host's partitions that are halted"), |_, owned| {
+            [(
+                None,
+                ConstGauge::new(
+                    owned.iter().filter(|partition| partition.state == PartitionState::Halted).count() as i64
+                ),
+            )]
+        })
     }
 }
 
@@ -341,11 +238,8 @@ pub fn encode(keepers: Vec<Arc<Keeper>>, board: Board) -> String {
         board.is_live(&transform).then_some((keeper, partitions))
     };
     let mut registry = Registry::default();
-    registry.register_collector(Box::new(Scrape(
-        keepers.into_iter().filter_map(owned).collect(),
-    )));
+    registry.register_collector(Box::new(Scrape(keepers.into_iter().filter_map(owned).collect())));
     let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry)
-        .expect("writing to a string cannot fail");
+    prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
     text
 }

@@ -107,20 +107,14 @@ impl Engine {
                 "another running host has this host's id {}: its data directory is a copy of that one's. Delete identity.json from the copy",
                 self.card.id
             );
-            seen = self
-                .cluster
-                .catalog
-                .wait_for_change(seen, Duration::from_millis(500));
+            seen = self.cluster.catalog.wait_for_change(seen, Duration::from_millis(500));
             let mut keepers = self.keepers.lock();
             keepers.retain(|_, keeper| !keeper.has_finished());
             for transform in self.cluster.catalog.transforms() {
                 if !keepers.contains_key(&transform.id) && self.may_run() {
                     match Keeper::start(self, &transform) {
                         Ok(keeper) => drop(keepers.insert(transform.id.clone(), keeper)),
-                        Err(error) => tracing::error!(
-                            transform = transform.name,
-                            "cannot start a thread: {error}"
-                        ),
+                        Err(error) => tracing::error!(transform = transform.name, "cannot start a thread: {error}"),
                     }
                 }
             }
@@ -155,16 +149,8 @@ impl Engine {
 
     /// This host as it is now.
     pub fn report(&self) -> HostReport {
-        let transforms = self
-            .keepers()
-            .into_iter()
-            .map(|keeper| (keeper.id.clone(), keeper.report()))
-            .collect();
-        HostReport {
-            at: clock::now_ms(),
-            transforms,
-            ..self.card.clone()
-        }
+        let transforms = self.keepers().into_iter().map(|keeper| (keeper.id.clone(), keeper.report())).collect();
+        HostReport { at: clock::now_ms(), transforms, ..self.card.clone() }
     }
 
     fn publish_report(&self) {
@@ -192,9 +178,7 @@ impl Engine {
         self.cluster.catalog.wake();
         let keepers = self.keepers();
         keepers.iter().for_each(|keeper| keeper.stop_workers());
-        let stopped = wait_until(deadline, &|| {
-            keepers.iter().all(|keeper| keeper.workers_have_finished())
-        });
+        let stopped = wait_until(deadline, &|| keepers.iter().all(|keeper| keeper.workers_have_finished()));
         // After an unclean stop the others should miss this host, and fence it.
         if stopped && self.cluster.link.health().is_ok() && !self.cluster.roster.has_elder_twin() {
             let engine = self.clone();
@@ -206,14 +190,9 @@ impl Engine {
                     ..engine.card.clone()
                 });
             });
-            wait_until(
-                deadline.min(Instant::now() + Duration::from_secs(2)),
-                &|| {
-                    farewell
-                        .as_ref()
-                        .map_or(true, |thread| thread.is_finished())
-                },
-            );
+            wait_until(deadline.min(Instant::now() + Duration::from_secs(2)), &|| {
+                farewell.as_ref().map_or(true, |thread| thread.is_finished())
+            });
         }
         stopped
     }
@@ -223,7 +202,5 @@ fn machine_name() -> String {
     let mut name = [0u8; 256];
     // SAFETY: the buffer is longer than it is said to be, so it stays terminated.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    std::ffi::CStr::from_bytes_until_nul(&name)
-        .map(|name| name.to_string_lossy().into_owned())
-        .unwrap_or_default()
+    std::ffi::CStr::from_bytes_until_nul(&name).map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
 }

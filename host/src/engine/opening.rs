@@ -20,14 +20,8 @@ pub fn store_name(changelog_id: &str, partition: i32) -> String {
 
 pub fn lanes_for(transform: &Transform, mut assigned: Vec<Partition>) -> Vec<Lane> {
     let spec = transform.spec();
-    assigned.sort_by_key(|partition| {
-        (
-            partition.number,
-            spec.inputs
-                .iter()
-                .position(|input| *input == partition.topic),
-        )
-    });
+    assigned
+        .sort_by_key(|partition| (partition.number, spec.inputs.iter().position(|input| *input == partition.topic)));
     assigned
         .chunk_by(|a, b| spec.state && a.number == b.number)
         .map(|partitions| Lane::new(partitions.to_vec()))
@@ -36,9 +30,8 @@ pub fn lanes_for(transform: &Transform, mut assigned: Vec<Partition>) -> Vec<Lan
 
 impl Session<'_> {
     pub(super) fn open_lanes(&mut self) -> Result<(), End> {
-        let opening: Vec<_> = (0..self.lanes.len())
-            .filter(|&index| matches!(self.lanes[index].phase, Phase::Opening))
-            .collect();
+        let opening: Vec<_> =
+            (0..self.lanes.len()).filter(|&index| matches!(self.lanes[index].phase, Phase::Opening)).collect();
         if opening.is_empty() {
             return Ok(());
         }
@@ -60,9 +53,7 @@ impl Session<'_> {
         let (cluster, transform) = (&self.post.engine.cluster, self.plan.transform.clone());
         let all_begun = |transform: &Transform| {
             partitions.iter().all(|partition| {
-                transform
-                    .origin(&partition.topic, partition.number)
-                    .is_some_and(|origin| origin.begun)
+                transform.origin(&partition.topic, partition.number).is_some_and(|origin| origin.begun)
             })
         };
         let all_committed = partitions.iter().all(|partition| {
@@ -79,27 +70,16 @@ impl Session<'_> {
             cluster.catalog.sync()?;
         }
         // Starting on an old revision is no harm, except that it may lack a reset or a pause.
-        if !cluster
-            .catalog
-            .transform(&transform.name)
-            .is_some_and(|latest| Arc::ptr_eq(&latest, &transform))
-        {
+        if !cluster.catalog.transform(&transform.name).is_some_and(|latest| Arc::ptr_eq(&latest, &transform)) {
             return Ok(());
         }
 
         let mut begun = Vec::new();
         for index in opening {
             self.open_lane(index, &transform, &committed)?;
-            for cursor in self.lanes[index]
-                .cursors
-                .iter()
-                .filter(|_| self.lanes[index].has_opened())
-            {
+            for cursor in self.lanes[index].cursors.iter().filter(|_| self.lanes[index].has_opened()) {
                 let Partition { topic, number } = cursor.partition.clone();
-                if transform
-                    .origin(&topic, number)
-                    .is_some_and(|origin| !origin.begun)
-                {
+                if transform.origin(&topic, number).is_some_and(|origin| !origin.begun) {
                     begun.push((topic, number, cursor.checkpoint.origin));
                 }
             }
@@ -107,13 +87,9 @@ impl Session<'_> {
         // In this order, and before any record: the offset, then the catalog's note that there is one.
         self.commit()?;
         if !begun.is_empty() {
-            cluster.catalog.write(
-                &Request::internal(),
-                Command::Begun {
-                    name: transform.name.clone(),
-                    origins: begun,
-                },
-            )?;
+            cluster
+                .catalog
+                .write(&Request::internal(), Command::Begun { name: transform.name.clone(), origins: begun })?;
         }
         Ok(())
     }
@@ -122,23 +98,16 @@ impl Session<'_> {
     fn misfit(&self, lane: &Lane, transform: &Transform) -> Option<Halt> {
         let found = &self.topics.found;
         for topic in lane.cursors.iter().map(|cursor| &cursor.partition.topic) {
-            if transform.inputs.get(topic).map(|input| &input.topic_id)
-                != found.get(topic).map(|info| &info.id)
-            {
+            if transform.inputs.get(topic).map(|input| &input.topic_id) != found.get(topic).map(|info| &info.id) {
                 return Some(Halt::new(
                     HaltCode::InputRecreated,
-                    format!(
-                        "the topic {topic} has been deleted and created again, so the offsets no longer apply"
-                    ),
+                    format!("the topic {topic} has been deleted and created again, so the offsets no longer apply"),
                 ));
             }
         }
         let expected = transform.changelog.as_ref()?;
-        if let Some(input) = transform
-            .spec()
-            .inputs
-            .iter()
-            .find(|input| found[*input].partitions != expected.partitions)
+        if let Some(input) =
+            transform.spec().inputs.iter().find(|input| found[*input].partitions != expected.partitions)
         {
             let message = format!(
                 "{input} now has {} partitions, but the state is divided among {}, so keys no longer meet their state",
@@ -146,14 +115,8 @@ impl Session<'_> {
             );
             return Some(Halt::new(HaltCode::PartitionsChanged, message));
         }
-        let lost = format!(
-            "the changelog {} has been deleted, created again, or set to expire records",
-            expected.name
-        );
-        self.topics
-            .changelog
-            .is_none()
-            .then(|| Halt::new(HaltCode::ChangelogLost, lost))
+        let lost = format!("the changelog {} has been deleted, created again, or set to expire records", expected.name);
+        self.topics.changelog.is_none().then(|| Halt::new(HaltCode::ChangelogLost, lost))
     }
 
     fn open_lane(
@@ -170,9 +133,7 @@ impl Session<'_> {
         }
         // Two workers would otherwise both pass fencing, and write one changelog partition.
         if transform.spec().state && lane.cursors.len() != transform.spec().inputs.len() {
-            return Err(End::Rejoin(
-                "the group split one partition number among workers",
-            ));
+            return Err(End::Rejoin("the group split one partition number among workers"));
         }
 
         // Every cursor is decided before any is changed: a lane opens whole, or commits nothing.
@@ -195,39 +156,37 @@ impl Session<'_> {
                     checkpoint.redriven = match &before {
                         Some((_, before)) => before.redriven.clone(),
                         // Which letters were redriven is lost with the offset; none may go twice.
-                        None => transform.letter_topics.iter().map(|(id, topic)| (id.clone(), topic.redrive_end(*number))).collect(),
+                        None => transform
+                            .letter_topics
+                            .iter()
+                            .map(|(id, topic)| (id.clone(), topic.redrive_end(*number)))
+                            .collect(),
                     };
                     (origin.offset, before.map(|(offset, _)| offset), checkpoint)
                 }
             });
         }
         if let Some(changelog) = &self.topics.changelog {
-            lane.state_end = match starts
-                .iter()
-                .filter_map(|(.., checkpoint)| checkpoint.state_end)
-                .max()
-            {
+            lane.state_end = match starts.iter().filter_map(|(.., checkpoint)| checkpoint.state_end).max() {
                 Some(end) => end,
                 // Not the stable end: committed records may lie behind an open transaction.
-                None => self.post.engine.cluster.link.admin.offset(
-                    &Partition::new(&changelog.topic.name, lane.number),
-                    Position::TrueEnd,
-                )?,
+                None => self
+                    .post
+                    .engine
+                    .cluster
+                    .link
+                    .admin
+                    .offset(&Partition::new(&changelog.topic.name, lane.number), Position::TrueEnd)?,
             };
         }
         for (cursor, (position, committed, checkpoint)) in lane.cursors.iter_mut().zip(starts) {
-            (cursor.position, cursor.committed, cursor.checkpoint) =
-                (position, committed, checkpoint);
+            (cursor.position, cursor.committed, cursor.checkpoint) = (position, committed, checkpoint);
             if cursor.checkpoint.revision != transform.revision() {
                 self.transaction.start_span(transform, cursor)?;
                 lane.dirty = true;
             }
         }
-        lane.phase = if transform.spec().state {
-            Phase::Leasing
-        } else {
-            Phase::Ready
-        };
+        lane.phase = if transform.spec().state { Phase::Leasing } else { Phase::Ready };
         Ok(())
     }
 
@@ -241,15 +200,9 @@ impl Session<'_> {
         for lane in self.lanes.iter_mut().filter(|lane| lane.state.is_none()) {
             let partition = Partition::new(&changelog.topic.name, lane.number);
             if matches!(lane.phase, Phase::Leasing)
-                && let Some(store) = engine
-                    .disk
-                    .lease(&store_name(&changelog.topic.id, lane.number))?
+                && let Some(store) = engine.disk.lease(&store_name(&changelog.topic.id, lane.number))?
             {
-                let mark = store.resume(
-                    0..=lane.state_end,
-                    changelog.tombstone_retention_ms,
-                    now_ms(),
-                )?;
+                let mark = store.resume(0..=lane.state_end, changelog.tombstone_retention_ms, now_ms())?;
                 if mark.next_offset < lane.state_end {
                     tracing::info!(
                         transform = self.post.keeper.name,
@@ -260,17 +213,10 @@ impl Session<'_> {
                     );
                     self.reader.start(&partition, Some(mark.next_offset))?;
                 }
-                lane.phase = Phase::Restoring {
-                    store: Arc::new(store),
-                    mark,
-                    from: mark.next_offset,
-                };
+                lane.phase = Phase::Restoring { store: Arc::new(store), mark, from: mark.next_offset };
             }
             if let Some(store) = lane.finish_restore(changelog)? {
-                engine
-                    .cluster
-                    .queries
-                    .serve(&changelog.topic.id, lane.number, &store);
+                engine.cluster.queries.serve(&changelog.topic.id, lane.number, &store);
             }
             if !matches!(lane.phase, Phase::Restoring { .. }) {
                 self.reader.stop(&partition);

@@ -47,10 +47,7 @@ pub struct Fates<'a> {
 
 pub fn halt(post: Post, lane: &mut Lane, halt: Halt, cursor: Option<usize>) {
     let place = &lane.cursors[cursor.unwrap_or(0)].partition;
-    let offset = halt
-        .offset
-        .map(|offset| format!(" at offset {offset}"))
-        .unwrap_or_default();
+    let offset = halt.offset.map(|offset| format!(" at offset {offset}")).unwrap_or_default();
     post.announce(format!("halted {place}{offset}: {}", halt.message));
     lane.phase = Phase::Halted(Box::new(halt), cursor);
 }
@@ -71,27 +68,13 @@ impl Processor<'_> {
         let fates = &mut self.fates;
         let partition = &lane.cursors[cursor].partition;
         let subject = |record: &Record| Subject::Record(partition.clone(), record.offset);
-        let mut policy = if source == Source::Redrive {
-            OnError::DeadLetter
-        } else {
-            fates.transform.spec().on_error
-        };
+        let mut policy = if source == Source::Redrive { OnError::DeadLetter } else { fates.transform.spec().on_error };
         let mut known_failure = None;
-        if let Some(skip) = fates
-            .transform
-            .skip(&partition.topic, partition.number)
-            .filter(|_| source == Source::Input)
+        if let Some(skip) = fates.transform.skip(&partition.topic, partition.number).filter(|_| source == Source::Input)
         {
-            match records
-                .iter()
-                .position(|record| record.offset == skip.offset)
-            {
+            match records.iter().position(|record| record.offset == skip.offset) {
                 Some(0) => {
-                    policy = if skip.dead_letter {
-                        OnError::DeadLetter
-                    } else {
-                        OnError::Skip
-                    };
+                    policy = if skip.dead_letter { OnError::DeadLetter } else { OnError::Skip };
                     known_failure = Some(Failure::new(
                         FailureKind::Error,
                         "an operator passed over this record, on which the partition had halted",
@@ -107,16 +90,11 @@ impl Processor<'_> {
         }
 
         let settled = match known_failure {
-            Some(failure) => usize::from(
-                fates.settle(|| subject(&records[0]), &records[0], Err(failure), policy)?
-                    == Flow::Continue,
-            ),
+            Some(failure) => {
+                usize::from(fates.settle(|| subject(&records[0]), &records[0], Err(failure), policy)? == Flow::Continue)
+            }
             None => {
-                let mut batch = Batch {
-                    topic: &partition.topic,
-                    partition: partition.number,
-                    records,
-                };
+                let mut batch = Batch { topic: &partition.topic, partition: partition.number, records };
                 let mut shadow = self.shadow.as_mut().filter(|_| source == Source::Input);
                 if let Some(shadow) = &mut shadow {
                     batch.records = &records[..shadow.try_out(fates.post, batch, &mut lane.state)];
@@ -128,12 +106,7 @@ impl Processor<'_> {
                     if let Some(shadow) = &mut shadow {
                         shadow.compare(fates.post, &batch, index, &verdict);
                     }
-                    fates.settle(
-                        || subject(&records[index]),
-                        &records[index],
-                        verdict,
-                        policy,
-                    )
+                    fates.settle(|| subject(&records[index]), &records[index], verdict, policy)
                 })?
             }
         };
@@ -158,26 +131,17 @@ impl Processor<'_> {
             }
             let (fates, number) = (&mut self.fates, lane.number);
             let subject = || Subject::Timer(number, timer.clone());
-            let record = Record {
-                timestamp: Some(timer.at),
-                ..Record::keyed(&timer.key, None)
-            };
+            let record = Record { timestamp: Some(timer.at), ..Record::keyed(&timer.key, None) };
             let policy = fates.transform.spec().on_error;
             let flow = match fates.refused_before(&subject()) {
                 Some(failure) => {
                     let flow = fates.settle(subject, &record, Err(failure), policy)?;
-                    state.set_timer(
-                        timer.clock,
-                        &timer.key,
-                        (flow == Flow::Stop).then_some(timer.at),
-                    )?;
+                    state.set_timer(timer.clock, &timer.key, (flow == Flow::Stop).then_some(timer.at))?;
                     flow
                 }
                 None => self
                     .runner
-                    .fire(number, &timer, &mut lane.state, |verdict| {
-                        fates.settle(subject, &record, verdict, policy)
-                    })?,
+                    .fire(number, &timer, &mut lane.state, |verdict| fates.settle(subject, &record, verdict, policy))?,
             };
             if flow == Flow::Continue {
                 lane.dirty = true;
@@ -201,9 +165,7 @@ impl Processor<'_> {
 
 impl Fates<'_> {
     fn refused_before(&self, subject: &Subject) -> Option<Failure> {
-        self.suspicion
-            .conviction(subject, false)
-            .map(|message| Failure::new(FailureKind::Output, message))
+        self.suspicion.conviction(subject, false).map(|message| Failure::new(FailureKind::Output, message))
     }
 
     fn settle(
@@ -222,77 +184,46 @@ impl Fates<'_> {
         };
         let subject = subject();
         let (code, offset, place) = match &subject {
-            Subject::Record(partition, offset) => (
-                HaltCode::RecordFailed,
-                Some(*offset),
-                format!("{partition} offset {offset}"),
-            ),
+            Subject::Record(partition, offset) => {
+                (HaltCode::RecordFailed, Some(*offset), format!("{partition} offset {offset}"))
+            }
             Subject::Timer(number, timer) => (
                 HaltCode::TimerFailed,
                 None,
-                format!(
-                    "the {} timer for {} on partition {number}",
-                    timer.clock.name(),
-                    timer.at
-                ),
+                format!("the {} timer for {} on partition {number}", timer.clock.name(), timer.at),
             ),
         };
-        let halt =
-            match policy {
-                OnError::Halt => Some(Halt::new(code, &*failure.message)),
-                OnError::Skip => None,
-                OnError::DeadLetter => self.dead_letter(&subject, record, &failure)?.err().map(
-                    |reason| {
-                        Halt::new(
-                            HaltCode::DeadLetterFailed,
-                            format!(
-                                "the dead letter cannot be written: {reason}. The failure was: {}",
-                                failure.message
-                            ),
-                        )
-                    },
-                ),
-            };
+        let halt = match policy {
+            OnError::Halt => Some(Halt::new(code, &*failure.message)),
+            OnError::Skip => None,
+            OnError::DeadLetter => self.dead_letter(&subject, record, &failure)?.err().map(|reason| {
+                Halt::new(
+                    HaltCode::DeadLetterFailed,
+                    format!("the dead letter cannot be written: {reason}. The failure was: {}", failure.message),
+                )
+            }),
+        };
         if let Some(halt) = halt {
             self.post.keeper.meters.errors[failure.kind as usize].inc();
-            self.halt = Some(Halt {
-                kind: Some(failure.kind),
-                offset,
-                ..halt
-            });
+            self.halt = Some(Halt { kind: Some(failure.kind), offset, ..halt });
             return Ok(Flow::Stop);
         }
         self.transaction.work.errors[failure.kind as usize] += 1;
-        let fate = if policy == OnError::Skip {
-            "skipped"
-        } else {
-            "dead-lettered"
-        };
+        let fate = if policy == OnError::Skip { "skipped" } else { "dead-lettered" };
         (self.post.keeper.log)(Level::Warn, format!("{fate} {place}: {}", failure.message));
         Ok(Flow::Continue)
     }
 
     /// Under suspicion, waits for the broker's answer, so that a refusal can only be the subject's.
-    fn confirm(
-        &mut self,
-        sent: kafka::Result<()>,
-        subject: impl Fn() -> Subject,
-        letter: bool,
-    ) -> Result<Flow, End> {
+    fn confirm(&mut self, sent: kafka::Result<()>, subject: impl Fn() -> Subject, letter: bool) -> Result<Flow, End> {
         if !self.suspicion.is_aroused() {
             return Ok(sent.map(|()| Flow::Continue)?);
         }
         match sent.and_then(|()| self.transaction.flush()) {
             Ok(()) => self.suspicion.acquit_one(),
             Err(error) if error.cause == Cause::Refused => {
-                self.suspicion.convict(Conviction {
-                    subject: subject(),
-                    letter,
-                    message: error.to_string(),
-                });
-                return Err(End::Renew(
-                    "the broker refused a record, which is now known",
-                ));
+                self.suspicion.convict(Conviction { subject: subject(), letter, message: error.to_string() });
+                return Err(End::Renew("the broker refused a record, which is now known"));
             }
             Err(error) => return Err(error.into()),
         }
@@ -313,21 +244,13 @@ impl Fates<'_> {
             return Ok(Err(refusal.to_owned()));
         }
         let (input, partition, offset, timer) = match subject {
-            Subject::Record(partition, offset) => (
-                Some(partition.topic.clone()),
-                partition.number,
-                Some(*offset),
-                None,
-            ),
-            Subject::Timer(number, timer) => {
-                (None, *number, None, Some(timer.clock.name().to_owned()))
+            Subject::Record(partition, offset) => {
+                (Some(partition.topic.clone()), partition.number, Some(*offset), None)
             }
+            Subject::Timer(number, timer) => (None, *number, None, Some(timer.clock.name().to_owned())),
         };
         // A long message gives way to the record itself.
-        let room = topic
-            .max_bytes
-            .saturating_sub(record.size_on_wire() + 1024)
-            .max(64);
+        let room = topic.max_bytes.saturating_sub(record.size_on_wire() + 1024).max(64);
         let error = LetterError {
             topic: input,
             partition,
@@ -350,9 +273,7 @@ impl Fates<'_> {
             .transform
             .letter_topics
             .get(&info.id)
-            .map_or(partition % info.partitions, |pinned| {
-                pinned.partition_for(partition)
-            });
+            .map_or(partition % info.partitions, |pinned| pinned.partition_for(partition));
         let sent = self.transaction.send_letter(destination, &letter);
         self.confirm(sent, || subject.clone(), true).map(|_| Ok(()))
     }

@@ -25,19 +25,8 @@ pub struct Backlog {
 pub fn backlog(transform: &Transform, topics: &Topics, cursor: &Cursor) -> Option<Backlog> {
     let topic = &topics.letters.as_ref()?.name;
     let topic_id = &topics.found[topic].id;
-    let (asked, number) = (
-        transform.letter_topics.get(topic_id)?,
-        cursor.partition.number,
-    );
-    let (next, end) = (
-        cursor
-            .checkpoint
-            .redriven
-            .get(topic_id)
-            .copied()
-            .unwrap_or(0),
-        asked.redrive_end(number),
-    );
+    let (asked, number) = (transform.letter_topics.get(topic_id)?, cursor.partition.number);
+    let (next, end) = (cursor.checkpoint.redriven.get(topic_id).copied().unwrap_or(0), asked.redrive_end(number));
     (next < end).then(|| Backlog {
         topic_id: topic_id.clone(),
         letters: Partition::new(topic, asked.partition_for(number)),
@@ -58,26 +47,18 @@ impl Redrive {
     /// Starts on the first running lane that has letters waiting.
     pub fn find(processor: &Processor, lanes: &[Lane]) -> Result<Option<Self>, End> {
         let (fates, link) = (&processor.fates, &processor.fates.post.engine.cluster.link);
-        for (lane, cursors) in lanes
-            .iter()
-            .enumerate()
-            .filter(|(_, lane)| lane.is_running())
-            .map(|(index, lane)| (index, &lane.cursors))
+        for (lane, cursors) in
+            lanes.iter().enumerate().filter(|(_, lane)| lane.is_running()).map(|(index, lane)| (index, &lane.cursors))
         {
-            if let Some((cursor, backlog)) =
-                cursors.iter().enumerate().find_map(|(index, cursor)| {
-                    Some((index, backlog(fates.transform, fates.topics, cursor)?))
-                })
+            if let Some((cursor, backlog)) = cursors
+                .iter()
+                .enumerate()
+                .find_map(|(index, cursor)| Some((index, backlog(fates.transform, fates.topics, cursor)?)))
             {
                 let mut reader = Reader::for_scans(&link.settings)?;
                 let earliest = link.admin.offset(&backlog.letters, Position::Earliest)?;
                 reader.start(&backlog.letters, Some(backlog.next.max(earliest)))?;
-                return Ok(Some(Self {
-                    reader,
-                    lane,
-                    cursor,
-                    backlog,
-                }));
+                return Ok(Some(Self { reader, lane, cursor, backlog }));
             }
         }
         Ok(None)
@@ -93,11 +74,7 @@ impl Redrive {
             let next = match fetched.event {
                 Event::Records(letters) if letters[0].offset >= backlog.end => backlog.end,
                 Event::Records(letters) => {
-                    let record = original(
-                        &letters[0],
-                        processor.fates.transform,
-                        &lane.cursors[self.cursor].partition,
-                    );
+                    let record = original(&letters[0], processor.fates.transform, &lane.cursors[self.cursor].partition);
                     if let Some(record) = record
                         && processor.records(lane, self.cursor, &[record], Source::Redrive)? == 0
                     {
@@ -112,10 +89,7 @@ impl Redrive {
             };
             // Letters past the end include those that this redrive writes.
             backlog.next = next.min(backlog.end).max(backlog.next);
-            lane.cursors[self.cursor]
-                .checkpoint
-                .redriven
-                .insert(backlog.topic_id.clone(), backlog.next);
+            lane.cursors[self.cursor].checkpoint.redriven.insert(backlog.topic_id.clone(), backlog.next);
             lane.dirty = true;
         }
         Ok(lane.is_running() && backlog.next < backlog.end)
@@ -123,17 +97,8 @@ impl Redrive {
 }
 
 /// The record as it first came, if the letter is this transform's and this partition's.
-fn original<'a>(
-    letter: &Record<'a>,
-    transform: &Transform,
-    input: &Partition,
-) -> Option<Record<'a>> {
+fn original<'a>(letter: &Record<'a>, transform: &Transform, input: &Partition) -> Option<Record<'a>> {
     let (record, error) = letter::open(letter)?;
-    let ours =
-        error.transform_id == transform.id && input.is(error.topic.as_deref()?, error.partition);
-    ours.then_some(Record {
-        offset: error.offset?,
-        timestamp: error.timestamp,
-        ..record
-    })
+    let ours = error.transform_id == transform.id && input.is(error.topic.as_deref()?, error.partition);
+    ours.then_some(Record { offset: error.offset?, timestamp: error.timestamp, ..record })
 }

@@ -75,15 +75,8 @@ macro_rules! processor {
 }
 
 fn stamp(transform: &Transform) -> Option<Stamp> {
-    let (version, revision) = (
-        transform.spec().version?.to_string(),
-        transform.revision().to_string(),
-    );
-    transform.spec().stamp.then(|| Stamp {
-        transform: transform.name.clone(),
-        version,
-        revision,
-    })
+    let (version, revision) = (transform.spec().version?.to_string(), transform.revision().to_string());
+    transform.spec().stamp.then(|| Stamp { transform: transform.name.clone(), version, revision })
 }
 
 impl<'a> Session<'a> {
@@ -93,21 +86,14 @@ impl<'a> Session<'a> {
             Err(end) => return end,
         };
         let Err(end) = session.work();
-        let Self {
-            member,
-            transaction,
-            suspicion,
-            ..
-        } = { session };
+        let Self { member, transaction, suspicion, .. } = { session };
         let (abandoned, work) = (transaction.began.is_some(), transaction.work);
         drop(transaction);
         if abandoned {
             post.keeper.meters.aborted(&end);
         }
         match &end {
-            End::Kafka(error) if error.cause == Cause::Refused => {
-                suspicion.arouse(work.records_in + work.timers)
-            }
+            End::Kafka(error) if error.cause == Cause::Refused => suspicion.arouse(work.records_in + work.timers),
             // The next session takes this one's place in the group, and ends its transaction.
             End::Kafka(_) | End::Renew(_) => {}
             // There may be no next session for a long time, and others would wait for both.
@@ -131,19 +117,11 @@ impl<'a> Session<'a> {
         let transaction = Transaction::new(post, &topics)?;
         let membership = Membership {
             group: &link.namespace.group(&transform.name, &transform.id),
-            instance: &format!(
-                "{}.{}.{:08x}",
-                cluster.identity.host,
-                post.worker.index,
-                topics.shape_of(&spec.inputs)
-            ),
+            instance: &format!("{}.{}.{:08x}", cluster.identity.host, post.worker.index, topics.shape_of(&spec.inputs)),
             topics: &spec.inputs,
             copartitioned: spec.state,
         };
-        let (member, reader) = (
-            Member::join(&link.settings, &membership)?,
-            Reader::new(&link.settings)?,
-        );
+        let (member, reader) = (Member::join(&link.settings, &membership)?, Reader::new(&link.settings)?);
         let (lanes, generation, shadow, redrive) = Default::default();
         Ok(Self {
             post,
@@ -177,19 +155,16 @@ impl<'a> Session<'a> {
             }
             let busy = self.redrive.is_some() || self.timers_waiting;
             let pending = self.has_work();
-            let settling = self.lanes.iter().any(|lane| {
-                matches!(
-                    lane.phase,
-                    Phase::Opening | Phase::Leasing | Phase::Restoring { .. }
-                )
-            });
+            let settling = self
+                .lanes
+                .iter()
+                .any(|lane| matches!(lane.phase, Phase::Opening | Phase::Leasing | Phase::Restoring { .. }));
             let wait = match (busy || pending, settling || self.generation.is_none()) {
                 (true, _) => Duration::ZERO,
                 (false, true) => TEND_EVERY,
                 (false, false) => IDLE_WAIT,
             };
-            let fed = self.read(wait)?
-                || (pending && !busy && self.is_behind() && self.read(FETCH_PATIENCE)?);
+            let fed = self.read(wait)? || (pending && !busy && self.is_behind() && self.read(FETCH_PATIENCE)?);
             if self.has_work() {
                 self.transaction.begin()?;
                 if !fed && !busy {
@@ -208,27 +183,15 @@ impl<'a> Session<'a> {
     }
 
     fn is_full(&self) -> bool {
-        let state_bytes = self
-            .lanes
-            .iter()
-            .filter_map(|lane| lane.state.as_ref())
-            .map(|state| state.written_bytes());
-        self.transaction
-            .began
-            .is_some_and(|began| began.elapsed() > MAX_TRANSACTION_AGE)
+        let state_bytes = self.lanes.iter().filter_map(|lane| lane.state.as_ref()).map(|state| state.written_bytes());
+        self.transaction.began.is_some_and(|began| began.elapsed() > MAX_TRANSACTION_AGE)
             || state_bytes.sum::<usize>() > MAX_STATE_BYTES
     }
 
     fn is_behind(&self) -> bool {
-        let mut cursors = self
-            .lanes
-            .iter()
-            .filter(|lane| lane.is_running())
-            .flat_map(|lane| &lane.cursors);
+        let mut cursors = self.lanes.iter().filter(|lane| lane.is_running()).flat_map(|lane| &lane.cursors);
         cursors.any(|cursor| {
-            self.reader
-                .known_end(&cursor.partition)
-                .is_some_and(|end| end - cursor.position > BACKLOG_RECORDS)
+            self.reader.known_end(&cursor.partition).is_some_and(|end| end - cursor.position > BACKLOG_RECORDS)
         })
     }
 
@@ -236,52 +199,25 @@ impl<'a> Session<'a> {
         if !self.has_work() {
             return Ok(());
         }
-        let generation = self
-            .generation
-            .as_ref()
-            .ok_or(End::Renew("work was left without partitions"))?;
-        self.topics
-            .verify(&self.post.engine.cluster.link.admin, TOPIC_CHECK_AGE)?;
-        self.transaction
-            .commit(self.post, &mut self.lanes, generation)?;
+        let generation = self.generation.as_ref().ok_or(End::Renew("work was left without partitions"))?;
+        self.topics.verify(&self.post.engine.cluster.link.admin, TOPIC_CHECK_AGE)?;
+        self.transaction.commit(self.post, &mut self.lanes, generation)?;
         self.suspicion.review(self.plan.transform.revision());
-        self.topics
-            .watch(&self.post.engine.cluster.link.admin, &self.plan.transform)
+        self.topics.watch(&self.post.engine.cluster.link.admin, &self.plan.transform)
     }
 
     /// Handles the reader's next event, and returns whether there was one.
     fn read(&mut self, wait: Duration) -> Result<bool, End> {
-        let restoring = self
-            .lanes
-            .iter()
-            .any(|lane| matches!(lane.phase, Phase::Restoring { .. }));
-        let appetite = if restoring {
-            1024
-        } else {
-            self.runner.appetite()
-        };
-        let Some(Fetched {
-            topic,
-            partition,
-            event,
-        }) = self.reader.next(wait, appetite)
-        else {
+        let restoring = self.lanes.iter().any(|lane| matches!(lane.phase, Phase::Restoring { .. }));
+        let appetite = if restoring { 1024 } else { self.runner.appetite() };
+        let Some(Fetched { topic, partition, event }) = self.reader.next(wait, appetite) else {
             return Ok(false);
         };
         if let Event::Failed(error) = event {
             // A missing topic is reported as such by the next session.
-            return Err(if error.cause == Cause::Missing {
-                End::Rejoin("a topic has gone")
-            } else {
-                error.into()
-            });
+            return Err(if error.cause == Cause::Missing { End::Rejoin("a topic has gone") } else { error.into() });
         }
-        if self
-            .topics
-            .changelog
-            .as_ref()
-            .is_some_and(|changelog| changelog.topic.name == topic)
-        {
+        if self.topics.changelog.as_ref().is_some_and(|changelog| changelog.topic.name == topic) {
             if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.number == partition)
                 && let Some(reason) = lane.restore(event)?
             {
@@ -292,12 +228,7 @@ impl<'a> Session<'a> {
         // A lane that is not running starts the reader again from its position, so this may be dropped.
         let mut running = self.lanes.iter_mut().filter(|lane| lane.is_running());
         let found = running.find_map(|lane| {
-            Some((
-                lane.cursors
-                    .iter()
-                    .position(|cursor| cursor.partition.is(topic, partition))?,
-                lane,
-            ))
+            Some((lane.cursors.iter().position(|cursor| cursor.partition.is(topic, partition))?, lane))
         });
         let Some((index, lane)) = found else {
             return Ok(true);
@@ -325,18 +256,12 @@ impl<'a> Session<'a> {
                 cursor.silent_since.get_or_insert_with(Instant::now);
             }
             Event::OutOfRange | Event::Failed(_) => {
-                self.topics
-                    .verify(&self.post.engine.cluster.link.admin, Duration::ZERO)?;
+                self.topics.verify(&self.post.engine.cluster.link.admin, Duration::ZERO)?;
                 let message = format!(
                     "the partition no longer holds offset {}: retention has deleted records before they were processed, or the log was truncated",
                     cursor.position
                 );
-                halt(
-                    self.post,
-                    lane,
-                    Halt::new(HaltCode::OffsetOutOfRange, message),
-                    Some(index),
-                );
+                halt(self.post, lane, Halt::new(HaltCode::OffsetOutOfRange, message), Some(index));
             }
         }
         Ok(true)
@@ -352,28 +277,18 @@ impl<'a> Session<'a> {
         while let Some(rebalance) = self.member.poll(Duration::ZERO)? {
             self.rebalance(rebalance)?;
         }
-        if let Some(plan) = self
-            .post
-            .keeper
-            .plan()
-            .filter(|plan| !Arc::ptr_eq(plan, &self.plan))
-        {
+        if let Some(plan) = self.post.keeper.plan().filter(|plan| !Arc::ptr_eq(plan, &self.plan)) {
             self.adopt(plan)?;
         }
         if !self.has_work() {
-            self.topics
-                .watch(&self.post.engine.cluster.link.admin, &self.plan.transform)?;
+            self.topics.watch(&self.post.engine.cluster.link.admin, &self.plan.transform)?;
         }
         self.open_lanes()?;
         self.tend_restores()?;
         self.tend_fetching()?;
         self.tend_shadow();
         self.timers_waiting = false;
-        for lane in self
-            .lanes
-            .iter_mut()
-            .filter(|lane| lane.is_running() && lane.state.is_some())
-        {
+        for lane in self.lanes.iter_mut().filter(|lane| lane.is_running() && lane.state.is_some()) {
             lane.note_idle_inputs();
             self.timers_waiting |= !processor!(self).fire_timers(lane)?;
         }
@@ -386,11 +301,9 @@ impl<'a> Session<'a> {
 
     fn rebalance(&mut self, rebalance: Rebalance) -> Result<(), End> {
         match rebalance {
-            Rebalance::Revoked { lost: true } if self.has_work() => Err(crate::kafka::Error::new(
-                Cause::Fenced,
-                "the partitions were given to another worker",
-            )
-            .into()),
+            Rebalance::Revoked { lost: true } if self.has_work() => {
+                Err(crate::kafka::Error::new(Cause::Fenced, "the partitions were given to another worker").into())
+            }
             Rebalance::Revoked { .. } => {
                 // Before the release: the group waits, so the generation still holds.
                 self.commit()?;
@@ -398,9 +311,7 @@ impl<'a> Session<'a> {
                 (self.lanes, self.generation, self.redrive) = Default::default();
                 Ok(self.member.release()?)
             }
-            Rebalance::Assigned(..) if self.generation.is_some() => {
-                Err(End::Renew("partitions were assigned twice"))
-            }
+            Rebalance::Assigned(..) if self.generation.is_some() => Err(End::Renew("partitions were assigned twice")),
             Rebalance::Assigned(partitions, generation) => {
                 tracing::info!(
                     transform = self.post.keeper.name,
@@ -408,10 +319,7 @@ impl<'a> Session<'a> {
                     partitions = partitions.len(),
                     "partitions assigned"
                 );
-                (self.lanes, self.generation) = (
-                    lanes_for(&self.plan.transform, partitions),
-                    Some(generation),
-                );
+                (self.lanes, self.generation) = (lanes_for(&self.plan.transform, partitions), Some(generation));
                 Ok(())
             }
         }
@@ -426,29 +334,19 @@ impl<'a> Session<'a> {
         }
         let revised = old.revision() != new.revision();
         let disturbed = self.lanes.iter().any(|lane| {
-            lane.cursors
-                .iter()
-                .map(|cursor| &cursor.partition)
-                .any(|at| {
-                    let origin = |transform: &Transform| {
-                        transform
-                            .origin(&at.topic, at.number)
-                            .map(|origin| origin.sequence)
-                    };
-                    origin(old) != origin(new)
-                        || lane.is_halted()
-                            && (revised
-                                || old.skip(&at.topic, at.number) != new.skip(&at.topic, at.number))
-                })
+            lane.cursors.iter().map(|cursor| &cursor.partition).any(|at| {
+                let origin =
+                    |transform: &Transform| transform.origin(&at.topic, at.number).map(|origin| origin.sequence);
+                origin(old) != origin(new)
+                    || lane.is_halted() && (revised || old.skip(&at.topic, at.number) != new.skip(&at.topic, at.number))
+            })
         });
         if disturbed
             || !old.spec().written_topics().eq(new.spec().written_topics())
             || old.spec().outputs.len() != new.spec().outputs.len()
             || old.changelog != new.changelog
         {
-            return Err(End::Renew(
-                "an operator has changed the transform's topics or offsets, or addressed a halt",
-            ));
+            return Err(End::Renew("an operator has changed the transform's topics or offsets, or addressed a halt"));
         }
         if revised {
             self.guest = plan.guest.clone()?;
@@ -456,9 +354,7 @@ impl<'a> Session<'a> {
             (self.shadow, self.redrive) = (None, None);
             self.suspicion.review(new.revision());
             for lane in self.lanes.iter_mut().filter(|lane| lane.has_opened()) {
-                lane.cursors
-                    .iter_mut()
-                    .try_for_each(|cursor| self.transaction.start_span(new, cursor))?;
+                lane.cursors.iter_mut().try_for_each(|cursor| self.transaction.start_span(new, cursor))?;
                 lane.dirty = true;
             }
         }
@@ -470,20 +366,14 @@ impl<'a> Session<'a> {
         let may_run = self.guest.tables_are_ready()? && !self.plan.transform.spec().paused;
         for lane in &mut self.lanes {
             if matches!(lane.phase, Phase::Ready | Phase::Running) {
-                lane.phase = if may_run {
-                    Phase::Running
-                } else {
-                    Phase::Ready
-                };
+                lane.phase = if may_run { Phase::Running } else { Phase::Ready };
             }
             if lane.fetching != lane.is_running() {
                 lane.fetching = lane.is_running();
                 for cursor in &mut lane.cursors {
                     cursor.silent_since = None;
                     match lane.fetching {
-                        true => self
-                            .reader
-                            .start(&cursor.partition, Some(cursor.position))?,
+                        true => self.reader.start(&cursor.partition, Some(cursor.position))?,
                         false => self.reader.stop(&cursor.partition),
                     }
                 }
@@ -493,25 +383,11 @@ impl<'a> Session<'a> {
     }
 
     fn tend_shadow(&mut self) {
-        match self
-            .plan
-            .candidate
-            .as_ref()
-            .filter(|(_, candidate)| candidate.tables_are_ready() == Ok(true))
-        {
-            Some((rollout, _))
-                if self
-                    .shadow
-                    .as_ref()
-                    .is_some_and(|shadow| shadow.rollout == rollout.id) => {}
+        match self.plan.candidate.as_ref().filter(|(_, candidate)| candidate.tables_are_ready() == Ok(true)) {
+            Some((rollout, _)) if self.shadow.as_ref().is_some_and(|shadow| shadow.rollout == rollout.id) => {}
             Some((rollout, candidate)) => {
-                self.shadow = Some(Shadow::start(
-                    self.post,
-                    rollout,
-                    candidate,
-                    &self.guest,
-                    self.runner.rules.stamp.clone(),
-                ))
+                self.shadow =
+                    Some(Shadow::start(self.post, rollout, candidate, &self.guest, self.runner.rules.stamp.clone()))
             }
             None => self.shadow = None,
         }
@@ -520,31 +396,19 @@ impl<'a> Session<'a> {
     fn publish(&self) {
         let (transform, worker) = (&self.plan.transform, self.post.worker);
         let redriving = |cursor: &_| redrive::backlog(transform, &self.topics, cursor).is_some();
-        let partitions = self.lanes.iter().flat_map(|lane| {
-            lane.report(
-                worker.index,
-                transform.revision(),
-                transform.spec().paused,
-                redriving,
-            )
-        });
+        let partitions = self
+            .lanes
+            .iter()
+            .flat_map(|lane| lane.report(worker.index, transform.revision(), transform.spec().paused, redriving));
         let mut status = worker.status.lock();
         status.partitions = partitions.collect();
         // Only once the session has shown that it works, so that a lasting problem does not flicker.
         let at_rest = |lane: &Lane| match lane.phase {
             Phase::Opening | Phase::Leasing => false,
-            Phase::Running => {
-                !lane.dirty
-                    && lane
-                        .cursors
-                        .iter()
-                        .all(|cursor| cursor.silent_since.is_some())
-            }
+            Phase::Running => !lane.dirty && lane.cursors.iter().all(|cursor| cursor.silent_since.is_some()),
             _ => true,
         };
-        if self.transaction.has_committed_records
-            || self.generation.is_some() && self.lanes.iter().all(at_rest)
-        {
+        if self.transaction.has_committed_records || self.generation.is_some() && self.lanes.iter().all(at_rest) {
             status.problem = None;
         }
     }

@@ -27,46 +27,22 @@ pub struct Shadow {
 }
 
 fn update_trial(post: Post, rollout: i64, update: impl FnOnce(&mut Trial)) {
-    if let Some(trial) = post
-        .keeper
-        .trial
-        .lock()
-        .as_mut()
-        .filter(|trial| trial.rollout == rollout)
-    {
+    if let Some(trial) = post.keeper.trial.lock().as_mut().filter(|trial| trial.rollout == rollout) {
         update(trial);
     }
 }
 
 impl Shadow {
     /// It gets the current revision's `stamp`, which would otherwise make every output differ.
-    pub fn start(
-        post: Post,
-        rollout: &Rollout,
-        candidate: &Guest,
-        current: &Guest,
-        stamp: Option<Stamp>,
-    ) -> Self {
+    pub fn start(post: Post, rollout: &Rollout, candidate: &Guest, current: &Guest, stamp: Option<Stamp>) -> Self {
         let admin = &post.engine.cluster.link.admin;
-        let topics = rollout
-            .spec
-            .outputs
-            .iter()
-            .map(|name| output_topic(admin, name, &admin.describe_one(name)?));
-        let topics = topics
-            .collect::<Result<_, _>>()
-            .map_err(|error| error.to_string());
-        let started = topics.and_then(|topics| {
-            candidate
-                .start(topics, stamp)
-                .map_err(|error| error.to_string())
-        });
+        let topics = rollout.spec.outputs.iter().map(|name| output_topic(admin, name, &admin.describe_one(name)?));
+        let topics = topics.collect::<Result<_, _>>().map_err(|error| error.to_string());
+        let started = topics.and_then(|topics| candidate.start(topics, stamp).map_err(|error| error.to_string()));
         Self {
             rollout: rollout.id,
             runner: started
-                .map_err(|reason| {
-                    update_trial(post, rollout.id, |trial| trial.cannot_start = Some(reason))
-                })
+                .map_err(|reason| update_trial(post, rollout.id, |trial| trial.cannot_start = Some(reason)))
                 .ok(),
             topics: rollout.spec.outputs.clone(),
             current_topics: current.environment.outputs.clone(),
@@ -99,9 +75,7 @@ impl Shadow {
             Ok(_) => {}
             Err(error) => {
                 self.runner = None;
-                update_trial(post, self.rollout, |trial| {
-                    trial.cannot_start = Some(error.to_string())
-                });
+                update_trial(post, self.rollout, |trial| trial.cannot_start = Some(error.to_string()));
                 return batch.records.len();
             }
         }
@@ -117,24 +91,13 @@ impl Shadow {
             (Some(failure), None) => Some((ExampleKind::Failure, clip(&failure.message, 1000))),
             _ if candidate.differs_from(&current) => Some((
                 ExampleKind::Difference,
-                format!(
-                    "current: {}\ncandidate: {}",
-                    self.show(&current),
-                    self.show(candidate)
-                ),
+                format!("current: {}\ncandidate: {}", self.show(&current), self.show(candidate)),
             )),
             _ => None,
         };
-        let mut tally = Tally {
-            records: 1,
-            ..Tally::default()
-        };
+        let mut tally = Tally { records: 1, ..Tally::default() };
         if let Some((kind, detail)) = finding {
-            *(if kind == ExampleKind::Failure {
-                &mut tally.failures
-            } else {
-                &mut tally.differences
-            }) = 1;
+            *(if kind == ExampleKind::Failure { &mut tally.failures } else { &mut tally.differences }) = 1;
             tally.examples.push(Example {
                 topic: batch.topic.to_owned(),
                 partition: batch.partition,
@@ -148,11 +111,7 @@ impl Shadow {
 
     fn show(&self, outcome: &Outcome) -> String {
         let mut outputs: Vec<_> = outcome.outputs.iter().take(3).cloned().collect();
-        self.secrets.iter().for_each(|secrets| {
-            outputs
-                .iter_mut()
-                .for_each(|output| secrets.hide_in(output))
-        });
+        self.secrets.iter().for_each(|secrets| outputs.iter_mut().for_each(|output| secrets.hide_in(output)));
         match &outcome.error {
             Some(failure) => format!("failed: {}", clip(&failure.message, 500)),
             None => clip(&serde_json::to_string(&outputs).unwrap_or_default(), 500),

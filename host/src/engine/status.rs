@@ -8,9 +8,7 @@ use utoipa::ToSchema;
 
 use super::Engine;
 use crate::catalog::{Rollout, Tally, Transform};
-use crate::cluster::{
-    Halt, HostReport, PartitionState, ProblemCode, Restore, TransformReport, Trial,
-};
+use crate::cluster::{Halt, HostReport, PartitionState, ProblemCode, Restore, TransformReport, Trial};
 use crate::kafka::Partition;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -84,14 +82,8 @@ impl Engine {
     pub fn status_board(&self) -> Board<'_> {
         let mut peers = self.cluster.roster.peers();
         peers.sort_by_key(|peer| std::cmp::Reverse(peer.heard));
-        let live = peers
-            .into_iter()
-            .filter(|peer| peer.alive)
-            .map(|peer| peer.report);
-        Board {
-            engine: self,
-            hosts: [Arc::new(self.report())].into_iter().chain(live).collect(),
-        }
+        let live = peers.into_iter().filter(|peer| peer.alive).map(|peer| peer.report);
+        Board { engine: self, hosts: [Arc::new(self.report())].into_iter().chain(live).collect() }
     }
 }
 
@@ -101,30 +93,17 @@ impl Board<'_> {
     }
 
     pub fn is_live(&self, transform: &Transform) -> bool {
-        self.engine
-            .cluster
-            .catalog
-            .transform(&transform.name)
-            .is_some_and(|live| live.id == transform.id)
+        self.engine.cluster.catalog.transform(&transform.name).is_some_and(|live| live.id == transform.id)
     }
 
     /// Each host's id and report.
-    pub fn reports(
-        &self,
-        transform: &Transform,
-    ) -> impl Iterator<Item = (&String, &TransformReport)> {
-        self.hosts
-            .iter()
-            .filter_map(|host| Some((&host.id, host.transforms.get(&transform.id)?)))
+    pub fn reports(&self, transform: &Transform) -> impl Iterator<Item = (&String, &TransformReport)> {
+        self.hosts.iter().filter_map(|host| Some((&host.id, host.transforms.get(&transform.id)?)))
     }
 
     /// All hosts' parts in a rollout, added up.
     pub fn trial(&self, transform: &Transform, rollout: &Rollout) -> Trial {
-        let mut total = Trial {
-            rollout: rollout.id,
-            tally: Tally::default(),
-            cannot_start: None,
-        };
+        let mut total = Trial { rollout: rollout.id, tally: Tally::default(), cannot_start: None };
         for trial in self
             .reports(transform)
             .filter_map(|(_, report)| report.trial.as_ref())
@@ -140,9 +119,7 @@ impl Board<'_> {
         let mut claims = BTreeMap::new();
         for (host, report) in self.reports(transform) {
             for claim in &report.partitions {
-                claims
-                    .entry((&claim.topic, claim.partition))
-                    .or_insert((host, claim));
+                claims.entry((&claim.topic, claim.partition)).or_insert((host, claim));
             }
         }
         let monitor = &self.engine.monitor;
@@ -150,22 +127,12 @@ impl Board<'_> {
         let mut partitions = Vec::new();
         for topic in &transform.spec().inputs {
             let ends = ends.get(topic).map_or(&[][..], Vec::as_slice);
-            let claimed = claims
-                .range((topic, 0)..=(topic, i32::MAX))
-                .next_back()
-                .map_or(0, |((_, last), _)| last + 1);
+            let claimed = claims.range((topic, 0)..=(topic, i32::MAX)).next_back().map_or(0, |((_, last), _)| last + 1);
             for partition in 0..claimed.max(ends.len() as i32) {
                 let (host, claim) = claims.get(&(topic, partition)).copied().unzip();
-                let remembered = || {
-                    offsets
-                        .get(&transform.id)?
-                        .get(&Partition::new(topic, partition))
-                        .copied()
-                };
+                let remembered = || offsets.get(&transform.id)?.get(&Partition::new(topic, partition)).copied();
                 let halted = claim.is_some_and(|claim| claim.halt.is_some());
-                let offset = claim
-                    .and_then(|claim| claim.offset)
-                    .or_else(|| remembered().filter(|_| !halted));
+                let offset = claim.and_then(|claim| claim.offset).or_else(|| remembered().filter(|_| !halted));
                 let end = ends.get(partition as usize).copied().flatten();
                 partitions.push(PartitionStatus {
                     topic: topic.clone(),
@@ -189,40 +156,20 @@ impl Board<'_> {
     pub fn status(&self, transform: &Transform) -> Status {
         let link = &self.engine.cluster.link;
         let partitions = self.partitions(transform);
-        let reported = self.reports(transform).flat_map(|(host, report)| {
-            report
-                .problems
-                .iter()
-                .map(move |problem| (&**host, problem.clone()))
-        });
-        let outage = link
-            .health()
-            .err()
-            .map(|error| (self.own_id(), error.into()));
+        let reported = self
+            .reports(transform)
+            .flat_map(|(host, report)| report.problems.iter().map(move |problem| (&**host, problem.clone())));
+        let outage = link.health().err().map(|error| (self.own_id(), error.into()));
         let mut problems: Vec<_> = outage
             .into_iter()
             .chain(reported)
-            .map(|(host, problem)| HostProblem {
-                host: host.to_owned(),
-                code: problem.code,
-                message: problem.message,
-            })
+            .map(|(host, problem)| HostProblem { host: host.to_owned(), code: problem.code, message: problem.message })
             .collect();
         problems.dedup_by(|a, b| (&a.host, a.code) == (&b.host, b.code));
 
-        let current =
-            |partition: &&PartitionStatus| partition.revision == Some(transform.revision());
-        let any = |state| {
-            partitions
-                .iter()
-                .filter(current)
-                .any(|partition| partition.state == state)
-        };
-        let settled = if transform.spec().paused {
-            PartitionState::Paused
-        } else {
-            PartitionState::Running
-        };
+        let current = |partition: &&PartitionStatus| partition.revision == Some(transform.revision());
+        let any = |state| partitions.iter().filter(current).any(|partition| partition.state == state);
+        let settled = if transform.spec().paused { PartitionState::Paused } else { PartitionState::Running };
         let state = if !problems.is_empty() {
             TransformState::Failing
         } else if any(PartitionState::Halted) {
@@ -230,9 +177,7 @@ impl Board<'_> {
         } else if any(PartitionState::Restoring) {
             TransformState::Restoring
         } else if partitions.is_empty()
-            || !partitions
-                .iter()
-                .all(|partition| current(&partition) && partition.state == settled)
+            || !partitions.iter().all(|partition| current(&partition) && partition.state == settled)
         {
             TransformState::Starting
         } else if transform.spec().paused {
@@ -240,14 +185,9 @@ impl Board<'_> {
         } else {
             TransformState::Running
         };
-        let count = |pick: fn(&TransformReport) -> u64| {
-            self.reports(transform)
-                .map(|(_, report)| pick(report))
-                .sum()
-        };
+        let count = |pick: fn(&TransformReport) -> u64| self.reports(transform).map(|(_, report)| pick(report)).sum();
         let rate = |pick: fn(&TransformReport) -> f64| {
-            self.reports(transform)
-                .fold(0.0, |sum, (_, report)| sum + pick(report))
+            self.reports(transform).fold(0.0, |sum, (_, report)| sum + pick(report))
         };
         Status {
             state,

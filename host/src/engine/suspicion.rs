@@ -35,9 +35,7 @@ pub struct Suspicion {
 impl Suspicion {
     /// A transaction with this many records and timers was refused.
     pub fn arouse(&mut self, suspects: u64) {
-        self.one_by_one = self
-            .one_by_one
-            .max((2 * suspects + 100).min(MAX_ONE_BY_ONE));
+        self.one_by_one = self.one_by_one.max((2 * suspects + 100).min(MAX_ONE_BY_ONE));
     }
 
     pub fn is_aroused(&self) -> bool {
@@ -56,10 +54,8 @@ impl Suspicion {
 
     /// Convictions are looked for only while suspicion is aroused, and are dropped with it.
     pub fn conviction(&self, subject: &Subject, letter: bool) -> Option<&str> {
-        let found = self
-            .convictions
-            .iter()
-            .find(|conviction| conviction.letter == letter && conviction.subject == *subject);
+        let found =
+            self.convictions.iter().find(|conviction| conviction.letter == letter && conviction.subject == *subject);
         found.map(|conviction| &*conviction.message)
     }
 

@@ -62,10 +62,7 @@ impl Table for TableCopy {
             Load::Ready(store) => store.get(&entry_key(key)),
             // A half-loaded table would say that keys do not exist.
             _ => {
-                return Err(state::Error(format!(
-                    "the table {} is being loaded again",
-                    self.topic
-                )));
+                return Err(state::Error(format!("the table {} is being loaded again", self.topic)));
             }
         };
         found.inspect_err(|_| *self.load.write() = Load::Loading)
@@ -80,11 +77,7 @@ pub struct Tables {
 
 impl Tables {
     pub fn new(link: &Arc<Link>, disk: &Arc<Disk>) -> Self {
-        Self {
-            link: link.clone(),
-            disk: disk.clone(),
-            open: Mutex::default(),
-        }
+        Self { link: link.clone(), disk: disk.clone(), open: Mutex::default() }
     }
 
     /// The topic is followed for as long as anyone holds the copy.
@@ -94,10 +87,7 @@ impl Tables {
         if let Some(copy) = open.get(topic).and_then(Weak::upgrade) {
             return Ok(copy);
         }
-        let copy = Arc::new(TableCopy {
-            topic: topic.to_owned(),
-            load: RwLock::new(Load::Loading),
-        });
+        let copy = Arc::new(TableCopy { topic: topic.to_owned(), load: RwLock::new(Load::Loading) });
         let follower = Follower {
             link: self.link.clone(),
             disk: self.disk.clone(),
@@ -127,10 +117,7 @@ impl Follower {
 
     fn run(self) {
         while self.copy.strong_count() > 0 {
-            self.set(self.follow().map_or_else(
-                |error| Load::Failed(format!("{error:#}")),
-                |()| Load::Loading,
-            ));
+            self.set(self.follow().map_or_else(|error| Load::Failed(format!("{error:#}")), |()| Load::Loading));
             std::thread::sleep(Duration::from_millis(250));
         }
     }
@@ -141,40 +128,25 @@ impl Follower {
         let info = admin.describe_one(&self.topic)?;
         let retention_ms = admin.config(&self.topic)?.tombstone_retention_ms();
         let partitions: Vec<_> = Partition::all(&self.topic, info.partitions).collect();
-        let (earliest, ends) = (
-            admin.offsets(&partitions, Position::Earliest)?,
-            admin.offsets(&partitions, Position::TrueEnd)?,
-        );
+        let (earliest, ends) =
+            (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::TrueEnd)?);
         let Some(store) = self.disk.lease(&store_name(&info.id))?.map(Arc::new) else {
             return Ok(());
         };
         self.set(Load::Loading);
         // The mark holds the sum of the partitions' positions.
-        let mut caught_up_ms = store
-            .resume(0..=ends.values().sum(), retention_ms, now_ms())?
-            .caught_up_ms;
+        let mut caught_up_ms = store.resume(0..=ends.values().sum(), retention_ms, now_ms())?.caught_up_ms;
 
         let mut reader = Reader::new(&self.link.settings)?;
         let mut positions = Vec::new();
         for partition in &partitions {
-            let stored = store
-                .get(&position_key(partition.number))?
-                .and_then(|stored| stored[..].try_into().ok());
-            positions.push(
-                stored
-                    .map_or(0, i64::from_be_bytes)
-                    .max(earliest[partition]),
-            );
+            let stored = store.get(&position_key(partition.number))?.and_then(|stored| stored[..].try_into().ok());
+            positions.push(stored.map_or(0, i64::from_be_bytes).max(earliest[partition]));
             reader.start(partition, positions.last().copied())?;
         }
         let (mut ready, mut checked, mut contact_ms) = (false, Instant::now(), now_ms());
         while let Some(copy) = self.copy.upgrade() {
-            if !ready
-                && positions
-                    .iter()
-                    .zip(ends.values())
-                    .all(|(position, end)| position >= end)
-            {
+            if !ready && positions.iter().zip(ends.values()).all(|(position, end)| position >= end) {
                 ready = true;
                 *copy.load.write() = Load::Ready(store.clone());
             } else if ready && !copy.is_ready()? {
@@ -198,30 +170,19 @@ impl Follower {
             };
             let (mut changes, next) = match fetched.event {
                 Event::Records(records) => {
-                    let keyed = records.iter().filter_map(|record| {
-                        Some((entry_key(record.key?), record.value.map(Slice::from)))
-                    });
+                    let keyed = records
+                        .iter()
+                        .filter_map(|record| Some((entry_key(record.key?), record.value.map(Slice::from))));
                     (keyed.collect(), records[records.len() - 1].offset + 1)
                 }
                 Event::End(offset) => (BTreeMap::new(), offset),
                 Event::OutOfRange => return Ok(()),
                 Event::Failed(error) => bail!(error),
             };
-            *positions
-                .get_mut(fetched.partition as usize)
-                .context("a record came from an unknown partition")? = next;
-            changes.insert(
-                position_key(fetched.partition),
-                Some(next.to_be_bytes().into()),
-            );
+            *positions.get_mut(fetched.partition as usize).context("a record came from an unknown partition")? = next;
+            changes.insert(position_key(fetched.partition), Some(next.to_be_bytes().into()));
             caught_up_ms = if ready { contact_ms } else { caught_up_ms };
-            store.apply(
-                changes,
-                Mark {
-                    next_offset: positions.iter().sum(),
-                    caught_up_ms,
-                },
-            )?;
+            store.apply(changes, Mark { next_offset: positions.iter().sum(), caught_up_ms })?;
         }
         Ok(())
     }

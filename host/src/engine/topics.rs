@@ -16,20 +16,15 @@ const SETTINGS_CHECK: Duration = Duration::from_secs(30);
 pub fn output_topic(admin: &Admin, name: &str, info: &TopicInfo) -> kafka::Result<OutputTopic> {
     let config = admin.config(name)?;
     let allowed = |name| {
-        let limit = config
-            .number(name)
-            .or(config.number("message.timestamp.difference.max.ms"));
-        limit
-            .filter(|_| !config.stamps_on_append())
-            .unwrap_or(i64::MAX)
+        let limit = config.number(name).or(config.number("message.timestamp.difference.max.ms"));
+        limit.filter(|_| !config.stamps_on_append()).unwrap_or(i64::MAX)
     };
     Ok(OutputTopic {
         name: name.to_owned(),
         partitions: Some(info.partitions),
         max_bytes: config.max_message_bytes(),
         needs_key: config.compacted(),
-        timestamp_window_ms: -allowed("message.timestamp.before.max.ms")
-            ..=allowed("message.timestamp.after.max.ms"),
+        timestamp_window_ms: -allowed("message.timestamp.before.max.ms")..=allowed("message.timestamp.after.max.ms"),
     })
 }
 
@@ -78,26 +73,18 @@ impl Topics {
                     ),
                 )
             };
-            Ok(output_topic(
-                admin,
-                name,
-                found.get(name).ok_or_else(missing)?,
-            )?)
+            Ok(output_topic(admin, name, found.get(name).ok_or_else(missing)?)?)
         };
         let outputs = spec.outputs.iter().map(written).collect::<Result<_, _>>()?;
         let letters = spec.dead_letter_topic.as_ref().map(written).transpose()?;
-        let changelog = match changelog.filter(|topic| {
-            found
-                .get(&topic.name)
-                .is_some_and(|info| info.id == topic.id)
-        }) {
-            Some(topic) => Some(admin.config(&topic.name)?)
-                .filter(|config| !config.expires())
-                .map(|config| Changelog {
+        let changelog = match changelog.filter(|topic| found.get(&topic.name).is_some_and(|info| info.id == topic.id)) {
+            Some(topic) => {
+                Some(admin.config(&topic.name)?).filter(|config| !config.expires()).map(|config| Changelog {
                     topic: topic.clone(),
                     max_bytes: config.max_message_bytes(),
                     tombstone_retention_ms: config.tombstone_retention_ms(),
-                }),
+                })
+            }
             None => None,
         };
         Ok(Self {
@@ -125,9 +112,7 @@ impl Topics {
     /// added partitions would have no owner unless it came back as another.
     pub fn shape_of(&self, inputs: &[String]) -> u32 {
         let mut hasher = DefaultHasher::new();
-        inputs.iter().for_each(|input| {
-            (input, &self.found[input].id, self.found[input].partitions).hash(&mut hasher)
-        });
+        inputs.iter().for_each(|input| (input, &self.found[input].id, self.found[input].partitions).hash(&mut hasher));
         hasher.finish() as u32
     }
 
@@ -140,9 +125,7 @@ impl Topics {
         // The first try may go to a broker that has just died.
         let found = describe(admin, &self.names).or_else(|_| describe(admin, &self.names))?;
         if found != self.found {
-            return Err(End::Rejoin(
-                "a topic has been deleted, re-created or given more partitions",
-            ));
+            return Err(End::Rejoin("a topic has been deleted, re-created or given more partitions"));
         }
         self.checked = asked;
         Ok(())
@@ -157,9 +140,7 @@ impl Topics {
             if self.settings_checked.elapsed() > SETTINGS_CHECK {
                 self.settings_checked = Instant::now();
                 let now = Self::read(admin, transform)?;
-                if (&now.outputs, &now.letters) != (&self.outputs, &self.letters)
-                    || !now.limits().eq(self.limits())
-                {
+                if (&now.outputs, &now.letters) != (&self.outputs, &self.letters) || !now.limits().eq(self.limits()) {
                     return Err(End::Renew("a topic's settings have changed"));
                 }
             }

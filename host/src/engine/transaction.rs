@@ -31,36 +31,19 @@ impl Transaction {
     /// Fences this worker's predecessor, and ends its transaction. Offsets read before this
     /// could be older than what that transaction goes on to commit.
     pub fn fence(post: Post, limits: impl Iterator<Item = usize>) -> kafka::Result<Producer> {
-        let (smallest_limit, largest_limit) = limits
-            .fold((usize::MAX, 0), |(least, most), limit| {
-                (least.min(limit), most.max(limit))
-            });
-        let options = ProducerOptions {
-            transactional_id: Some(&post.worker.transactional_id),
-            smallest_limit,
-            largest_limit,
-        };
+        let (smallest_limit, largest_limit) =
+            limits.fold((usize::MAX, 0), |(least, most), limit| (least.min(limit), most.max(limit)));
+        let options =
+            ProducerOptions { transactional_id: Some(&post.worker.transactional_id), smallest_limit, largest_limit };
         Producer::new(&post.engine.cluster.link.settings, &options)
     }
 
     pub fn new(post: Post, topics: &Topics) -> kafka::Result<Self> {
         let mut producer = Self::fence(post, topics.limits())?;
         Ok(Self {
-            outputs: topics
-                .outputs
-                .iter()
-                .map(|topic| producer.topic(&topic.name))
-                .collect::<Result<_, _>>()?,
-            letters: topics
-                .letters
-                .as_ref()
-                .map(|topic| producer.topic(&topic.name))
-                .transpose()?,
-            changelog: topics
-                .changelog
-                .as_ref()
-                .map(|changelog| producer.topic(&changelog.topic.name))
-                .transpose()?,
+            outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect::<Result<_, _>>()?,
+            letters: topics.letters.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
+            changelog: topics.changelog.as_ref().map(|changelog| producer.topic(&changelog.topic.name)).transpose()?,
             spans: producer.topic(post.engine.cluster.spans.topic())?,
             producer,
             began: None,
@@ -80,11 +63,7 @@ impl Transaction {
     pub fn send_outputs(&mut self, outputs: &[Output]) -> kafka::Result<()> {
         for output in outputs {
             self.begin()?;
-            self.producer.send(
-                self.outputs[output.topic],
-                output.partition.unwrap_or(0),
-                &output.record,
-            )?;
+            self.producer.send(self.outputs[output.topic], output.partition.unwrap_or(0), &output.record)?;
             self.work.records_out += 1;
             self.work.bytes_out += output.record.size() as u64;
         }
@@ -93,9 +72,7 @@ impl Transaction {
 
     pub fn send_letter(&mut self, partition: i32, letter: &Record) -> kafka::Result<()> {
         self.begin()?;
-        let topic = self
-            .letters
-            .ok_or_else(|| kafka::Error::unavailable("there is no dead-letter topic"))?;
+        let topic = self.letters.ok_or_else(|| kafka::Error::unavailable("there is no dead-letter topic"))?;
         self.producer.send(topic, partition, letter)
     }
 
@@ -112,8 +89,7 @@ impl Transaction {
         };
         let (key, value) = span.encode(&transform.id, &cursor.partition, cursor.checkpoint.origin);
         self.begin()?;
-        self.producer
-            .send(self.spans, 0, &Record::keyed(key.as_bytes(), Some(&value)))
+        self.producer.send(self.spans, 0, &Record::keyed(key.as_bytes(), Some(&value)))
     }
 
     pub fn check_deliveries(&self) -> kafka::Result<()> {
@@ -126,20 +102,14 @@ impl Transaction {
     }
 
     /// After an error the outcome is unknown, and only the broker's offsets can tell it.
-    pub fn commit(
-        &mut self,
-        post: Post,
-        lanes: &mut [Lane],
-        generation: &Generation,
-    ) -> Result<(), End> {
+    pub fn commit(&mut self, post: Post, lanes: &mut [Lane], generation: &Generation) -> Result<(), End> {
         let (started, has_records) = (Instant::now(), self.work.records_in > 0);
         let mut lanes: Vec<_> = lanes.iter_mut().filter(|lane| lane.dirty).collect();
         self.begin()?;
         for lane in &mut lanes {
             if let (Some(state), Some(changelog)) = (&mut lane.state, self.changelog) {
                 state.changes().try_for_each(|(key, value)| {
-                    self.producer
-                        .send_tracked(changelog, lane.number, &Record::keyed(key, value))
+                    self.producer.send_tracked(changelog, lane.number, &Record::keyed(key, value))
                 })?;
             }
         }
@@ -149,17 +119,12 @@ impl Transaction {
 
         let mut offsets = Vec::new();
         for lane in &mut lanes {
-            lane.state_end = logged
-                .get(&lane.number)
-                .map_or(lane.state_end, |offsets| offsets.end);
+            lane.state_end = logged.get(&lane.number).map_or(lane.state_end, |offsets| offsets.end);
             for cursor in &mut lane.cursors {
                 cursor.checkpoint.state_end = self.changelog.map(|_| lane.state_end);
                 offsets.push((
                     cursor.partition.clone(),
-                    Committed {
-                        offset: cursor.position,
-                        metadata: cursor.checkpoint.encode(),
-                    },
+                    Committed { offset: cursor.position, metadata: cursor.checkpoint.encode() },
                 ));
             }
         }
@@ -174,29 +139,16 @@ impl Transaction {
 
         self.began = None;
         self.has_committed_records |= has_records;
-        post.keeper
-            .meters
-            .committed(std::mem::take(&mut self.work), started.elapsed());
+        post.keeper.meters.committed(std::mem::take(&mut self.work), started.elapsed());
         for lane in lanes {
             lane.dirty = false;
-            lane.cursors
-                .iter_mut()
-                .for_each(|cursor| cursor.committed = Some(cursor.position));
-            if let Some(state) = lane
-                .state
-                .as_mut()
-                .filter(|state| state.written_bytes() > 0 || state.has_changes())
-            {
-                state.apply(Mark {
-                    next_offset: lane.state_end,
-                    caught_up_ms: now_ms(),
-                })?;
+            lane.cursors.iter_mut().for_each(|cursor| cursor.committed = Some(cursor.position));
+            if let Some(state) = lane.state.as_mut().filter(|state| state.written_bytes() > 0 || state.has_changes()) {
+                state.apply(Mark { next_offset: lane.state_end, caught_up_ms: now_ms() })?;
             }
         }
         if self.producer.has_stray_request() {
-            return Err(End::Renew(
-                "a transaction request went unanswered, so the producer is being replaced",
-            ));
+            return Err(End::Renew("a transaction request went unanswered, so the producer is being replaced"));
         }
         Ok(())
     }

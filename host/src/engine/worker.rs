@@ -85,31 +85,16 @@ pub struct Post<'a> {
 impl Post<'_> {
     /// For rare events. They go to both logs, and a guest's flood of lines cannot crowd them out.
     pub fn announce(&self, message: String) {
-        tracing::warn!(
-            transform = self.keeper.name,
-            worker = self.worker.index,
-            "{message:?}"
-        );
-        self.engine
-            .cluster
-            .logs
-            .write(&self.keeper.id, Level::Error, message);
+        tracing::warn!(transform = self.keeper.name, worker = self.worker.index, "{message:?}");
+        self.engine.cluster.logs.write(&self.keeper.id, Level::Error, message);
     }
 }
 
 impl Worker {
-    pub fn start(
-        engine: &Arc<Engine>,
-        keeper: &Arc<Keeper>,
-        index: usize,
-    ) -> std::io::Result<Arc<Self>> {
+    pub fn start(engine: &Arc<Engine>, keeper: &Arc<Keeper>, index: usize) -> std::io::Result<Arc<Self>> {
         let cluster = &engine.cluster;
-        let transactional_id = cluster.link.namespace.worker_transactional_id(
-            &keeper.name,
-            &keeper.id,
-            &cluster.identity.host,
-            index,
-        );
+        let transactional_id =
+            cluster.link.namespace.worker_transactional_id(&keeper.name, &keeper.id, &cluster.identity.host, index);
         let worker = Arc::new(Self {
             index,
             transactional_id,
@@ -120,14 +105,8 @@ impl Worker {
         let (engine, keeper, running) = (engine.clone(), keeper.clone(), worker.clone());
         threads::spawn("worker", move || {
             // After a panic the keeper starts another worker, which recovers as from a crash.
-            if catch_unwind(AssertUnwindSafe(|| {
-                run(Post {
-                    engine: &engine,
-                    keeper: &keeper,
-                    worker: &running,
-                })
-            }))
-            .is_err()
+            if catch_unwind(AssertUnwindSafe(|| run(Post { engine: &engine, keeper: &keeper, worker: &running })))
+                .is_err()
             {
                 std::thread::sleep(Duration::from_secs(1));
             }
@@ -160,11 +139,7 @@ fn run(post: Post) {
         let began = Instant::now();
         let end = Session::run(post, plan.clone(), &mut suspicion);
         worker.status.lock().partitions.clear();
-        setbacks = if began.elapsed() > Duration::from_secs(30) {
-            1
-        } else {
-            setbacks + 1
-        };
+        setbacks = if began.elapsed() > Duration::from_secs(30) { 1 } else { setbacks + 1 };
         let problem = match end {
             End::Stop | End::Renew(_) | End::Rejoin(_) => {
                 tracing::info!(transform = keeper.name, worker = worker.index, "{end}");
@@ -183,19 +158,11 @@ fn run(post: Post) {
             }
         };
         let known = std::mem::replace(&mut worker.status.lock().problem, problem.clone());
-        if let Some(problem) = problem
-            .as_ref()
-            .filter(|problem| known.is_none_or(|known| known.code != problem.code))
-        {
+        if let Some(problem) = problem.as_ref().filter(|problem| known.is_none_or(|known| known.code != problem.code)) {
             post.announce(problem.to_string());
         }
         let resume = Instant::now() + Duration::from_millis(25 << setbacks.min(6));
-        let superseded = || {
-            plan.guest.is_ok()
-                && keeper
-                    .plan()
-                    .is_some_and(|newer| !Arc::ptr_eq(&newer, &plan))
-        };
+        let superseded = || plan.guest.is_ok() && keeper.plan().is_some_and(|newer| !Arc::ptr_eq(&newer, &plan));
         while Instant::now() < resume && !worker.is_stopping() && !superseded() {
             std::thread::sleep(Duration::from_millis(25));
         }

@@ -41,8 +41,7 @@ impl TopicConfig {
     /// Whether Kafka will delete records for their age or the log's size.
     pub fn expires(&self) -> bool {
         let limited = |name| self.number(name).is_some_and(|limit| limit >= 0);
-        self.has("cleanup.policy", "delete")
-            && (limited("retention.ms") || limited("retention.bytes"))
+        self.has("cleanup.policy", "delete") && (limited("retention.ms") || limited("retention.bytes"))
     }
 
     pub fn stamps_on_append(&self) -> bool {
@@ -50,8 +49,7 @@ impl TopicConfig {
     }
 
     pub fn max_message_bytes(&self) -> usize {
-        self.number("max.message.bytes")
-            .map_or(1_048_588, |bytes| bytes as usize)
+        self.number("max.message.bytes").map_or(1_048_588, |bytes| bytes as usize)
     }
 
     pub fn tombstone_retention_ms(&self) -> i64 {
@@ -104,34 +102,23 @@ unsafe fn items<'a, O, T>(
 impl Admin {
     pub fn new(settings: &Settings) -> Result<Self> {
         let conf = settings.conf(&[], &[])?;
-        Ok(Self {
-            client: Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)?,
-        })
+        Ok(Self { client: Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)? })
     }
 
     fn request(
         &self,
         operation: Operation,
         doing: &str,
-        send: impl FnOnce(
-            *mut sys::rd_kafka_t,
-            *mut sys::rd_kafka_AdminOptions_t,
-            *mut sys::rd_kafka_queue_t,
-        ),
+        send: impl FnOnce(*mut sys::rd_kafka_t, *mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
     ) -> Result<Reply> {
-        let writes = matches!(
-            operation,
-            RD_KAFKA_ADMIN_OP_CREATETOPICS | RD_KAFKA_ADMIN_OP_DELETETOPICS
-        );
+        let writes = matches!(operation, RD_KAFKA_ADMIN_OP_CREATETOPICS | RD_KAFKA_ADMIN_OP_DELETETOPICS);
         let timeout = if writes { WRITE_TIMEOUT } else { READ_TIMEOUT };
         let (handle, queue) = (self.client.handle, self.client.new_queue());
         let mut message = [0; MESSAGE_ROOM];
         self.client.serve(Duration::ZERO);
         unsafe {
-            let options = Owned::new(
-                sys::rd_kafka_AdminOptions_new(handle, operation),
-                sys::rd_kafka_AdminOptions_destroy,
-            );
+            let options =
+                Owned::new(sys::rd_kafka_AdminOptions_new(handle, operation), sys::rd_kafka_AdminOptions_destroy);
             sys::rd_kafka_AdminOptions_set_request_timeout(
                 options.pointer,
                 millis(timeout),
@@ -139,19 +126,14 @@ impl Admin {
                 MESSAGE_ROOM,
             );
             send(handle, options.pointer, queue.pointer);
-            let reply =
-                sys::rd_kafka_queue_poll(queue.pointer, millis(timeout + Duration::from_secs(1)));
+            let reply = sys::rd_kafka_queue_poll(queue.pointer, millis(timeout + Duration::from_secs(1)));
             let reply = Owned::new(reply, sys::rd_kafka_event_destroy);
             let error = if reply.pointer.is_null() {
                 Error::unavailable(format!("{doing}: Kafka did not answer"))
             } else {
                 match sys::rd_kafka_event_error(reply.pointer) {
                     Code::RD_KAFKA_RESP_ERR_NO_ERROR => return Ok(reply),
-                    code => Error::with_detail(
-                        code,
-                        doing,
-                        &text(sys::rd_kafka_event_error_string(reply.pointer)),
-                    ),
+                    code => Error::with_detail(code, doing, &text(sys::rd_kafka_event_error_string(reply.pointer))),
                 }
             };
             // These requests go to one broker, named in the last metadata; it may have died.
@@ -160,11 +142,7 @@ impl Admin {
         }
     }
 
-    fn metadata(
-        &self,
-        all_topics: bool,
-        timeout: Duration,
-    ) -> Result<(usize, BTreeMap<String, i32>)> {
+    fn metadata(&self, all_topics: bool, timeout: Duration) -> Result<(usize, BTreeMap<String, i32>)> {
         let mut metadata = std::ptr::null();
         unsafe {
             let code = sys::rd_kafka_metadata(
@@ -175,12 +153,8 @@ impl Admin {
                 millis(timeout),
             );
             check(code, "reaching Kafka").map_err(|error| self.client.explain(error))?;
-            let topics =
-                slice((*metadata).topics, (*metadata).topic_cnt as usize).unwrap_or_default();
-            let topics = topics
-                .iter()
-                .map(|topic| (text(topic.topic), topic.partition_cnt))
-                .collect();
+            let topics = slice((*metadata).topics, (*metadata).topic_cnt as usize).unwrap_or_default();
+            let topics = topics.iter().map(|topic| (text(topic.topic), topic.partition_cnt)).collect();
             let brokers = (*metadata).broker_cnt as usize;
             sys::rd_kafka_metadata_destroy(metadata);
             Ok((brokers, topics))
@@ -198,10 +172,7 @@ impl Admin {
 
     /// Topics that do not exist are left out.
     pub fn describe(&self, names: &[&str]) -> Result<BTreeMap<String, TopicInfo>> {
-        let mut names = names
-            .iter()
-            .map(|name| c_string(name))
-            .collect::<Result<Vec<_>>>()?;
+        let mut names = names.iter().map(|name| c_string(name)).collect::<Result<Vec<_>>>()?;
         names.sort();
         names.dedup();
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
@@ -210,39 +181,24 @@ impl Admin {
             return Ok(found);
         }
         unsafe {
-            let collection =
-                sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+            let collection = sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
             let collection = Owned::new(collection, sys::rd_kafka_TopicCollection_destroy);
-            let reply = self.request(
-                RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
-                "describing topics",
-                |handle, options, queue| {
+            let reply =
+                self.request(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, "describing topics", |handle, options, queue| {
                     sys::rd_kafka_DescribeTopics(handle, collection.pointer, options, queue);
-                },
-            )?;
+                })?;
             for &topic in items(sys::rd_kafka_DescribeTopics_result_topics, reply.pointer) {
                 let name = text(sys::rd_kafka_TopicDescription_name(topic));
-                match Error::read(
-                    sys::rd_kafka_TopicDescription_error(topic),
-                    &format!("describing the topic {name}"),
-                ) {
+                match Error::read(sys::rd_kafka_TopicDescription_error(topic), &format!("describing the topic {name}"))
+                {
                     Err(error) if error.cause == Cause::Missing => continue,
                     other => other?,
                 }
                 let id = sys::rd_kafka_TopicDescription_topic_id(topic);
-                let (high, low) = (
-                    sys::rd_kafka_Uuid_most_significant_bits(id),
-                    sys::rd_kafka_Uuid_least_significant_bits(id),
-                );
-                let partitions =
-                    items(sys::rd_kafka_TopicDescription_partitions, topic).len() as i32;
-                found.insert(
-                    name,
-                    TopicInfo {
-                        id: format!("{high:016x}{low:016x}"),
-                        partitions,
-                    },
-                );
+                let (high, low) =
+                    (sys::rd_kafka_Uuid_most_significant_bits(id), sys::rd_kafka_Uuid_least_significant_bits(id));
+                let partitions = items(sys::rd_kafka_TopicDescription_partitions, topic).len() as i32;
+                found.insert(name, TopicInfo { id: format!("{high:016x}{low:016x}"), partitions });
             }
         }
         Ok(found)
@@ -254,28 +210,16 @@ impl Admin {
     }
 
     pub fn config(&self, topic: &str) -> Result<TopicConfig> {
-        let (name, doing) = (
-            c_string(topic)?,
-            format!("reading the settings of the topic {topic}"),
-        );
+        let (name, doing) = (c_string(topic)?, format!("reading the settings of the topic {topic}"));
         let mut config = BTreeMap::new();
         unsafe {
-            let resource = sys::rd_kafka_ConfigResource_new(
-                sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC,
-                name.as_ptr(),
-            );
+            let resource =
+                sys::rd_kafka_ConfigResource_new(sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
             let mut resource = Owned::new(resource, sys::rd_kafka_ConfigResource_destroy);
-            let reply = self.request(
-                RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
-                &doing,
-                |handle, options, queue| {
-                    sys::rd_kafka_DescribeConfigs(handle, &mut resource.pointer, 1, options, queue);
-                },
-            )?;
-            for &resource in items(
-                sys::rd_kafka_DescribeConfigs_result_resources,
-                reply.pointer,
-            ) {
+            let reply = self.request(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, &doing, |handle, options, queue| {
+                sys::rd_kafka_DescribeConfigs(handle, &mut resource.pointer, 1, options, queue);
+            })?;
+            for &resource in items(sys::rd_kafka_DescribeConfigs_result_resources, reply.pointer) {
                 check(sys::rd_kafka_ConfigResource_error(resource), &doing)?;
                 for &entry in items(sys::rd_kafka_ConfigResource_configs, resource) {
                     config.insert(
@@ -290,10 +234,7 @@ impl Admin {
 
     /// Returns whether it was created, rather than there already.
     pub fn create_topic(&self, topic: &NewTopic) -> Result<bool> {
-        let (name, doing) = (
-            c_string(topic.name)?,
-            format!("creating the topic {}", topic.name),
-        );
+        let (name, doing) = (c_string(topic.name)?, format!("creating the topic {}", topic.name));
         let mut message = [0; MESSAGE_ROOM];
         let outcome = unsafe {
             let replicas = topic.replicas.unwrap_or(-1);
@@ -305,30 +246,16 @@ impl Admin {
                 MESSAGE_ROOM,
             );
             if new.is_null() {
-                return Err(Error::new(
-                    Cause::Refused,
-                    format!("{doing}: {}", text(message.as_ptr())),
-                ));
+                return Err(Error::new(Cause::Refused, format!("{doing}: {}", text(message.as_ptr()))));
             }
             let mut new = Owned::new(new, sys::rd_kafka_NewTopic_destroy);
             for (name, value) in topic.config {
-                sys::rd_kafka_NewTopic_set_config(
-                    new.pointer,
-                    c_string(name)?.as_ptr(),
-                    c_string(value)?.as_ptr(),
-                );
+                sys::rd_kafka_NewTopic_set_config(new.pointer, c_string(name)?.as_ptr(), c_string(value)?.as_ptr());
             }
-            let reply = self.request(
-                RD_KAFKA_ADMIN_OP_CREATETOPICS,
-                &doing,
-                |handle, options, queue| {
-                    sys::rd_kafka_CreateTopics(handle, &mut new.pointer, 1, options, queue);
-                },
-            )?;
-            topic_outcome(
-                items(sys::rd_kafka_CreateTopics_result_topics, reply.pointer),
-                &doing,
-            )
+            let reply = self.request(RD_KAFKA_ADMIN_OP_CREATETOPICS, &doing, |handle, options, queue| {
+                sys::rd_kafka_CreateTopics(handle, &mut new.pointer, 1, options, queue);
+            })?;
+            topic_outcome(items(sys::rd_kafka_CreateTopics_result_topics, reply.pointer), &doing)
         };
         done_unless(outcome, Cause::Exists)
     }
@@ -336,21 +263,12 @@ impl Admin {
     pub fn delete_topic(&self, topic: &str) -> Result<()> {
         let (name, doing) = (c_string(topic)?, format!("deleting the topic {topic}"));
         let outcome = unsafe {
-            let mut doomed = Owned::new(
-                sys::rd_kafka_DeleteTopic_new(name.as_ptr()),
-                sys::rd_kafka_DeleteTopic_destroy,
-            );
-            let reply = self.request(
-                RD_KAFKA_ADMIN_OP_DELETETOPICS,
-                &doing,
-                |handle, options, queue| {
-                    sys::rd_kafka_DeleteTopics(handle, &mut doomed.pointer, 1, options, queue);
-                },
-            )?;
-            topic_outcome(
-                items(sys::rd_kafka_DeleteTopics_result_topics, reply.pointer),
-                &doing,
-            )
+            let mut doomed =
+                Owned::new(sys::rd_kafka_DeleteTopic_new(name.as_ptr()), sys::rd_kafka_DeleteTopic_destroy);
+            let reply = self.request(RD_KAFKA_ADMIN_OP_DELETETOPICS, &doing, |handle, options, queue| {
+                sys::rd_kafka_DeleteTopics(handle, &mut doomed.pointer, 1, options, queue);
+            })?;
+            topic_outcome(items(sys::rd_kafka_DeleteTopics_result_topics, reply.pointer), &doing)
         };
         done_unless(outcome, Cause::Missing).map(drop)
     }
@@ -359,30 +277,18 @@ impl Admin {
     pub fn delete_group(&self, group: &str) -> Result<()> {
         let (name, doing) = (c_string(group)?, format!("deleting the group {group}"));
         let outcome = unsafe {
-            let mut doomed = Owned::new(
-                sys::rd_kafka_DeleteGroup_new(name.as_ptr()),
-                sys::rd_kafka_DeleteGroup_destroy,
-            );
-            let reply = self.request(
-                RD_KAFKA_ADMIN_OP_DELETEGROUPS,
-                &doing,
-                |handle, options, queue| {
-                    sys::rd_kafka_DeleteGroups(handle, &mut doomed.pointer, 1, options, queue);
-                },
-            )?;
+            let mut doomed =
+                Owned::new(sys::rd_kafka_DeleteGroup_new(name.as_ptr()), sys::rd_kafka_DeleteGroup_destroy);
+            let reply = self.request(RD_KAFKA_ADMIN_OP_DELETEGROUPS, &doing, |handle, options, queue| {
+                sys::rd_kafka_DeleteGroups(handle, &mut doomed.pointer, 1, options, queue);
+            })?;
             let groups = items(sys::rd_kafka_DeleteGroups_result_groups, reply.pointer);
-            groups
-                .iter()
-                .try_for_each(|&group| Error::read(sys::rd_kafka_group_result_error(group), &doing))
+            groups.iter().try_for_each(|&group| Error::read(sys::rd_kafka_group_result_error(group), &doing))
         };
         done_unless(outcome, Cause::Missing).map(drop)
     }
 
-    pub fn offsets(
-        &self,
-        partitions: &[Partition],
-        position: Position,
-    ) -> Result<BTreeMap<Partition, i64>> {
+    pub fn offsets(&self, partitions: &[Partition], position: Position) -> Result<BTreeMap<Partition, i64>> {
         use sys::rd_kafka_IsolationLevel_t::*;
         const DOING: &str = "listing offsets";
         let (time, isolation) = match position {
@@ -397,77 +303,44 @@ impl Admin {
         }
         let list = PartitionList::of(partitions, time)?;
         unsafe {
-            let reply = self.request(
-                RD_KAFKA_ADMIN_OP_LISTOFFSETS,
-                DOING,
-                |handle, options, queue| {
-                    sys::rd_kafka_AdminOptions_set_isolation_level(options, isolation);
-                    sys::rd_kafka_ListOffsets(handle, list.pointer(), options, queue);
-                },
-            )?;
+            let reply = self.request(RD_KAFKA_ADMIN_OP_LISTOFFSETS, DOING, |handle, options, queue| {
+                sys::rd_kafka_AdminOptions_set_isolation_level(options, isolation);
+                sys::rd_kafka_ListOffsets(handle, list.pointer(), options, queue);
+            })?;
             for &info in items(sys::rd_kafka_ListOffsets_result_infos, reply.pointer) {
-                let (partition, found) = read_entry(
-                    &*sys::rd_kafka_ListOffsetsResultInfo_topic_partition(info),
-                    DOING,
-                )?;
+                let (partition, found) =
+                    read_entry(&*sys::rd_kafka_ListOffsetsResultInfo_topic_partition(info), DOING)?;
                 offsets.extend(found.map(|found| (partition, found.offset)));
             }
         }
         if !matches!(position, Position::Time(_)) && offsets.len() < partitions.len() {
-            return Err(Error::unavailable(
-                "listing offsets: a partition has no leader yet",
-            ));
+            return Err(Error::unavailable("listing offsets: a partition has no leader yet"));
         }
         Ok(offsets)
     }
 
     pub fn offset(&self, partition: &Partition, position: Position) -> Result<i64> {
-        let found = self
-            .offsets(std::slice::from_ref(partition), position)?
-            .remove(partition);
+        let found = self.offsets(std::slice::from_ref(partition), position)?.remove(partition);
         found.ok_or_else(|| Error::unavailable(format!("{partition} has no such offset")))
     }
 
     /// Waits for offsets in open transactions. Partitions with no offset are left out.
-    pub fn group_offsets(
-        &self,
-        group: &str,
-        partitions: &[Partition],
-    ) -> Result<BTreeMap<Partition, Committed>> {
-        let (name, doing) = (
-            c_string(group)?,
-            format!("reading the offsets of the group {group}"),
-        );
+    pub fn group_offsets(&self, group: &str, partitions: &[Partition]) -> Result<BTreeMap<Partition, Committed>> {
+        let (name, doing) = (c_string(group)?, format!("reading the offsets of the group {group}"));
         let list = PartitionList::of(partitions, sys::RD_KAFKA_OFFSET_INVALID.into())?;
         let mut offsets = BTreeMap::new();
         unsafe {
             let query = sys::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), list.pointer());
             let mut query = Owned::new(query, sys::rd_kafka_ListConsumerGroupOffsets_destroy);
-            let reply = self.request(
-                RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS,
-                &doing,
-                |handle, options, queue| {
+            let reply =
+                self.request(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, &doing, |handle, options, queue| {
                     sys::rd_kafka_AdminOptions_set_require_stable_offsets(options, 1);
-                    sys::rd_kafka_ListConsumerGroupOffsets(
-                        handle,
-                        &mut query.pointer,
-                        1,
-                        options,
-                        queue,
-                    );
-                },
-            )?;
-            for &group in items(
-                sys::rd_kafka_ListConsumerGroupOffsets_result_groups,
-                reply.pointer,
-            ) {
+                    sys::rd_kafka_ListConsumerGroupOffsets(handle, &mut query.pointer, 1, options, queue);
+                })?;
+            for &group in items(sys::rd_kafka_ListConsumerGroupOffsets_result_groups, reply.pointer) {
                 Error::read(sys::rd_kafka_group_result_error(group), &doing)?;
                 let entries = read_list(sys::rd_kafka_group_result_partitions(group), &doing)?;
-                offsets.extend(
-                    entries
-                        .into_iter()
-                        .filter_map(|(partition, found)| Some((partition, found?))),
-                );
+                offsets.extend(entries.into_iter().filter_map(|(partition, found)| Some((partition, found?))));
             }
         }
         Ok(offsets)
@@ -476,19 +349,12 @@ impl Admin {
 
 /// # Safety
 /// The results are alive.
-unsafe fn topic_outcome(
-    results: &[*const sys::rd_kafka_topic_result_t],
-    doing: &str,
-) -> Result<()> {
+unsafe fn topic_outcome(results: &[*const sys::rd_kafka_topic_result_t], doing: &str) -> Result<()> {
     // SAFETY: the caller's promise.
     results.iter().try_for_each(|&result| unsafe {
         match sys::rd_kafka_topic_result_error(result) {
             Code::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
-            code => Err(Error::with_detail(
-                code,
-                doing,
-                &text(sys::rd_kafka_topic_result_error_string(result)),
-            )),
+            code => Err(Error::with_detail(code, doing, &text(sys::rd_kafka_topic_result_error_string(result)))),
         }
     })
 }

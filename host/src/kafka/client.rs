@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -22,9 +23,7 @@ pub(super) unsafe fn text(pointer: *const c_char) -> String {
         return String::new();
     }
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(pointer) }
-        .to_string_lossy()
-        .into_owned()
+    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
 }
 
 /// # Safety
@@ -84,26 +83,15 @@ impl Conf {
         // SAFETY: valid strings, and a buffer of the stated size.
         let outcome = unsafe {
             let buffer = message.as_mut_ptr();
-            sys::rd_kafka_conf_set(
-                self.0.pointer,
-                c_name.as_ptr(),
-                c_value.as_ptr(),
-                buffer,
-                MESSAGE_ROOM,
-            )
+            sys::rd_kafka_conf_set(self.0.pointer, c_name.as_ptr(), c_value.as_ptr(), buffer, MESSAGE_ROOM)
         };
         // librdkafka's own message would repeat the value, which may be a password.
         let fault = match outcome {
             sys::rd_kafka_conf_res_t::RD_KAFKA_CONF_OK => return Ok(()),
             sys::rd_kafka_conf_res_t::RD_KAFKA_CONF_UNKNOWN => "is not one of librdkafka's",
-            sys::rd_kafka_conf_res_t::RD_KAFKA_CONF_INVALID => {
-                "has a value that librdkafka does not accept"
-            }
+            sys::rd_kafka_conf_res_t::RD_KAFKA_CONF_INVALID => "has a value that librdkafka does not accept",
         };
-        Err(Error::new(
-            Cause::Refused,
-            format!("the Kafka setting {name} {fault}"),
-        ))
+        Err(Error::new(Cause::Refused, format!("the Kafka setting {name} {fault}")))
     }
 }
 
@@ -115,8 +103,8 @@ pub(super) struct Signals {
     pub failed_delivery: Mutex<Option<Error>>,
     /// By partition, the offsets given to the records that asked to be tracked.
     pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
-    /// The API key and correlation id of each transaction request that has had no reply.
-    pub unanswered: Mutex<Vec<(i16, i32)>>,
+    /// Set once a transaction request has timed out or lost its connection.
+    pub unanswered: AtomicBool,
 }
 
 pub(super) struct Client {
@@ -137,14 +125,11 @@ impl Client {
             sys::rd_kafka_conf_set_opaque(conf.0.pointer, signals.cast());
             sys::rd_kafka_conf_set_log_cb(conf.0.pointer, Some(on_log));
             sys::rd_kafka_conf_set_error_cb(conf.0.pointer, Some(on_error));
-            let handle =
-                sys::rd_kafka_new(kind, conf.0.pointer, message.as_mut_ptr(), MESSAGE_ROOM);
+            let handle = sys::rd_kafka_new(kind, conf.0.pointer, message.as_mut_ptr(), MESSAGE_ROOM);
             if handle.is_null() {
                 drop(Box::from_raw(signals));
                 let message = text(message.as_ptr());
-                return Err(Error::unavailable(format!(
-                    "creating a Kafka client: {message}"
-                )));
+                return Err(Error::unavailable(format!("creating a Kafka client: {message}")));
             }
             std::mem::forget(conf);
             Ok(Self { handle, signals })
@@ -168,11 +153,7 @@ impl Client {
         const REMEMBERED: Duration = Duration::from_secs(40);
         self.serve(Duration::ZERO);
         match &*self.signals().denial.lock() {
-            Some((at, denial))
-                if error.cause == Cause::Unavailable && at.elapsed() < REMEMBERED =>
-            {
-                denial.clone()
-            }
+            Some((at, denial)) if error.cause == Cause::Unavailable && at.elapsed() < REMEMBERED => denial.clone(),
             _ => error,
         }
     }
@@ -183,11 +164,7 @@ impl Client {
         unsafe {
             match sys::rd_kafka_fatal_error(self.handle, message.as_mut_ptr(), MESSAGE_ROOM) {
                 Code::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
-                code => Err(Error::with_detail(
-                    code,
-                    "the Kafka client gave up",
-                    &text(message.as_ptr()),
-                )),
+                code => Err(Error::with_detail(code, "the Kafka client gave up", &text(message.as_ptr()))),
             }
         }
     }
@@ -197,15 +174,11 @@ impl Client {
         let c_name = c_string(name)?;
         // SAFETY: a live handle and a valid string.
         let topic = unsafe {
-            let pointer =
-                sys::rd_kafka_topic_new(self.handle, c_name.as_ptr(), std::ptr::null_mut());
+            let pointer = sys::rd_kafka_topic_new(self.handle, c_name.as_ptr(), std::ptr::null_mut());
             Owned::new(pointer, sys::rd_kafka_topic_destroy)
         };
         if topic.pointer.is_null() {
-            return Err(Error::new(
-                Cause::Refused,
-                format!("{name:?} is not a topic name"),
-            ));
+            return Err(Error::new(Cause::Refused, format!("{name:?} is not a topic name")));
         }
         Ok(topic)
     }
@@ -213,12 +186,7 @@ impl Client {
     /// The result must be dropped before `self`.
     pub fn new_queue(&self) -> Owned<sys::rd_kafka_queue_t> {
         // SAFETY: a live handle.
-        unsafe {
-            Owned::new(
-                sys::rd_kafka_queue_new(self.handle),
-                sys::rd_kafka_queue_destroy,
-            )
-        }
+        unsafe { Owned::new(sys::rd_kafka_queue_new(self.handle), sys::rd_kafka_queue_destroy) }
     }
 }
 
@@ -227,31 +195,21 @@ impl Drop for Client {
     fn drop(&mut self) {
         let (handle, signals) = (self.handle as usize, self.signals as usize);
         let (done, finished) = mpsc::channel();
-        let destroyer = std::thread::Builder::new()
-            .name("kafka-close".into())
-            .spawn(move || {
-                // SAFETY: nothing else refers to either, and no callback runs after the first call.
-                unsafe {
-                    sys::rd_kafka_destroy_flags(
-                        handle as _,
-                        sys::RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE,
-                    );
-                    drop(Box::from_raw(signals as *mut Signals));
-                }
-                let _ = done.send(());
-            });
+        let destroyer = std::thread::Builder::new().name("kafka-close".into()).spawn(move || {
+            // SAFETY: nothing else refers to either, and no callback runs after the first call.
+            unsafe {
+                sys::rd_kafka_destroy_flags(handle as _, sys::RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+                drop(Box::from_raw(signals as *mut Signals));
+            }
+            let _ = done.send(());
+        });
         if destroyer.is_ok() {
             let _ = finished.recv_timeout(Duration::from_millis(200));
         }
     }
 }
 
-unsafe extern "C" fn on_log(
-    _: *const sys::rd_kafka_t,
-    level: c_int,
-    facility: *const c_char,
-    line: *const c_char,
-) {
+unsafe extern "C" fn on_log(_: *const sys::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
     const CRITICAL: c_int = 2;
     // SAFETY: librdkafka passes valid strings.
     let (facility, line) = unsafe { (text(facility), text(line)) };
@@ -263,12 +221,7 @@ unsafe extern "C" fn on_log(
     }
 }
 
-unsafe extern "C" fn on_error(
-    _: *mut sys::rd_kafka_t,
-    code: c_int,
-    reason: *const c_char,
-    opaque: *mut c_void,
-) {
+unsafe extern "C" fn on_error(_: *mut sys::rd_kafka_t, code: c_int, reason: *const c_char, opaque: *mut c_void) {
     let Ok(code) = Code::try_from(code) else {
         return;
     };

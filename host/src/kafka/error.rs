@@ -34,11 +34,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self {
-            cause,
-            message: message.into(),
-            retriable: false,
-        }
+        Self { cause, message: message.into(), retriable: false }
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
@@ -78,10 +74,7 @@ impl Error {
             }
             let detail = text(sys::rd_kafka_error_string(error));
             let retriable = sys::rd_kafka_error_is_retriable(error) != 0;
-            Err(Self {
-                retriable,
-                ..Self::with_detail(code, doing, &detail)
-            })
+            Err(Self { retriable, ..Self::with_detail(code, doing, &detail) })
         }
     }
 

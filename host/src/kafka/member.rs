@@ -55,11 +55,7 @@ impl Member {
             ("coordinator.query.interval.ms", "10000"),
         ];
         // Both assignors are eager, so a generation never changes while partitions are held.
-        let assignor = if membership.copartitioned {
-            "range"
-        } else {
-            "roundrobin"
-        };
+        let assignor = if membership.copartitioned { "range" } else { "roundrobin" };
         let fixed = [
             ("group.id", membership.group),
             ("group.instance.id", membership.instance),
@@ -70,24 +66,14 @@ impl Member {
             ("isolation.level", "read_committed"),
         ];
         let conf = settings.conf(&tuning, &fixed)?;
-        let topics: Vec<_> = membership
-            .topics
-            .iter()
-            .map(|topic| Partition::new(topic, -1))
-            .collect();
+        let topics: Vec<_> = membership.topics.iter().map(|topic| Partition::new(topic, -1)).collect();
         let topics = PartitionList::of(&topics, 0)?;
         unsafe {
             sys::rd_kafka_conf_set_events(conf.0.pointer, sys::RD_KAFKA_EVENT_REBALANCE);
             let client = Client::new(sys::rd_kafka_type_t::RD_KAFKA_CONSUMER, conf)?;
-            let queue = Owned::new(
-                sys::rd_kafka_queue_get_consumer(client.handle),
-                sys::rd_kafka_queue_destroy,
-            );
+            let queue = Owned::new(sys::rd_kafka_queue_get_consumer(client.handle), sys::rd_kafka_queue_destroy);
             let member = Self { queue, client };
-            check(
-                sys::rd_kafka_subscribe(member.client.handle, topics.pointer()),
-                "joining the group",
-            )?;
+            check(sys::rd_kafka_subscribe(member.client.handle, topics.pointer()), "joining the group")?;
             Ok(member)
         }
     }
@@ -96,45 +82,32 @@ impl Member {
         self.client.serve(Duration::ZERO);
         self.client.check_fatal()?;
         unsafe {
-            let event = Owned::new(
-                sys::rd_kafka_queue_poll(self.queue.pointer, millis(wait)),
-                sys::rd_kafka_event_destroy,
-            );
+            let event =
+                Owned::new(sys::rd_kafka_queue_poll(self.queue.pointer, millis(wait)), sys::rd_kafka_event_destroy);
             if event.pointer.is_null() {
                 return Ok(None);
             }
             match sys::rd_kafka_event_error(event.pointer) {
                 Code::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
-                    let assigned = read_list(
-                        sys::rd_kafka_event_topic_partition_list(event.pointer),
-                        "joining",
-                    )?;
+                    let assigned = read_list(sys::rd_kafka_event_topic_partition_list(event.pointer), "joining")?;
                     // Before the answer below, because the group cannot move on until it has that.
                     let generation = self.generation()?;
                     check(
                         sys::rd_kafka_assign(self.client.handle, PartitionList::new().pointer()),
                         "accepting partitions",
                     )?;
-                    let partitions = assigned
-                        .into_iter()
-                        .map(|(partition, _)| partition)
-                        .collect();
+                    let partitions = assigned.into_iter().map(|(partition, _)| partition).collect();
                     Ok(Some(Rebalance::Assigned(partitions, generation)))
                 }
-                Code::RD_KAFKA_RESP_ERR__REVOKE_PARTITIONS => Ok(Some(Rebalance::Revoked {
-                    lost: sys::rd_kafka_assignment_lost(self.client.handle) != 0,
-                })),
+                Code::RD_KAFKA_RESP_ERR__REVOKE_PARTITIONS => {
+                    Ok(Some(Rebalance::Revoked { lost: sys::rd_kafka_assignment_lost(self.client.handle) != 0 }))
+                }
                 code => {
                     let detail = text(sys::rd_kafka_event_error_string(event.pointer));
-                    let error =
-                        Error::with_detail(code, "taking part in the consumer group", &detail);
+                    let error = Error::with_detail(code, "taking part in the consumer group", &detail);
                     tracing::debug!("{error}");
                     // librdkafka retries the others itself.
-                    if matches!(error.cause, Cause::Denied | Cause::Fenced) {
-                        Err(error)
-                    } else {
-                        Ok(None)
-                    }
+                    if matches!(error.cause, Cause::Denied | Cause::Fenced) { Err(error) } else { Ok(None) }
                 }
             }
         }
@@ -147,15 +120,9 @@ impl Member {
             // The coordinator does not fence a commit that names no member or generation.
             if metadata.pointer.is_null()
                 || sys::rd_kafka_consumer_group_metadata_generation_id(metadata.pointer) < 0
-                || text(sys::rd_kafka_consumer_group_metadata_member_id(
-                    metadata.pointer,
-                ))
-                .is_empty()
+                || text(sys::rd_kafka_consumer_group_metadata_member_id(metadata.pointer)).is_empty()
             {
-                return Err(Error::new(
-                    Cause::Fenced,
-                    "the group dropped this member as it joined",
-                ));
+                return Err(Error::new(Cause::Fenced, "the group dropped this member as it joined"));
             }
             Ok(Generation(Arc::new(metadata)))
         }
@@ -163,30 +130,18 @@ impl Member {
 
     /// Answers `Rebalance::Revoked`.
     pub fn release(&self) -> Result<()> {
-        check(
-            unsafe { sys::rd_kafka_assign(self.client.handle, std::ptr::null()) },
-            "releasing partitions",
-        )
+        check(unsafe { sys::rd_kafka_assign(self.client.handle, std::ptr::null()) }, "releasing partitions")
     }
 
     /// Fails while a transaction that holds one of these offsets is open. Partitions with no
     /// offset are left out.
-    pub fn committed(
-        &self,
-        partitions: &[Partition],
-        timeout: Duration,
-    ) -> Result<BTreeMap<Partition, Committed>> {
+    pub fn committed(&self, partitions: &[Partition], timeout: Duration) -> Result<BTreeMap<Partition, Committed>> {
         const DOING: &str = "reading committed offsets";
         let list = PartitionList::of(partitions, sys::RD_KAFKA_OFFSET_INVALID.into())?;
         unsafe {
-            check(
-                sys::rd_kafka_committed(self.client.handle, list.pointer(), millis(timeout)),
-                DOING,
-            )?;
+            check(sys::rd_kafka_committed(self.client.handle, list.pointer(), millis(timeout)), DOING)?;
             let entries = read_list(list.pointer(), DOING)?.into_iter();
-            Ok(entries
-                .filter_map(|(partition, found)| Some((partition, found?)))
-                .collect())
+            Ok(entries.filter_map(|(partition, found)| Some((partition, found?))).collect())
         }
     }
 

@@ -16,10 +16,7 @@ pub struct Partition {
 
 impl Partition {
     pub fn new(topic: &str, number: i32) -> Self {
-        Self {
-            topic: topic.to_owned(),
-            number,
-        }
+        Self { topic: topic.to_owned(), number }
     }
 
     pub fn all(topic: &str, count: i32) -> impl Iterator<Item = Self> {
@@ -50,10 +47,7 @@ impl PartitionList {
     pub fn new() -> Self {
         // SAFETY: a new object.
         Self(unsafe {
-            Owned::new(
-                sys::rd_kafka_topic_partition_list_new(0),
-                sys::rd_kafka_topic_partition_list_destroy,
-            )
+            Owned::new(sys::rd_kafka_topic_partition_list_new(0), sys::rd_kafka_topic_partition_list_destroy)
         })
     }
 
@@ -73,19 +67,12 @@ impl PartitionList {
         let topic = c_string(&partition.topic)?;
         // SAFETY: the list frees the metadata, so it comes from librdkafka's allocator.
         unsafe {
-            let entry = &mut *sys::rd_kafka_topic_partition_list_add(
-                self.pointer(),
-                topic.as_ptr(),
-                partition.number,
-            );
+            let entry = &mut *sys::rd_kafka_topic_partition_list_add(self.pointer(), topic.as_ptr(), partition.number);
             entry.offset = offset;
             if !metadata.is_empty() {
                 entry.metadata = sys::rd_kafka_mem_malloc(std::ptr::null_mut(), metadata.len());
                 entry.metadata_size = metadata.len();
-                entry
-                    .metadata
-                    .cast::<u8>()
-                    .copy_from_nonoverlapping(metadata.as_ptr(), metadata.len());
+                entry.metadata.cast::<u8>().copy_from_nonoverlapping(metadata.as_ptr(), metadata.len());
             }
         }
         Ok(())
@@ -101,21 +88,10 @@ pub(super) unsafe fn read_entry(
     doing: &str,
 ) -> Result<(Partition, Option<Committed>)> {
     // SAFETY: the caller's promise.
-    let (topic, metadata) = unsafe {
-        (
-            text(entry.topic),
-            slice(entry.metadata.cast::<u8>(), entry.metadata_size),
-        )
-    };
-    let partition = Partition {
-        topic,
-        number: entry.partition,
-    };
+    let (topic, metadata) = unsafe { (text(entry.topic), slice(entry.metadata.cast::<u8>(), entry.metadata_size)) };
+    let partition = Partition { topic, number: entry.partition };
     check(entry.err, &format!("{doing} for {partition}"))?;
-    let committed = Committed {
-        offset: entry.offset,
-        metadata: metadata.unwrap_or_default().to_vec(),
-    };
+    let committed = Committed { offset: entry.offset, metadata: metadata.unwrap_or_default().to_vec() };
     Ok((partition, (entry.offset >= 0).then_some(committed)))
 }
 
@@ -127,13 +103,7 @@ pub(super) unsafe fn read_list(
 ) -> Result<Vec<(Partition, Option<Committed>)>> {
     // SAFETY: the caller's promise.
     unsafe {
-        let entries = list
-            .as_ref()
-            .and_then(|list| slice(list.elems, list.cnt as usize));
-        entries
-            .unwrap_or_default()
-            .iter()
-            .map(|entry| read_entry(entry, doing))
-            .collect()
+        let entries = list.as_ref().and_then(|list| slice(list.elems, list.cnt as usize));
+        entries.unwrap_or_default().iter().map(|entry| read_entry(entry, doing)).collect()
     }
 }

@@ -8,13 +8,12 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use rdkafka_sys::rd_kafka_vtype_t::*;
-use rdkafka_sys::{
-    self as sys, rd_kafka_resp_err_t as Code, rd_kafka_vu_s__bindgen_ty_1 as Argument,
-};
+use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code, rd_kafka_vu_s__bindgen_ty_1 as Argument};
 
 use super::client::{Client, Owned, Signals, millis, text};
 use super::error::check;
@@ -45,11 +44,7 @@ impl Producer {
     /// and its transaction has ended, one way or the other.
     pub fn new(settings: &Settings, options: &ProducerOptions) -> Result<Self> {
         let timeout_ms = TRANSACTION_TIMEOUT.as_millis().to_string();
-        let batch_bytes = options
-            .smallest_limit
-            .saturating_sub(512)
-            .clamp(1, 1_000_000)
-            .to_string();
+        let batch_bytes = options.smallest_limit.saturating_sub(512).clamp(1, 1_000_000).to_string();
         let max_bytes = options.largest_limit.clamp(1000, 1_000_000_000).to_string();
         let queue_kbytes = (options.largest_limit / 1024 + 32 * 1024).to_string();
         let tuning = [
@@ -66,10 +61,7 @@ impl Producer {
             ("message.max.bytes", &*max_bytes),
         ];
         if let Some(id) = options.transactional_id {
-            fixed.extend([
-                ("transactional.id", id),
-                ("transaction.timeout.ms", &*timeout_ms),
-            ]);
+            fixed.extend([("transactional.id", id), ("transaction.timeout.ms", &*timeout_ms)]);
         }
         let conf = settings.conf(&tuning, &fixed)?;
         unsafe {
@@ -82,10 +74,7 @@ impl Producer {
             );
         }
         let client = Arc::new(Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)?);
-        let producer = Self {
-            topics: Vec::new(),
-            client,
-        };
+        let producer = Self { topics: Vec::new(), client };
         if options.transactional_id.is_some() {
             // Fetching metadata first spares a 500 ms wait for a connection to ask for the coordinator.
             producer.learn(null_mut())?;
@@ -98,8 +87,7 @@ impl Producer {
 
     fn learn(&self, topic: *mut sys::rd_kafka_topic_t) -> Result<()> {
         let mut metadata = std::ptr::null();
-        let code =
-            unsafe { sys::rd_kafka_metadata(self.client.handle, 0, topic, &mut metadata, 3000) };
+        let code = unsafe { sys::rd_kafka_metadata(self.client.handle, 0, topic, &mut metadata, 3000) };
         check(code, "reaching Kafka").map_err(|error| self.client.explain(error))?;
         unsafe { sys::rd_kafka_metadata_destroy(metadata) };
         Ok(())
@@ -125,13 +113,7 @@ impl Producer {
         self.enqueue(topic, partition, record, std::ptr::dangling_mut())
     }
 
-    fn enqueue(
-        &self,
-        topic: TopicHandle,
-        partition: i32,
-        record: &Record,
-        tracked: *mut c_void,
-    ) -> Result<()> {
+    fn enqueue(&self, topic: TopicHandle, partition: i32, record: &Record, tracked: *mut c_void) -> Result<()> {
         let (name, topic) = &self.topics[topic.0];
         let bytes = |bytes: Option<&[u8]>| sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 {
             ptr: bytes.map_or(null_mut(), |bytes| bytes.as_ptr() as _),
@@ -143,11 +125,7 @@ impl Producer {
                 headers.pointer = sys::rd_kafka_headers_new(record.headers.len());
                 for header in &record.headers {
                     let (name, value) = (header.name.as_bytes(), bytes(header.value));
-                    let name_pointer = if name.is_empty() {
-                        c"".as_ptr()
-                    } else {
-                        name.as_ptr().cast()
-                    };
+                    let name_pointer = if name.is_empty() { c"".as_ptr() } else { name.as_ptr().cast() };
                     let added = sys::rd_kafka_header_add(
                         headers.pointer,
                         name_pointer,
@@ -162,44 +140,15 @@ impl Producer {
             let arguments = [
                 argument(RD_KAFKA_VTYPE_RKT, Argument { rkt: topic.pointer }),
                 argument(RD_KAFKA_VTYPE_PARTITION, Argument { i32_: partition }),
-                argument(
-                    RD_KAFKA_VTYPE_MSGFLAGS,
-                    Argument {
-                        i: sys::RD_KAFKA_MSG_F_COPY,
-                    },
-                ),
-                argument(
-                    RD_KAFKA_VTYPE_KEY,
-                    Argument {
-                        mem: bytes(record.key),
-                    },
-                ),
-                argument(
-                    RD_KAFKA_VTYPE_VALUE,
-                    Argument {
-                        mem: bytes(record.value),
-                    },
-                ),
-                argument(
-                    RD_KAFKA_VTYPE_TIMESTAMP,
-                    Argument {
-                        i64_: record.timestamp.unwrap_or(0),
-                    },
-                ),
+                argument(RD_KAFKA_VTYPE_MSGFLAGS, Argument { i: sys::RD_KAFKA_MSG_F_COPY }),
+                argument(RD_KAFKA_VTYPE_KEY, Argument { mem: bytes(record.key) }),
+                argument(RD_KAFKA_VTYPE_VALUE, Argument { mem: bytes(record.value) }),
+                argument(RD_KAFKA_VTYPE_TIMESTAMP, Argument { i64_: record.timestamp.unwrap_or(0) }),
                 argument(RD_KAFKA_VTYPE_OPAQUE, Argument { ptr: tracked }),
-                argument(
-                    RD_KAFKA_VTYPE_HEADERS,
-                    Argument {
-                        headers: headers.pointer,
-                    },
-                ),
+                argument(RD_KAFKA_VTYPE_HEADERS, Argument { headers: headers.pointer }),
             ];
             loop {
-                let error = sys::rd_kafka_produceva(
-                    self.client.handle,
-                    arguments.as_ptr(),
-                    arguments.len(),
-                );
+                let error = sys::rd_kafka_produceva(self.client.handle, arguments.as_ptr(), arguments.len());
                 if error.is_null() {
                     // The message owns them now.
                     std::mem::forget(headers);
@@ -208,8 +157,7 @@ impl Producer {
                 let full = sys::rd_kafka_error_code(error) == Code::RD_KAFKA_RESP_ERR__QUEUE_FULL;
                 let outcome = Error::take(error, &format!("writing to {name}"));
                 // The queue drains within the message time-out, by delivery or by failure.
-                self.client
-                    .serve(Duration::from_millis(if full { 10 } else { 0 }));
+                self.client.serve(Duration::from_millis(if full { 10 } else { 0 }));
                 self.check_deliveries()?;
                 if !full {
                     return outcome;
@@ -232,38 +180,23 @@ impl Producer {
     pub fn flush(&self) -> Result<BTreeMap<i32, Range<i64>>> {
         let timeout = TRANSACTION_TIMEOUT + Duration::from_secs(2);
         let flushed = unsafe { sys::rd_kafka_flush(self.client.handle, millis(timeout)) };
-        self.check_deliveries()
-            .and(check(flushed, "writing records"))
-            .map_err(|error| self.client.explain(error))?;
+        self.check_deliveries().and(check(flushed, "writing records")).map_err(|error| self.client.explain(error))?;
         let tracked = std::mem::take(&mut *self.client.signals().tracked.lock());
         // A retry that the broker already held may come back with no offset, and the end would be too low.
         if tracked.values().any(|offsets| offsets.start < 0) {
-            return Err(Error::unavailable(
-                "writing records: the broker did not say at which offsets",
-            ));
+            return Err(Error::unavailable("writing records: the broker did not say at which offsets"));
         }
         Ok(tracked)
     }
 
     pub fn begin(&self) -> Result<()> {
-        unsafe {
-            Error::take(
-                sys::rd_kafka_begin_transaction(self.client.handle),
-                "beginning a transaction",
-            )
-        }
+        unsafe { Error::take(sys::rd_kafka_begin_transaction(self.client.handle), "beginning a transaction") }
     }
 
-    pub fn send_offsets(
-        &self,
-        offsets: &[(Partition, Committed)],
-        generation: &Generation,
-    ) -> Result<()> {
+    pub fn send_offsets(&self, offsets: &[(Partition, Committed)], generation: &Generation) -> Result<()> {
         // librdkafka would do nothing, and the transaction would commit unfenced.
         if offsets.is_empty() || offsets.iter().any(|(_, committed)| committed.offset < 0) {
-            return Err(Error::unavailable(
-                "a transaction had no valid offsets to commit",
-            ));
+            return Err(Error::unavailable("a transaction had no valid offsets to commit"));
         }
         let mut list = PartitionList::new();
         for (partition, committed) in offsets {
@@ -287,7 +220,7 @@ impl Producer {
     /// the same epoch, so the first copy may yet arrive and end, or add stale offsets to, the next
     /// transaction (KAFKA-17754). Such a producer must not begin another.
     pub fn has_stray_request(&self) -> bool {
-        !self.client.signals().unanswered.lock().is_empty()
+        self.client.signals().unanswered.load(SeqCst)
     }
 
     /// Repeats a retriable call until the transaction would have expired. It runs on a thread of
@@ -304,31 +237,24 @@ impl Producer {
             let outcome = loop {
                 let left = deadline.saturating_duration_since(Instant::now());
                 match unsafe { Error::take(call(client.handle, millis(left)), doing) } {
-                    Err(error) if error.retriable && !left.is_zero() => {
-                        std::thread::sleep(Duration::from_millis(10))
-                    }
+                    Err(error) if error.retriable && !left.is_zero() => std::thread::sleep(Duration::from_millis(10)),
                     outcome => break outcome,
                 }
             };
             drop(client);
             let _ = answer.send(outcome);
         };
-        let spawned = std::thread::Builder::new()
-            .name("kafka-txn".into())
-            .spawn(caller);
+        let spawned = std::thread::Builder::new().name("kafka-txn".into()).spawn(caller);
         spawned.map_err(|error| Error::unavailable(format!("{doing}: {error}")))?;
         let outcome = answered.recv_timeout(TRANSACTION_TIMEOUT + Duration::from_secs(1));
-        let outcome = outcome
-            .unwrap_or_else(|_| Err(Error::unavailable(format!("{doing}: Kafka did not answer"))));
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::unavailable(format!("{doing}: Kafka did not answer"))));
         outcome.map_err(|error| self.client.explain(error))
     }
 }
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        let all = sys::RD_KAFKA_PURGE_F_QUEUE
-            | sys::RD_KAFKA_PURGE_F_INFLIGHT
-            | sys::RD_KAFKA_PURGE_F_NON_BLOCKING;
+        let all = sys::RD_KAFKA_PURGE_F_QUEUE | sys::RD_KAFKA_PURGE_F_INFLIGHT | sys::RD_KAFKA_PURGE_F_NON_BLOCKING;
         unsafe { sys::rd_kafka_purge(self.client.handle, all) };
         self.client.serve(Duration::ZERO);
     }
@@ -355,65 +281,31 @@ unsafe extern "C" fn on_delivery(
         }
     } else if !message._private.is_null() {
         let mut tracked = signals.tracked.lock();
-        let offsets = tracked
-            .entry(message.partition)
-            .or_insert(message.offset..message.offset);
+        let offsets = tracked.entry(message.partition).or_insert(message.offset..message.offset);
         offsets.start = offsets.start.min(message.offset);
         offsets.end = offsets.end.max(message.offset + 1);
     }
 }
 
-/// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
-/// because of its sequence numbers.
-const TRANSACTION_REQUESTS: [i16; 4] = [24, 25, 26, 28];
-
-/// # Safety
-/// `handle` is a `Client`'s, and outlives `'a`.
-unsafe fn signals<'a>(handle: *mut sys::rd_kafka_t) -> &'a Signals {
-    // SAFETY: the caller's promise.
-    unsafe { &*sys::rd_kafka_opaque(handle).cast() }
-}
-
-unsafe extern "C" fn on_sent(
+/// `error` is the client's own, such as a time-out. A broker's is inside its reply.
+unsafe extern "C" fn on_response(
     handle: *mut sys::rd_kafka_t,
     _: c_int,
     _: *const c_char,
     _: i32,
     api_key: i16,
     _: i16,
-    id: i32,
-    _: usize,
-    _: *mut c_void,
-) -> Code {
-    if TRANSACTION_REQUESTS.contains(&api_key) {
-        // SAFETY: only clients have this interceptor.
-        unsafe { signals(handle) }
-            .unanswered
-            .lock()
-            .push((api_key, id));
-    }
-    Code::RD_KAFKA_RESP_ERR_NO_ERROR
-}
-
-/// This is called twice for a reply, and with an error for a request that timed out or lost its
-/// connection.
-unsafe extern "C" fn on_received(
-    handle: *mut sys::rd_kafka_t,
-    _: c_int,
-    _: *const c_char,
     _: i32,
-    api_key: i16,
-    _: i16,
-    id: i32,
     _: usize,
     _: i64,
     error: Code,
     _: *mut c_void,
 ) -> Code {
-    if TRANSACTION_REQUESTS.contains(&api_key) && error == Code::RD_KAFKA_RESP_ERR_NO_ERROR {
-        // SAFETY: only clients have this interceptor.
-        let mut unanswered = unsafe { signals(handle) }.unanswered.lock();
-        unanswered.retain(|request| *request != (api_key, id));
+    // AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
+    // because of its sequence numbers.
+    if matches!(api_key, 24 | 25 | 26 | 28) && error != Code::RD_KAFKA_RESP_ERR_NO_ERROR {
+        // SAFETY: only a `Client` has this interceptor, and its opaque is its `Signals`.
+        unsafe { &*sys::rd_kafka_opaque(handle).cast::<Signals>() }.unanswered.store(true, SeqCst);
     }
     Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }
@@ -427,17 +319,6 @@ unsafe extern "C" fn watch_requests(
 ) -> Code {
     // SAFETY: this is where librdkafka lets interceptors be added.
     unsafe {
-        sys::rd_kafka_interceptor_add_on_request_sent(
-            handle,
-            c"ichido".as_ptr(),
-            Some(on_sent),
-            null_mut(),
-        );
-        sys::rd_kafka_interceptor_add_on_response_received(
-            handle,
-            c"ichido".as_ptr(),
-            Some(on_received),
-            null_mut(),
-        )
+        sys::rd_kafka_interceptor_add_on_response_received(handle, c"ichido".as_ptr(), Some(on_response), null_mut())
     }
 }

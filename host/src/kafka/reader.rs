@@ -78,10 +78,7 @@ impl Reader {
             // Any other value would skip or replay in silence.
             ("auto.offset.reset", "error"),
         ];
-        let client = Client::new(
-            sys::rd_kafka_type_t::RD_KAFKA_CONSUMER,
-            settings.conf(&tuning, &fixed)?,
-        )?;
+        let client = Client::new(sys::rd_kafka_type_t::RD_KAFKA_CONSUMER, settings.conf(&tuning, &fixed)?)?;
         Ok(Self {
             polled: VecDeque::new(),
             lent: 0,
@@ -96,21 +93,12 @@ impl Reader {
     pub fn start(&mut self, partition: &Partition, offset: Option<i64>) -> Result<()> {
         self.stop(partition);
         if !self.topics.contains_key(&partition.topic) {
-            self.topics.insert(
-                partition.topic.clone(),
-                self.client.topic(&partition.topic)?,
-            );
+            self.topics.insert(partition.topic.clone(), self.client.topic(&partition.topic)?);
         }
         let topic = self.topics[&partition.topic].pointer;
         let offset = offset.unwrap_or(sys::RD_KAFKA_OFFSET_BEGINNING.into());
-        if unsafe {
-            sys::rd_kafka_consume_start_queue(topic, partition.number, offset, self.queue.pointer)
-        } != 0
-        {
-            return Err(Error::from_code(
-                unsafe { sys::rd_kafka_last_error() },
-                &format!("reading {partition}"),
-            ));
+        if unsafe { sys::rd_kafka_consume_start_queue(topic, partition.number, offset, self.queue.pointer) } != 0 {
+            return Err(Error::from_code(unsafe { sys::rd_kafka_last_error() }, &format!("reading {partition}")));
         }
         self.started.insert(partition.clone());
         Ok(())
@@ -120,9 +108,7 @@ impl Reader {
         if self.started.remove(partition) {
             self.drop_lent();
             let topic = self.topics[&partition.topic].pointer;
-            self.polled.retain(|message| {
-                (fields(message).rkt, fields(message).partition) != (topic, partition.number)
-            });
+            self.polled.retain(|message| (fields(message).rkt, fields(message).partition) != (topic, partition.number));
             unsafe { sys::rd_kafka_consume_stop(topic, partition.number) };
         }
     }
@@ -142,25 +128,19 @@ impl Reader {
         let first = fields(self.polled.front()?);
         let topic = match first.rkt.is_null() {
             true => "",
-            false => unsafe { CStr::from_ptr(sys::rd_kafka_topic_name(first.rkt)) }
-                .to_str()
-                .unwrap_or(""),
+            false => unsafe { CStr::from_ptr(sys::rd_kafka_topic_name(first.rkt)) }.to_str().unwrap_or(""),
         };
         self.lent = 1;
         let event = match first.err {
             Code::RD_KAFKA_RESP_ERR_NO_ERROR => {
-                let kind = |message: &sys::rd_kafka_message_t| {
-                    (message.rkt, message.partition, message.err)
-                };
+                let kind = |message: &sys::rd_kafka_message_t| (message.rkt, message.partition, message.err);
                 let run = self
                     .polled
                     .iter()
                     .take(max_records.max(1))
                     .take_while(|message| kind(fields(message)) == kind(first));
                 let mut records = Vec::with_capacity(max_records.min(self.polled.len()));
-                let read = run
-                    .map(record)
-                    .try_for_each(|record| record.map(|record| records.push(record)));
+                let read = run.map(record).try_for_each(|record| record.map(|record| records.push(record)));
                 self.lent = records.len();
                 read.map_or_else(Event::Failed, |()| Event::Records(records))
             }
@@ -170,16 +150,10 @@ impl Reader {
             | Code::RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE => Event::OutOfRange,
             code => {
                 let doing = format!("reading {topic} partition {}", first.partition);
-                Event::Failed(Error::with_detail(code, &doing, &unsafe {
-                    text(sys::rd_kafka_message_errstr(first))
-                }))
+                Event::Failed(Error::with_detail(code, &doing, &unsafe { text(sys::rd_kafka_message_errstr(first)) }))
             }
         };
-        Some(Fetched {
-            topic,
-            partition: first.partition,
-            event,
-        })
+        Some(Fetched { topic, partition: first.partition, event })
     }
 
     /// Has `next` deliver again all but the first `used` records of the last event.
@@ -205,11 +179,7 @@ impl Reader {
                     MAX_POLLED - 1,
                 );
                 let messages = &messages[..1 + more.max(0) as usize];
-                self.polled.extend(
-                    messages
-                        .iter()
-                        .map(|&message| Owned::new(message, sys::rd_kafka_message_destroy)),
-                );
+                self.polled.extend(messages.iter().map(|&message| Owned::new(message, sys::rd_kafka_message_destroy)));
             }
         }
     }
@@ -244,25 +214,16 @@ impl Reader {
         let mut heard = Instant::now();
         while !ends.is_empty() {
             if heard.elapsed() > SCAN_SILENCE {
-                return Err(self
-                    .client
-                    .explain(Error::unavailable("reading records: Kafka did not answer")));
+                return Err(self.client.explain(Error::unavailable("reading records: Kafka did not answer")));
             }
-            if let Some(Fetched {
-                topic,
-                partition,
-                event,
-            }) = self.next(Duration::from_millis(100), MAX_POLLED)
-            {
+            if let Some(Fetched { topic, partition, event }) = self.next(Duration::from_millis(100), MAX_POLLED) {
                 let partition = Partition::new(topic, partition);
                 let Some(&end) = ends.get(&partition) else {
                     continue;
                 };
                 let finished = match event {
                     Event::Records(records) => records.iter().any(|record| {
-                        record.offset >= end
-                            || visit(&partition, record).is_break()
-                            || record.offset + 1 == end
+                        record.offset >= end || visit(&partition, record).is_break() || record.offset + 1 == end
                     }),
                     Event::End(offset) => offset >= end,
                     Event::OutOfRange => {
@@ -307,17 +268,12 @@ fn record(message: &Message) -> Result<Record<'_>> {
                 for index in 0..sys::rd_kafka_header_cnt(list) {
                     let (mut name, mut value, mut len) = (null(), null(), 0);
                     sys::rd_kafka_header_get_all(list, index, &mut name, &mut value, &mut len);
-                    headers.push(Header {
-                        name: CStr::from_ptr(name).to_string_lossy(),
-                        value: slice(value.cast(), len),
-                    });
+                    headers
+                        .push(Header { name: CStr::from_ptr(name).to_string_lossy(), value: slice(value.cast(), len) });
                 }
             }
             code => {
-                return Err(Error::from_code(
-                    code,
-                    &format!("reading the headers at offset {}", (*message).offset),
-                ));
+                return Err(Error::from_code(code, &format!("reading the headers at offset {}", (*message).offset)));
             }
         }
         let timestamp = sys::rd_kafka_message_timestamp(message, null_mut());

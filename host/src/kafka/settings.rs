@@ -68,15 +68,10 @@ impl Settings {
         for (name, _) in &user {
             // librdkafka also takes topic settings behind this prefix.
             if RESERVED.contains(&name.strip_prefix("topic.").unwrap_or(name)) {
-                bail!(
-                    "the Kafka setting {name} cannot be changed: exactly-once depends on the host's own value"
-                );
+                bail!("the Kafka setting {name} cannot be changed: exactly-once depends on the host's own value");
             }
         }
-        let settings = Self {
-            brokers: brokers.into(),
-            user: user.into(),
-        };
+        let settings = Self { brokers: brokers.into(), user: user.into() };
         settings.conf(&[], &[])?;
         Ok(settings)
     }
@@ -86,23 +81,12 @@ impl Settings {
     }
 
     /// The user's settings override `tuning`, and nothing overrides `fixed`.
-    pub(super) fn conf(
-        &self,
-        tuning: &[(&str, &str)],
-        fixed: &[(&str, &str)],
-    ) -> super::Result<Conf> {
+    pub(super) fn conf(&self, tuning: &[(&str, &str)], fixed: &[(&str, &str)]) -> super::Result<Conf> {
         let user = self.user.iter().map(|(name, value)| (&**name, &**value));
-        let always = [
-            ("bootstrap.servers", &*self.brokers),
-            ("allow.auto.create.topics", "false"),
-        ];
+        let always = [("bootstrap.servers", &*self.brokers), ("allow.auto.create.topics", "false")];
         let mut conf = Conf::new();
         let defaults = COMMON.iter().chain(tuning).copied();
-        for (name, value) in defaults
-            .chain(user)
-            .chain(always)
-            .chain(fixed.iter().copied())
-        {
+        for (name, value) in defaults.chain(user).chain(always).chain(fixed.iter().copied()) {
             conf.set(name, value)?;
         }
         Ok(conf)
@@ -120,12 +104,7 @@ mod tests {
 
     #[test]
     fn refuses_reserved_and_unknown_settings_by_name() {
-        for name in [
-            "acks",
-            "topic.request.required.acks",
-            "isolation.level",
-            "no.such.setting",
-        ] {
+        for name in ["acks", "topic.request.required.acks", "isolation.level", "no.such.setting"] {
             assert!(refusal(name, "1").contains(name));
         }
     }

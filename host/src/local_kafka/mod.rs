@@ -49,10 +49,7 @@ impl Node {
             format_storage(&libs, &config)?;
         }
         let mut broker = java(&libs);
-        broker
-            .arg(format!("-Xmx{}", self.heap))
-            .args(["-XX:+ExitOnOutOfMemoryError", "kafka.Kafka"])
-            .arg(config);
+        broker.arg(format!("-Xmx{}", self.heap)).args(["-XX:+ExitOnOutOfMemoryError", "kafka.Kafka"]).arg(config);
         Ok(broker)
     }
 
@@ -76,32 +73,19 @@ impl Node {
             ("listeners", &listeners),
             ("advertised.listeners", &client),
             ("controller.listener.names", "CONTROLLER"),
-            (
-                "controller.quorum.voters",
-                self.voters.as_ref().unwrap_or(&only_voter),
-            ),
+            ("controller.quorum.voters", self.voters.as_ref().unwrap_or(&only_voter)),
             ("offsets.topic.replication.factor", "1"),
             ("offsets.topic.num.partitions", "1"),
             ("transaction.state.log.replication.factor", "1"),
             ("transaction.state.log.min.isr", "1"),
             ("transaction.state.log.num.partitions", "1"),
-            (
-                "transaction.abort.timed.out.transaction.cleanup.interval.ms",
-                "1000",
-            ),
+            ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "1000"),
             ("group.initial.rebalance.delay.ms", "0"),
             ("auto.create.topics.enable", "false"),
             ("log.cleaner.dedupe.buffer.size", "33554432"),
         ]);
-        properties.extend(
-            self.overrides
-                .iter()
-                .map(|(name, value)| (&**name, &**value)),
-        );
-        Ok(properties
-            .iter()
-            .map(|(name, value)| format!("{name}={}\n", escape_property(value)))
-            .collect())
+        properties.extend(self.overrides.iter().map(|(name, value)| (&**name, &**value)));
+        Ok(properties.iter().map(|(name, value)| format!("{name}={}\n", escape_property(value))).collect())
     }
 }
 
@@ -130,12 +114,7 @@ fn java(libs: &Path) -> Command {
 fn format_storage(libs: &Path, config: &Path) -> Result<()> {
     let output = java(libs)
         .args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"])
-        .args([
-            "kafka.tools.StorageTool",
-            "format",
-            "--cluster-id",
-            CLUSTER_ID,
-        ])
+        .args(["kafka.tools.StorageTool", "format", "--cluster-id", CLUSTER_ID])
         .arg("--config")
         .arg(config)
         .output()?;
@@ -150,12 +129,10 @@ fn format_storage(libs: &Path, config: &Path) -> Result<()> {
 
 fn check_port(port: u16) -> Result<()> {
     match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
-        Err(error) if error.kind() == ErrorKind::AddrInUse => bail!(
-            "port {port} is in use. Stop what listens there, or choose another with --kafka-port"
-        ),
-        other => other
-            .map(drop)
-            .with_context(|| format!("cannot listen on port {port}")),
+        Err(error) if error.kind() == ErrorKind::AddrInUse => {
+            bail!("port {port} is in use. Stop what listens there, or choose another with --kafka-port")
+        }
+        other => other.map(drop).with_context(|| format!("cannot listen on port {port}")),
     }
 }
 
@@ -175,11 +152,7 @@ fn check_java() -> Result<()> {
 fn java_major(banner: &str) -> Option<u32> {
     let version = banner.split_once("version \"")?.1;
     let version = version.strip_prefix("1.").unwrap_or(version);
-    version
-        .split(|c: char| !c.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+    version.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 #[cfg(test)]
@@ -189,10 +162,7 @@ mod tests {
     #[test]
     fn reads_old_and_new_java_banners() {
         assert_eq!(java_major("java version \"1.8.0_292\""), Some(8));
-        assert_eq!(
-            java_major("Picked up X\nopenjdk version \"21\" 2023"),
-            Some(21)
-        );
+        assert_eq!(java_major("Picked up X\nopenjdk version \"21\" 2023"), Some(21));
         assert_eq!(java_major("nonsense"), None);
     }
 

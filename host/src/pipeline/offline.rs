@@ -24,18 +24,12 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(verdict: &Verdict, topics: &[String]) -> Self {
-        let outputs = verdict
-            .iter()
-            .flat_map(|outputs| outputs.iter())
-            .map(|output| OwnedRecord {
-                partition: output.partition,
-                offset: None,
-                ..OwnedRecord::new(&topics[output.topic], 0, &output.record)
-            });
-        Self {
-            outputs: outputs.collect(),
-            error: verdict.as_ref().err().cloned(),
-        }
+        let outputs = verdict.iter().flat_map(|outputs| outputs.iter()).map(|output| OwnedRecord {
+            partition: output.partition,
+            offset: None,
+            ..OwnedRecord::new(&topics[output.topic], 0, &output.record)
+        });
+        Self { outputs: outputs.collect(), error: verdict.as_ref().err().cloned() }
     }
 
     /// The wording of an error is no difference.
@@ -54,18 +48,8 @@ pub struct Offline {
 
 impl Offline {
     pub fn new(runner: Runner, stateful_inputs: Option<Vec<String>>) -> Self {
-        let topics = runner
-            .rules
-            .topics
-            .iter()
-            .map(|topic| topic.name.clone())
-            .collect();
-        Self {
-            runner,
-            topics,
-            inputs: stateful_inputs,
-            states: BTreeMap::new(),
-        }
+        let topics = runner.rules.topics.iter().map(|topic| topic.name.clone()).collect();
+        Self { runner, topics, inputs: stateful_inputs, states: BTreeMap::new() }
     }
 
     /// Shows `each` the outcome of every record, with its index, and of the timers that then fall
@@ -77,31 +61,15 @@ impl Offline {
     ) -> Result<(), E> {
         let mut done = 0;
         for run in inputs.chunk_by(|a, b| (&a.topic, a.partition) == (&b.topic, b.partition)) {
-            let (topic, partition) = (
-                run[0].topic.as_deref().unwrap_or(""),
-                run[0].partition.unwrap_or(0),
-            );
+            let (topic, partition) = (run[0].topic.as_deref().unwrap_or(""), run[0].partition.unwrap_or(0));
             let records: Vec<_> = run.iter().map(OwnedRecord::borrow).collect();
             let mut rest = &records[..];
             while !rest.is_empty() {
-                let new_state = || {
-                    self.inputs
-                        .as_ref()
-                        .map(|inputs| Box::new(PartitionState::throwaway(inputs.len())))
-                };
+                let new_state = || self.inputs.as_ref().map(|inputs| Box::new(PartitionState::throwaway(inputs.len())));
                 let state = self.states.entry(partition).or_insert_with(new_state);
-                let settled = self.runner.run(
-                    Batch {
-                        topic,
-                        partition,
-                        records: rest,
-                    },
-                    state,
-                    |index, verdict| {
-                        each(done + index, None, Outcome::new(&verdict, &self.topics))
-                            .map(|()| Flow::Continue)
-                    },
-                )?;
+                let settled = self.runner.run(Batch { topic, partition, records: rest }, state, |index, verdict| {
+                    each(done + index, None, Outcome::new(&verdict, &self.topics)).map(|()| Flow::Continue)
+                })?;
                 (rest, done) = (&rest[settled..], done + settled);
                 let now = now_ms();
                 self.fire(
@@ -128,9 +96,7 @@ impl Offline {
             Ok(Some(timer))
         };
         let partitions: Vec<_> = self.states.keys().copied().collect();
-        partitions
-            .into_iter()
-            .try_for_each(|partition| self.fire(partition, next, &mut each))
+        partitions.into_iter().try_for_each(|partition| self.fire(partition, next, &mut each))
     }
 
     fn fire<E: From<RunError>>(

@@ -44,9 +44,9 @@ impl OutputTopic {
         }
         match record.timestamp {
             Some(time) if time < 0 => Err(format!("the timestamp {time} is negative")),
-            Some(time) if time > 0 && !self.timestamp_window_ms.contains(&(time - now_ms)) => Err(
-                format!("the timestamp {time} is further from now than {name} allows"),
-            ),
+            Some(time) if time > 0 && !self.timestamp_window_ms.contains(&(time - now_ms)) => {
+                Err(format!("the timestamp {time} is further from now than {name} allows"))
+            }
             _ => Ok(()),
         }
     }
@@ -99,19 +99,14 @@ impl OutputRules {
         origin: &Origin<'a>,
         now_ms: i64,
     ) -> Result<Output<'a>, String> {
-        let index = self
-            .topics
-            .iter()
-            .position(|topic| raw.topic.is_none_or(|name| name == topic.name.as_bytes()));
+        let index = self.topics.iter().position(|topic| raw.topic.is_none_or(|name| name == topic.name.as_bytes()));
         let index = index.ok_or_else(|| {
             let name = clip(&String::from_utf8_lossy(raw.topic.unwrap_or_default()), 255);
             format!("the topic {name:?} is not one of the transform's outputs")
         })?;
         let (topic, mut record) = (&self.topics[index], raw.record);
         let partition = match (raw.partition, topic.partitions, record.key) {
-            (Some(number), count, _)
-                if number < 0 || count.is_some_and(|count| number >= count) =>
-            {
+            (Some(number), count, _) if number < 0 || count.is_some_and(|count| number >= count) => {
                 return Err(format!("{} has no partition {number}", topic.name));
             }
             (Some(number), ..) => Some(number),
@@ -128,18 +123,10 @@ impl OutputRules {
                 ("ichido.source.partition", Some(origin.partition_text)),
                 ("ichido.source.offset", origin.offset_text),
             ];
-            record.headers.extend(
-                headers
-                    .into_iter()
-                    .filter_map(|(name, value)| Some(Header::text(name, value?))),
-            );
+            record.headers.extend(headers.into_iter().filter_map(|(name, value)| Some(Header::text(name, value?))));
         }
         topic.check(&record, now_ms)?;
-        Ok(Output {
-            topic: index,
-            partition,
-            record,
-        })
+        Ok(Output { topic: index, partition, record })
     }
 }
 
@@ -150,17 +137,8 @@ mod tests {
     #[test]
     fn keys_hash_as_in_java() {
         // The values of Java's Utils.murmur2.
-        for (key, hash) in [
-            ("21", -973_932_308),
-            ("foobar", -790_332_482),
-            ("abc", 479_470_107),
-            ("", 275_646_681),
-        ] {
-            assert_eq!(
-                key_partition(key.as_bytes(), 1000),
-                (hash & 0x7fff_ffff) % 1000,
-                "{key:?}"
-            );
+        for (key, hash) in [("21", -973_932_308), ("foobar", -790_332_482), ("abc", 479_470_107), ("", 275_646_681)] {
+            assert_eq!(key_partition(key.as_bytes(), 1000), (hash & 0x7fff_ffff) % 1000, "{key:?}");
         }
     }
 }

@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::outputs::{Origin, Output, OutputRules};
 use crate::clock::now_ms;
-use crate::sandbox::{
-    Batch, CallError, Environment, Failure, FailureKind, Instance, Program, Results, Steps,
-};
+use crate::sandbox::{Batch, CallError, Environment, Failure, FailureKind, Instance, Program, Results, Steps};
 use crate::state::{self, PartitionState, Savepoint, Timer};
 
 const MAX_BATCH_RECORDS: usize = 512;
@@ -58,11 +56,7 @@ fn roll_back(state: &mut State, savepoint: Option<&Savepoint>) {
 }
 
 impl Runner {
-    pub fn start(
-        program: Arc<Program>,
-        environment: Arc<Environment>,
-        rules: OutputRules,
-    ) -> Result<Self, RunError> {
+    pub fn start(program: Arc<Program>, environment: Arc<Environment>, rules: OutputRules) -> Result<Self, RunError> {
         let instance = Some(Instance::start(&program, &environment).map_err(RunError::Start)?);
         Ok(Self {
             program,
@@ -79,21 +73,14 @@ impl Runner {
 
     /// The most records that the next `run` will look at.
     pub fn appetite(&self) -> usize {
-        if self.suspects > 0 {
-            1
-        } else {
-            self.batch_limit
-        }
+        if self.suspects > 0 { 1 } else { self.batch_limit }
     }
 
     /// Also says whether it is fresh. It is put back only after a call that ends well.
     fn take_instance(&mut self) -> Result<(Instance, bool), RunError> {
         match self.instance.take() {
             Some(instance) => Ok((instance, std::mem::take(&mut self.fresh))),
-            None => Ok((
-                Instance::start(&self.program, &self.environment).map_err(RunError::Start)?,
-                true,
-            )),
+            None => Ok((Instance::start(&self.program, &self.environment).map_err(RunError::Start)?, true)),
         }
     }
 
@@ -107,26 +94,17 @@ impl Runner {
         mut settle: impl FnMut(usize, Verdict) -> Result<Flow, E>,
     ) -> Result<usize, E> {
         let mut bytes = 0;
-        let fitting = batch
-            .records
-            .iter()
-            .take(self.appetite())
-            .take_while(|record| {
-                bytes += record.size();
-                bytes <= MAX_BATCH_BYTES
-            });
+        let fitting = batch.records.iter().take(self.appetite()).take_while(|record| {
+            bytes += record.size();
+            bytes <= MAX_BATCH_BYTES
+        });
         let records = &batch.records[..fitting.count().max(1)];
         let (mut instance, fresh) = self.take_instance()?;
         let now = now_ms();
         self.prepare_steps(Batch { records, ..batch }, state, now);
 
         let began = Instant::now();
-        let results = match instance.process(
-            &Batch { records, ..batch },
-            state,
-            &mut self.steps,
-            &mut self.buffer,
-        ) {
+        let results = match instance.process(&Batch { records, ..batch }, state, &mut self.steps, &mut self.buffer) {
             Ok(results) => results,
             Err(CallError::Host(error)) => return Err(RunError::State(error).into()),
             Err(CallError::Guest(failure)) => {
@@ -144,17 +122,10 @@ impl Runner {
         let elapsed = began.elapsed();
 
         let decimal = |number: i64| {
-            if self.rules.stamp.is_some() {
-                number.to_string()
-            } else {
-                String::new()
-            }
+            if self.rules.stamp.is_some() { number.to_string() } else { String::new() }
         };
         let partition_text = decimal(batch.partition.into());
-        let offset_texts: Vec<_> = records
-            .iter()
-            .map(|record| decimal(record.offset))
-            .collect();
+        let offset_texts: Vec<_> = records.iter().map(|record| decimal(record.offset)).collect();
         let mut judge = Judge::new(results, &self.rules, &self.environment, now);
         let (mut settled, mut kept) = (0, 0);
         for (index, record) in records.iter().enumerate() {
@@ -204,15 +175,8 @@ impl Runner {
         if let Some(state) = state {
             steps.savepoints.push(state.savepoint());
             steps.timestamps.clear();
-            steps
-                .timestamps
-                .extend(batch.records.iter().map(|record| record.timestamp));
-            steps.input = self
-                .environment
-                .inputs
-                .iter()
-                .position(|input| input == batch.topic)
-                .unwrap_or(0);
+            steps.timestamps.extend(batch.records.iter().map(|record| record.timestamp));
+            steps.input = self.environment.inputs.iter().position(|input| input == batch.topic).unwrap_or(0);
             steps.wall_ms = wall_ms;
         }
     }
@@ -230,9 +194,7 @@ impl Runner {
         let with_timer = savepoint(state);
         // Before the call, which may set it again.
         if let Some(state) = state {
-            state
-                .set_timer(timer.clock, &timer.key, None)
-                .map_err(RunError::State)?;
+            state.set_timer(timer.clock, &timer.key, None).map_err(RunError::State)?;
         }
         let without_timer = savepoint(state);
         let partition_text = partition.to_string();
@@ -277,12 +239,7 @@ struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    fn new(
-        results: Results<'a>,
-        rules: &'a OutputRules,
-        environment: &'a Environment,
-        now_ms: i64,
-    ) -> Self {
+    fn new(results: Results<'a>, rules: &'a OutputRules, environment: &'a Environment, now_ms: i64) -> Self {
         Self {
             records: results.records.into_iter(),
             raw: results.outputs.into_iter(),
@@ -311,10 +268,7 @@ impl<'a> Judge<'a> {
             }
         }
         Some(match refusal {
-            Some(message) => Err(Failure::new(
-                FailureKind::Output,
-                secrets.line(message.as_bytes()),
-            )),
+            Some(message) => Err(Failure::new(FailureKind::Output, secrets.line(message.as_bytes()))),
             None => Ok(&self.checked),
         })
     }

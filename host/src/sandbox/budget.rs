@@ -32,10 +32,7 @@ pub fn exceeded<T>(message: impl Into<String>) -> wasmtime::Result<T> {
 
 /// CPU time rather than wall time, so that a paused or starved host blames no record.
 fn thread_cpu() -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid for writing.
     unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
@@ -69,10 +66,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(limits: Limits, usage: Arc<Usage>) -> Self {
-        let clock = Monotonic {
-            origin: Instant::now(),
-            skipped_ns: Arc::default(),
-        };
+        let clock = Monotonic { origin: Instant::now(), skipped_ns: Arc::default() };
         Self {
             limits,
             usage,
@@ -98,30 +92,20 @@ impl Budget {
     }
 
     pub fn end(&mut self) {
-        self.usage
-            .cpu_ns
-            .fetch_add(self.spent().as_nanos() as u64, Relaxed);
+        self.usage.cpu_ns.fetch_add(self.spent().as_nanos() as u64, Relaxed);
         self.began = None;
     }
 
     fn spent(&self) -> Duration {
-        self.began
-            .map_or(Duration::ZERO, |began| thread_cpu().saturating_sub(began))
+        self.began.map_or(Duration::ZERO, |began| thread_cpu().saturating_sub(began))
     }
 
     pub fn check(&self) -> wasmtime::Result<()> {
         if self.spent().saturating_add(self.slept) <= self.allowed {
             return Ok(());
         }
-        let how = if self.slept.is_zero() {
-            "CPU time"
-        } else {
-            "CPU time and sleep"
-        };
-        exceeded(format!(
-            "the guest took more than {} ms of {how} (limits.record_cpu_ms)",
-            self.allowed.as_millis()
-        ))
+        let how = if self.slept.is_zero() { "CPU time" } else { "CPU time and sleep" };
+        exceeded(format!("the guest took more than {} ms of {how} (limits.record_cpu_ms)", self.allowed.as_millis()))
     }
 
     pub fn sleep(&mut self, nanoseconds: u64) -> wasmtime::Result<()> {
@@ -133,12 +117,7 @@ impl Budget {
 }
 
 impl ResourceLimiter for Budget {
-    fn memory_growing(
-        &mut self,
-        current: usize,
-        desired: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         let more = desired.saturating_sub(current);
         if self.memory_bytes.saturating_add(more) > self.limits.memory_bytes {
             return exceeded(format!(
@@ -151,19 +130,10 @@ impl ResourceLimiter for Budget {
         Ok(true)
     }
 
-    fn table_growing(
-        &mut self,
-        current: usize,
-        desired: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        self.table_elements = self
-            .table_elements
-            .saturating_add(desired.saturating_sub(current));
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
         if self.table_elements > MAX_TABLE_ELEMENTS {
-            return exceeded(format!(
-                "the guest asked for more than {MAX_TABLE_ELEMENTS} table elements"
-            ));
+            return exceeded(format!("the guest asked for more than {MAX_TABLE_ELEMENTS} table elements"));
         }
         Ok(true)
     }
@@ -184,8 +154,6 @@ impl ResourceLimiter for Budget {
 impl Drop for Budget {
     fn drop(&mut self) {
         self.end();
-        self.usage
-            .memory_bytes
-            .fetch_sub(self.memory_bytes as u64, Relaxed);
+        self.usage.memory_bytes.fetch_sub(self.memory_bytes as u64, Relaxed);
     }
 }

@@ -57,38 +57,24 @@ pub struct Compiler {
 impl Compiler {
     pub fn new(cache: PathBuf) -> anyhow::Result<Self> {
         let mut config = Config::new();
-        config
-            .epoch_interruption(true)
-            .wasm_memory64(false)
-            .max_wasm_stack(1 << 20);
+        config.epoch_interruption(true).wasm_memory64(false).max_wasm_stack(1 << 20);
         config.wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);
         let engine = Engine::new(&config)?;
         let ticked = engine.weak();
-        std::thread::Builder::new()
-            .name("epoch".into())
-            .spawn(move || {
-                while let Some(engine) = ticked.upgrade() {
-                    engine.increment_epoch();
-                    std::thread::sleep(TICK);
-                }
-            })?;
+        std::thread::Builder::new().name("epoch".into()).spawn(move || {
+            while let Some(engine) = ticked.upgrade() {
+                engine.increment_epoch();
+                std::thread::sleep(TICK);
+            }
+        })?;
         let threads = rayon::ThreadPoolBuilder::new()
             .thread_name(|_| "compile".into())
             .stack_size(8 << 20)
             .start_handler(|_| yield_to_workers())
             .build()?;
         let mut hasher = DefaultHasher::new();
-        (
-            engine.precompile_compatibility_hash(),
-            env!("CARGO_PKG_VERSION"),
-        )
-            .hash(&mut hasher);
-        Ok(Self {
-            engine,
-            threads,
-            cache,
-            flavour: format!("{:016x}", hasher.finish()),
-        })
+        (engine.precompile_compatibility_hash(), env!("CARGO_PKG_VERSION")).hash(&mut hasher);
+        Ok(Self { engine, threads, cache, flavour: format!("{:016x}", hasher.finish()) })
     }
 
     pub fn sha256(wasm: &[u8]) -> String {
@@ -109,29 +95,21 @@ impl Compiler {
     pub fn compile(&self, wasm: &[u8], sha256: &str) -> Result<Program, InvalidModule> {
         let compile = || -> anyhow::Result<Program> {
             let native = match wrap::prepare(wasm)? {
-                Prepared::Component(component) => self
-                    .threads
-                    .install(|| self.engine.precompile_component(&component))?,
-                Prepared::Core => self
-                    .threads
-                    .install(|| self.engine.precompile_module(wasm))?,
+                Prepared::Component(component) => {
+                    self.threads.install(|| self.engine.precompile_component(&component))?
+                }
+                Prepared::Core => self.threads.install(|| self.engine.precompile_module(wasm))?,
             };
             let program = self.load(&native)?;
-            let stored = std::fs::create_dir_all(&self.cache).and_then(|()| {
-                dirs::write_atomically(&self.path(sha256), &[&Sha256::digest(&native), &native])
-            });
+            let stored = std::fs::create_dir_all(&self.cache)
+                .and_then(|()| dirs::write_atomically(&self.path(sha256), &[&Sha256::digest(&native), &native]));
             if let Err(error) = stored {
-                tracing::warn!(
-                    "cannot cache compiled code in {}: {error}",
-                    self.cache.display()
-                );
+                tracing::warn!("cannot cache compiled code in {}: {error}", self.cache.display());
             }
             Ok(program)
         };
         match catch_unwind(AssertUnwindSafe(compile)) {
-            Ok(compiled) => {
-                compiled.map_err(|error| InvalidModule(clip(&format!("{error:#}"), 2000)))
-            }
+            Ok(compiled) => compiled.map_err(|error| InvalidModule(clip(&format!("{error:#}"), 2000))),
             Err(_) => Err(InvalidModule("the compiler failed on it".into())),
         }
     }
@@ -139,13 +117,8 @@ impl Compiler {
     fn load(&self, native: &[u8]) -> wasmtime::Result<Program> {
         // SAFETY, for both: this host compiled `native`, and has checked that it is intact.
         if Engine::detect_precompiled(native) == Some(Precompiled::Component) {
-            let (linked, abi) =
-                component::link(&unsafe { Component::deserialize(&self.engine, native) }?)?;
-            return Ok(Program {
-                linked: Linked::Component(linked),
-                abi,
-                notes: Vec::new(),
-            });
+            let (linked, abi) = component::link(&unsafe { Component::deserialize(&self.engine, native) }?)?;
+            return Ok(Program { linked: Linked::Component(linked), abi, notes: Vec::new() });
         }
         let module = unsafe { Module::deserialize(&self.engine, native) }?;
         if module.get_export(core_batch::PROCESS).is_some() {
@@ -155,9 +128,7 @@ impl Compiler {
                 notes: Vec::new(),
             });
         }
-        let registry = module
-            .imports()
-            .find(|import| import.module() == redpanda::REGISTRY);
+        let registry = module.imports().find(|import| import.module() == redpanda::REGISTRY);
         let note = registry.map(|_| "The module imports Redpanda's schema registry. Its calls will be told that the registry is switched off.".to_owned());
         Ok(Program {
             linked: Linked::Redpanda(redpanda::link(&module)?),
@@ -169,20 +140,10 @@ impl Compiler {
     /// Deletes cached code of other builds and of modules that are not wanted, once it is `age` old.
     pub fn prune(&self, age: Duration, wanted: impl Fn(&str) -> bool) {
         let old = |path: &Path| {
-            path.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|since| since > age))
+            path.metadata().and_then(|file| file.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|since| since > age))
         };
-        for path in std::fs::read_dir(&self.cache)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-        {
-            let sha256 = path
-                .file_stem()
-                .and_then(|stem| stem.to_str())
-                .unwrap_or("");
+        for path in std::fs::read_dir(&self.cache).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let sha256 = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or("");
             if (path != self.path(sha256) || !wanted(sha256)) && old(&path) {
                 let _ = std::fs::remove_file(&path);
             }

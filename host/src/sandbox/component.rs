@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
-    Component, ComponentExportIndex, ComponentNamedList, ComponentType, InstancePre, Lift, Linker,
-    Lower, TypedFunc,
+    Component, ComponentExportIndex, ComponentNamedList, ComponentType, InstancePre, Lift, Linker, Lower, TypedFunc,
 };
 use wasmtime::error::Context as _;
 use wasmtime::{Store, StoreContextMut, bail};
@@ -97,66 +96,37 @@ fn context<'a>(host: &'a mut Host) -> &'a mut Context {
 fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
     linker
         .instance(&interface("config"))?
-        .func_wrap("get", |mut host: Host, (name,): (String,)| {
-            Ok((context(&mut host).config(&name),))
-        })?;
-    linker.instance(&interface("log"))?.func_wrap(
-        "write",
-        |mut host: Host, (level, text): (WitLevel, String)| {
-            context(&mut host).log.write(
-                Level::from_index(level as u32).unwrap_or(Level::Error),
-                text.as_bytes(),
-            );
-            Ok(())
-        },
-    )?;
-    linker.instance(&interface("tables"))?.func_wrap(
-        "get",
-        |mut host: Host, (topic, key): (String, Bytes)| {
-            Ok((context(&mut host)
-                .look_up(&topic, &key)?
-                .map(|value| value.to_vec()),))
-        },
-    )?;
+        .func_wrap("get", |mut host: Host, (name,): (String,)| Ok((context(&mut host).config(&name),)))?;
+    linker.instance(&interface("log"))?.func_wrap("write", |mut host: Host, (level, text): (WitLevel, String)| {
+        context(&mut host).log.write(Level::from_index(level as u32).unwrap_or(Level::Error), text.as_bytes());
+        Ok(())
+    })?;
+    linker.instance(&interface("tables"))?.func_wrap("get", |mut host: Host, (topic, key): (String, Bytes)| {
+        Ok((context(&mut host).look_up(&topic, &key)?.map(|value| value.to_vec()),))
+    })?;
     linker
         .instance(&interface("batch-control"))?
-        .func_wrap("proceed", |mut host: Host, (failed,): (bool,)| {
-            Ok((context(&mut host).proceed(failed)?,))
-        })?;
+        .func_wrap("proceed", |mut host: Host, (failed,): (bool,)| Ok((context(&mut host).proceed(failed)?,)))?;
 
     let mut state = linker.instance(&interface("state"))?;
     state.func_wrap("get", |mut host: Host, (key,): (Bytes,)| {
         Ok((context(&mut host).get(&key)?.map(|value| value.to_vec()),))
     })?;
-    state.func_wrap("put", |mut host: Host, (key, value): (Bytes, Bytes)| {
-        context(&mut host).put(&key, Some(&value))
+    state
+        .func_wrap("put", |mut host: Host, (key, value): (Bytes, Bytes)| context(&mut host).put(&key, Some(&value)))?;
+    state.func_wrap("delete", |mut host: Host, (key,): (Bytes,)| context(&mut host).put(&key, None))?;
+    state.func_wrap("scan", |mut host: Host, (start, end, limit): (Bytes, Option<Bytes>, u32)| {
+        Ok((context(&mut host).scan(&start, end.as_deref(), limit)?,))
     })?;
-    state.func_wrap("delete", |mut host: Host, (key,): (Bytes,)| {
-        context(&mut host).put(&key, None)
-    })?;
-    state.func_wrap(
-        "scan",
-        |mut host: Host, (start, end, limit): (Bytes, Option<Bytes>, u32)| {
-            Ok((context(&mut host).scan(&start, end.as_deref(), limit)?,))
-        },
-    )?;
 
     let mut timers = linker.instance(&interface("timers"))?;
-    timers.func_wrap("now", |mut host: Host, (clock,): (WitClock,)| {
-        Ok((context(&mut host).now(clock.into())?,))
+    timers.func_wrap("now", |mut host: Host, (clock,): (WitClock,)| Ok((context(&mut host).now(clock.into())?,)))?;
+    timers.func_wrap("set", |mut host: Host, (clock, key, at): (WitClock, Bytes, i64)| {
+        context(&mut host).set_timer(clock.into(), &key, Some(at))
     })?;
-    timers.func_wrap(
-        "set",
-        |mut host: Host, (clock, key, at): (WitClock, Bytes, i64)| {
-            context(&mut host).set_timer(clock.into(), &key, Some(at))
-        },
-    )?;
-    timers.func_wrap(
-        "cancel",
-        |mut host: Host, (clock, key): (WitClock, Bytes)| {
-            context(&mut host).set_timer(clock.into(), &key, None)
-        },
-    )
+    timers.func_wrap("cancel", |mut host: Host, (clock, key): (WitClock, Bytes)| {
+        context(&mut host).set_timer(clock.into(), &key, None)
+    })
 }
 
 pub struct Linked {
@@ -172,9 +142,7 @@ pub fn link(component: &Component) -> wasmtime::Result<(Linked, Abi)> {
     let mut linker = Linker::new(component.engine());
     wasi_p2::add_imports(&mut linker)?;
     add_imports(&mut linker)?;
-    let pre = linker
-        .instantiate_pre(component)
-        .context("it needs an import that Ichido does not provide")?;
+    let pre = linker.instantiate_pre(component).context("it needs an import that Ichido does not provide")?;
     let linked = Linked {
         init: find::<(), (Result<(), String>,)>(&pre, "initializer", "init")?,
         process: find::<(WitInput,), Outputs>(&pre, "processor", "process")?,
@@ -186,11 +154,7 @@ pub fn link(component: &Component) -> wasmtime::Result<(Linked, Abi)> {
     match (&linked.process_batch, &linked.process) {
         (Some(_), _) => Ok((linked, Abi::Batch)),
         (None, Some(_)) => Ok((linked, Abi::Record)),
-        (None, None) => bail!(
-            "it does not export {} or {}",
-            interface("processor"),
-            interface("batch-processor")
-        ),
+        (None, None) => bail!("it does not export {} or {}", interface("processor"), interface("batch-processor")),
     }
 }
 
@@ -204,8 +168,7 @@ fn find<P: ComponentNamedList + Lower, R: ComponentNamedList + Lift>(
     let Some(exported) = pre.component().get_export_index(None, &name) else {
         return Ok(None);
     };
-    let Some((ComponentItem::ComponentFunc(found), index)) =
-        pre.component().get_export(Some(&exported), function)
+    let Some((ComponentItem::ComponentFunc(found), index)) = pre.component().get_export(Some(&exported), function)
     else {
         bail!("its export {name} has no function {function}");
     };
@@ -228,10 +191,7 @@ pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Gues
     let instance = linked.pre.instantiate(&mut store)?;
     macro_rules! typed {
         ($export:ident) => {
-            linked
-                .$export
-                .map(|index| instance.get_typed_func(&mut store, index))
-                .transpose()?
+            linked.$export.map(|index| instance.get_typed_func(&mut store, index)).transpose()?
         };
     }
     let init: Option<TypedFunc<(), (Result<(), String>,)>> = typed!(init);
@@ -259,40 +219,24 @@ impl Guest for Running {
             (*results,) = process_batch.call(&mut self.store, (input,))?;
             return wire::check_result_size(results.len());
         }
-        let process = self
-            .process
-            .as_ref()
-            .context("the module has no processor")?;
+        let process = self.process.as_ref().context("the module has no processor")?;
         let began = Instant::now();
         for record in batch.records {
             let (outputs,) = process.call(&mut self.store, (wit_input(batch, record),))?;
             put_result(results, &outputs)?;
-            if began.elapsed() > TIME_SLICE
-                || !self.store.data_mut().context.proceed(outputs.is_err())?
-            {
+            if began.elapsed() > TIME_SLICE || !self.store.data_mut().context.proceed(outputs.is_err())? {
                 break;
             }
         }
         Ok(())
     }
 
-    fn on_timer(
-        &mut self,
-        partition: i32,
-        timer: &Timer,
-        results: &mut Vec<u8>,
-    ) -> wasmtime::Result<()> {
-        let arguments = (
-            partition,
-            [WitClock::Event, WitClock::Wall][timer.clock as usize],
-            timer.key.clone(),
-            timer.at,
-        );
+    fn on_timer(&mut self, partition: i32, timer: &Timer, results: &mut Vec<u8>) -> wasmtime::Result<()> {
+        let arguments =
+            (partition, [WitClock::Event, WitClock::Wall][timer.clock as usize], timer.key.clone(), timer.at);
         match (&self.on_batch_timer, &self.on_timer) {
             (Some(on_timer), _) => (*results,) = on_timer.call(&mut self.store, arguments)?,
-            (None, Some(on_timer)) => {
-                put_result(results, &on_timer.call(&mut self.store, arguments)?.0)?
-            }
+            (None, Some(on_timer)) => put_result(results, &on_timer.call(&mut self.store, arguments)?.0)?,
             (None, None) => wire::put_failed(results, NO_TIMER_HANDLER),
         }
         wire::check_result_size(results.len())
@@ -300,10 +244,10 @@ impl Guest for Running {
 }
 
 fn wit_input(batch: &Batch, record: &Record) -> WitInput {
-    let headers = record.headers.iter().map(|header| WitHeader {
-        name: header.name.clone().into_owned(),
-        value: header.value.map(Vec::from),
-    });
+    let headers = record
+        .headers
+        .iter()
+        .map(|header| WitHeader { name: header.name.clone().into_owned(), value: header.value.map(Vec::from) });
     WitInput {
         topic: batch.topic.to_owned(),
         partition: batch.partition,
@@ -315,15 +259,12 @@ fn wit_input(batch: &Batch, record: &Record) -> WitInput {
     }
 }
 
-fn put_result(
-    results: &mut Vec<u8>,
-    result: &Result<Vec<WitOutput>, String>,
-) -> wasmtime::Result<()> {
+fn put_result(results: &mut Vec<u8>, result: &Result<Vec<WitOutput>, String>) -> wasmtime::Result<()> {
     for output in result.iter().flatten() {
-        let headers = output.headers.iter().map(|header| Header {
-            name: header.name.as_str().into(),
-            value: header.value.as_deref(),
-        });
+        let headers = output
+            .headers
+            .iter()
+            .map(|header| Header { name: header.name.as_str().into(), value: header.value.as_deref() });
         // The least values mean none in the encoding; their neighbours are refused as they should be.
         let record = Record {
             offset: 0,
@@ -333,14 +274,7 @@ fn put_result(
             headers: headers.collect(),
         };
         let partition = output.partition.map(|number| number.max(i32::MIN + 1));
-        wire::put_output(
-            results,
-            &RawOutput {
-                topic: output.topic.as_deref().map(str::as_bytes),
-                partition,
-                record,
-            },
-        )?;
+        wire::put_output(results, &RawOutput { topic: output.topic.as_deref().map(str::as_bytes), partition, record })?;
     }
     match result {
         Ok(_) => wire::put_done(results),

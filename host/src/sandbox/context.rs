@@ -71,10 +71,7 @@ pub fn limited_store<T: AsMut<Context>>(engine: &Engine, data: T) -> Store<T> {
 
 fn check_key(key: &[u8]) -> wasmtime::Result<()> {
     if key.len() > MAX_KEY_BYTES {
-        return exceeded(format!(
-            "a state or timer key of {} bytes is over the limit of {MAX_KEY_BYTES}",
-            key.len()
-        ));
+        return exceeded(format!("a state or timer key of {} bytes is over the limit of {MAX_KEY_BYTES}", key.len()));
     }
     Ok(())
 }
@@ -82,15 +79,7 @@ fn check_key(key: &[u8]) -> wasmtime::Result<()> {
 impl Context {
     pub fn new(environment: Arc<Environment>, log: GuestLog) -> Self {
         let budget = Budget::new(environment.limits, environment.usage.clone());
-        Self {
-            environment,
-            budget,
-            log,
-            starting: true,
-            state: None,
-            steps: Steps::default(),
-            written_before_call: 0,
-        }
+        Self { environment, budget, log, starting: true, state: None, steps: Steps::default(), written_before_call: 0 }
     }
 
     fn check_started(&self, what: &str) -> wasmtime::Result<()> {
@@ -102,16 +91,12 @@ impl Context {
 
     fn state(&mut self) -> wasmtime::Result<&mut PartitionState> {
         self.check_started("state and timers")?;
-        self.state.as_deref_mut().ok_or_else(|| {
-            format_err!("state and timers need a transform deployed with \"state\": true")
-        })
+        self.state
+            .as_deref_mut()
+            .ok_or_else(|| format_err!("state and timers need a transform deployed with \"state\": true"))
     }
 
-    fn state_to_write(
-        &mut self,
-        key: &[u8],
-        value_bytes: usize,
-    ) -> wasmtime::Result<&mut PartitionState> {
+    fn state_to_write(&mut self, key: &[u8], value_bytes: usize) -> wasmtime::Result<&mut PartitionState> {
         check_key(key)?;
         let written_before = self.written_before_call;
         let state = self.state()?;
@@ -123,10 +108,7 @@ impl Context {
             ));
         }
         if state.written_bytes() - written_before > MAX_STATE_BYTES_PER_CALL {
-            return exceeded(format!(
-                "the guest wrote more than {} MiB of state",
-                MAX_STATE_BYTES_PER_CALL >> 20
-            ));
+            return exceeded(format!("the guest wrote more than {} MiB of state", MAX_STATE_BYTES_PER_CALL >> 20));
         }
         Ok(state)
     }
@@ -142,17 +124,11 @@ impl Context {
 
     /// `None` deletes.
     pub fn put(&mut self, key: &[u8], value: Option<&[u8]>) -> wasmtime::Result<()> {
-        self.state_to_write(key, value.map_or(0, <[u8]>::len))?
-            .put(key, value);
+        self.state_to_write(key, value.map_or(0, <[u8]>::len))?.put(key, value);
         Ok(())
     }
 
-    pub fn scan(
-        &mut self,
-        start: &[u8],
-        end: Option<&[u8]>,
-        limit: u32,
-    ) -> wasmtime::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    pub fn scan(&mut self, start: &[u8], end: Option<&[u8]>, limit: u32) -> wasmtime::Result<Vec<(Vec<u8>, Vec<u8>)>> {
         check_key(start)?;
         check_key(end.unwrap_or_default())?;
         let (mut entries, mut bytes) = (Vec::new(), 0);
@@ -178,27 +154,18 @@ impl Context {
         self.check_started("tables")?;
         match self.environment.tables.get(topic) {
             Some(table) => Ok(table.get(key)?),
-            None => bail!(
-                "the topic {:?} is not one of the transform's tables",
-                crate::text::clip(topic, 255)
-            ),
+            None => bail!("the topic {:?} is not one of the transform's tables", crate::text::clip(topic, 255)),
         }
     }
 
     pub fn now(&mut self, clock: Clock) -> wasmtime::Result<Option<i64>> {
         let event_time = self.state()?.event_time();
-        Ok(if clock == Clock::Event {
-            event_time
-        } else {
-            Some(now_ms())
-        })
+        Ok(if clock == Clock::Event { event_time } else { Some(now_ms()) })
     }
 
     /// `None` cancels.
     pub fn set_timer(&mut self, clock: Clock, key: &[u8], at: Option<i64>) -> wasmtime::Result<()> {
-        Ok(self
-            .state_to_write(key, size_of::<i64>())?
-            .set_timer(clock, key, at)?)
+        Ok(self.state_to_write(key, size_of::<i64>())?.set_timer(clock, key, at)?)
     }
 
     /// Between two records. Ending the call at a failure or a due timer leaves both to the caller.

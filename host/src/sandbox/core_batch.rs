@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use wasmtime::error::Context as _;
 use wasmtime::{
-    AsContextMut, Caller, ExternType, FuncType, Instance, InstancePre, Linker, Memory, Module,
-    Store, TypedFunc, ValType, bail,
+    AsContextMut, Caller, ExternType, FuncType, Instance, InstancePre, Linker, Memory, Module, Store, TypedFunc,
+    ValType, bail,
 };
 
 use super::component::interface;
@@ -41,9 +41,7 @@ pub fn link(module: &Module) -> wasmtime::Result<Linked> {
     let mut linker = Linker::new(module.engine());
     wasi_p1::add_imports(&mut linker, module)?;
     add_imports(&mut linker)?;
-    linker
-        .instantiate_pre(module)
-        .context("it needs an import that Ichido does not provide")
+    linker.instantiate_pre(module).context("it needs an import that Ichido does not provide")
 }
 
 pub fn require_memory(module: &Module) -> wasmtime::Result<()> {
@@ -60,11 +58,7 @@ pub fn check_export(
     results: &[ValType],
     required: bool,
 ) -> wasmtime::Result<()> {
-    let expected = FuncType::new(
-        module.engine(),
-        parameters.iter().cloned(),
-        results.iter().cloned(),
-    );
+    let expected = FuncType::new(module.engine(), parameters.iter().cloned(), results.iter().cloned());
     match module.get_export(name) {
         Some(ExternType::Func(found)) if found.matches(&expected) => Ok(()),
         Some(_) => bail!("its export {name} has the wrong signature; expected {expected}"),
@@ -74,29 +68,17 @@ pub fn check_export(
 }
 
 /// Copies `bytes` into memory that the guest allocates, and returns their place and length.
-fn give(
-    mut store: impl AsContextMut<Data = Data>,
-    bytes: &[u8],
-    align: u32,
-) -> wasmtime::Result<[u32; 2]> {
-    let exports = store
-        .as_context()
-        .data()
-        .extra
-        .clone()
-        .context("an import was called before the module was instantiated")?;
-    let at = exports
-        .0
-        .call(&mut store, (0, 0, align, bytes.len() as u32))?;
+fn give(mut store: impl AsContextMut<Data = Data>, bytes: &[u8], align: u32) -> wasmtime::Result<[u32; 2]> {
+    let exports =
+        store.as_context().data().extra.clone().context("an import was called before the module was instantiated")?;
+    let at = exports.0.call(&mut store, (0, 0, align, bytes.len() as u32))?;
     GuestMemory(exports.1.data_mut(&mut store)).write(at, bytes)?;
     Ok([at, bytes.len() as u32])
 }
 
 fn give_option(host: &mut Host, bytes: Option<&[u8]>, result: u32) -> wasmtime::Result<()> {
     let [at, len] = bytes.map_or(Ok([0, 0]), |bytes| give(&mut *host, bytes, 1))?;
-    split(host)?
-        .0
-        .write_words(result, &[bytes.is_some().into(), at, len])
+    split(host)?.0.write_words(result, &[bytes.is_some().into(), at, len])
 }
 
 fn clock(index: u32) -> wasmtime::Result<Clock> {
@@ -104,46 +86,24 @@ fn clock(index: u32) -> wasmtime::Result<Clock> {
 }
 
 fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
-    linker.func_wrap(
-        &interface("config"),
-        "get",
-        |mut host: Host, name, len, result| {
-            let (memory, data) = split(&mut host)?;
-            let value = data
-                .context
-                .config(str::from_utf8(memory.read(name, len)?)?);
-            give_option(&mut host, value.as_deref().map(str::as_bytes), result)
-        },
-    )?;
-    linker.func_wrap(
-        &interface("log"),
-        "write",
-        |mut host: Host, level, text, len| {
-            let (memory, data) = split(&mut host)?;
-            data.context.log.write(
-                Level::from_index(level).unwrap_or(Level::Error),
-                memory.read(text, len)?,
-            );
-            Ok(())
-        },
-    )?;
-    linker.func_wrap(
-        &interface("tables"),
-        "get",
-        |mut host: Host, topic, topic_len, key, len, result| {
-            let (memory, data) = split(&mut host)?;
-            let value = data.context.look_up(
-                str::from_utf8(memory.read(topic, topic_len)?)?,
-                memory.read(key, len)?,
-            )?;
-            give_option(&mut host, value.as_deref(), result)
-        },
-    )?;
-    linker.func_wrap(
-        &interface("batch-control"),
-        "proceed",
-        |mut host: Host, failed: u32| host.data_mut().context.proceed(failed != 0).map(u32::from),
-    )?;
+    linker.func_wrap(&interface("config"), "get", |mut host: Host, name, len, result| {
+        let (memory, data) = split(&mut host)?;
+        let value = data.context.config(str::from_utf8(memory.read(name, len)?)?);
+        give_option(&mut host, value.as_deref().map(str::as_bytes), result)
+    })?;
+    linker.func_wrap(&interface("log"), "write", |mut host: Host, level, text, len| {
+        let (memory, data) = split(&mut host)?;
+        data.context.log.write(Level::from_index(level).unwrap_or(Level::Error), memory.read(text, len)?);
+        Ok(())
+    })?;
+    linker.func_wrap(&interface("tables"), "get", |mut host: Host, topic, topic_len, key, len, result| {
+        let (memory, data) = split(&mut host)?;
+        let value = data.context.look_up(str::from_utf8(memory.read(topic, topic_len)?)?, memory.read(key, len)?)?;
+        give_option(&mut host, value.as_deref(), result)
+    })?;
+    linker.func_wrap(&interface("batch-control"), "proceed", |mut host: Host, failed: u32| {
+        host.data_mut().context.proceed(failed != 0).map(u32::from)
+    })?;
 
     let state = interface("state");
     linker.func_wrap(&state, "get", |mut host: Host, key, len, result| {
@@ -151,15 +111,10 @@ fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
         let value = data.context.get(memory.read(key, len)?)?;
         give_option(&mut host, value.as_deref(), result)
     })?;
-    linker.func_wrap(
-        &state,
-        "put",
-        |mut host: Host, key, len, value, value_len| {
-            let (memory, data) = split(&mut host)?;
-            data.context
-                .put(memory.read(key, len)?, Some(memory.read(value, value_len)?))
-        },
-    )?;
+    linker.func_wrap(&state, "put", |mut host: Host, key, len, value, value_len| {
+        let (memory, data) = split(&mut host)?;
+        data.context.put(memory.read(key, len)?, Some(memory.read(value, value_len)?))
+    })?;
     linker.func_wrap(&state, "delete", |mut host: Host, key, len| {
         let (memory, data) = split(&mut host)?;
         data.context.put(memory.read(key, len)?, None)
@@ -169,24 +124,14 @@ fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
         "scan",
         |mut host: Host, start, start_len, has_end: u32, end, end_len, limit, result| {
             let (memory, data) = split(&mut host)?;
-            let end = (has_end != 0)
-                .then(|| memory.read(end, end_len))
-                .transpose()?;
-            let entries = data
-                .context
-                .scan(memory.read(start, start_len)?, end, limit)?;
+            let end = (has_end != 0).then(|| memory.read(end, end_len)).transpose()?;
+            let entries = data.context.scan(memory.read(start, start_len)?, end, limit)?;
             let mut places = Vec::new();
             for bytes in entries.iter().flat_map(|(key, value)| [key, value]) {
-                places.extend(
-                    give(&mut host, bytes, 1)?
-                        .into_iter()
-                        .flat_map(u32::to_le_bytes),
-                );
+                places.extend(give(&mut host, bytes, 1)?.into_iter().flat_map(u32::to_le_bytes));
             }
             let [at, _] = give(&mut host, &places, 4)?;
-            split(&mut host)?
-                .0
-                .write_words(result, &[at, entries.len() as u32])
+            split(&mut host)?.0.write_words(result, &[at, entries.len() as u32])
         },
     )?;
 
@@ -194,26 +139,15 @@ fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
     linker.func_wrap(&timers, "now", |mut host: Host, index, result| {
         let (mut memory, data) = split(&mut host)?;
         let now = data.context.now(clock(index)?)?;
-        memory.write(
-            result,
-            [i64::from(now.is_some()), now.unwrap_or(0)]
-                .map(i64::to_le_bytes)
-                .as_flattened(),
-        )
+        memory.write(result, [i64::from(now.is_some()), now.unwrap_or(0)].map(i64::to_le_bytes).as_flattened())
     })?;
-    linker.func_wrap(
-        &timers,
-        "set",
-        |mut host: Host, index, key, len, at: i64| {
-            let (memory, data) = split(&mut host)?;
-            data.context
-                .set_timer(clock(index)?, memory.read(key, len)?, Some(at))
-        },
-    )?;
+    linker.func_wrap(&timers, "set", |mut host: Host, index, key, len, at: i64| {
+        let (memory, data) = split(&mut host)?;
+        data.context.set_timer(clock(index)?, memory.read(key, len)?, Some(at))
+    })?;
     linker.func_wrap(&timers, "cancel", |mut host: Host, index, key, len| {
         let (memory, data) = split(&mut host)?;
-        data.context
-            .set_timer(clock(index)?, memory.read(key, len)?, None)
+        data.context.set_timer(clock(index)?, memory.read(key, len)?, None)
     })?;
     Ok(())
 }
@@ -226,20 +160,9 @@ struct Export<P> {
 }
 
 impl<P: wasmtime::WasmParams> Export<P> {
-    fn find(
-        store: &mut Store<Data>,
-        instance: Instance,
-        memory: Memory,
-        name: &str,
-    ) -> Option<Self> {
+    fn find(store: &mut Store<Data>, instance: Instance, memory: Memory, name: &str) -> Option<Self> {
         let function = instance.get_typed_func(&mut *store, name).ok()?;
-        Some(Self {
-            function,
-            release: instance
-                .get_typed_func(store, &format!("cabi_post_{name}"))
-                .ok(),
-            memory,
-        })
+        Some(Self { function, release: instance.get_typed_func(store, &format!("cabi_post_{name}")).ok(), memory })
     }
 
     fn call(
@@ -250,17 +173,10 @@ impl<P: wasmtime::WasmParams> Export<P> {
     ) -> wasmtime::Result<()> {
         let returned = self.function.call(&mut *store, arguments)?;
         read(&GuestMemory(self.memory.data_mut(&mut *store)), returned)?;
-        self.release
-            .as_ref()
-            .map_or(Ok(()), |release| release.call(store, returned))
+        self.release.as_ref().map_or(Ok(()), |release| release.call(store, returned))
     }
 
-    fn call_for_results(
-        &self,
-        store: &mut Store<Data>,
-        arguments: P,
-        results: &mut Vec<u8>,
-    ) -> wasmtime::Result<()> {
+    fn call_for_results(&self, store: &mut Store<Data>, arguments: P, results: &mut Vec<u8>) -> wasmtime::Result<()> {
         self.call(store, arguments, |memory, returned| {
             let [at, len] = memory.words(returned)?;
             wire::check_result_size(len as usize)?;
@@ -280,36 +196,22 @@ struct Running {
 pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Guest>> {
     let mut store = limited_store(linked.module().engine(), Data::new(context, None));
     let instance = linked.instantiate(&mut store)?;
-    let memory = instance
-        .get_memory(&mut store, "memory")
-        .context("the module exports no memory")?;
-    store.data_mut().extra = Some(Arc::new((
-        instance.get_typed_func(&mut store, REALLOC)?,
-        memory,
-    )));
+    let memory = instance.get_memory(&mut store, "memory").context("the module exports no memory")?;
+    store.data_mut().extra = Some(Arc::new((instance.get_typed_func(&mut store, REALLOC)?, memory)));
     if let Ok(initialize) = instance.get_typed_func::<(), ()>(&mut store, INITIALIZE) {
         initialize.call(&mut store, ())?;
     }
     if let Some(init) = Export::find(&mut store, instance, memory, INIT) {
-        init.call(&mut store, (), |memory, returned| {
-            match memory.words(returned)? {
-                [tag, at, len] if tag & 0xff != 0 => Err(InitFailed(
-                    String::from_utf8_lossy(memory.read(at, len.min(1 << 16))?).into_owned(),
-                )
-                .into()),
-                _ => Ok(()),
+        init.call(&mut store, (), |memory, returned| match memory.words(returned)? {
+            [tag, at, len] if tag & 0xff != 0 => {
+                Err(InitFailed(String::from_utf8_lossy(memory.read(at, len.min(1 << 16))?).into_owned()).into())
             }
+            _ => Ok(()),
         })?;
     }
-    let process = Export::find(&mut store, instance, memory, PROCESS)
-        .context("the module has no processor")?;
+    let process = Export::find(&mut store, instance, memory, PROCESS).context("the module has no processor")?;
     let on_timer = Export::find(&mut store, instance, memory, ON_TIMER);
-    Ok(Box::new(Running {
-        store,
-        process,
-        on_timer,
-        input: Vec::new(),
-    }))
+    Ok(Box::new(Running { store, process, on_timer, input: Vec::new() }))
 }
 
 impl Guest for Running {
@@ -318,31 +220,17 @@ impl Guest for Running {
     }
 
     fn process(&mut self, batch: &Batch, results: &mut Vec<u8>) -> wasmtime::Result<()> {
-        wire::put_batch(
-            &mut self.input,
-            batch,
-            self.store.data().context.state.is_some(),
-        );
+        wire::put_batch(&mut self.input, batch, self.store.data().context.state.is_some());
         let [at, len] = give(&mut self.store, &self.input, 1)?;
-        self.process
-            .call_for_results(&mut self.store, (at, len), results)
+        self.process.call_for_results(&mut self.store, (at, len), results)
     }
 
-    fn on_timer(
-        &mut self,
-        partition: i32,
-        timer: &Timer,
-        results: &mut Vec<u8>,
-    ) -> wasmtime::Result<()> {
+    fn on_timer(&mut self, partition: i32, timer: &Timer, results: &mut Vec<u8>) -> wasmtime::Result<()> {
         let Some(on_timer) = &self.on_timer else {
             wire::put_failed(results, NO_TIMER_HANDLER);
             return Ok(());
         };
         let [at, len] = give(&mut self.store, &timer.key, 1)?;
-        on_timer.call_for_results(
-            &mut self.store,
-            (partition, timer.clock as u32, at, len, timer.at),
-            results,
-        )
+        on_timer.call_for_results(&mut self.store, (partition, timer.clock as u32, at, len, timer.at), results)
     }
 }

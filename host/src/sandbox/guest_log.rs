@@ -24,9 +24,7 @@ pub enum Level {
 
 impl Level {
     pub fn from_index(index: u32) -> Option<Self> {
-        [Self::Debug, Self::Info, Self::Warn, Self::Error]
-            .get(index as usize)
-            .copied()
+        [Self::Debug, Self::Info, Self::Warn, Self::Error].get(index as usize).copied()
     }
 
     pub fn name(self) -> &'static str {
@@ -43,11 +41,8 @@ pub struct Secrets(Arc<[String]>);
 impl Secrets {
     pub fn new<'a>(values: impl Iterator<Item = &'a str>) -> Self {
         // Standard output is cut into lines before it is searched.
-        let mut pieces: Vec<String> = values
-            .flat_map(str::lines)
-            .filter(|line| !line.trim().is_empty())
-            .map(Into::into)
-            .collect();
+        let mut pieces: Vec<String> =
+            values.flat_map(str::lines).filter(|line| !line.trim().is_empty()).map(Into::into).collect();
         pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
         Self(pieces.into())
     }
@@ -57,20 +52,14 @@ impl Secrets {
             header.name = self.line(header.name.as_bytes());
         }
         let values = record.headers.iter_mut().map(|header| &mut header.value);
-        values
-            .chain([&mut record.key, &mut record.value])
-            .flatten()
-            .for_each(|bytes| self.hide(&mut bytes.0));
+        values.chain([&mut record.key, &mut record.value]).flatten().for_each(|bytes| self.hide(&mut bytes.0));
     }
 
     fn hide(&self, bytes: &mut Vec<u8>) {
         for secret in self.0.iter() {
             let mut hidden = Vec::with_capacity(bytes.len());
             let mut rest = &bytes[..];
-            while let Some(at) = rest
-                .windows(secret.len())
-                .position(|window| window == secret.as_bytes())
-            {
+            while let Some(at) = rest.windows(secret.len()).position(|window| window == secret.as_bytes()) {
                 hidden.extend_from_slice(&rest[..at]);
                 hidden.extend_from_slice(b"[secret]");
                 rest = &rest[at + secret.len()..];
@@ -110,11 +99,7 @@ struct Buffers {
 
 impl GuestLog {
     pub fn new(sink: LogSink, secrets: Secrets) -> Self {
-        Self {
-            sink,
-            secrets,
-            buffers: Arc::default(),
-        }
+        Self { sink, secrets, buffers: Arc::default() }
     }
 
     pub fn write(&self, level: Level, raw: &[u8]) {
@@ -134,10 +119,7 @@ impl GuestLog {
             }
         }
         if pieces.next().is_some() {
-            (self.sink)(
-                Level::Warn,
-                "the rest of a very long write was dropped".into(),
-            );
+            (self.sink)(Level::Warn, "the rest of a very long write was dropped".into());
         }
     }
 
@@ -181,10 +163,7 @@ mod tests {
     fn a_secret_split_across_writes_is_hidden() {
         let lines = Arc::new(Mutex::new(Vec::new()));
         let seen = lines.clone();
-        let log = GuestLog::new(
-            Arc::new(move |_, line| seen.lock().push(line)),
-            Secrets::new(["hunter2"].into_iter()),
-        );
+        let log = GuestLog::new(Arc::new(move |_, line| seen.lock().push(line)), Secrets::new(["hunter2"].into_iter()));
         log.write_stream(Stream::Err, b"one\nkey hun");
         log.write_stream(Stream::Err, b"ter2!");
         assert_eq!(log.finish_call(), "one\nkey [secret]!\n");

@@ -35,12 +35,7 @@ pub(super) trait Guest {
     /// `None` when the guest never returns, and so keeps its context. It then has no state.
     fn context(&mut self) -> Option<&mut Context>;
     fn process(&mut self, batch: &Batch, results: &mut Vec<u8>) -> wasmtime::Result<()>;
-    fn on_timer(
-        &mut self,
-        partition: i32,
-        timer: &Timer,
-        results: &mut Vec<u8>,
-    ) -> wasmtime::Result<()>;
+    fn on_timer(&mut self, partition: i32, timer: &Timer, results: &mut Vec<u8>) -> wasmtime::Result<()>;
 }
 
 pub(super) const NO_TIMER_HANDLER: &str = "a timer is due, but the module has no timer handler";
@@ -72,11 +67,7 @@ impl Instance {
             context.starting = false;
             context.budget.end();
         }
-        Ok(Self {
-            guest,
-            environment: environment.clone(),
-            log,
-        })
+        Ok(Self { guest, environment: environment.clone(), log })
     }
 
     /// With state, `steps` must hold the records' timestamps and the first savepoint; the call adds
@@ -89,20 +80,12 @@ impl Instance {
         buffer: &'a mut Vec<u8>,
     ) -> Result<Results<'a>, CallError> {
         let stepwise = self.guest.context().is_some() && state.is_some();
-        let called = self.call(state, steps, buffer, |guest, buffer| {
-            guest.process(batch, buffer)
-        });
+        let called = self.call(state, steps, buffer, |guest, buffer| guest.process(batch, buffer));
         if state.is_some() && !stepwise {
             // It cannot have touched the state, so every record starts from the same one.
-            steps
-                .savepoints
-                .resize(batch.records.len(), steps.savepoints[0]);
+            steps.savepoints.resize(batch.records.len(), steps.savepoints[0]);
         }
-        let started = if state.is_some() {
-            steps.savepoints.len()
-        } else {
-            batch.records.len()
-        };
+        let started = if state.is_some() { steps.savepoints.len() } else { batch.records.len() };
         self.finish(called.and_then(|()| Results::decode(buffer, started)))
     }
 
@@ -113,9 +96,8 @@ impl Instance {
         state: &mut Option<Box<PartitionState>>,
         buffer: &'a mut Vec<u8>,
     ) -> Result<Results<'a>, CallError> {
-        let called = self.call(state, &mut Steps::default(), buffer, |guest, buffer| {
-            guest.on_timer(partition, timer, buffer)
-        });
+        let called =
+            self.call(state, &mut Steps::default(), buffer, |guest, buffer| guest.on_timer(partition, timer, buffer));
         self.finish(called.and_then(|()| Results::decode(buffer, 1)))
     }
 
@@ -132,10 +114,7 @@ impl Instance {
         };
         if let Some(context) = self.guest.context() {
             exchange(context);
-            context.written_before_call = context
-                .state
-                .as_ref()
-                .map_or(0, |state| state.written_bytes());
+            context.written_before_call = context.state.as_ref().map_or(0, |state| state.written_bytes());
             context.budget.begin();
         }
         buffer.clear();
@@ -159,33 +138,21 @@ impl Instance {
 fn describe(error: &wasmtime::Error, last_words: &str, environment: &Environment) -> Failure {
     let cause = error.root_cause().to_string();
     let (kind, cause) = match error.downcast_ref::<Trap>() {
-        Some(Trap::StackOverflow) => (
-            FailureKind::Limit,
-            "the guest overflowed its stack".to_owned(),
-        ),
+        Some(Trap::StackOverflow) => (FailureKind::Limit, "the guest overflowed its stack".to_owned()),
         _ if error.is::<Exceeded>() => (FailureKind::Limit, cause),
         _ if error.is::<InitFailed>() => (FailureKind::Error, cause),
         // wasmtime has no type for the limit on what one call may copy out of a guest.
-        _ if cause.contains("fuel") => (
-            FailureKind::Limit,
-            "the guest gave too much output in one call".to_owned(),
-        ),
+        _ if cause.contains("fuel") => (FailureKind::Limit, "the guest gave too much output in one call".to_owned()),
         _ => (FailureKind::Trap, cause),
     };
     let mut message = environment.secrets.line(cause.as_bytes());
     if kind == FailureKind::Trap {
         message.insert_str(0, last_words);
     }
-    let frames = error
-        .downcast_ref::<WasmBacktrace>()
-        .map_or(&[][..], WasmBacktrace::frames);
+    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
     for frame in frames.iter().take(MAX_FRAMES) {
         let _ = match frame.func_name() {
-            Some(name) => write!(
-                message,
-                "\n  at {}",
-                clip(&format!("{:#}", rustc_demangle::demangle(name)), 160)
-            ),
+            Some(name) => write!(message, "\n  at {}", clip(&format!("{:#}", rustc_demangle::demangle(name)), 160)),
             None => write!(message, "\n  at function {}", frame.func_index()),
         };
     }

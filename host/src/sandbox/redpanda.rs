@@ -57,48 +57,27 @@ pub type Linked = InstancePre<Data>;
 pub fn link(module: &Module) -> wasmtime::Result<Linked> {
     require_memory(module)?;
     check_export(module, "_start", &[], &[], true)?;
-    if !module
-        .imports()
-        .any(|import| import.module() == MODULE && import.name().starts_with("check_abi_version_"))
-    {
+    if !module.imports().any(|import| import.module() == MODULE && import.name().starts_with("check_abi_version_")) {
         bail!("it imports from {MODULE}, but names no version of that ABI");
     }
     let mut linker = Linker::new(module.engine());
     wasi_p1::add_imports(&mut linker, module)?;
     linker.func_wrap(MODULE, "check_abi_version_1", || ())?;
     linker.func_wrap(MODULE, "check_abi_version_2", || ())?;
-    linker.func_wrap_async(
-        MODULE,
-        "read_batch_header",
-        |host, pointers: HeaderPointers| Box::new(read_batch_header(host, pointers)),
-    )?;
-    linker.func_wrap(MODULE, "read_next_record", read_next_record)?;
-    linker.func_wrap(MODULE, "write_record", |host: Host, payload, len| {
-        write_record(host, payload, len, 0, 0)
+    linker.func_wrap_async(MODULE, "read_batch_header", |host, pointers: HeaderPointers| {
+        Box::new(read_batch_header(host, pointers))
     })?;
+    linker.func_wrap(MODULE, "read_next_record", read_next_record)?;
+    linker.func_wrap(MODULE, "write_record", |host: Host, payload, len| write_record(host, payload, len, 0, 0))?;
     linker.func_wrap(MODULE, "write_record_with_options", write_record)?;
     linker.func_wrap(REGISTRY, "check_abi_version_0", || ())?;
-    linker.func_wrap(REGISTRY, "get_schema_definition_len", |_: i32, _: i32| {
-        REGISTRY_OFF
-    })?;
-    linker.func_wrap(
-        REGISTRY,
-        "get_schema_definition",
-        |_: i32, _: i32, _: i32| REGISTRY_OFF,
-    )?;
-    linker.func_wrap(
-        REGISTRY,
-        "get_subject_schema_len",
-        |_: i32, _: i32, _: i32, _: i32| REGISTRY_OFF,
-    )?;
+    linker.func_wrap(REGISTRY, "get_schema_definition_len", |_: i32, _: i32| REGISTRY_OFF)?;
+    linker.func_wrap(REGISTRY, "get_schema_definition", |_: i32, _: i32, _: i32| REGISTRY_OFF)?;
+    linker.func_wrap(REGISTRY, "get_subject_schema_len", |_: i32, _: i32, _: i32, _: i32| REGISTRY_OFF)?;
     for name in ["get_subject_schema", "create_subject_schema"] {
-        linker.func_wrap(REGISTRY, name, |_: i32, _: i32, _: i32, _: i32, _: i32| {
-            REGISTRY_OFF
-        })?;
+        linker.func_wrap(REGISTRY, name, |_: i32, _: i32, _: i32, _: i32, _: i32| REGISTRY_OFF)?;
     }
-    linker
-        .instantiate_pre(module)
-        .context("it needs an import that Ichido does not provide")
+    linker.instantiate_pre(module).context("it needs an import that Ichido does not provide")
 }
 
 type HeaderPointers = (u32, u32, u32, u32, u32, u32, u32, u32, u32, u32);
@@ -109,23 +88,12 @@ async fn read_batch_header(mut host: Host<'_>, pointers: HeaderPointers) -> wasm
     // Only a real wait renews the time limit, or a guest could ask for ever.
     if exchange.lock().waiting.is_empty() {
         host.data_mut().context.budget.end();
-        poll_fn(|_| {
-            if exchange.lock().waiting.is_empty() {
-                Poll::Pending
-            } else {
-                Poll::Ready(())
-            }
-        })
-        .await;
+        poll_fn(|_| if exchange.lock().waiting.is_empty() { Poll::Pending } else { Poll::Ready(()) }).await;
         host.data_mut().context.budget.begin();
     }
     let waiting = &exchange.lock().waiting;
     let (first, last) = (&waiting[0], &waiting[waiting.len() - 1]);
-    let newest = waiting
-        .iter()
-        .map(|record| record.timestamp)
-        .max()
-        .unwrap_or(-1);
+    let newest = waiting.iter().map(|record| record.timestamp).max().unwrap_or(-1);
     let values = [
         first.offset,
         waiting.len() as i64,
@@ -140,18 +108,10 @@ async fn read_batch_header(mut host: Host<'_>, pointers: HeaderPointers) -> wasm
     ];
     let widths = [8, 4, 4, 2, 4, 8, 8, 8, 2, 4];
     let (mut memory, _) = split(&mut host)?;
-    for ((at, value), width) in <[u32; 10]>::from(pointers)
-        .into_iter()
-        .zip(values)
-        .zip(widths)
-    {
+    for ((at, value), width) in <[u32; 10]>::from(pointers).into_iter().zip(values).zip(widths) {
         memory.write(at, &value.to_le_bytes()[..width])?;
     }
-    Ok(waiting
-        .iter()
-        .map(|record| record.payload.len() as i32)
-        .max()
-        .unwrap_or(0))
+    Ok(waiting.iter().map(|record| record.payload.len() as i32).max().unwrap_or(0))
 }
 
 fn read_next_record(
@@ -165,15 +125,8 @@ fn read_next_record(
     let (mut memory, data) = split(&mut host)?;
     let exchange = &mut *data.extra.lock();
     exchange.finish_record();
-    let Some(record) = exchange
-        .waiting
-        .pop_front_if(|record| record.payload.len() <= capacity as usize)
-    else {
-        return Ok(if exchange.waiting.is_empty() {
-            NO_RECORD
-        } else {
-            MALFORMED
-        });
+    let Some(record) = exchange.waiting.pop_front_if(|record| record.payload.len() <= capacity as usize) else {
+        return Ok(if exchange.waiting.is_empty() { NO_RECORD } else { MALFORMED });
     };
     exchange.in_record = true;
     // Under Redpanda, a guest's wall clock is its record's timestamp.
@@ -185,13 +138,7 @@ fn read_next_record(
     Ok(record.payload.len() as i32)
 }
 
-fn write_record(
-    mut host: Host,
-    payload: u32,
-    len: u32,
-    options: u32,
-    options_len: u32,
-) -> wasmtime::Result<i32> {
+fn write_record(mut host: Host, payload: u32, len: u32, options: u32, options_len: u32) -> wasmtime::Result<i32> {
     let (memory, data) = split(&mut host)?;
     let exchange = &mut *data.extra.lock();
     if !exchange.in_record {
@@ -205,13 +152,7 @@ fn write_record(
             let (Some(Some(name)), []) = (take_bytes(&mut rest), rest) else {
                 return Ok(MALFORMED);
             };
-            if !data
-                .context
-                .environment
-                .outputs
-                .iter()
-                .any(|output| output.as_bytes() == name)
-            {
+            if !data.context.environment.outputs.iter().any(|output| output.as_bytes() == name) {
                 return Ok(UNDECLARED_TOPIC);
             }
             Some(name)
@@ -221,14 +162,7 @@ fn write_record(
     let Some(record) = decode_payload(memory.read(payload, len)?) else {
         return Ok(MALFORMED);
     };
-    wire::put_output(
-        &mut exchange.results,
-        &RawOutput {
-            topic,
-            partition: None,
-            record,
-        },
-    )?;
+    wire::put_output(&mut exchange.results, &RawOutput { topic, partition: None, record })?;
     Ok(len as i32)
 }
 
@@ -278,17 +212,10 @@ fn encode_payload(record: &Record) -> Vec<u8> {
 }
 
 fn decode_payload(mut rest: &[u8]) -> Option<Record<'_>> {
-    let mut record = Record {
-        key: take_bytes(&mut rest)?,
-        value: take_bytes(&mut rest)?,
-        ..Record::default()
-    };
+    let mut record = Record { key: take_bytes(&mut rest)?, value: take_bytes(&mut rest)?, ..Record::default() };
     for _ in 0..u16::try_from(take_varint(&mut rest)?).ok()? {
         let name = String::from_utf8_lossy(take_bytes(&mut rest)?.unwrap_or_default());
-        record.headers.push(Header {
-            name,
-            value: take_bytes(&mut rest)?,
-        });
+        record.headers.push(Header { name, value: take_bytes(&mut rest)? });
     }
     rest.is_empty().then_some(record)
 }
@@ -302,40 +229,17 @@ pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Gues
     let environment = context.environment.clone();
     let exchange = Arc::<Mutex<Exchange>>::default();
     let mut data = Data::new(context, exchange.clone());
+    data.variables.extend(environment.inputs.first().map(|topic| format!("REDPANDA_INPUT_TOPIC={topic}")));
+    data.variables.extend(environment.outputs.first().map(|topic| format!("REDPANDA_OUTPUT_TOPIC={topic}")));
     data.variables.extend(
-        environment
-            .inputs
-            .first()
-            .map(|topic| format!("REDPANDA_INPUT_TOPIC={topic}")),
+        environment.outputs.iter().enumerate().map(|(index, topic)| format!("REDPANDA_OUTPUT_TOPIC_{index}={topic}")),
     );
-    data.variables.extend(
-        environment
-            .outputs
-            .first()
-            .map(|topic| format!("REDPANDA_OUTPUT_TOPIC={topic}")),
-    );
-    data.variables.extend(
-        environment
-            .outputs
-            .iter()
-            .enumerate()
-            .map(|(index, topic)| format!("REDPANDA_OUTPUT_TOPIC_{index}={topic}")),
-    );
-    let (mut store, linked) = (
-        limited_store(linked.module().engine(), data),
-        linked.clone(),
-    );
+    let (mut store, linked) = (limited_store(linked.module().engine(), data), linked.clone());
     let main = async move {
         let instance = linked.instantiate_async(&mut store).await?;
-        instance
-            .get_typed_func(&mut store, "_start")?
-            .call_async(&mut store, ())
-            .await
+        instance.get_typed_func(&mut store, "_start")?.call_async(&mut store, ()).await
     };
-    let mut running = Running {
-        main: Box::pin(main),
-        exchange,
-    };
+    let mut running = Running { main: Box::pin(main), exchange };
     running.resume()?;
     Ok(Box::new(running))
 }
@@ -343,11 +247,7 @@ pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Gues
 impl Running {
     /// Runs the guest until it wants more records.
     fn resume(&mut self) -> wasmtime::Result<()> {
-        match self
-            .main
-            .as_mut()
-            .poll(&mut task::Context::from_waker(Waker::noop()))
-        {
+        match self.main.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
             Poll::Pending => Ok(()),
             Poll::Ready(Ok(())) => bail!("the guest's main function returned"),
             Poll::Ready(Err(error)) => Err(error),
@@ -384,11 +284,7 @@ mod tests {
 
     #[test]
     fn payloads_are_the_tail_of_a_kafka_record() {
-        let record = Record {
-            value: Some(b"hi"),
-            headers: vec![Header::text("a", "b")],
-            ..Record::default()
-        };
+        let record = Record { value: Some(b"hi"), headers: vec![Header::text("a", "b")], ..Record::default() };
         let payload = b"\x01\x04hi\x02\x02a\x02b";
         assert_eq!(encode_payload(&record), payload);
         assert_eq!(decode_payload(payload), Some(record));

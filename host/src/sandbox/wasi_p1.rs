@@ -17,38 +17,22 @@ const MAX_VECTORS: u32 = 1024;
 
 type Errno = wasmtime::Result<i32>;
 
-pub fn add_imports<T: 'static>(
-    linker: &mut Linker<CoreData<T>>,
-    module: &Module,
-) -> wasmtime::Result<()> {
+pub fn add_imports<T: 'static>(linker: &mut Linker<CoreData<T>>, module: &Module) -> wasmtime::Result<()> {
     for import in module.imports().filter(|import| import.module() == MODULE) {
         if let ExternType::Func(signature) = import.ty()
             && matches!(signature.results().collect::<Vec<_>>()[..], [ValType::I32])
         {
             // A C library looks for open directories until it is told of a bad descriptor.
-            let errno = if import.name().starts_with("fd_") {
-                BAD_DESCRIPTOR
-            } else {
-                NOT_IMPLEMENTED
-            };
-            linker.allow_shadowing(true).func_new(
-                MODULE,
-                import.name(),
-                signature,
-                move |_, _, results| {
-                    results[0] = Val::I32(errno);
-                    Ok(())
-                },
-            )?;
+            let errno = if import.name().starts_with("fd_") { BAD_DESCRIPTOR } else { NOT_IMPLEMENTED };
+            linker.allow_shadowing(true).func_new(MODULE, import.name(), signature, move |_, _, results| {
+                results[0] = Val::I32(errno);
+                Ok(())
+            })?;
         }
     }
     type Strings<T> = fn(&CoreData<T>) -> &[String];
-    let lists: [(&str, Strings<T>); 2] = [
-        ("args", |data| {
-            std::slice::from_ref(&data.context.environment.name)
-        }),
-        ("environ", |data| &data.variables),
-    ];
+    let lists: [(&str, Strings<T>); 2] =
+        [("args", |data| std::slice::from_ref(&data.context.environment.name)), ("environ", |data| &data.variables)];
     for (name, strings) in lists {
         linker.func_wrap(
             MODULE,
@@ -56,13 +40,7 @@ pub fn add_imports<T: 'static>(
             move |mut caller: Caller<CoreData<T>>, count: u32, size: u32| -> Errno {
                 let (mut memory, data) = split(&mut caller)?;
                 memory.write_words(count, &[strings(data).len() as u32])?;
-                memory.write_words(
-                    size,
-                    &[strings(data)
-                        .iter()
-                        .map(|string| string.len() as u32 + 1)
-                        .sum()],
-                )?;
+                memory.write_words(size, &[strings(data).iter().map(|string| string.len() as u32 + 1).sum()])?;
                 Ok(SUCCESS)
             },
         )?;
@@ -81,34 +59,21 @@ pub fn add_imports<T: 'static>(
             },
         )?;
     }
-    linker.func_wrap(
-        MODULE,
-        "clock_res_get",
-        |mut caller: Caller<CoreData<T>>, _: u32, result: u32| -> Errno {
-            split(&mut caller)?
-                .0
-                .write(result, &1_000_000u64.to_le_bytes())
-                .map(|()| SUCCESS)
-        },
-    )?;
+    linker.func_wrap(MODULE, "clock_res_get", |mut caller: Caller<CoreData<T>>, _: u32, result: u32| -> Errno {
+        split(&mut caller)?.0.write(result, &1_000_000u64.to_le_bytes()).map(|()| SUCCESS)
+    })?;
     linker.func_wrap(
         MODULE,
         "clock_time_get",
         |mut caller: Caller<CoreData<T>>, clock: u32, _: u64, result: u32| -> Errno {
             let (mut memory, data) = split(&mut caller)?;
-            memory
-                .write(result, &now_ns(data, clock).to_le_bytes())
-                .map(|()| SUCCESS)
+            memory.write(result, &now_ns(data, clock).to_le_bytes()).map(|()| SUCCESS)
         },
     )?;
-    linker.func_wrap(
-        MODULE,
-        "random_get",
-        |mut caller: Caller<CoreData<T>>, buffer: u32, len: u32| -> Errno {
-            openssl::rand::rand_bytes(split(&mut caller)?.0.slice_mut(buffer, len as usize)?)?;
-            Ok(SUCCESS)
-        },
-    )?;
+    linker.func_wrap(MODULE, "random_get", |mut caller: Caller<CoreData<T>>, buffer: u32, len: u32| -> Errno {
+        openssl::rand::rand_bytes(split(&mut caller)?.0.slice_mut(buffer, len as usize)?)?;
+        Ok(SUCCESS)
+    })?;
     linker.func_wrap(
         MODULE,
         "fd_fdstat_get",
@@ -118,10 +83,7 @@ pub fn add_imports<T: 'static>(
             if descriptor > 2 {
                 return Ok(BAD_DESCRIPTOR);
             }
-            split(&mut caller)?
-                .0
-                .write_words(result, &[CHARACTER_DEVICE, 0, READ_AND_WRITE, 0, 0, 0])
-                .map(|()| SUCCESS)
+            split(&mut caller)?.0.write_words(result, &[CHARACTER_DEVICE, 0, READ_AND_WRITE, 0, 0, 0]).map(|()| SUCCESS)
         },
     )?;
     linker.func_wrap(MODULE, "fd_write", fd_write::<T>)?;
@@ -175,13 +137,9 @@ fn poll_oneoff<T: 'static>(
     result: u32,
 ) -> Errno {
     let (mut memory, data) = split(&mut caller)?;
-    let waits = (0..count.min(MAX_VECTORS))
-        .map(|index| subscription(&memory, data, subscriptions.wrapping_add(48 * index)));
-    let Some((wait_ns, event)) = waits
-        .collect::<wasmtime::Result<Vec<_>>>()?
-        .into_iter()
-        .min()
-    else {
+    let waits =
+        (0..count.min(MAX_VECTORS)).map(|index| subscription(&memory, data, subscriptions.wrapping_add(48 * index)));
+    let Some((wait_ns, event)) = waits.collect::<wasmtime::Result<Vec<_>>>()?.into_iter().min() else {
         return Ok(INVALID);
     };
     data.context.budget.sleep(wait_ns)?;
@@ -190,46 +148,15 @@ fn poll_oneoff<T: 'static>(
 }
 
 /// How long until a subscription is ready, and the event that it then gives.
-fn subscription<T>(
-    memory: &GuestMemory,
-    data: &CoreData<T>,
-    at: u32,
-) -> wasmtime::Result<(u64, [u32; 8])> {
+fn subscription<T>(memory: &GuestMemory, data: &CoreData<T>, at: u32) -> wasmtime::Result<(u64, [u32; 8])> {
     const CLOCK: u32 = 0;
     const ABSOLUTE: u32 = 1;
-    let [
-        user_low,
-        user_high,
-        kind,
-        _,
-        clock,
-        _,
-        time_low,
-        time_high,
-        _,
-        _,
-        flags,
-    ] = memory.words(at)?;
-    let (kind, time) = (
-        kind & 0xff,
-        u64::from(time_high) << 32 | u64::from(time_low),
-    );
+    let [user_low, user_high, kind, _, clock, _, time_low, time_high, _, _, flags] = memory.words(at)?;
+    let (kind, time) = (kind & 0xff, u64::from(time_high) << 32 | u64::from(time_low));
     let (wait_ns, errno) = match kind {
         CLOCK if flags & ABSOLUTE != 0 => (time.saturating_sub(now_ns(data, clock)), SUCCESS),
         CLOCK => (time, SUCCESS),
         _ => (0, BAD_DESCRIPTOR),
     };
-    Ok((
-        wait_ns,
-        [
-            user_low,
-            user_high,
-            errno as u32 | kind << 16,
-            0,
-            0,
-            0,
-            0,
-            0,
-        ],
-    ))
+    Ok((wait_ns, [user_low, user_high, errno as u32 | kind << 16, 0, 0, 0, 0, 0]))
 }

@@ -44,11 +44,7 @@ impl Data {
             .build();
         let mut resources = ResourceTable::new();
         resources.set_max_capacity(MAX_RESOURCES);
-        Self {
-            context,
-            wasi,
-            resources,
-        }
+        Self { context, wasi, resources }
     }
 }
 
@@ -60,10 +56,7 @@ impl AsMut<Context> for Data {
 
 impl WasiView for Data {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView {
-            ctx: &mut self.wasi,
-            table: &mut self.resources,
-        }
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
     }
 }
 
@@ -74,25 +67,17 @@ pub fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
         Ok((data.clocks().subscribe_duration(0)?,))
     };
     let mut clock = linker.allow_shadowing(true).instance(MONOTONIC_CLOCK)?;
-    clock.func_wrap("now", |mut host: StoreContextMut<Data>, (): ()| {
-        Ok((host.data_mut().clocks().now()?,))
-    })?;
+    clock.func_wrap("now", |mut host: StoreContextMut<Data>, (): ()| Ok((host.data_mut().clocks().now()?,)))?;
     clock.func_wrap("resolution", |mut host: StoreContextMut<Data>, (): ()| {
         Ok((host.data_mut().clocks().resolution()?,))
     })?;
-    clock.func_wrap(
-        "subscribe-duration",
-        move |mut host: StoreContextMut<Data>, (nanoseconds,): (u64,)| {
-            sleep(host.data_mut(), nanoseconds)
-        },
-    )?;
-    clock.func_wrap(
-        "subscribe-instant",
-        move |mut host: StoreContextMut<Data>, (at,): (u64,)| {
-            let now = host.data().context.budget.clock.now_ns();
-            sleep(host.data_mut(), at.saturating_sub(now))
-        },
-    )
+    clock.func_wrap("subscribe-duration", move |mut host: StoreContextMut<Data>, (nanoseconds,): (u64,)| {
+        sleep(host.data_mut(), nanoseconds)
+    })?;
+    clock.func_wrap("subscribe-instant", move |mut host: StoreContextMut<Data>, (at,): (u64,)| {
+        let now = host.data().context.budget.clock.now_ns();
+        sleep(host.data_mut(), at.saturating_sub(now))
+    })
 }
 
 impl HostMonotonicClock for Monotonic {
@@ -146,11 +131,7 @@ impl OutputStream for LogStream {
 }
 
 impl tokio::io::AsyncWrite for LogStream {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        _: &mut task::Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
+    fn poll_write(self: Pin<&mut Self>, _: &mut task::Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.0.write_stream(self.1, bytes);
         Poll::Ready(Ok(bytes.len()))
     }
@@ -168,8 +149,7 @@ impl tokio::io::AsyncWrite for LogStream {
 mod tests {
     #[test]
     fn the_clock_that_is_replaced_is_the_one_linked() {
-        let mut linker =
-            wasmtime::component::Linker::<super::Data>::new(&wasmtime::Engine::default());
+        let mut linker = wasmtime::component::Linker::<super::Data>::new(&wasmtime::Engine::default());
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
         let defined_again = linker
             .instance(super::MONOTONIC_CLOCK)

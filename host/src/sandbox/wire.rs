@@ -15,10 +15,7 @@ const FAILED: u8 = 2;
 
 pub fn check_result_size(bytes: usize) -> wasmtime::Result<()> {
     if bytes > MAX_RESULT_BYTES {
-        return exceeded(format!(
-            "the guest gave more than {} MiB of output",
-            MAX_RESULT_BYTES >> 20
-        ));
+        return exceeded(format!("the guest gave more than {} MiB of output", MAX_RESULT_BYTES >> 20));
     }
     Ok(())
 }
@@ -87,40 +84,25 @@ pub struct Results<'a> {
 
 impl<'a> Results<'a> {
     pub(super) fn decode(buffer: &'a [u8], max_records: usize) -> wasmtime::Result<Self> {
-        let mut cursor = Cursor {
-            rest: buffer,
-            items: 0,
-        };
-        let mut results = Self {
-            outputs: Vec::with_capacity(max_records),
-            records: Vec::with_capacity(max_records),
-        };
+        let mut cursor = Cursor { rest: buffer, items: 0 };
+        let mut results = Self { outputs: Vec::with_capacity(max_records), records: Vec::with_capacity(max_records) };
         let mut first_output = 0;
         while !cursor.rest.is_empty() && results.records.len() < max_records {
             match cursor.array()? {
                 [OUTPUT] => results.outputs.push(cursor.output()?),
                 [DONE] => {
-                    results
-                        .records
-                        .push(Ok(first_output..results.outputs.len()));
+                    results.records.push(Ok(first_output..results.outputs.len()));
                     first_output = results.outputs.len();
                 }
                 [FAILED] => {
                     results.outputs.truncate(first_output);
-                    results
-                        .records
-                        .push(Err(cursor.bytes()?.unwrap_or_default()));
+                    results.records.push(Err(cursor.bytes()?.unwrap_or_default()));
                 }
                 [tag] => wasmtime::bail!("the guest's results hold the unknown tag {tag}"),
             }
         }
-        let whole = cursor.rest.is_empty()
-            && first_output == results.outputs.len()
-            && !results.records.is_empty();
-        wasmtime::ensure!(
-            whole,
-            "the guest's results do not match the records it was given"
-        );
+        let whole = cursor.rest.is_empty() && first_output == results.outputs.len() && !results.records.is_empty();
+        wasmtime::ensure!(whole, "the guest's results do not match the records it was given");
         Ok(results)
     }
 }
@@ -144,44 +126,25 @@ impl<'a> Cursor<'a> {
     fn bytes(&mut self) -> wasmtime::Result<Option<&'a [u8]>> {
         match i32::from_le_bytes(self.array()?) {
             -1 => Ok(None),
-            len => self
-                .rest
-                .split_off(..len as u32 as usize)
-                .map(Some)
-                .ok_or_else(cut_short),
+            len => self.rest.split_off(..len as u32 as usize).map(Some).ok_or_else(cut_short),
         }
     }
 
     fn output(&mut self) -> wasmtime::Result<RawOutput<'a>> {
         let topic = self.bytes()?;
-        let partition =
-            Some(i32::from_le_bytes(self.array()?)).filter(|&number| number != i32::MIN);
+        let partition = Some(i32::from_le_bytes(self.array()?)).filter(|&number| number != i32::MIN);
         let timestamp = Some(i64::from_le_bytes(self.array()?)).filter(|&time| time != i64::MIN);
-        let mut record = Record {
-            timestamp,
-            key: self.bytes()?,
-            value: self.bytes()?,
-            ..Record::default()
-        };
+        let mut record = Record { timestamp, key: self.bytes()?, value: self.bytes()?, ..Record::default() };
         let headers = u32::from_le_bytes(self.array()?);
         self.items += 1 + headers as usize;
         if self.items > MAX_RESULT_ITEMS {
-            return exceeded(format!(
-                "the guest gave more than {MAX_RESULT_ITEMS} outputs and headers"
-            ));
+            return exceeded(format!("the guest gave more than {MAX_RESULT_ITEMS} outputs and headers"));
         }
         for _ in 0..headers {
             let name = String::from_utf8_lossy(self.bytes()?.unwrap_or_default());
-            record.headers.push(Header {
-                name,
-                value: self.bytes()?,
-            });
+            record.headers.push(Header { name, value: self.bytes()? });
         }
-        Ok(RawOutput {
-            topic,
-            partition,
-            record,
-        })
+        Ok(RawOutput { topic, partition, record })
     }
 }
 
@@ -190,24 +153,9 @@ mod tests {
     use super::*;
 
     fn sample() -> (RawOutput<'static>, Vec<u8>) {
-        let headers = vec![
-            Header::text("a", ""),
-            Header {
-                name: "a".into(),
-                value: None,
-            },
-        ];
-        let record = Record {
-            timestamp: Some(i64::MAX),
-            key: Some(b""),
-            headers,
-            ..Record::default()
-        };
-        let output = RawOutput {
-            topic: Some(b"t"),
-            partition: Some(-1),
-            record,
-        };
+        let headers = vec![Header::text("a", ""), Header { name: "a".into(), value: None }];
+        let record = Record { timestamp: Some(i64::MAX), key: Some(b""), headers, ..Record::default() };
+        let output = RawOutput { topic: Some(b"t"), partition: Some(-1), record };
         let mut buffer = Vec::new();
         put_output(&mut buffer, &output).unwrap();
         (output, buffer)

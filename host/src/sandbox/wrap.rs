@@ -28,9 +28,7 @@ struct Outline<'a> {
 impl Outline<'_> {
     fn exports_interface(&self, name: &str) -> bool {
         let prefix = format!("{}#", interface(name));
-        self.exports
-            .iter()
-            .any(|export| export.starts_with(&prefix))
+        self.exports.iter().any(|export| export.starts_with(&prefix))
     }
 }
 
@@ -41,9 +39,7 @@ pub fn prepare(wasm: &[u8]) -> Result<Prepared<'_>> {
     let outline = outline(wasm).context("it is truncated or corrupt")?;
     if Parser::is_component(wasm) {
         Ok(Prepared::Component(wasm.into()))
-    } else if outline.exports.contains(&core_batch::PROCESS)
-        || outline.imported_modules.contains(&redpanda::MODULE)
-    {
+    } else if outline.exports.contains(&core_batch::PROCESS) || outline.imported_modules.contains(&redpanda::MODULE) {
         Ok(Prepared::Core)
     } else if outline.exports_interface("processor") {
         let wrapped = wrap(wasm, &outline).context("it does not fit the transform world: an import is unknown, or an export is missing or has the wrong signature")?;
@@ -71,9 +67,7 @@ fn outline(wasm: &[u8]) -> Result<Outline<'_>> {
                     outline.exports.push(export?.name);
                 }
             }
-            Payload::CustomSection(section) => {
-                outline.embeds_wit |= section.name().starts_with("component-type")
-            }
+            Payload::CustomSection(section) => outline.embeds_wit |= section.name().starts_with("component-type"),
             _ => {}
         }
     }
@@ -83,16 +77,12 @@ fn outline(wasm: &[u8]) -> Result<Outline<'_>> {
 fn wrap(wasm: &[u8], outline: &Outline) -> Result<Vec<u8>> {
     let mut module = wasm.to_vec();
     if !outline.embeds_wit {
-        let optional = ["initializer", "timer-handler"]
-            .into_iter()
-            .filter(|name| outline.exports_interface(name));
+        let optional = ["initializer", "timer-handler"].into_iter().filter(|name| outline.exports_interface(name));
         let exports: String = optional.map(|name| format!("export {name};")).collect();
         let mut resolve = Resolve::default();
         let package = resolve.push_str(
             "transform.wit",
-            &format!(
-                "{TRANSFORM_WIT}\nworld uploaded {{ include transform; import timers; {exports} }}"
-            ),
+            &format!("{TRANSFORM_WIT}\nworld uploaded {{ include transform; import timers; {exports} }}"),
         )?;
         let world = resolve.select_world(&[package], Some("uploaded"))?;
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;

@@ -38,10 +38,7 @@ struct Inner {
 
 impl Disk {
     pub fn new(dir: PathBuf) -> Arc<Self> {
-        Arc::new(Self {
-            dir: dir.join("v1"),
-            inner: Mutex::default(),
-        })
+        Arc::new(Self { dir: dir.join("v1"), inner: Mutex::default() })
     }
 
     /// `None` while another holder has it: a worker that has lost a partition may still be writing.
@@ -57,20 +54,13 @@ impl Disk {
             Error(error.to_string())
         })?;
         inner.leased.insert(name.to_owned());
-        Ok(Some(Store {
-            disk: self.clone(),
-            database,
-            keyspace,
-            name: name.to_owned(),
-        }))
+        Ok(Some(Store { disk: self.clone(), database, keyspace, name: name.to_owned() }))
     }
 
     fn database(&self, inner: &mut Inner) -> Result<Database> {
         if inner.broken {
             if !inner.leased.is_empty() {
-                return Err(Error(
-                    "the store failed, and is rebuilt once its users have stopped".into(),
-                ));
+                return Err(Error("the store failed, and is rebuilt once its users have stopped".into()));
             }
             *inner = Inner::default();
             self.wipe()?;
@@ -87,22 +77,18 @@ impl Disk {
     }
 
     fn open(&self) -> Result<Database> {
-        let builder = Database::builder(&self.dir)
-            .cache_size(64 * MIB)
-            .max_journaling_size(64 * MIB);
+        let builder = Database::builder(&self.dir).cache_size(64 * MIB).max_journaling_size(64 * MIB);
         match catch_unwind(AssertUnwindSafe(|| builder.open())) {
-            Ok(opened) => opened
-                .map_err(|error| Error(format!("cannot open {}: {error}", self.dir.display()))),
+            Ok(opened) => opened.map_err(|error| Error(format!("cannot open {}: {error}", self.dir.display()))),
             Err(_) => Err(Error(format!("{} is corrupt", self.dir.display()))),
         }
     }
 
     fn wipe(&self) -> Result<()> {
         match std::fs::remove_dir_all(&self.dir) {
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(Error(format!(
-                "cannot remove {}: {error}",
-                self.dir.display()
-            ))),
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(Error(format!("cannot remove {}: {error}", self.dir.display())))
+            }
             _ => Ok(()),
         }
     }
@@ -136,18 +122,10 @@ pub struct Store {
 impl Store {
     /// Deletes the store after a failure, so that its next holder rebuilds it.
     fn condemn(&self, error: fjall::Error) -> Error {
-        if matches!(error, fjall::Error::Poisoned)
-            || self
-                .database
-                .delete_keyspace(self.keyspace.clone())
-                .is_err()
-        {
+        if matches!(error, fjall::Error::Poisoned) || self.database.delete_keyspace(self.keyspace.clone()).is_err() {
             self.disk.inner.lock().broken = true;
         }
-        Error(format!(
-            "the store {} failed, and will be rebuilt: {error}",
-            self.name
-        ))
+        Error(format!("the store {} failed, and will be rebuilt: {error}", self.name))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Slice>> {
@@ -155,34 +133,23 @@ impl Store {
     }
 
     /// `start` must not be past `end`, which is left out.
-    pub fn range(
-        &self,
-        start: &[u8],
-        end: &[u8],
-    ) -> impl Iterator<Item = Result<(Slice, Slice)>> + use<'_> {
-        let entries = self
-            .keyspace
-            .range::<&[u8], _>((Bound::Included(start), Bound::Excluded(end)));
+    pub fn range(&self, start: &[u8], end: &[u8]) -> impl Iterator<Item = Result<(Slice, Slice)>> + use<'_> {
+        let entries = self.keyspace.range::<&[u8], _>((Bound::Included(start), Bound::Excluded(end)));
         entries.map(|entry| entry.into_inner().map_err(|error| self.condemn(error)))
     }
 
     pub fn mark(&self) -> Result<Option<Mark>> {
         let stored = self.get(&[MARK])?;
         Ok(stored.and_then(|stored| match stored.as_chunks() {
-            (&[offset, time], []) => Some(Mark {
-                next_offset: i64::from_be_bytes(offset),
-                caught_up_ms: i64::from_be_bytes(time),
-            }),
+            (&[offset, time], []) => {
+                Some(Mark { next_offset: i64::from_be_bytes(offset), caught_up_ms: i64::from_be_bytes(time) })
+            }
             _ => None,
         }))
     }
 
     /// Writes the changes and the mark as one, so that a crash never parts them. A key may appear once.
-    pub fn apply(
-        &self,
-        changes: impl IntoIterator<Item = (Slice, Option<Slice>)>,
-        mark: Mark,
-    ) -> Result<()> {
+    pub fn apply(&self, changes: impl IntoIterator<Item = (Slice, Option<Slice>)>, mark: Mark) -> Result<()> {
         let mut batch = self.database.batch();
         for (key, value) in changes {
             match value {
@@ -190,11 +157,7 @@ impl Store {
                 None => batch.remove(&self.keyspace, key),
             }
         }
-        let mark = [
-            mark.next_offset.to_be_bytes(),
-            mark.caught_up_ms.to_be_bytes(),
-        ]
-        .concat();
+        let mark = [mark.next_offset.to_be_bytes(), mark.caught_up_ms.to_be_bytes()].concat();
         batch.insert(&self.keyspace, [MARK], mark);
         batch.commit().map_err(|error| self.condemn(error))
     }
@@ -210,18 +173,14 @@ impl Store {
         match self.mark()? {
             Some(mark) if mark.next_offset == *offsets.end() => return Ok(mark),
             Some(mark)
-                if offsets.contains(&mark.next_offset)
-                    && now_ms - mark.caught_up_ms < tombstone_retention_ms =>
+                if offsets.contains(&mark.next_offset) && now_ms - mark.caught_up_ms < tombstone_retention_ms =>
             {
                 return Ok(mark);
             }
             None if self.keyspace.approximate_len() == 0 => {}
             _ => self.keyspace.clear().map_err(|error| self.condemn(error))?,
         }
-        Ok(Mark {
-            next_offset: *offsets.start(),
-            caught_up_ms: now_ms,
-        })
+        Ok(Mark { next_offset: *offsets.start(), caught_up_ms: now_ms })
     }
 }
 
@@ -248,18 +207,9 @@ mod tests {
             ("ahead of the topic", 0..=5, 1500, false),
             ("behind the topic's start", 15..=20, 1500, false),
         ] {
-            let mark = Mark {
-                next_offset: 10,
-                caught_up_ms: 1000,
-            };
-            store
-                .apply([(b"k".into(), Some(b"v".into()))], mark)
-                .unwrap();
-            assert_eq!(
-                store.resume(offsets, 1000, now).unwrap() == mark,
-                kept,
-                "{why}"
-            );
+            let mark = Mark { next_offset: 10, caught_up_ms: 1000 };
+            store.apply([(b"k".into(), Some(b"v".into()))], mark).unwrap();
+            assert_eq!(store.resume(offsets, 1000, now).unwrap() == mark, kept, "{why}");
             assert_eq!(store.get(b"k").unwrap().is_some(), kept, "{why}");
         }
     }

@@ -20,25 +20,13 @@ pub struct Before {
 
 impl EventTime {
     pub fn decode(stored: &[u8], inputs: usize) -> Self {
-        let mut numbers = stored
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&bytes| i64::from_be_bytes(bytes));
+        let mut numbers = stored.as_chunks().0.iter().map(|&bytes| i64::from_be_bytes(bytes));
         let mut next = || numbers.next().unwrap_or(NONE);
-        Self {
-            time: next(),
-            greatest: (0..inputs).map(|_| next()).collect(),
-            idle: vec![false; inputs],
-        }
+        Self { time: next(), greatest: (0..inputs).map(|_| next()).collect(), idle: vec![false; inputs] }
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        [self.time]
-            .iter()
-            .chain(&self.greatest)
-            .flat_map(|number| number.to_be_bytes())
-            .collect()
+        [self.time].iter().chain(&self.greatest).flat_map(|number| number.to_be_bytes()).collect()
     }
 
     pub fn now(&self) -> Option<i64> {
@@ -46,11 +34,7 @@ impl EventTime {
     }
 
     pub fn observe(&mut self, input: usize, timestamp: i64) -> Option<Before> {
-        let before = Before {
-            time: self.time,
-            input,
-            greatest: self.greatest[input],
-        };
+        let before = Before { time: self.time, input, greatest: self.greatest[input] };
         (timestamp > before.greatest).then(|| {
             self.greatest[input] = timestamp;
             self.advance();
@@ -72,16 +56,9 @@ impl EventTime {
     }
 
     fn advance(&mut self) {
-        let active = self
-            .greatest
-            .iter()
-            .zip(&self.idle)
-            .filter(|(_, idle)| !**idle);
+        let active = self.greatest.iter().zip(&self.idle).filter(|(_, idle)| !**idle);
         // With all idle, the order in which they fell silent should not matter.
-        let reached = active
-            .map(|(greatest, _)| greatest)
-            .min()
-            .or(self.greatest.iter().max());
+        let reached = active.map(|(greatest, _)| greatest).min().or(self.greatest.iter().max());
         self.time = self.time.max(reached.copied().unwrap_or(NONE));
     }
 }

@@ -59,13 +59,7 @@ pub fn time(value: &[u8]) -> Option<i64> {
 
 pub fn schedule(clock: Clock, at: i64, key: &[u8]) -> Slice {
     // With the sign bit flipped, byte order is time order.
-    [
-        &[SCHEDULE, clock as u8][..],
-        &(at ^ i64::MIN).to_be_bytes(),
-        key,
-    ]
-    .concat()
-    .into()
+    [&[SCHEDULE, clock as u8][..], &(at ^ i64::MIN).to_be_bytes(), key].concat().into()
 }
 
 pub fn scheduled(key: &[u8]) -> Option<Timer> {

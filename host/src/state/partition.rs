@@ -42,16 +42,8 @@ pub struct PartitionState {
 
 impl PartitionState {
     pub fn open(store: Arc<Store>, inputs: usize, max_entry_bytes: usize) -> Result<Self> {
-        let event_time = EventTime::decode(
-            &store.get(&[keys::EVENT_TIME])?.unwrap_or_else(Slice::empty),
-            inputs,
-        );
-        Ok(Self {
-            store: Some(store),
-            event_time,
-            max_entry_bytes,
-            ..Self::throwaway(inputs)
-        })
+        let event_time = EventTime::decode(&store.get(&[keys::EVENT_TIME])?.unwrap_or_else(Slice::empty), inputs);
+        Ok(Self { store: Some(store), event_time, max_entry_bytes, ..Self::throwaway(inputs) })
     }
 
     pub fn throwaway(inputs: usize) -> Self {
@@ -76,8 +68,7 @@ impl PartitionState {
     }
 
     fn write(&mut self, key: Slice, value: Option<Slice>) {
-        self.written_bytes +=
-            key.len() + value.as_ref().map_or(0, |value| value.len()) + WRITE_OVERHEAD;
+        self.written_bytes += key.len() + value.as_ref().map_or(0, |value| value.len()) + WRITE_OVERHEAD;
         let before = match (&value, &self.store) {
             (None, None) => self.overlay.remove(&key),
             _ => self.overlay.insert(key.clone(), value),
@@ -86,30 +77,17 @@ impl PartitionState {
     }
 
     /// Shows `visit` the live entries from `start` up to `end`, in order, while it returns `true`.
-    fn visit(
-        &self,
-        start: &[u8],
-        end: &[u8],
-        mut visit: impl FnMut(&Slice, &Slice) -> bool,
-    ) -> Result<()> {
+    fn visit(&self, start: &[u8], end: &[u8], mut visit: impl FnMut(&Slice, &Slice) -> bool) -> Result<()> {
         if start >= end {
             return Ok(());
         }
-        let mut written = self
-            .overlay
-            .range::<[u8], _>((Bound::Included(start), Bound::Excluded(end)))
-            .peekable();
+        let mut written = self.overlay.range::<[u8], _>((Bound::Included(start), Bound::Excluded(end))).peekable();
         for entry in self.store.iter().flat_map(|store| store.range(start, end)) {
             let (key, value) = entry?;
             let mut shadowed = false;
-            while let Some((written_key, written_value)) =
-                written.next_if(|(written_key, _)| **written_key <= key)
-            {
+            while let Some((written_key, written_value)) = written.next_if(|(written_key, _)| **written_key <= key) {
                 shadowed = *written_key == key;
-                if written_value
-                    .as_ref()
-                    .is_some_and(|value| !visit(written_key, value))
-                {
+                if written_value.as_ref().is_some_and(|value| !visit(written_key, value)) {
                     return Ok(());
                 }
             }
@@ -130,16 +108,9 @@ impl PartitionState {
         self.write(keys::entry(key), value.map(Slice::from));
     }
 
-    pub fn scan(
-        &self,
-        start: &[u8],
-        end: Option<&[u8]>,
-        mut visit: impl FnMut(&[u8], &[u8]) -> bool,
-    ) -> Result<()> {
+    pub fn scan(&self, start: &[u8], end: Option<&[u8]>, mut visit: impl FnMut(&[u8], &[u8]) -> bool) -> Result<()> {
         let end = end.map_or_else(|| [keys::ENTRY + 1].into(), keys::entry);
-        self.visit(&keys::entry(start), &end, |key, value| {
-            visit(&key[1..], value)
-        })
+        self.visit(&keys::entry(start), &end, |key, value| visit(&key[1..], value))
     }
 
     /// `None` cancels.
@@ -172,14 +143,10 @@ impl PartitionState {
             return Ok(None);
         }
         let mut first = None;
-        self.visit(
-            &keys::schedule(clock, bound, &[]),
-            &[keys::SCHEDULE, clock as u8 + 1],
-            |key, _| {
-                first = keys::scheduled(key);
-                false
-            },
-        )?;
+        self.visit(&keys::schedule(clock, bound, &[]), &[keys::SCHEDULE, clock as u8 + 1], |key, _| {
+            first = keys::scheduled(key);
+            false
+        })?;
         self.no_timer_before[clock as usize] = first.as_ref().map_or(i64::MAX, |timer| timer.at);
         Ok(first.filter(|timer| timer.at <= now))
     }
@@ -199,9 +166,7 @@ impl PartitionState {
 
     /// Counts a processed record towards event time, which never runs ahead of wall time.
     pub fn observe(&mut self, input: usize, timestamp: Option<i64>, wall_ms: i64) {
-        if let Some(before) =
-            timestamp.and_then(|timestamp| self.event_time.observe(input, timestamp.min(wall_ms)))
-        {
+        if let Some(before) = timestamp.and_then(|timestamp| self.event_time.observe(input, timestamp.min(wall_ms))) {
             self.undo.push(Undo::Time(before));
             self.event_time_changed = true;
         }
@@ -216,12 +181,7 @@ impl PartitionState {
     }
 
     pub fn roll_back(&mut self, savepoint: Savepoint) {
-        for undo in self
-            .undo
-            .split_off(savepoint.0.min(self.undo.len()))
-            .into_iter()
-            .rev()
-        {
+        for undo in self.undo.split_off(savepoint.0.min(self.undo.len())).into_iter().rev() {
             match undo {
                 Undo::Time(before) => self.event_time.undo(before),
                 Undo::Write(key, before) => {
@@ -253,15 +213,9 @@ impl PartitionState {
     /// What the changelog must get in this transaction: each key's last value.
     pub fn changes(&mut self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
         if std::mem::take(&mut self.event_time_changed) {
-            self.overlay.insert(
-                [keys::EVENT_TIME].into(),
-                Some(self.event_time.encode().into()),
-            );
+            self.overlay.insert([keys::EVENT_TIME].into(), Some(self.event_time.encode().into()));
         }
-        let logged = self
-            .overlay
-            .iter()
-            .take_while(|(key, _)| key[0] < keys::FIRST_LOCAL);
+        let logged = self.overlay.iter().take_while(|(key, _)| key[0] < keys::FIRST_LOCAL);
         logged.map(|(key, value)| (&**key, value.as_deref()))
     }
 
@@ -282,10 +236,7 @@ pub fn restore<'a>(
     changes: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
     mark: Mark,
 ) -> Result<()> {
-    let mut state = PartitionState {
-        store: Some(store.clone()),
-        ..PartitionState::throwaway(0)
-    };
+    let mut state = PartitionState { store: Some(store.clone()), ..PartitionState::throwaway(0) };
     for (key, value) in changes {
         match key {
             [keys::ENTRY | keys::EVENT_TIME, rest @ ..] if rest.len() <= MAX_KEY_BYTES => {
@@ -298,9 +249,7 @@ pub fn restore<'a>(
                 state.set_timer(clock, key, value.and_then(keys::time))?;
             }
             _ => {
-                return Err(Error(
-                    "the changelog holds a record that this release did not write".into(),
-                ));
+                return Err(Error("the changelog holds a record that this release did not write".into()));
             }
         }
     }
@@ -308,16 +257,8 @@ pub fn restore<'a>(
 }
 
 /// Shows `visit` a store's entries from `start` on, while it returns `true`.
-pub fn committed_entries(
-    store: &Arc<Store>,
-    start: &[u8],
-    visit: impl FnMut(&[u8], &[u8]) -> bool,
-) -> Result<()> {
-    PartitionState {
-        store: Some(store.clone()),
-        ..PartitionState::throwaway(0)
-    }
-    .scan(start, None, visit)
+pub fn committed_entries(store: &Arc<Store>, start: &[u8], visit: impl FnMut(&[u8], &[u8]) -> bool) -> Result<()> {
+    PartitionState { store: Some(store.clone()), ..PartitionState::throwaway(0) }.scan(start, None, visit)
 }
 
 #[cfg(test)]
