@@ -30,9 +30,9 @@ function parseReply<T>(status: number, text: string): T {
   try {
     body = JSON.parse(text);
   } catch {
-    // A 204 has no body, and a proxy's error page is not JSON.
+    // Some replies have no body, and a proxy's error page is not JSON.
   }
-  if (status === 204 || (status < 300 && body)) return body as T;
+  if (status < 300 && (body || text === "")) return body as T;
   const problem = body as Problem | undefined;
   throw new ApiError(
     status,

@@ -48,6 +48,6 @@ export function oneLine(bytes: Bytes = null): string {
 }
 
 /** As much of `text` as is shown before the reader asks for the rest. */
-export function cut(text: string, lines = 24, chars = 2000): string {
+export function cut(text: string, lines = 24, chars = 1200): string {
   return text.slice(0, chars).split("\n").slice(0, lines).join("\n");
 }

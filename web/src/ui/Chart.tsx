@@ -19,6 +19,14 @@ export interface ChartKind {
 
 const cssColour = (name: string) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
+/** A value with a gap on each side makes no line, so it is drawn as a dot. */
+function lonePoints(plot: UPlot, series: number): number[] {
+  const values = Array.from<number | null | undefined>(plot.data[series] ?? []);
+  return values.flatMap((value, at) =>
+    value != null && values[at - 1] == null && values[at + 1] == null ? at : [],
+  );
+}
+
 function options({ series, format }: ChartKind, onHover: (index: number | null) => void): UPlot.Options {
   const axis = { stroke: cssColour("--muted"), font: FONT, ticks: { show: false } };
   const tickTimes = (_: UPlot, ticks: number[], _axis: number, _space: number, step: number) =>
@@ -47,7 +55,7 @@ function options({ series, format }: ChartKind, onHover: (index: number | null) 
         stroke: cssColour(colour),
         fill: `${cssColour(colour)}18`,
         width: 1.75,
-        points: { show: false },
+        points: { show: false, filter: lonePoints, size: 5, fill: cssColour(colour) },
       })),
     ],
     hooks: { setCursor: [(plot) => onHover(plot.cursor.idx ?? null)] },

@@ -42,7 +42,7 @@ export function TopicPeek({
                   <>
                     <code class="muted wide">{record.timestamp != null && clock(record.timestamp)}</code>
                     <code class="muted position">
-                      {record.partition} @ {record.offset}
+                      p{record.partition} @ {record.offset}
                     </code>
                     {record.key != null && <code class="key clip">{oneLine(record.key)}</code>}
                     <code class="clip grow">{oneLine(record.value)}</code>

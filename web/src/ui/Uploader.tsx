@@ -97,7 +97,7 @@ export function Uploader({
           </div>
           {busy && (
             <label class="progress">
-              <progress value={sent < 1 ? sent : undefined} key={sent < 1} />
+              <progress value={sent} />
               {sent < 1 ? `Sent ${Math.floor(sent * 100)}%` : "Checking and compiling…"}
             </label>
           )}

@@ -21,7 +21,7 @@ export function PageHead(
         </div>
         {props.about && <div class="row muted about">{props.about}</div>}
       </div>
-      <div class="row">{props.children}</div>
+      {props.children && <div class="row">{props.children}</div>}
     </header>
   );
 }

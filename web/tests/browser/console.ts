@@ -92,7 +92,8 @@ export class Console {
   async confirm(verb: string): Promise<void> {
     const dialog = this.page.getByRole("dialog");
     await this.click(verb, dialog);
-    await dialog.waitFor({ state: "detached" });
+    await dialog.filter({ hasNot: this.page.getByRole("alert") }).waitFor({ state: "detached" });
+    expect(await dialog.getByRole("alert").allTextContents()).toEqual([]);
   }
 
   sees(text: string | RegExp, within: Locator | Page = this.page): Promise<void> {

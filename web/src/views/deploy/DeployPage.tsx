@@ -17,6 +17,13 @@ import { SpecFields } from "./SpecFields";
 /** The error of the whole form, when no field shown is at fault. */
 const FORM = "form";
 
+const STARTS_FROM: Record<Draft["startKind"], string> = {
+  earliest: "It will process every record that its inputs already hold, then new ones.",
+  latest: "It will process only records that arrive from now on.",
+  time: "It will process the records from the given time on.",
+  group: "It will carry on from where the consumer group is.",
+};
+
 function firstDraft(spec: Spec, query: URLSearchParams): Draft {
   return toDraft({
     ...spec,
@@ -66,7 +73,9 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
     return Object.keys(found).length === 0;
   };
   const onError = (error: ApiError) => {
-    if (error.code !== "revision-mismatch") refuse({ [fieldFor(form.current, error)]: error.message });
+    const field = fieldFor(form.current, error);
+    // Beside its field, a message need not start with the field's name.
+    if (error.code !== "revision-mismatch") refuse({ [field]: error.message.replace(`${field}: `, "") });
     else if (!base) refuse({ name: `There is a transform named ${name} already.` });
   };
   const clearErrors = (fields: string[]) =>
@@ -121,9 +130,10 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
         <div class="deploy">
           <SpecFields name={base ? undefined : { value: name, onChange: rename }} draft={draft} edit={edit} />
           <div class="stack">
-            <Card title={base ? "Your changes" : "Deploy"}>
+            <Card title={base ? "Your changes" : "Ready?"}>
               <div class="body stack">
                 {base && <SpecDiff before={base.spec} after={spec} />}
+                {!base && <p class="muted">{STARTS_FROM[draft.startKind]}</p>}
                 {base && <GuardFields guard={guard} onChange={setGuard} />}
                 {errors[FORM] && <Notice tone="bad">{errors[FORM]}</Notice>}
                 <div class="row">

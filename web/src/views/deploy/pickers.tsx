@@ -40,7 +40,9 @@ export function TopicsField(props: TopicsProps) {
           {value.map((topic) => (
             <span key={topic} class="chip">
               <code class="clip">{topic}</code>
-              {known && !known.some(({ name }) => name === topic) && <span class="muted">new</span>}
+              {known && !known.some(({ name }) => name === topic) && (
+                <span class="muted">{props.field === "outputs" ? "new" : "not found"}</span>
+              )}
               {!disabled && (
                 <IconButton
                   icon="close"

@@ -13,12 +13,10 @@ const REJECTION_SHOWN_MS = 15 * 60_000;
 export function Tally({ rollout: { tally, reason } }: { rollout: Rollout }) {
   return (
     <>
-      <p>
-        {reason && <strong>{reason} </strong>}
-        <span class="muted">
-          {plural(tally.records, "record")} tried: {plural(tally.failures, "failure")},{" "}
-          {plural(tally.differences, "difference")}.
-        </span>
+      {reason && <p class="sentence">{reason}</p>}
+      <p class="muted">
+        {plural(tally.records, "record")} tried: {plural(tally.failures, "failure")},{" "}
+        {plural(tally.differences, "difference")}.
       </p>
       {tally.examples.length > 0 && (
         <LongText

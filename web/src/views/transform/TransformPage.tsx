@@ -33,7 +33,9 @@ function Controls({ transform }: { transform: Transform }) {
       <Button onClick={() => openDialog(<ResetDialog transform={transform} />)}>Reset</Button>
       <Button onClick={() => openDialog(<DeleteDialog transform={transform} />)}>Delete</Button>
       <LinkButton kind="primary" icon="edit" href={links.upgrade(name)}>
-        Edit or upgrade
+        <span>
+          Edit<span class="wide"> or upgrade</span>
+        </span>
       </LinkButton>
     </>
   );
