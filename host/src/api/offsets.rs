@@ -17,8 +17,10 @@ use super::transforms::command;
 use super::{App, read_transform};
 use crate::catalog::{Applied, Command, InputStart, Skip, Start, Transform};
 use crate::clock;
+use crate::cluster::Halt;
 use crate::engine::{Checkpoint, Engine, Resume};
 use crate::kafka::{Admin, Committed, Partition, Position, TopicInfo};
+use crate::sandbox::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -258,19 +260,19 @@ async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -
                 .into_iter()
                 .find(|status| status.topic == topic && status.partition == partition)
                 .and_then(|status| status.halt);
-            if halt.and_then(|halt| halt.offset) != Some(offset) {
+            let Some(Halt { kind: Some(kind), message, .. }) = halt.filter(|halt| halt.offset == Some(offset)) else {
                 return Err(Problem::new(
                     409,
                     "not-halted",
                     format!("{} is not halted on offset {offset}", Partition::new(&topic, partition)),
                 ));
-            }
+            };
             Ok(Some(Command::Skip {
                 name: name.clone(),
                 base: transform.base(),
                 topic: topic.clone(),
                 partition,
-                skip: Skip { offset, dead_letter },
+                skip: Skip { offset, dead_letter, failure: Failure { kind, message } },
             }))
         })?;
         Ok(StatusCode::ACCEPTED)

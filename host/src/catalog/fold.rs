@@ -374,7 +374,7 @@ mod tests {
         assert_eq!((transform.revision(), transform.spec().version), (2, Some(2)));
         assert_eq!(transform.origin("in", 0), Some(Origin { sequence: 12, offset: 3, begun: false }));
         assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, begun: true }));
-        assert_eq!(transform.skip("in", 0), Some(Skip { offset: 5, dead_letter: true }));
+        assert_eq!(transform.skip("in", 0).map(|skip| (skip.offset, skip.dead_letter)), Some((5, true)));
         assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);
     }

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::fold::Receipts;
 use super::{Base, Guard, Spec};
-use crate::sandbox::Abi;
+use crate::sandbox::{Abi, Failure};
 
 const MAX_EXAMPLES: usize = 5;
 
@@ -125,8 +125,8 @@ impl Transform {
         Some(self.inputs.get(topic)?.origin(partition))
     }
 
-    pub fn skip(&self, topic: &str, partition: i32) -> Option<Skip> {
-        self.inputs.get(topic)?.skips.get(&partition).copied()
+    pub fn skip(&self, topic: &str, partition: i32) -> Option<&Skip> {
+        self.inputs.get(topic)?.skips.get(&partition)
     }
 }
 
@@ -156,11 +156,13 @@ pub struct Origin {
     pub begun: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Skip {
     pub offset: i64,
     pub dead_letter: bool,
+    /// What the partition halted on. The record is not run again.
+    pub failure: Failure,
 }
 
 #[derive(Clone, Debug)]

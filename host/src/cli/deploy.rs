@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
-use super::client::{Client, Connection, has_status, parse};
+use super::client::{Client, Connection, has_status, items, parse};
 use super::project::{self, Project};
 use super::{input, inspect, modules, name_value, output};
 use crate::api::{History, TransformView};
@@ -218,6 +218,10 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         spec.insert("version".into(), modules::upload(client, &module, file)?["version"].clone());
     }
 
+    if from_project && running.is_none() && spec.get("create_topics") == Some(&json!(true)) {
+        create_inputs(client, &spec["inputs"])?;
+    }
+
     // A spec built on the running one must not overwrite a change made meanwhile.
     let revision =
         running.filter(|_| args.spec.is_none() && !from_project).map(|running| format!("\"{}\"", running["revision"]));
@@ -236,6 +240,18 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         Some(_) => output::line(format!("Started a guarded rollout of {name}")),
         None => output::line(inspect::headline(&view)),
     })
+}
+
+/// A new project has nothing to read yet. The API never does this: there, a missing input is a typing mistake.
+fn create_inputs(client: &Client, inputs: &Value) -> Result<()> {
+    let existing = client.get("topics")?;
+    for input in inputs.as_array().into_iter().flatten().filter_map(|input| super::topic(input.as_str()?).ok()) {
+        if !items(&existing, "topics").any(|topic| topic["name"] == input) {
+            client.call("PUT", &format!("topics/{input}"), &json!({}))?;
+            eprintln!("Created the input topic {input}");
+        }
+    }
+    Ok(())
 }
 
 fn await_verdict(client: &Client, name: &str, id: i64) -> Result<()> {

@@ -112,9 +112,7 @@ pub fn create(NewArgs { name, lang }: &NewArgs) -> Result<()> {
         "name = \"{name}\"\nlang = \"{language}\"\n\n[spec]\ninputs = [\"{name}-in\"]\noutputs = [\"{name}-out\"]\ncreate_topics = true\n"
     );
     write_file(dir, MANIFEST, manifest.as_bytes())?;
-    output::line(format!(
-        "Created {name}. With `ichido dev` running:\n  cd {name}\n  ichido topic create {name}-in\n  ichido deploy"
-    ))
+    output::line(format!("Created {name}. With `ichido dev` running:\n  cd {name}\n  ichido deploy"))
 }
 
 impl Project {
@@ -189,7 +187,7 @@ pub fn snapshot(dir: &Path) -> BTreeMap<PathBuf, (Option<std::time::SystemTime>,
         match entry.metadata() {
             Ok(_) if name.starts_with('.') || GENERATED.contains(&&*name) => {}
             Ok(metadata) if metadata.is_dir() => files.append(&mut snapshot(&entry.path())),
-            Ok(metadata) => drop(files.insert(entry.path(), (metadata.modified().ok(), metadata.len()))),
+            Ok(metadata) => files.extend([(entry.path(), (metadata.modified().ok(), metadata.len()))]),
             Err(_) => {}
         }
     }

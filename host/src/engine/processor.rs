@@ -75,10 +75,7 @@ impl Processor<'_> {
             match records.iter().position(|record| record.offset == skip.offset) {
                 Some(0) => {
                     policy = if skip.dead_letter { OnError::DeadLetter } else { OnError::Skip };
-                    known_failure = Some(Failure::new(
-                        FailureKind::Error,
-                        "an operator passed over this record, on which the partition had halted",
-                    ));
+                    known_failure = Some(skip.failure.clone());
                 }
                 Some(index) => records = &records[..index],
                 None => {}
