@@ -77,17 +77,22 @@ func TestProduceReadsFilesAsPeopleSaveThem(t *testing.T) {
 	topic := w.topic("in", 1)
 	var want []string
 	for name, content := range savedForms(savedValues[0], savedValues[1]) {
-		t.Log(name)
 		w.cli("produce", topic, "--key-field", "z", "--input", tempFile(t, "in.json", content))
 		want = append(want, savedValues...)
-		w.wantValues(topic, want...)
+		wantList(t, "the values after "+name, valuesOf(w.read(topic)), want)
 	}
 	wantEqual(t, "the key", string(w.read(topic)[1].Key), "two")
 
-	result := w.cliWith("{\"value\": \"good\"}\n{broken\n", "produce", topic, "--format", "records")
+	// A file is checked whole first. A pipe cannot be, so the message says how far it got.
+	const broken = "{\"value\": \"good\"}\n{broken\n"
+	result := w.cliWith("", "produce", topic, "--format", "records", "--input", tempFile(t, "in.json", broken))
 	wantEqual(t, "the exit status", result.Exit, 1)
 	wantContains(t, "the message", result.Stderr, "line 2")
 	w.wantValues(topic, want...)
+	result = w.cliWith(broken, "produce", topic, "--format", "records")
+	wantEqual(t, "the exit status", result.Exit, 1)
+	wantContains(t, "the message", result.Stderr, "line 2", "after 1 record")
+	w.wantValues(topic, append(want, "good")...)
 }
 
 func TestRecordsSurviveConsumeAndProduce(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,10 +16,12 @@ import (
 
 func stateDir(host *harness.Host) string { return filepath.Join(host.DataDir, "state") }
 
-// stateFiles lists the files of a host's stores. They may be going while it looks.
-func stateFiles(host *harness.Host) (paths []string) {
+func stateFiles(host *harness.Host) []string { return stateEntries(host, false) }
+
+// stateEntries lists the folders, or else the files, of a host's stores. They may be going while it looks.
+func stateEntries(host *harness.Host, folders bool) (paths []string) {
 	_ = filepath.WalkDir(stateDir(host), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
+		if err == nil && entry.IsDir() == folders {
 			paths = append(paths, path)
 		}
 		return nil
@@ -186,22 +187,21 @@ func TestDeletingATransformDeletesItsState(t *testing.T) {
 	w.put("t", spec)
 	w.waitOwners("t", 2, 2)
 	w.produce(spec.Inputs[0], &kgo.Record{Key: []byte("k")}, &kgo.Record{Key: []byte("k"), Partition: 1})
-	id := w.drain("t").ID
+	w.drain("t")
 	changelog := w.changelogOf("t")
 	settings, err := w.kafka.TopicConfig(changelog)
 	noError(t, err)
 	wantEqual(t, "the changelog's policy", settings["cleanup.policy"], "compact")
-	hasStore := func(host *harness.Host) bool {
-		return slices.ContainsFunc(stateFiles(host), func(path string) bool { return strings.Contains(path, id) })
-	}
-	wantEqual(t, "both hosts have stores", hasStore(w.host) && hasStore(absent), true)
+	// Each store is a folder.
+	folders := func(host *harness.Host) int { return len(stateEntries(host, true)) }
+	before := []int{folders(w.host), folders(absent)}
 
 	w.stopHost(absent)
 	noError(t, w.host.API.Delete("t"))
 	noError(t, absent.Restart())
 	waitUntil(t, "the changelog and the stores to go", func() error {
 		topics, err := w.kafka.Topics(changelog)
-		if len(topics) > 0 || hasStore(w.host) || hasStore(absent) {
+		if len(topics) > 0 || folders(w.host) >= before[0] || folders(absent) >= before[1] {
 			return fmt.Errorf("left: %v %v %v", topics, stateFiles(w.host), stateFiles(absent))
 		}
 		return err

@@ -127,14 +127,13 @@ func TestSecondHostOnOneDataDirectoryOrACopyIsRefused(t *testing.T) {
 	noError(t, os.CopyFS(copied, os.DirFS(w.host.DataDir)))
 	load := w.startStream(spec.Inputs[0], roundRobin(2))
 
-	for dir, reason := range map[string]string{w.host.DataDir: "(?i)in use|another|already", copied: "(?i)cop(y|ied)"} {
+	for dir, reason := range map[string]string{w.host.DataDir: "in use.*--data-dir", copied: "copy.*identity.json"} {
 		twin := w.newHost(harness.HostOptions{DataDir: dir})
 		noError(t, twin.Start())
 		status, err := twin.WaitExit(harness.Patience)
 		noError(t, err)
 		wantEqual(t, "the second host's exit status", status, 1)
-		wantMatch(t, "its last words", twin.LogTail(5), reason)
-		wantContains(t, "its last words", twin.LogTail(5), dir)
+		wantMatch(t, "its last words", twin.LogTail(1), reason)
 	}
 	load.finish()
 	w.drain("t")

@@ -117,6 +117,7 @@ func TestZombieFiresNoTimerTwice(t *testing.T) {
 	spec := w.pipe("t", "puppet", 2)
 	in, out := spec.Inputs[0], spec.Outputs[0]
 	spec.State, spec.Config = true, map[string]string{"ON_TIMER": "count fired"}
+	spec.Partitioner = "input"
 	w.put("t", spec)
 	w.waitOwners("t", 2, 2)
 	onBoth := func(script string) { w.produce(in, append(onPartition(0, script), onPartition(1, script)...)...) }
