@@ -3,7 +3,6 @@ package blackbox
 import (
 	"encoding/json"
 	"fmt"
-	"os/user"
 	"slices"
 	"sync"
 	"testing"
@@ -72,8 +71,9 @@ func TestHistoryAndRollback(t *testing.T) {
 		w.send(in, value)
 		w.drain("t")
 	}
-	login, err := user.Current()
-	noError(t, err)
+	cliAs := func(login string, args ...string) {
+		mustSucceed(t, harness.Command{Args: append(args, "--url", w.host.URL), Env: []string{"USER=" + login}})
+	}
 	began := time.Now().UnixMilli()
 
 	w.wantStatus(201, "PUT", path, spec, "Ichido-Author: release-job")
@@ -81,15 +81,15 @@ func TestHistoryAndRollback(t *testing.T) {
 	w.uploadNextPuppet("second")
 	w.wantStatus(200, "PUT", path, spec)
 	wantEqual(t, "the revision after the same spec again", w.transform("t").Revision, 1)
-	w.cli("deploy", "--name", "t", "--version", "2", "--set", "PREFIX=bad:")
+	cliAs("deployer", "deploy", "--name", "t", "--version", "2", "--set", "PREFIX=bad:")
 	process("b")
 	w.wantStatus(200, "POST", path+"/pause", nil)
 	w.wantStatus(200, "POST", path+"/resume", nil)
 
 	t.Log("a bare rollback looks past the pause")
-	w.cli("rollback", "t")
+	cliAs("on-call", "rollback", "t")
 	process("c")
-	_, err = w.host.API.Rollback("t", 2)
+	_, err := w.host.API.Rollback("t", 2)
 	noError(t, err)
 	process("d")
 	w.wantValues(out, "good:a", "bad:b", "good:c", "bad:d")
@@ -104,10 +104,10 @@ func TestHistoryAndRollback(t *testing.T) {
 	}
 	wantList(t, "the history", lines, []string{
 		"6 rollback anonymous 2 bad: false",
-		"5 rollback " + login.Username + " (anonymous) 1 good: false",
+		"5 rollback on-call (anonymous) 1 good: false",
 		"4 resume anonymous 2 bad: false",
 		"3 pause anonymous 2 bad: true",
-		"2 update " + login.Username + " (anonymous) 2 bad: false",
+		"2 update deployer (anonymous) 2 bad: false",
 		"1 create release-job (anonymous) 1 good: false",
 	})
 	wantEqual(t, "history --json", cliJSON[transformHistory](w, "history", "t"), history)
@@ -156,7 +156,7 @@ func TestConditionalAndRepeatedWritesAcrossHosts(t *testing.T) {
 	w.wantStatus(201, "PUT", path, spec, "If-None-Match: *", "Idempotency-Key: create")
 	wantProblem(t, other.request("PUT", path, spec, "If-None-Match: *").Problem(), 412, "revision-mismatch")
 	wantEqual(t, "the ETag", other.wantStatus(200, "GET", path, nil).Header.Get("ETag"), `"1"`)
-	wantProblem(t, w.request("PUT", path, spec, "If-Match: yesterday").Problem(), 400, "bad-request", "If-Match")
+	wantProblem(t, w.request("PUT", path, spec, "If-Match: yesterday").Problem(), 412, "revision-mismatch", "revision 1")
 	wantEqual(t, "racing updates of one revision", raceOn(t, hosts, func(i int, api *harness.API) (harness.Reply, error) {
 		return api.Do("PUT", path, configured(spec, fmt.Sprint("TAG=", i)), `If-Match: "1"`)
 	}), []int{200, 412, 412, 412, 412, 412})

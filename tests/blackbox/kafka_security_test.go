@@ -68,10 +68,9 @@ func TestSecuredKafka(t *testing.T) {
 		var hosts []*harness.Host
 		for _, login := range logins {
 			w.grant(login.user, documentedGrants(w.t)...)
-			hosts = append(hosts, broker.startHost(w, login))
-		}
-		for _, host := range hosts {
+			host := broker.startHost(w, login)
 			noError(w.t, host.WaitReady())
+			hosts = append(hosts, host)
 		}
 		w.upload("identity")
 		w.put("t", spec)

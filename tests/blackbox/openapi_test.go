@@ -37,7 +37,7 @@ func installSchemathesis(t *testing.T) string {
 	if _, err := os.Stat(complete); err != nil {
 		mustSucceed(t, harness.Command{Path: "python3", Args: []string{"-m", "venv", "--clear", venv}})
 		mustSucceed(t, harness.Command{Path: filepath.Join(venv, "bin", "pip"), Args: []string{
-			"install", "--quiet", "schemathesis==" + schemathesisVersion, "hypothesis==6.177.3",
+			"install", "--quiet", "--no-compile", "schemathesis==" + schemathesisVersion, "hypothesis==6.177.3",
 		}})
 		noError(t, os.WriteFile(complete, nil, 0o644))
 	}

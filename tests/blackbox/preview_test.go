@@ -133,7 +133,7 @@ func TestPreviewShowsDifferencesAndChangesNothing(t *testing.T) {
 
 	t.Log("a transform that does not exist yet")
 	draft := configured(spec, "PREFIX=new:")
-	draft.Outputs, draft.CreateTopics = []string{w.name("draft-out")}, true
+	draft.Version, draft.Outputs, draft.CreateTopics = 1, []string{w.name("draft-out")}, true
 	reply = w.preview("draft", fields{"spec": draft, "records": suppliedRecords("a")})
 	wantList(t, "the results", []string{reply.Results[0].Current.String(), reply.Results[0].Candidate.String()}, []string{"none", "new:a"})
 	wantEqual(t, "the current side", reply.Current, nil)

@@ -117,12 +117,12 @@ func TestEveryFormOfReset(t *testing.T) {
 	other.wantStatus(202, "PATCH", path, harness.Reset{To: "latest"}, "Idempotency-Key: latest")
 
 	for named, reset := range map[string]harness.Reset{
-		"yesterday": {To: "yesterday"},
-		"999":       {Offsets: []harness.Offset{{Topic: in, Offset: 999}}},
-		"77":        {Offsets: []harness.Offset{{Topic: in, Partition: 77}}},
-		out:         {Offsets: []harness.Offset{{Topic: out}}},
-		"offsets":   {To: "earliest", Offsets: []harness.Offset{{Topic: in}}},
-		"to":        {},
+		"RFC 3339": {To: "yesterday"},
+		"999":      {Offsets: []harness.Offset{{Topic: in, Offset: 999}}},
+		"77":       {Offsets: []harness.Offset{{Topic: in, Partition: 77}}},
+		out:        {Offsets: []harness.Offset{{Topic: out}}},
+		"offsets":  {To: "earliest", Offsets: []harness.Offset{{Topic: in}}},
+		"to":       {},
 	} {
 		wantProblem(t, w.host.API.Reset("t", reset), 422, "invalid-request", named)
 	}

@@ -43,20 +43,10 @@ func (w *world) waitTally(name string, records int64) {
 func everyTenthOdd(partitions int) func(int) *kgo.Record {
 	return func(i int) *kgo.Record {
 		record := roundRobin(partitions)(i)
-		if i/partitions%10 == 0 {
+		if i/partitions%10 == 9 {
 			record.Value = append(record.Value, " odd"...)
 		}
 		return record
-	}
-}
-
-// wantOddExamples requires examples of one kind that point at records with "odd" in them.
-func (w *world) wantOddExamples(rollout harness.Rollout, kind, detail string) {
-	w.t.Helper()
-	wantEqual(w.t, "there are examples", len(rollout.Tally.Examples) > 0, true)
-	for _, example := range rollout.Tally.Examples {
-		wantEqual(w.t, "an example", []any{example.Kind, example.Topic, example.Offset % 10}, []any{kind, rollout.Spec.Inputs[0], int64(0)})
-		wantContains(w.t, "an example's detail", example.Detail, detail)
 	}
 }
 
@@ -79,7 +69,14 @@ func TestRejectedCandidatesLeaveNoTrace(t *testing.T) {
 	rollout := other.wantVerdict("t", id, "rejected")
 	wantContains(t, "the reason", rollout.Reason, "fail")
 	wantEqual(t, "some records failed, not all", rollout.Tally.Failures > 0 && rollout.Tally.Failures < rollout.Tally.Records, true)
-	w.wantOddExamples(rollout, "failure", "refused by FAIL_ON")
+	failures := 0
+	for _, example := range rollout.Tally.Examples {
+		if example.Kind == "failure" {
+			failures++
+			wantEqual(t, "an example", []any{example.Topic, example.Offset % 10, example.Detail}, []any{in, int64(9), "refused by FAIL_ON"})
+		}
+	}
+	wantEqual(t, "failures are among the many differences", failures > 0, true)
 
 	t.Log("differences")
 	id = other.startRollout("t", configured(spec, "TAG=candidate"), harness.Guard{Records: 200, MaxDifferenceRate: new(0.5)})

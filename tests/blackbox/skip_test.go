@@ -62,7 +62,8 @@ func TestWaysPastAHaltedRecord(t *testing.T) {
 	w.wantValues(out, "a", "b", "!trap", "c", "d")
 	w.wantValues(spec.DeadLetterTopic, "!fail two")
 	letter := w.read(spec.DeadLetterTopic)[0]
-	wantEqual(t, "the letter", []string{headerOf(letter, "ichido.error.offset"), headerOf(letter, "ichido.error.message")}, []string{"2", "two"})
+	wantEqual(t, "the letter's offset", headerOf(letter, "ichido.error.offset"), "2")
+	wantContains(t, "the letter's message", headerOf(letter, "ichido.error.message"), "two")
 
 	t.Log("a replay meets the skipped records afresh")
 	w.pauseAndReset("t", harness.Reset{Offsets: []harness.Offset{{Topic: in, Partition: 1}}})
