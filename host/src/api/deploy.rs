@@ -147,8 +147,10 @@ fn create_written_topics(link: &Link, spec: &Spec, found: &mut Found) -> Result<
 }
 
 /// Turns a start into offsets now, so that every host and every later retry agrees on them.
-pub fn resolve_start(admin: &Admin, topic: &str, info: &TopicInfo, start: &Start) -> Result<InputStart> {
+pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) -> Result<InputStart> {
     let partitions: Vec<_> = Partition::all(topic, info.partitions).collect();
+    link.await_leaders(topic)?;
+    let admin = &link.admin;
     let offsets = match start {
         Start::At(at) if at == "earliest" => admin.offsets(&partitions, Position::Earliest)?,
         Start::At(at) => {
@@ -202,7 +204,7 @@ pub fn plan_put(
     for input in
         spec.inputs.iter().filter(|input| existing.is_none_or(|existing| !existing.inputs.contains_key(*input)))
     {
-        put.starts.insert(input.clone(), resolve_start(&link.admin, input, &found[input], &spec.start)?);
+        put.starts.insert(input.clone(), resolve_start(link, input, &found[input], &spec.start)?);
     }
     create_written_topics(link, spec, &mut found)?;
     put.letter_topic = spec.dead_letter_topic.as_ref().map(|name| TopicRef {

@@ -203,7 +203,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
     let inputs = match (&reset.to, &reset.offsets) {
         (Some(to), None) if matches!(&**to, "earliest" | "latest") || clock::parse_rfc3339(to).is_some() => {
             let start = |(topic, info): (&String, _)| {
-                Ok((topic.clone(), resolve_start(&link.admin, topic, info, &Start::At(to.clone()))?))
+                Ok((topic.clone(), resolve_start(link, topic, info, &Start::At(to.clone()))?))
             };
             found.iter().map(start).collect::<Result<_>>()?
         }

@@ -74,6 +74,11 @@ pub enum Command {
         topic: TopicRef,
         ends: Vec<i64>,
     },
+    /// The dead-letter topic has been created again.
+    UseLetterTopic {
+        name: String,
+        topic: TopicRef,
+    },
     /// The garbage of these entries has been deleted.
     Swept {
         sequences: Vec<i64>,

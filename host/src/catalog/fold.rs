@@ -179,6 +179,7 @@ impl Catalog {
                     })
                     .collect();
                 inputs.into_iter().for_each(|(topic, start)| transform.begin_at(sequence, topic, start));
+                transform.letter_topics.values_mut().for_each(|topic| topic.ends_at_reset = topic.redrive_ends.clone());
                 if let Some(cleared) = changelog.and_then(|new| transform.changelog.replace(new)) {
                     self.garbage.insert(sequence, Garbage::Changelog(cleared.name));
                 }
@@ -195,6 +196,9 @@ impl Catalog {
                 return Ok(Applied::Offsets(
                     (0..).zip(ends).map(|(partition, end)| (topic.name.clone(), partition, end)).collect(),
                 ));
+            }
+            Command::UseLetterTopic { name, topic } => {
+                self.transform(&name, None)?.adopt_letter_topic(&topic)?;
             }
             Command::Swept { sequences } => self.garbage.retain(|sequence, _| !sequences.contains(sequence)),
         }
@@ -331,7 +335,7 @@ impl Transform {
         Ok(self
             .letter_topics
             .entry(topic.id.clone())
-            .or_insert(LetterTopic { partitions: topic.partitions.max(1), redrive_ends: Vec::new() }))
+            .or_insert(LetterTopic { partitions: topic.partitions.max(1), ..LetterTopic::default() }))
     }
 }
 
@@ -368,6 +372,7 @@ mod tests {
             offsets("dlq", 4),
             Ok(Applied::Done),
             Err(Refusal::Changed),
+            Ok(Applied::Done),
         ];
         assert_eq!(outcomes, expected);
         let transform = &catalog.transforms["t"];

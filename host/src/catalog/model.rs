@@ -165,18 +165,24 @@ pub struct Skip {
     pub failure: Failure,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct LetterTopic {
     /// The count when it was first used. Letters go to their input's partition modulo this, even
     /// if the topic grows, so that one cursor can find all of an input partition's letters.
     pub partitions: i32,
     /// By partition, the offset up to which a redrive has been asked for.
     pub redrive_ends: Vec<i64>,
+    /// The same, as of the last reset.
+    pub ends_at_reset: Vec<i64>,
 }
 
 impl LetterTopic {
     pub fn partition_for(&self, input_partition: i32) -> i32 {
         input_partition % self.partitions
+    }
+
+    pub fn end_at_reset(&self, input_partition: i32) -> i64 {
+        self.ends_at_reset.get(self.partition_for(input_partition) as usize).copied().unwrap_or(0)
     }
 
     pub fn redrive_end(&self, input_partition: i32) -> i64 {

@@ -73,13 +73,15 @@ impl Feeder {
     fn receipt(&self, request: &str) -> kafka::Result<Option<String>> {
         let partition = &self.receipts.partition;
         let end = self.receipts.offset(Position::TrueEnd)?;
+        // Before the search by time, which sees nothing past the stable end as it is then.
+        let stable_end = self.receipts.offset(Position::StableEnd)?;
         let recent = self
             .link
             .admin
             .offsets(std::slice::from_ref(partition), Position::Time(now_ms() - RECEIPT_LIFE_MS))?
             .remove(partition);
         let mut found = None;
-        self.receipts.scan(recent.map_or_else(|| self.receipts.offset(Position::StableEnd), Ok)?..end, |record| {
+        self.receipts.scan(recent.unwrap_or(stable_end)..end, |record| {
             if record.key == Some(request.as_bytes()) {
                 found = journal::decode(record);
             }

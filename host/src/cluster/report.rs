@@ -86,6 +86,7 @@ pub enum HaltCode {
     RecordFailed,
     TimerFailed,
     DeadLetterFailed,
+    RecordUnreadable,
     InputRecreated,
     OffsetOutOfRange,
     OffsetsExpired,
@@ -117,6 +118,7 @@ impl Halt {
             HaltCode::InputRecreated | HaltCode::OffsetOutOfRange | HaltCode::OffsetsExpired => {
                 "Pause, reset the offsets to where processing should go on, and resume."
             }
+            HaltCode::RecordUnreadable => "Pause and resume to try again, or reset the offset past it meanwhile.",
             HaltCode::PartitionsChanged => {
                 "Give the inputs equal partition counts; then pause, reset the offsets with the state cleared, and resume."
             }

@@ -86,15 +86,19 @@ impl Link {
         self.create_own_topic(name, partitions, &[("cleanup.policy", "compact"), ("segment.bytes", "67108864")])
     }
 
-    /// Waits until every partition has a leader. Also says whether this call created the topic.
+    /// Also says whether this call created the topic.
     pub fn create_topic(&self, topic: &NewTopic) -> kafka::Result<(TopicRef, bool)> {
         let created = self.admin.create_topic(topic)?;
+        Ok((self.await_leaders(topic.name)?, created))
+    }
+
+    /// A topic that has just been created cannot be used at once.
+    pub fn await_leaders(&self, name: &str) -> kafka::Result<TopicRef> {
         let deadline = Instant::now() + Duration::from_secs(15);
         loop {
-            let ready = self.admin.describe_one(topic.name).and_then(|info| {
-                self.admin
-                    .offsets(&Partition::all(topic.name, info.partitions).collect::<Vec<_>>(), Position::TrueEnd)?;
-                Ok((TopicRef { name: topic.name.to_owned(), id: info.id, partitions: info.partitions }, created))
+            let ready = self.admin.describe_one(name).and_then(|info| {
+                self.admin.offsets(&Partition::all(name, info.partitions).collect::<Vec<_>>(), Position::TrueEnd)?;
+                Ok(TopicRef { name: name.to_owned(), id: info.id, partitions: info.partitions })
             });
             match ready {
                 Err(error) if error.cause != Cause::Denied && Instant::now() < deadline => {

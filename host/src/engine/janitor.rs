@@ -48,7 +48,8 @@ pub fn fencer() -> impl FnMut(&Engine) {
 pub fn sweeper() -> impl FnMut(&Engine) {
     let (mut swept, mut changelogs) = (Instant::now(), BTreeSet::new());
     // Workers take a moment to let go of deleted state, so a deletion is followed by several tries.
-    let mut tries_left = 0;
+    // Starting counts as one, for what was deleted while this host was down.
+    let mut tries_left = 2;
     move |engine| {
         let cluster = &engine.cluster;
         if !engine.may_run() || cluster.link.health().is_err() {

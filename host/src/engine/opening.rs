@@ -159,7 +159,7 @@ impl Session<'_> {
                         None => transform
                             .letter_topics
                             .iter()
-                            .map(|(id, topic)| (id.clone(), topic.redrive_end(*number)))
+                            .map(|(id, topic)| (id.clone(), topic.end_at_reset(*number)))
                             .collect(),
                     };
                     (origin.offset, before.map(|(offset, _)| offset), checkpoint)
@@ -197,6 +197,7 @@ impl Session<'_> {
             return Ok(());
         };
         let engine = self.post.engine;
+        engine.disk.check()?;
         for lane in self.lanes.iter_mut().filter(|lane| lane.state.is_none()) {
             let partition = Partition::new(&changelog.topic.name, lane.number);
             if matches!(lane.phase, Phase::Leasing)

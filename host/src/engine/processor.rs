@@ -70,8 +70,9 @@ impl Processor<'_> {
         let subject = |record: &Record| Subject::Record(partition.clone(), record.offset);
         let mut policy = if source == Source::Redrive { OnError::DeadLetter } else { fates.transform.spec().on_error };
         let mut known_failure = None;
-        if let Some(skip) = fates.transform.skip(&partition.topic, partition.number).filter(|_| source == Source::Input)
-        {
+        // A record that an operator dead-lettered must run when it is redriven.
+        let skip = fates.transform.skip(&partition.topic, partition.number);
+        if let Some(skip) = skip.filter(|skip| source == Source::Input || !skip.dead_letter) {
             match records.iter().position(|record| record.offset == skip.offset) {
                 Some(0) => {
                     policy = if skip.dead_letter { OnError::DeadLetter } else { OnError::Skip };
@@ -265,12 +266,7 @@ impl Fates<'_> {
         if let Err(reason) = topic.check(&letter, now_ms()) {
             return Ok(Err(reason));
         }
-        let info = &self.topics.found[&topic.name];
-        let destination = self
-            .transform
-            .letter_topics
-            .get(&info.id)
-            .map_or(partition % info.partitions, |pinned| pinned.partition_for(partition));
+        let destination = self.transform.letter_topics[&self.topics.found[&topic.name].id].partition_for(partition);
         let sent = self.transaction.send_letter(destination, &letter);
         self.confirm(sent, || subject.clone(), true).map(|_| Ok(()))
     }

@@ -15,8 +15,8 @@ use super::suspicion::Suspicion;
 use super::topics::Topics;
 use super::transaction::Transaction;
 use super::worker::{End, Post};
-use crate::catalog::Transform;
-use crate::cluster::{Halt, HaltCode};
+use crate::catalog::{Command, Transform};
+use crate::cluster::{Halt, HaltCode, Request};
 use crate::kafka::{Cause, Event, Fetched, Generation, Member, Membership, Reader, Rebalance};
 use crate::pipeline::{Runner, Stamp};
 
@@ -54,6 +54,7 @@ pub struct Session<'a> {
     suspicion: &'a mut Suspicion,
     /// Whether due timers were left unfired, to let the rest have a turn.
     timers_waiting: bool,
+    timer_turn: usize,
 }
 
 /// Borrows the parts that process records, and leaves the reader and the lanes free.
@@ -113,6 +114,14 @@ impl<'a> Session<'a> {
         let guest = plan.guest.clone()?;
         guest.tables_are_ready()?;
         let topics = Topics::read(&link.admin, transform)?;
+        if let Some(topic) = topics.unknown_letter_topic(transform) {
+            // Before any letter is written, or a redrive might look for it in another partition.
+            cluster
+                .catalog
+                .write(&Request::internal(), Command::UseLetterTopic { name: transform.name.clone(), topic })?;
+            std::thread::sleep(TEND_EVERY);
+            return Err(End::Renew("the dead-letter topic has been created again"));
+        }
         let runner = guest.start(topics.outputs.clone(), stamp(transform))?;
         let transaction = Transaction::new(post, &topics)?;
         let membership = Membership {
@@ -138,6 +147,7 @@ impl<'a> Session<'a> {
             redrive,
             suspicion,
             timers_waiting: false,
+            timer_turn: 0,
         })
     }
 
@@ -213,9 +223,15 @@ impl<'a> Session<'a> {
         let Some(Fetched { topic, partition, event }) = self.reader.next(wait, appetite) else {
             return Ok(false);
         };
-        if let Event::Failed(error) = event {
+        if let Event::Failed(error) = &event
+            && error.cause != Cause::Unreadable
+        {
             // A missing topic is reported as such by the next session.
-            return Err(if error.cause == Cause::Missing { End::Rejoin("a topic has gone") } else { error.into() });
+            return Err(if error.cause == Cause::Missing {
+                End::Rejoin("a topic has gone")
+            } else {
+                error.clone().into()
+            });
         }
         if self.topics.changelog.as_ref().is_some_and(|changelog| changelog.topic.name == topic) {
             if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.number == partition)
@@ -255,7 +271,11 @@ impl<'a> Session<'a> {
                 cursor.position = cursor.position.max(offset);
                 cursor.silent_since.get_or_insert_with(Instant::now);
             }
-            Event::OutOfRange | Event::Failed(_) => {
+            Event::Failed(error) => {
+                let message = format!("what follows offset {} cannot be decoded: {error}", cursor.position - 1);
+                halt(self.post, lane, Halt::new(HaltCode::RecordUnreadable, message), Some(index));
+            }
+            Event::OutOfRange => {
                 self.topics.verify(&self.post.engine.cluster.link.admin, Duration::ZERO)?;
                 let message = format!(
                     "the partition no longer holds offset {}: retention has deleted records before they were processed, or the log was truncated",
@@ -287,11 +307,7 @@ impl<'a> Session<'a> {
         self.tend_restores()?;
         self.tend_fetching()?;
         self.tend_shadow();
-        self.timers_waiting = false;
-        for lane in self.lanes.iter_mut().filter(|lane| lane.is_running() && lane.state.is_some()) {
-            lane.note_idle_inputs();
-            self.timers_waiting |= !processor!(self).fire_timers(lane)?;
-        }
+        self.tend_timers()?;
         if self.redrive.is_none() {
             self.redrive = Redrive::find(&processor!(self), &self.lanes)?;
         }
@@ -376,6 +392,25 @@ impl<'a> Session<'a> {
                         true => self.reader.start(&cursor.partition, Some(cursor.position))?,
                         false => self.reader.stop(&cursor.partition),
                     }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lanes take turns, so that slow timers on many of them cannot outlast the transaction.
+    fn tend_timers(&mut self) -> Result<(), End> {
+        let began = Instant::now();
+        self.timers_waiting = false;
+        for _ in 0..self.lanes.len() {
+            self.timer_turn = (self.timer_turn + 1) % self.lanes.len();
+            let lane = &mut self.lanes[self.timer_turn];
+            if lane.is_running() && lane.state.is_some() {
+                lane.note_idle_inputs();
+                self.timers_waiting |= !processor!(self).fire_timers(lane)?;
+                if began.elapsed() > TEND_EVERY {
+                    self.timers_waiting = true;
+                    break;
                 }
             }
         }

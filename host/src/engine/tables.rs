@@ -153,6 +153,7 @@ impl Follower {
                 return Ok(());
             }
             drop(copy);
+            self.disk.check()?;
             if checked.elapsed() > CHECK_EVERY {
                 checked = Instant::now();
                 match admin.describe_one(&self.topic) {

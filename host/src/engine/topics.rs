@@ -99,6 +99,13 @@ impl Topics {
         })
     }
 
+    /// The dead-letter topic, if the catalog does not know this creation of it.
+    pub fn unknown_letter_topic(&self, transform: &Transform) -> Option<TopicRef> {
+        let name = self.letters.as_ref()?.name.clone();
+        let TopicInfo { id, partitions } = self.found[&name].clone();
+        (!transform.letter_topics.contains_key(&id)).then_some(TopicRef { name, id, partitions })
+    }
+
     /// The message limits of everything that the session writes to.
     pub fn limits(&self) -> impl Iterator<Item = usize> {
         self.outputs

@@ -12,6 +12,7 @@ use super::Engine;
 use super::keeper::Keeper;
 use super::session::Session;
 use super::suspicion::Suspicion;
+use crate::catalog::Refusal;
 use crate::cluster::{PartitionReport, Problem, ProblemCode, WriteError};
 use crate::kafka::{self, Cause};
 use crate::pipeline::RunError;
@@ -54,7 +55,8 @@ impl From<WriteError> for End {
     fn from(error: WriteError) -> Self {
         match error {
             WriteError::Kafka(error) => error.into(),
-            WriteError::Refused(_) => Self::Rejoin("the transform has been deleted"),
+            WriteError::Refused(Refusal::NotFound(_)) => Self::Rejoin("the transform has been deleted"),
+            WriteError::Refused(refusal) => Problem::new(ProblemCode::OutputMissing, refusal).into(),
         }
     }
 }

@@ -17,6 +17,8 @@ pub enum Cause {
     Exists,
     /// The broker will never accept this request or record.
     Refused,
+    /// A stored record or batch that the client cannot decode.
+    Unreadable,
     /// Another producer or group member has taken over.
     Fenced,
     /// Anything else: trying again later may work.
@@ -48,6 +50,13 @@ impl Error {
     }
 
     pub(super) fn with_detail(code: Code, doing: &str, detail: &str) -> Self {
+        let code = match code {
+            // Under TLS 1.3 a refused certificate shows only as the next read fails.
+            RD_KAFKA_RESP_ERR__TRANSPORT if detail.contains("SSL alert") => RD_KAFKA_RESP_ERR__SSL,
+            // A connection lost during a login says nothing of the password.
+            RD_KAFKA_RESP_ERR__AUTHENTICATION if detail.contains("Local: ") => RD_KAFKA_RESP_ERR__TRANSPORT,
+            code => code,
+        };
         let cause = cause_of(code);
         let hint = match code {
             RD_KAFKA_RESP_ERR__AUTHENTICATION | RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED => {
@@ -114,6 +123,9 @@ fn cause_of(code: Code) -> Cause {
         | RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION
         | RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND => Cause::Missing,
         RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS => Cause::Exists,
+        RD_KAFKA_RESP_ERR__BAD_MSG | RD_KAFKA_RESP_ERR__BAD_COMPRESSION | RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED => {
+            Cause::Unreadable
+        }
         RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
         | RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE
         | RD_KAFKA_RESP_ERR_INVALID_RECORD

@@ -141,8 +141,11 @@ impl Reader {
                     .take_while(|message| kind(fields(message)) == kind(first));
                 let mut records = Vec::with_capacity(max_records.min(self.polled.len()));
                 let read = run.map(record).try_for_each(|record| record.map(|record| records.push(record)));
-                self.lent = records.len();
-                read.map_or_else(Event::Failed, |()| Event::Records(records))
+                self.lent = records.len().max(1);
+                match read {
+                    Err(error) if records.is_empty() => Event::Failed(error),
+                    _ => Event::Records(records),
+                }
             }
             Code::RD_KAFKA_RESP_ERR__PARTITION_EOF => Event::End(first.offset),
             Code::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET

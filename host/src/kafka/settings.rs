@@ -47,7 +47,7 @@ const COMMON: &[(&str, &str)] = &[
     ("socket.nagle.disable", "true"),
     ("socket.keepalive.enable", "true"),
     ("socket.timeout.ms", "5000"),
-    ("socket.connection.setup.timeout.ms", "5000"),
+    ("socket.connection.setup.timeout.ms", "15000"),
     ("reconnect.backoff.ms", "50"),
     ("reconnect.backoff.max.ms", "1000"),
     ("retry.backoff.ms", "10"),

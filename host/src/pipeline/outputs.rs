@@ -7,6 +7,8 @@ use crate::record::{Header, Record};
 use crate::sandbox::RawOutput;
 use crate::text::clip;
 
+const MAX_HEADERS: usize = 100_000;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutputTopic {
     pub name: String,
@@ -38,6 +40,9 @@ impl OutputTopic {
                 record.size_on_wire(),
                 self.max_bytes
             ));
+        }
+        if record.headers.len() > MAX_HEADERS {
+            return Err(format!("a record has more than {MAX_HEADERS} headers, which librdkafka cannot read"));
         }
         if self.needs_key && record.key.is_none() {
             return Err(format!("{name} is compacted, so its records need a key"));

@@ -14,6 +14,7 @@ use super::keys::MARK;
 use super::{Error, Result};
 
 const MIB: u64 = 1 << 20;
+const BROKEN: &str = "the store failed, and is rebuilt once its users have stopped";
 
 /// How far into its topic a store has read.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,10 +58,19 @@ impl Disk {
         Ok(Some(Store { disk: self.clone(), database, keyspace, name: name.to_owned() }))
     }
 
+    /// Fails while the store waits to be rebuilt. Every holder must then let go, even an idle one.
+    pub fn check(&self) -> Result<()> {
+        // The lock is held long only while the store opens, and it is not broken then.
+        match self.inner.try_lock() {
+            Some(inner) if inner.broken && !inner.leased.is_empty() => Err(Error(BROKEN.into())),
+            _ => Ok(()),
+        }
+    }
+
     fn database(&self, inner: &mut Inner) -> Result<Database> {
         if inner.broken {
             if !inner.leased.is_empty() {
-                return Err(Error("the store failed, and is rebuilt once its users have stopped".into()));
+                return Err(Error(BROKEN.into()));
             }
             *inner = Inner::default();
             self.wipe()?;
