@@ -82,7 +82,7 @@ export interface components {
             remedy: string;
         };
         /** @enum {string} */
-        HaltCode: "record-failed" | "timer-failed" | "dead-letter-failed" | "input-recreated" | "offset-out-of-range" | "offsets-expired" | "partitions-changed" | "changelog-lost";
+        HaltCode: "record-failed" | "timer-failed" | "dead-letter-failed" | "record-unreadable" | "input-recreated" | "offset-out-of-range" | "offsets-expired" | "partitions-changed" | "changelog-lost";
         Handled: {
             handled: components["schemas"]["Run"][];
         };

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { commands } from "../api/routes";
 import type { ModuleVersion } from "../api/types";
 import { nameError, nameFromFile } from "../lib/draft";
@@ -13,7 +13,7 @@ const MAX_BYTES = 128 * 1024 ** 2;
 /** Takes a file dropped anywhere on the page, where a near miss would otherwise leave the console. */
 function useDroppedFile(onFile: (file?: File) => void): boolean {
   const [dragging, setDragging] = useState(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const onDrag = (event: DragEvent) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();

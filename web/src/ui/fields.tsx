@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { createContext } from "preact";
-import { useContext, useEffect, useId, useRef } from "preact/hooks";
+import { useContext, useId, useLayoutEffect, useRef } from "preact/hooks";
 import type { FieldErrors } from "../lib/draft";
 import { Icon } from "./Icon";
 
@@ -64,7 +64,7 @@ export function NumberField(
   const input = useRef<HTMLInputElement>(null);
   const typed = () => (input.current?.value ? input.current.valueAsNumber : undefined);
   // The text is left alone while it stands for the same number, or "0.0" could never become "0.05".
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (input.current && typed() !== props.value) input.current.value = String(props.value ?? "");
   }, [props.value]);
   return (
@@ -146,7 +146,7 @@ export function Segments<T extends string | number>(
 /** The `/` key leads here from anywhere on the page. */
 export function Search({ label, value, onChange }: Editable<string> & { label: string }) {
   const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
       if (event.key !== "/" || (event.target as Element).closest("input, textarea, select, dialog")) return;
       event.preventDefault();
