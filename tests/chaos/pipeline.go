@@ -55,7 +55,7 @@ func startPipeline(c *cluster, name string, workers int, shape loadShape, j *jou
 		p.workload.close()
 		return nil, err
 	}
-	if err = p.deploy(); err == nil {
+	if err = harness.Wait(harness.Patience, "the deployment", p.deploy); err == nil {
 		p.startLoad(shape)
 		err = p.awaitOutput(checker.Counts, harness.Patience)
 	}
@@ -72,6 +72,7 @@ func (p *pipeline) close() {
 	p.workload.close()
 }
 
+// deploy may be repeated: the same bytes and the same spec change nothing.
 func (p *pipeline) deploy() error {
 	api := &harness.API{URL: p.fleet.members[0].URL}
 	for _, t := range transforms {
