@@ -19,10 +19,16 @@ mod state;
 mod text;
 mod threads;
 
+use std::io::Write;
+
 /// It also replaces `malloc`, which librdkafka calls several times for each record.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> std::process::ExitCode {
-    cli::main()
+fn main() {
+    let status = cli::main();
+    let _ = std::io::stdout().flush();
+    // SAFETY: it only ends the process. A plain exit would run OpenSSL's and the allocator's
+    // handlers under librdkafka's threads, which cannot be stopped within a deadline.
+    unsafe { libc::_exit(status) }
 }

@@ -14,8 +14,6 @@ mod run;
 mod serve;
 mod topics;
 
-use std::process::ExitCode;
-
 use clap::{CommandFactory, Parser};
 
 use crate::text::printable;
@@ -100,13 +98,14 @@ fn report(error: &anyhow::Error) {
     }
 }
 
-pub fn main() -> ExitCode {
+/// Returns the exit status.
+pub fn main() -> i32 {
     match execute(Command::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,
+        Ok(()) => 0,
+        Err(error) if error.is::<output::ReaderGone>() => 0,
         Err(error) => {
             report(&error);
-            ExitCode::FAILURE
+            1
         }
     }
 }

@@ -106,7 +106,8 @@ impl Lane {
             }
             // This is only the last stable offset, which may be short of the end.
             Event::End(offset) => mark.next_offset = mark.next_offset.max(self.state_end.min(offset)),
-            _ => {
+            Event::Failed(error) => return Err(state::Error(error.message)),
+            Event::OutOfRange => {
                 return Ok(Some(Halt::new(HaltCode::ChangelogLost, "records have been deleted from the changelog")));
             }
         }
