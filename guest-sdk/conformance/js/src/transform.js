@@ -15,7 +15,7 @@ export function* transform(record) {
   const action = text(header(record, "do"));
   if (action === "") return yield withValue(record, record.value);
   const key = record.key ?? "";
-  const value = text(record.value);
+  const value = () => text(record.value);
   switch (action) {
     case "describe": {
       const { topic, partition, offset, timestamp } = record;
@@ -34,12 +34,12 @@ export function* transform(record) {
       return yield { value: new TextEncoder().encode(`「${decoded}」${[...decoded].length}`) };
     }
     case "repeat":
-      for (let index = 0; index < Number(value); index++) yield { value: String(index) };
+      for (let index = 0; index < Number(value()); index++) yield { value: String(index) };
       return;
     case "route": {
       const timestamp = (record.timestamp ?? 0n) + 1n;
       return yield {
-        topic: value,
+        topic: value(),
         partition: Number(text(record.key)),
         timestamp,
         value: "routed",
@@ -50,14 +50,14 @@ export function* transform(record) {
     case "config":
       return yield { value: config.get(text(record.key)) };
     case "log":
-      return console.warn(value);
+      return console.warn(value());
     case "fail":
     case "crash":
       yield { value: "doomed" };
       state.put(key, "doomed");
       timers.set("event-time", key, 1);
-      if (action === "crash") explode(value);
-      throw value;
+      if (action === "crash") explode(value());
+      throw value();
     case "put":
       return state.put(key, record.value ?? "");
     case "get":
@@ -70,7 +70,7 @@ export function* transform(record) {
       return yield { value: tables.get("prices", key) };
     case "set":
     case "set-wall":
-      return timers.set(action === "set" ? "event-time" : "wall-time", key, BigInt(value));
+      return timers.set(action === "set" ? "event-time" : "wall-time", key, BigInt(value()));
     case "cancel":
       return timers.cancel("event-time", key);
     case "now":
