@@ -169,9 +169,10 @@ impl Producer {
     /// Takes in the delivery reports at hand, and fails if any record so far has.
     pub fn check_deliveries(&self) -> Result<()> {
         self.client.serve(Duration::ZERO);
-        match &*self.client.signals().failed_delivery.lock() {
-            Some(error) => Err(error.clone()),
-            None => self.client.check_fatal(),
+        match self.client.signals().failed_delivery.lock().clone() {
+            Some(error) if error.cause == super::Cause::Refused => Err(error),
+            // Being fenced also fails the queued records, which then only say that they were purged.
+            failed => self.client.check_fatal().and(failed.map_or(Ok(()), Err)),
         }
     }
 
