@@ -197,12 +197,10 @@ func TestBacklogGoesInLargeTransactions(t *testing.T) {
 	w.put("t", spec)
 	w.drain("t")
 	w.wantCopy(spec.Inputs[0], spec.Outputs[0])
-	ends, err := w.kafka.EndOffsets(spec.Outputs[0])
-	noError(t, err)
 	commits, err := w.host.API.Metric("ichido_commits_total")
 	noError(t, err)
 	if commits < 1 || commits > count/100 {
-		t.Fatalf("%d records took %.0f commits; the output ends at %d", count, commits, ends[0])
+		t.Fatalf("%d records took %.0f commits", count, commits)
 	}
 }
 

@@ -195,10 +195,12 @@ func TestStateOverHTTPFromAnotherHost(t *testing.T) {
 	w.waitOwners("t", 2, 2)
 	w.produce(spec.Inputs[0], onPartition(0, "!put user:1 a; put user:3 c; put zone z; put hex:ff00 binary; timer wall user:9 +3600000")...)
 	w.produce(spec.Inputs[0], onPartition(1, "!put user:2 b; put user:4 d", "!delete user:4", "!put user:5 e; fail")...)
-	w.waitHalt("t", "record-failed")
-	w.waitFor("t", "to commit all before the halt", func(t harness.Transform) bool { return t.Status.Lag != nil && *t.Status.Lag == 1 })
 
 	for _, view := range []*world{w, other} {
+		view.waitHalt("t", "record-failed")
+		view.waitFor("t", "to commit all before the halt", func(t harness.Transform) bool {
+			return t.Status.Lag != nil && *t.Status.Lag == 1
+		})
 		view.wantState("t", "prefix=user:", "user:1=a", "user:2=b", "user:3=c")
 		view.wantState("t", "prefix=user:&partition=1", "user:2=b")
 		view.wantState("t", "key=user:1", "user:1=a")
@@ -232,4 +234,22 @@ func TestChangedPartitionCountHaltsAStatefulTransform(t *testing.T) {
 	w.drain("t")
 	got := valuesOf(w.read(out))
 	wantList(t, "the counts since, from empty stores", slices.Sorted(slices.Values(got[2:])), []string{"1", "1", "2"})
+}
+
+func TestHaltStopsEveryInputThatSharesTheStore(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "puppet", 2)
+	spec.State, spec.Inputs = true, append(spec.Inputs, w.topic("in2", 2))
+	w.send(spec.Inputs[0], "!fail")
+	w.put("t", spec)
+	w.waitHalt("t", "record-failed")
+	w.send(spec.Inputs[1], "held")
+	w.produce(spec.Inputs[1], onPartition(1, "free")...)
+	w.waitRecords(spec.Outputs[0], 1)
+	w.wantValues(spec.Outputs[0], "free")
+
+	noError(t, w.host.API.Skip("t", harness.Skip{Topic: spec.Inputs[0]}))
+	w.drain("t")
+	w.wantValues(spec.Outputs[0], "held", "free")
 }
