@@ -12,6 +12,10 @@ import (
 	"ichido/tests/harness"
 )
 
+// The load waits for a pipeline that is this far behind, so that on a slow machine most records
+// still meet faults, rather than being worked off afterwards.
+const maxBacklogSeconds = 30
+
 type loadShape struct {
 	rate       int           // committed records a second
 	tick       time.Duration // between transactions
@@ -24,6 +28,8 @@ type load struct {
 	client *harness.Client
 	topic  string
 	epoch  int64
+	// backlog is about how many records the pipeline has yet to finish.
+	backlog func() int
 
 	producer *kgo.Client
 	sent     atomic.Uint32 // to each partition, so also the next sequence number
@@ -31,8 +37,8 @@ type load struct {
 	stop     func()
 }
 
-func startLoad(client *harness.Client, topic string, epoch int64, shape loadShape) *load {
-	l := &load{client: client, topic: topic, epoch: epoch}
+func startLoad(client *harness.Client, topic string, epoch int64, shape loadShape, backlog func() int) *load {
+	l := &load{client: client, topic: topic, epoch: epoch, backlog: backlog}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { l.run(ctx, shape) })
@@ -53,6 +59,9 @@ func (l *load) run(ctx context.Context, shape loadShape) {
 		case <-ticker.C:
 		case <-ctx.Done():
 			return
+		}
+		if l.backlog() > maxBacklogSeconds*shape.rate {
+			continue
 		}
 		// After an outage this makes up the shortfall, two seconds' worth at a time.
 		due := min(int(time.Since(started).Seconds()*float64(shape.rate))-committed, 2*shape.rate)

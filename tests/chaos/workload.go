@@ -19,6 +19,7 @@ type workload struct {
 	load    *load
 	reader  *reader
 	epoch   int64
+	last    checker.Stream // where a record ends up
 }
 
 func topic(run string, stream checker.Stream) string { return run + "." + stream.String() }
@@ -29,7 +30,10 @@ func (w *workload) topic(stream checker.Stream) string { return topic(w.name, st
 func newWorkload(c *cluster, name string, splitOnly bool) (*workload, error) {
 	// Event time may not run ahead of the wall clock.
 	epoch := time.Now().Add(-48 * time.Hour).Truncate(time.Minute).UnixMilli()
-	w := &workload{cluster: c, name: name, epoch: epoch}
+	w := &workload{cluster: c, name: name, epoch: epoch, last: checker.Counts}
+	if splitOnly {
+		w.last = checker.Left
+	}
 	w.checker = checker.New(checker.Config{Partitions: partitions, EpochMillis: epoch, SplitOnly: splitOnly})
 	streams := map[string]checker.Stream{}
 	for stream := range checker.Streams {
@@ -44,7 +48,10 @@ func newWorkload(c *cluster, name string, splitOnly bool) (*workload, error) {
 }
 
 func (w *workload) startLoad(shape loadShape) {
-	w.load = startLoad(w.cluster.client, w.topic(checker.Input), w.epoch, shape)
+	w.load = startLoad(w.cluster.client, w.topic(checker.Input), w.epoch, shape, func() int {
+		seen := w.checker.Observed()
+		return seen[checker.Input] - seen[w.last] - seen[checker.SplitLetters] - seen[checker.CountLetters]
+	})
 }
 
 func (w *workload) close() {
