@@ -130,7 +130,13 @@ func (lang language) wantOutcome(t *testing.T, got conformanceOutcome, want conf
 
 // conformThroughKafka runs, end to end on one partition, every case that can share one.
 func (lang language) conformThroughKafka(t *testing.T, p project) {
-	w := newWorld(t)
+	w := emptyWorld(t)
+	// The host gets the native code that `ichido run` made, since Python is slow to compile.
+	w.host = w.newHost(harness.HostOptions{})
+	compiled := filepath.Join(p.cache, "compiled")
+	noError(t, os.MkdirAll(compiled, 0o700))
+	noError(t, os.CopyFS(filepath.Join(w.host.DataDir, "compiled"), os.DirFS(compiled)))
+	noError(t, w.host.Restart())
 	// The guests name this table, so every language shares it.
 	if err := w.kafka.CreateTopic("prices", 1, "cleanup.policy=compact"); err != nil {
 		wantContains(t, "the error", err.Error(), "TOPIC_ALREADY_EXISTS")
