@@ -122,7 +122,9 @@ func TestSecuredKafka(t *testing.T) {
 	} {
 		run(fmt.Sprint("without ", missing.grant.operation, " on ", missing.grant.resource), func(w *world) {
 			login := broker.scramLogin(w, kadm.ScramSha512, w.cluster)
-			w.grant(login.user, slices.DeleteFunc(documentedGrants(w.t), func(g kafkaGrant) bool { return g == missing.grant })...)
+			w.grant(login.user, slices.DeleteFunc(documentedGrants(w.t), func(g kafkaGrant) bool {
+				return g == missing.grant || strings.Contains(g.part, "create_topics") // which this spec does not use
+			})...)
 			// Describe lets the deployment through, so that it is the worker that is refused.
 			w.grant(login.user, kafkaGrant{missing.grant.part, missing.grant.resource, kmsg.ACLOperationDescribe})
 			noError(w.t, broker.startHost(w, login).WaitReady())

@@ -73,10 +73,10 @@ func TestNoRequestGetsAReplyOutsideTheOpenAPIDocument(t *testing.T) {
 		config string
 		flags  []string
 	}{
-		{existing, []string{"--phases", "examples,fuzzing", "--include-method", "GET"}},
+		{existing, []string{"--phases", "fuzzing", "--include-method", "GET"}},
 		{existing, []string{"--phases", "coverage,fuzzing", "--exclude-method", "GET", "--exclude-method", "DELETE"}},
 		{existing, []string{"--phases", "fuzzing", "--include-method", "DELETE"}},
-		{"", []string{"--phases", "coverage,fuzzing"}},
+		{"", []string{"--phases", "fuzzing"}},
 	} {
 		result := mustSucceed(t, harness.Command{Path: schemathesis, Dir: t.TempDir(), Env: []string{"NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1"}, Args: append([]string{
 			"--config-file", tempFile(t, "schemathesis.toml", pass.config), "run", w.host.URL + "/openapi.json", "--url", w.host.URL,

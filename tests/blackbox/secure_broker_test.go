@@ -140,6 +140,7 @@ func (w *world) resourcesFor(part string) []string {
 	names, known := map[string][]string{
 		"The prefix `ichido.CLUSTER.`":      {w.internal("")},
 		"Inputs":                            {w.name("in")},
+		"Inputs, with `create_topics`":      {w.name("in")},
 		"Tables":                            {w.name("table")},
 		"Outputs":                           {w.name("out")},
 		"The dead-letter topic":             {w.name("letters")},
