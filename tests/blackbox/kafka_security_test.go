@@ -46,6 +46,19 @@ func (w *world) waitUnready(code, pattern string) {
 	wantMatch(w.t, "the reason", problem.Detail, pattern)
 }
 
+// retryWrite repeats a write while Kafka is unavailable, and for no other refusal. A cold broker
+// that is busy with the TLS handshakes of starting hosts can be slower than their health check.
+func (w *world) retryWrite(method, path string, body any) {
+	w.t.Helper()
+	waitUntil(w.t, method+" "+path, func() error {
+		reply, err := w.host.API.Call(method, path, body, nil)
+		if problem := reply.Problem(); problem != nil && problem.Code != "kafka-unavailable" {
+			return harness.GiveUp(err)
+		}
+		return err
+	})
+}
+
 func TestSecuredKafka(t *testing.T) {
 	t.Parallel()
 	broker := startSecureBroker(t)
@@ -72,8 +85,8 @@ func TestSecuredKafka(t *testing.T) {
 			noError(w.t, host.WaitReady())
 			hosts = append(hosts, host)
 		}
-		w.upload("identity")
-		w.put("t", spec)
+		w.retryWrite("POST", "/v1/modules/identity/versions", guestBytes(w.t, "identity"))
+		w.retryWrite("PUT", "/v1/transforms/t", spec)
 		w.waitOwners("t", len(hosts), len(hosts))
 		for i := range 20 {
 			w.produce(spec.Inputs[0], roundRobin(5)(i))
@@ -128,13 +141,13 @@ func TestSecuredKafka(t *testing.T) {
 			// Describe lets the deployment through, so that it is the worker that is refused.
 			w.grant(login.user, kafkaGrant{missing.grant.part, missing.grant.resource, kmsg.ACLOperationDescribe})
 			noError(w.t, broker.startHost(w, login).WaitReady())
-			w.upload("identity")
+			w.retryWrite("POST", "/v1/modules/identity/versions", guestBytes(w.t, "identity"))
 			spec := harness.Spec{
 				Module: "identity", Inputs: []string{w.topic("in", 1)}, Outputs: []string{w.topic("out", 1)},
 				OnError: "dead-letter", DeadLetterTopic: w.topic("letters", 1),
 			}
 			w.send(spec.Inputs[0], "a", "b")
-			w.put("t", spec)
+			w.retryWrite("PUT", "/v1/transforms/t", spec)
 			wantMatch(w.t, "the problem", w.waitProblem("t", "kafka-denied").Message, missing.named)
 
 			w.grant(login.user, missing.grant)
@@ -162,7 +175,7 @@ func (w *world) liveALifeCycle() {
 	var before kadm.Offsets
 	before.AddOffset(in, 0, 1, -1)
 	noError(t, w.kafka.Admin.CommitAllOffsets(t.Context(), w.name("predecessor"), before))
-	w.upload("puppet")
+	w.retryWrite("POST", "/v1/modules/puppet/versions", guestBytes(t, "puppet"))
 	spec := configured(harness.Spec{
 		Module: "puppet", Inputs: []string{in}, Outputs: []string{out}, Tables: []string{table}, State: true, CreateTopics: true,
 		OnError: "dead-letter", DeadLetterTopic: w.name("letters"), Start: fields{"group": w.name("predecessor")},
