@@ -96,7 +96,7 @@ fn check_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
     ];
     for (field, topics, creatable) in fields {
         if let Some(topic) =
-            topics.iter().find(|topic| !found.contains_key(*topic) && !(creatable && spec.create_topics))
+            topics.iter().find(|topic| !(found.contains_key(*topic) || creatable && spec.create_topics))
         {
             return Err(missing_topic(field, topic));
         }

@@ -162,7 +162,9 @@ pub fn batches(
     const MAX_BYTES: usize = 1 << 20;
     const PATIENCE: std::time::Duration = std::time::Duration::from_millis(100);
     let (sender, receiver) = std::sync::mpsc::sync_channel(256);
-    crate::threads::spawn("input", move || drop(records.into_iter().try_for_each(|record| sender.send(record))))?;
+    crate::threads::spawn("input", move || {
+        records.into_iter().all(|record| sender.send(record).is_ok());
+    })?;
     while let Ok(first) = receiver.recv() {
         let deadline = std::time::Instant::now() + PATIENCE;
         let more = std::iter::from_fn(|| {

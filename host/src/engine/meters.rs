@@ -128,17 +128,19 @@ impl Meters {
         }
     }
 
-    /// The rates and the worst latency over the last period of two seconds or more.
+    /// The smoothed rates, and the worst latency of the last two seconds or so.
     pub fn recent(&self) -> (Counts<f64>, Option<i64>) {
         let (recent, now) = (&mut *self.recent.lock(), self.counts());
         let (at, then) = *recent.sampled.get_or_insert((Instant::now(), now));
         let seconds = at.elapsed().as_secs_f64();
         if seconds >= 1.9 {
-            let rate = |now: u64, then: u64| ((now - then) as f64 / seconds * 10.0).round() / 10.0;
+            // Half is carried over, so that bursty input does not read as 0 every other time.
+            let rate =
+                |now: u64, then: u64, before: f64| (((now - then) as f64 / seconds + before) * 5.0).floor() / 10.0;
             let rates = Counts {
-                records_in: rate(now.records_in, then.records_in),
-                records_out: rate(now.records_out, then.records_out),
-                errors: rate(now.errors, then.errors),
+                records_in: rate(now.records_in, then.records_in, recent.rates.records_in),
+                records_out: rate(now.records_out, then.records_out, recent.rates.records_out),
+                errors: rate(now.errors, then.errors, recent.rates.errors),
             };
             *recent = Recent {
                 sampled: Some((Instant::now(), now)),

@@ -24,6 +24,7 @@ const INITIALIZE: &str = "_initialize";
 
 type Realloc = TypedFunc<(u32, u32, u32, u32), u32>;
 type Data = CoreData<Option<Arc<(Realloc, Memory)>>>;
+type TimerArguments = (i32, u32, u32, u32, i64);
 type Host<'a> = Caller<'a, Data>;
 pub type Linked = InstancePre<Data>;
 
@@ -189,7 +190,7 @@ impl<P: wasmtime::WasmParams> Export<P> {
 struct Running {
     store: Store<Data>,
     process: Export<(u32, u32)>,
-    on_timer: Option<Export<(i32, u32, u32, u32, i64)>>,
+    on_timer: Option<Export<TimerArguments>>,
     input: Vec<u8>,
 }
 
