@@ -92,7 +92,7 @@ async fn list_modules(State(app): State<App>) -> Result<Json<Modules>> {
 }
 
 /// Upload a version
-#[utoipa::path(post, path = "/v1/modules/{name}/versions", request_body(content = Wasm, content_type = "application/wasm"), responses(
+#[utoipa::path(post, path = "/v1/modules/{name}/versions", request_body(content = Wasm, content_type = "application/octet-stream"), responses(
     (status = 201, description = "A new version", body = Version),
     (status = 200, description = "These bytes were stored already", body = Version),
 ))]

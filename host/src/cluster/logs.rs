@@ -32,6 +32,7 @@ pub struct Logs {
     journal: Journal,
     host: String,
     unsent: Mutex<Vec<Vec<u8>>>,
+    sending: Mutex<()>,
     /// By transform id.
     recent: Mutex<BTreeMap<String, VecDeque<LogLine>>>,
 }
@@ -42,6 +43,7 @@ impl Logs {
             journal: Journal::new(link, topics::LOGS),
             host: host.to_owned(),
             unsent: Mutex::default(),
+            sending: Mutex::default(),
             recent: Mutex::default(),
         }
     }
@@ -68,7 +70,9 @@ impl Logs {
         .map(drop)
     }
 
+    /// Also waits for lines that another thread is sending.
     pub fn flush(&self) {
+        let _turn = self.sending.lock();
         let lines = std::mem::take(&mut *self.unsent.lock());
         if !lines.is_empty()
             && let Err(error) = self.journal.append_values(&lines)

@@ -18,7 +18,7 @@ use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code, rd_kafka_vu_s__bindg
 use super::client::{Client, Owned, Signals, millis, text};
 use super::error::check;
 use super::partition_list::PartitionList;
-use super::{Committed, Error, Generation, Partition, Result, Settings, TRANSACTION_TIMEOUT};
+use super::{Cause, Committed, Error, Generation, Partition, Result, Settings, TRANSACTION_TIMEOUT};
 use crate::record::Record;
 
 pub struct ProducerOptions<'a> {
@@ -169,10 +169,16 @@ impl Producer {
     /// Takes in the delivery reports at hand, and fails if any record so far has.
     pub fn check_deliveries(&self) -> Result<()> {
         self.client.serve(Duration::ZERO);
-        match self.client.signals().failed_delivery.lock().clone() {
-            Some(error) if error.cause == super::Cause::Refused => Err(error),
-            // Being fenced also fails the queued records, which then only say that they were purged.
-            failed => self.client.check_fatal().and(failed.map_or(Ok(()), Err)),
+        let Some(failed) = self.client.signals().failed_delivery.lock().clone() else {
+            return self.client.check_fatal();
+        };
+        // When the transaction fails, queued records say only that they were purged. The cause is
+        // what the next transactional call returns, and this producer is finished anyway.
+        match self.begin() {
+            Err(why) if failed.cause == Cause::Unavailable && why.cause != Cause::Unavailable => {
+                Err(Error::new(why.cause, format!("{failed}; {why}")))
+            }
+            _ => Err(failed),
         }
     }
 
@@ -271,7 +277,7 @@ unsafe extern "C" fn on_delivery(
     if message.err != Code::RD_KAFKA_RESP_ERR_NO_ERROR {
         let mut failed = signals.failed_delivery.lock();
         // One refusal fails the queued records too, and may be reported after them.
-        let explains = |error: &Error| error.cause != super::Cause::Unavailable;
+        let explains = |error: &Error| error.cause != Cause::Unavailable;
         if !failed.as_ref().is_some_and(explains) {
             // SAFETY: a delivered message has a topic.
             let topic = unsafe { text(sys::rd_kafka_topic_name(message.rkt)) };
