@@ -2,7 +2,7 @@
 //! the field `INTO`. With `TAKE`, only that field of the row is stored. With `REKEY=true`, what is
 //! stored also becomes the key, so that the next transform can aggregate by it.
 
-use ichido_sdk::{Emitter, Record, Result, config, tables};
+use ichido_sdk::{Emitter, Record, Result, config, json, tables};
 use serde_json::value::RawValue;
 
 ichido_sdk::export!(enrich, init = init);
@@ -16,14 +16,14 @@ fn init() -> Result {
 
 fn enrich(record: &Record, out: &mut Emitter) -> Result {
     let (object, table) = (record.text()?, config::require("TABLE")?);
-    let id = json_object::text(json_object::require(object, config::require("FIELD")?)?);
+    let id = json::text(json::require(object, config::require("FIELD")?)?);
     let row = tables::get(table, &*id).ok_or_else(|| format!("{table} has no row {id}"))?;
     let found = choose(&row).map_err(|why| format!("in row {id} of {table}: {why}"))?;
 
     let enriched = set_field(object, config::require("INTO")?, found)?;
     let output = record.to_output().with_value(&enriched);
     match config::parse("REKEY")? {
-        Some(true) => out.emit(output.with_key(&*json_object::text(found))),
+        Some(true) => out.emit(output.with_key(&*json::text(found))),
         _ => out.emit(output),
     };
     Ok(())
@@ -31,12 +31,12 @@ fn enrich(record: &Record, out: &mut Emitter) -> Result {
 
 fn choose(row: &[u8]) -> Result<&str> {
     let row = serde_json::from_slice::<&RawValue>(row)?.get();
-    config::get("TAKE").map_or(Ok(row), |field| json_object::require(row, field))
+    config::get("TAKE").map_or(Ok(row), |field| json::require(row, field))
 }
 
 /// The object has at least the field that was looked up, so a new one follows a comma.
 fn set_field(object: &str, name: &str, json: &str) -> Result<String> {
-    if let Some(replaced) = json_object::replace(object, name, json)? {
+    if let Some(replaced) = json::replace(object, name, json)? {
         return Ok(replaced);
     }
     let (unclosed, _) = object.rsplit_once('}').ok_or("not an object")?;

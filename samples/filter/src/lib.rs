@@ -1,6 +1,6 @@
 //! Keeps the records whose JSON field `FIELD` is `EQUALS`.
 
-use ichido_sdk::{Emitter, Record, Result, config};
+use ichido_sdk::{Emitter, Record, Result, config, json};
 
 ichido_sdk::export!(filter, init = init);
 
@@ -11,8 +11,8 @@ fn init() -> Result {
 }
 
 fn filter(record: &Record, out: &mut Emitter) -> Result {
-    let field = json_object::get(record.text()?, config::require("FIELD")?)?;
-    if field.map(json_object::text).as_deref() == Some(config::require("EQUALS")?) {
+    let field = json::get(record.text()?, config::require("FIELD")?)?;
+    if field.map(json::text).as_deref() == Some(config::require("EQUALS")?) {
         out.emit(record.to_output());
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Replaces the value of the JSON field `FIELD` with `"***"`, and leaves every other byte alone.
 
-use ichido_sdk::{Emitter, Record, Result, config};
+use ichido_sdk::{Emitter, Record, Result, config, json};
 
 ichido_sdk::export!(mask, init = init);
 
@@ -10,7 +10,7 @@ fn init() -> Result {
 
 fn mask(record: &Record, out: &mut Emitter) -> Result {
     let masked = match record.value {
-        Some(_) => json_object::replace(record.text()?, config::require("FIELD")?, r#""***""#)?,
+        Some(_) => json::replace(record.text()?, config::require("FIELD")?, r#""***""#)?,
         None => None,
     };
     match &masked {

@@ -1,7 +1,7 @@
 //! Sends each record to the topic that `ROUTES` gives for its JSON field `FIELD`, as in
 //! `JP=orders-asia,DE=orders-europe`. The rest go to the first output.
 
-use ichido_sdk::{Emitter, Output, Record, Result, config};
+use ichido_sdk::{Emitter, Output, Record, Result, config, json};
 
 ichido_sdk::export!(route, init = init);
 
@@ -17,8 +17,8 @@ fn init() -> Result {
 }
 
 fn route(record: &Record, out: &mut Emitter) -> Result {
-    let field = json_object::get(record.text()?, config::require("FIELD")?)?;
-    let field = field.map(json_object::text);
+    let field = json::get(record.text()?, config::require("FIELD")?)?;
+    let field = field.map(json::text);
     let topic = (config::require("ROUTES")?.split(','))
         .filter_map(|route| route.rsplit_once('='))
         .find(|(value, _)| field.as_deref() == Some(value.trim()))

@@ -1,14 +1,14 @@
 //! Emits each element of a JSON array as a record of its own. The array is the field `FIELD`, or
 //! without that setting the whole value.
 
-use ichido_sdk::{Emitter, Record, Result, config};
+use ichido_sdk::{Emitter, Record, Result, config, json};
 use serde_json::value::RawValue;
 
 ichido_sdk::export!(split);
 
 fn split(record: &Record, out: &mut Emitter) -> Result {
     let array = match config::get("FIELD") {
-        Some(field) => json_object::require(record.text()?, field)?,
+        Some(field) => json::require(record.text()?, field)?,
         None => record.text()?,
     };
     for element in serde_json::from_str::<Vec<&RawValue>>(array)? {

@@ -4,7 +4,7 @@
 
 use ichido_sdk::timers::Timer;
 use ichido_sdk::window::{Arrival, Tumbling};
-use ichido_sdk::{Emitter, Output, Record, Result, config};
+use ichido_sdk::{Emitter, Output, Record, Result, config, json};
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -38,10 +38,10 @@ fn init() -> Result {
 
 fn add(record: &Record, _: &mut Emitter) -> Result {
     let (object, field) = (record.text()?, config::require("SUM")?);
-    let amount: i64 = (json_object::require(object, field)?.parse())
+    let amount: i64 = (json::require(object, field)?.parse())
         .map_err(|_| format!("the field {field} is not a 64-bit integer"))?;
     let group = match config::get("GROUP_BY") {
-        Some(field) => json_object::text(json_object::require(object, field)?),
+        Some(field) => json::text(json::require(object, field)?),
         None => std::str::from_utf8(record.key.ok_or("the key is null")?)?.into(),
     };
     let timestamp = record.timestamp.ok_or("the record has no timestamp")?;

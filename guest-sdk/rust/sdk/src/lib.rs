@@ -24,7 +24,7 @@
 //! may be replaced between any two calls, so keep what must be remembered in [`state`], never in a
 //! `static`.
 //!
-//! The `serde` feature adds JSON records, typed state and windows.
+//! The `serde` feature adds JSON records and fields, typed state and windows.
 
 #![warn(missing_docs)]
 
@@ -34,6 +34,8 @@ pub mod config;
 pub mod dedup;
 mod export;
 mod host;
+#[cfg(feature = "serde")]
+pub mod json;
 pub mod log;
 mod output;
 mod record;
