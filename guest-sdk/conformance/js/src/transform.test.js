@@ -34,6 +34,11 @@ test("decodes as Node.js does, whether or not the bytes are UTF-8", () => {
   }
 });
 
+test("decodes a long value that is not UTF-8 as Node.js does", () => {
+  const bytes = Buffer.concat([Buffer.from("aé一😀".repeat(5000)), Buffer.from([0xff])]);
+  assert.equal(text(bytes), new TextDecoder().decode(bytes));
+});
+
 test("encodes as Node.js does", () => {
   for (const value of ["", "100% plain", "é", "一度", "😀", "lone \ud83d"]) {
     assert.deepEqual(record({ value }).value, new TextEncoder().encode(value));
