@@ -10,7 +10,10 @@ import (
 	"ichido"
 )
 
-var greeting []byte
+var (
+	greeting []byte
+	churns   int64
+)
 
 func init() {
 	ichido.OnInit(start)
@@ -85,6 +88,8 @@ func transform(record ichido.Record) (outputs []ichido.Output, err error) {
 		ichido.Timers.Cancel(ichido.EventTime, key)
 	case "now":
 		reply([]byte(millis(ichido.Timers.Now(ichido.EventTime))))
+	case "churn":
+		outputs = append(outputs, churn(value))
 	default:
 		err = errors.New("unknown action")
 	}
@@ -101,6 +106,19 @@ func onTimer(timer ichido.Timer) ([]ichido.Output, error) {
 	}
 	value := fmt.Appendf(nil, "%d %s %d", timer.Partition, clock, timer.At.UnixMilli())
 	return []ichido.Output{{Key: timer.Key, Value: value}}, nil
+}
+
+func churn(data []byte) ichido.Output {
+	ichido.State.Put(data, data)
+	stored := ichido.State.Get(data)
+	ichido.State.Scan(data, nil, 1)
+	ichido.State.Delete(data)
+	ichido.Lookup("prices", data)
+	ichido.Timers.Set(ichido.EventTime, data, time.UnixMilli(1))
+	ichido.Timers.Cancel(ichido.EventTime, data)
+	ichido.Logf(ichido.Info, "%s", setting("GREETING"))
+	churns++
+	return ichido.Output{Key: strconv.AppendInt(nil, churns, 10), Value: stored}
 }
 
 func explode(message string) { panic(message) }

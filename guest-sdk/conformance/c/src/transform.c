@@ -24,6 +24,20 @@ __attribute__((noinline)) static void explode(const char *message) {
     abort();
 }
 
+static void churn(ichido_bytes data) {
+    static int64_t churns;
+    const ichido_entry *entries;
+    ichido_state_put(data, data);
+    ichido_bytes stored = ichido_state_get(data);
+    ichido_state_scan(data, (ichido_bytes){0}, 1, &entries);
+    ichido_state_delete(data);
+    ichido_table_get("prices", data);
+    ichido_timer_set(ICHIDO_EVENT_TIME, data, 1);
+    ichido_timer_cancel(ICHIDO_EVENT_TIME, data);
+    ichido_log(ICHIDO_INFO, ichido_config("GREETING"));
+    ichido_emit((ichido_output){.key = ichido_text(or_none(true, ++churns)), .value = stored});
+}
+
 const char *ichido_init(void) {
     greeting = ichido_config("GREETING");
     return ichido_config("FAIL_INIT");
@@ -89,6 +103,8 @@ const char *ichido_transform(const ichido_record *record) {
         int64_t now = 0;
         bool known = ichido_now(ICHIDO_EVENT_TIME, &now);
         reply_text(or_none(known, now));
+    } else if (ichido_equals(action, "churn")) {
+        churn(value);
     } else {
         return "unknown action";
     }

@@ -1,8 +1,9 @@
-/** @import { InputRecord, Output, Timer } from "ichido" */
+/** @import { Bytes, InputRecord, Output, Timer } from "ichido" */
 import { config, header, state, tables, text, timers, withValue } from "ichido";
 
 /** @type {string | null} */
 let greeting = null;
+let churns = 0;
 
 export function init() {
   const message = config.get("FAIL_INIT");
@@ -75,6 +76,8 @@ export function* transform(record) {
       return timers.cancel("event-time", key);
     case "now":
       return yield { value: String(timers.now("event-time") ?? "none") };
+    case "churn":
+      return yield churn(record.value ?? "");
     default:
       throw new Error("unknown action");
   }
@@ -84,6 +87,19 @@ export function* transform(record) {
 export function* onTimer({ partition, clock, key, at }) {
   if (text(key) === "bad") throw new Error("bad timer");
   yield { key, value: `${partition} ${clock} ${at}` };
+}
+
+/** @param {Bytes} data @returns {Output} */
+function churn(data) {
+  state.put(data, data);
+  const stored = state.get(data);
+  state.scan(data, null, 1);
+  state.delete(data);
+  tables.get("prices", data);
+  timers.set("event-time", data, 1n);
+  timers.cancel("event-time", data);
+  console.info(config.get("GREETING"));
+  return { key: String(++churns), value: stored };
 }
 
 /** @param {string} message */

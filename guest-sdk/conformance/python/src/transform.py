@@ -1,9 +1,11 @@
+import itertools
 import logging
 from collections.abc import Iterator
 
 from ichido import Clock, Output, Record, Timer, config, state, tables, timers
 
 greeting: str | None = None
+churns = itertools.count(1)
 
 
 def init() -> None:
@@ -60,6 +62,8 @@ def transform(record: Record) -> Iterator[Output]:
             timers.cancel(Clock.EVENT_TIME, key)
         case b"now":
             yield reply(or_none(timers.now(Clock.EVENT_TIME)))
+        case b"churn":
+            yield from churn(value)
         case _:
             raise ValueError("unknown action")
 
@@ -69,6 +73,18 @@ def on_timer(timer: Timer) -> list[Output]:
         raise ValueError("bad timer")
     clock = "wall-time" if timer.clock is Clock.WALL_TIME else "event-time"
     return [Output(timer.key, f"{timer.partition} {clock} {timer.at}".encode())]
+
+
+def churn(data: bytes) -> list[Output]:
+    state.put(data, data)
+    stored = state.get(data)
+    state.scan(data, None, 1)
+    state.delete(data)
+    tables.get("prices", data)
+    timers.set(Clock.EVENT_TIME, data, 1)
+    timers.cancel(Clock.EVENT_TIME, data)
+    logging.info("%s", config.get("GREETING"))
+    return [Output(str(next(churns)).encode(), stored)]
 
 
 def explode(message: str) -> None:

@@ -1,4 +1,5 @@
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use ichido_sdk::timers::{self, Clock, Timer};
 use ichido_sdk::{Emitter, Output, Record, Result, config, log, state, tables};
@@ -6,6 +7,7 @@ use ichido_sdk::{Emitter, Output, Record, Result, config, log, state, tables};
 ichido_sdk::export!(transform, init = init, on_timer = on_timer);
 
 static GREETING: OnceLock<Option<&str>> = OnceLock::new();
+static CHURNS: AtomicU32 = AtomicU32::new(0);
 
 fn init() -> Result {
     if let Some(message) = config::get("FAIL_INIT") {
@@ -72,6 +74,7 @@ fn transform(record: &Record, out: &mut Emitter) -> Result {
         b"set-wall" => timers::set(Clock::WallTime, key, record.text()?.parse()?),
         b"cancel" => timers::cancel(Clock::EventTime, key),
         b"now" => reply(Some(or_none(timers::now(Clock::EventTime)).as_bytes())),
+        b"churn" => churn(record.value.unwrap_or_default(), out),
         _ => return Err("unknown action".into()),
     }
     Ok(())
@@ -88,6 +91,20 @@ fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
     let value = format!("{} {clock} {}", timer.partition, timer.at);
     out.emit(Output::new(&value).with_key(timer.key));
     Ok(())
+}
+
+fn churn(data: &[u8], out: &mut Emitter) {
+    state::put(data, data);
+    let stored = state::get(data);
+    state::scan(data, None, 1);
+    state::delete(data);
+    tables::get("prices", data);
+    timers::set(Clock::EventTime, data, 1);
+    timers::cancel(Clock::EventTime, data);
+    log::info(config::get("GREETING").unwrap_or_default());
+    let count = CHURNS.fetch_add(1, Ordering::Relaxed) + 1;
+    let value = stored.as_deref().unwrap_or_default();
+    out.emit(Output::new(value).with_key(&count.to_string()));
 }
 
 #[inline(never)]

@@ -4,6 +4,7 @@ import { config, header, state, tables, text, timers, withValue } from "ichido";
 type Action = (record: InputRecord) => Output[] | undefined;
 
 const settings: { greeting: string | null } = { greeting: null };
+let churns = 0;
 
 const reply = (value: Bytes | null): Output[] => [{ value }];
 
@@ -20,6 +21,18 @@ function explode({ key, value }: InputRecord): never {
   state.put(key ?? "", "doomed");
   timers.set("event-time", key ?? "", 1n);
   throw new Error(text(value));
+}
+
+function churn(data: Bytes): Output {
+  state.put(data, data);
+  const stored = state.get(data);
+  state.scan(data, null, 1);
+  state.delete(data);
+  tables.get("prices", data);
+  timers.set("event-time", data, 1n);
+  timers.cancel("event-time", data);
+  console.info(config.get("GREETING"));
+  return { key: String(++churns), value: stored };
 }
 
 const actions: Record<string, Action> = {
@@ -54,6 +67,7 @@ const actions: Record<string, Action> = {
   "set-wall": setTimer("wall-time"),
   cancel: silently((key) => timers.cancel("event-time", key)),
   now: () => reply(`${timers.now("event-time") ?? "none"}`),
+  churn: ({ value }) => [churn(value ?? "")],
 };
 
 export function init(): void {
