@@ -57,11 +57,13 @@ fn check_go() -> Result<()> {
 
     let sdk = "guest-sdk/go/sdk";
     run(sdk, "go", "vet ./...")?;
-    finish(
-        command(sdk, "go", "vet ./...")
-            .env("GOOS", "wasip1")
-            .env("GOARCH", "wasm"),
-    )?;
+    for module in [sdk, "tests/guests/redpanda-go"] {
+        finish(
+            command(module, "go", "vet ./...")
+                .env("GOOS", "wasip1")
+                .env("GOARCH", "wasm"),
+        )?;
+    }
     // These are no modules until they are in a project, so they borrow the SDK's.
     for guest in ["../template", "../../conformance/go"] {
         run(
