@@ -40,6 +40,7 @@ func TestConformance(t *testing.T) {
 				wantContains(t, "the error", result.Stderr, "開始できません")
 				wantEqual(t, "whether a record was blamed", strings.Contains(result.Stderr, `"input"`), false)
 			})
+			t.Run("memory stays flat", p.wantFlatMemory)
 			t.Run("through Kafka", func(t *testing.T) { lang.conformThroughKafka(t, p) })
 		})
 	}

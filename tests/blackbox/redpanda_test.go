@@ -2,6 +2,9 @@ package blackbox
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,8 +23,25 @@ type redpandaFailure struct{ Kind, Message string }
 
 func TestRedpandaModuleRunsOffline(t *testing.T) {
 	t.Parallel()
+	t.Run("rust", func(t *testing.T) {
+		t.Parallel()
+		wantRedpandaPuppet(t, guestPath(t, redpandaPuppet), "redpanda-puppet.rs:")
+	})
+	t.Run("go", func(t *testing.T) {
+		t.Parallel()
+		module := filepath.Join(t.TempDir(), "puppet.wasm")
+		build := exec.Command("go", "build", "-C", "../guests/redpanda-go", "-buildvcs=false", "-o", module)
+		build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		wantRedpandaPuppet(t, module, "main.go:")
+	})
+}
+
+func wantRedpandaPuppet(t *testing.T, module, panicPlace string) {
 	run := func(t *testing.T, stdin string, flags ...string) harness.Result {
-		return runIchido(t, stdin, append([]string{"run", guestPath(t, redpandaPuppet)}, flags...)...)
+		return runIchido(t, stdin, append([]string{"run", module}, flags...)...)
 	}
 
 	t.Run("zero, one and many outputs", func(t *testing.T) {
@@ -67,7 +87,7 @@ func TestRedpandaModuleRunsOffline(t *testing.T) {
 		wantList(t, "the failures", blamed,
 			[]string{"trap: fail no luck", "trap: panic oh dear", "trap: to nowhere", "trap: exit", "limit: spin"})
 		wantContains(t, "the error's message", messages[0], "no luck")
-		wantContains(t, "the panic's message", messages[1], "oh dear", "redpanda-puppet.rs:")
+		wantContains(t, "the panic's message", messages[1], "oh dear", panicPlace)
 	})
 
 	t.Run("a module that cannot start blames no record", func(t *testing.T) {
