@@ -3,6 +3,7 @@
 
 mod api;
 mod assets;
+mod bell;
 mod catalog;
 mod cli;
 mod clock;

@@ -97,9 +97,10 @@ func ownKafka(t *testing.T, options harness.KafkaOptions) *harness.Kafka {
 // killAtEnd ends a process with the test, and shows the end of its log if the test failed.
 func killAtEnd(t *testing.T, process *harness.Process) {
 	t.Cleanup(func() {
+		fate := process.Fate()
 		process.Kill()
 		if t.Failed() {
-			t.Logf("the log of %q ends:\n%s", process.Args, process.LogTail(40))
+			t.Logf("the log of %q (%s) ends:\n%s", process.Args, fate, process.LogTail(40))
 		}
 	})
 }

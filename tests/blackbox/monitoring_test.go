@@ -230,3 +230,30 @@ func TestHostLogsAreJSON(t *testing.T) {
 	}
 	wantEqual(t, "a warning has the halted transform as a field", warned, true)
 }
+
+func TestLagIsKnownWhileNoWorkerCanRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	waitLag := func(want int64) {
+		w.waitFor("t", fmt.Sprint("to fail with a lag of ", want), func(t harness.Transform) bool {
+			return t.Status.State == "failing" && t.Status.Lag != nil && *t.Status.Lag == want
+		})
+	}
+	spec := w.pipe("t", "puppet", 2)
+	broken := configured(spec, "INIT=fail no licence")
+	w.send(spec.Inputs[0], "a", "b", "c")
+
+	t.Log("before any offset is committed")
+	w.put("t", broken)
+	waitLag(3)
+
+	t.Log("on a host that has never heard from an owner")
+	w.deploy("t", spec)
+	w.drain("t")
+	w.put("t", broken)
+	w.waitProblem("t", "guest-start-failed")
+	w.stopHost(w.host)
+	w.send(spec.Inputs[0], "d", "e")
+	noError(t, w.host.Restart())
+	waitLag(2)
+}

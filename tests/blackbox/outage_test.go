@@ -1,7 +1,10 @@
 package blackbox
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,4 +61,88 @@ func TestHostOutlivesKafka(t *testing.T) {
 	w.drain("t")
 	w.waitState("t", "running")
 	w.wantCopy(spec.Inputs[0], spec.Outputs[0])
+}
+
+// librdkafka's admin client uses freed memory when a coordinator appears after a request for it has
+// timed out. Here none can exist until the test creates the offsets topic.
+func TestHostOutlivesALateGroupCoordinator(t *testing.T) {
+	t.Parallel()
+	kafka := ownKafka(t, harness.KafkaOptions{Settings: map[string]string{"offsets.topic.replication.factor": "2"}})
+	noError(t, kafka.Start())
+	noError(t, kafka.WaitReady())
+	w := worldOn(t, kafka.Bootstrap())
+	w.startHost()
+	spec, doomed := w.pipe("t", "identity", 1), w.pipe("doomed", "identity", 1)
+	doomed.State = true
+	w.put("t", spec)
+	w.put("doomed", doomed)
+	noError(t, w.host.API.Delete("doomed"))
+	_, err := w.host.API.Offsets("t")
+	wantProblem(t, err, 503, "kafka-unavailable")
+
+	noError(t, w.kafka.CreateTopic("__consumer_offsets", 1, "cleanup.policy=compact"))
+	// A new connection is what makes the client look again.
+	kafka.Kill()
+	noError(t, kafka.Start())
+	noError(t, kafka.WaitReady())
+	noError(t, w.host.WaitReady())
+	w.send(spec.Inputs[0], "a")
+	w.drain("t")
+	w.waitOffsets("t", 1)
+	waitUntil(t, "the changelog, which goes after its group, to be deleted", func() error {
+		topics, err := w.kafka.Topics(w.internal("doomed"))
+		if err == nil && len(topics) > 0 {
+			err = fmt.Errorf("%s remains", topics[0])
+		}
+		return err
+	})
+}
+
+// A broker with KAFKA-20734 never writes the abort marker, and the next commit takes in the aborted
+// record. So this also guards the choice of the default Kafka release. It runs alone, since it starts three brokers.
+func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
+	kafka := ownKafka(t, harness.KafkaOptions{Nodes: 3, Heap: "256m"})
+	noError(t, kafka.Start())
+	noError(t, kafka.WaitReady())
+	w := worldOn(t, kafka.Bootstrap())
+	host := w.newHost(harness.HostOptions{Env: []string{"ICHIDO_CRASH_AT=after-produce"}})
+	noError(t, host.Restart())
+	spec := w.pipe("t", "identity", 1)
+	out := w.name("one-replica")
+	spec.Outputs = []string{out}
+	_, err := w.kafka.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"min.insync.replicas": new("1")}, out)
+	noError(t, err)
+	leaderOfOutput := func() int32 {
+		topics, _ := w.kafka.Admin.ListTopics(t.Context(), out)
+		return topics[out].Partitions[0].Leader
+	}
+	waitUntil(t, "the output to have a leader", func() error { return unless(leaderOfOutput() > 0) })
+	leader := kafka.Brokers[leaderOfOutput()-1]
+	id := w.deploy("t", spec).Status.Group + "." + hostID(t, host) + ".0"
+
+	w.send(spec.Inputs[0], "once")
+	_, err = host.WaitExit(harness.Patience)
+	noError(t, err)
+	leader.Kill()
+	waitUntil(t, "the output to have no leader", func() error { return unless(leaderOfOutput() == -1) })
+	waitUntil(t, "the transaction to time out", func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		found, err := w.kafka.Admin.DescribeTransactions(ctx, id)
+		return errors.Join(err, unless(strings.HasSuffix(found[id].State, "Abort")))
+	})
+
+	noError(t, leader.Start())
+	noError(t, kafka.WaitReady())
+	host.Env = nil
+	noError(t, host.Restart())
+	w.drain("t")
+	w.wantValues(out, "once")
+}
+
+func unless(done bool) error {
+	if done {
+		return nil
+	}
+	return errors.New("not yet")
 }

@@ -3,6 +3,7 @@ package blackbox
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -115,4 +116,26 @@ func TestKeysLandWhereJavaPutsThem(t *testing.T) {
 		}
 		wantEqual(t, fmt.Sprintf("the partition of key %#v", r.Key), r.Partition, want)
 	}
+}
+
+// The broker takes a record with this many headers, but librdkafka cannot read it.
+func TestUnreadableRecordHaltsItsPartition(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "identity", 2)
+	spec.OnError = "skip" // it is not the guest's failure, so this must not pass over it
+	in, out := spec.Inputs[0], spec.Outputs[0]
+	unreadable := &kgo.Record{Value: []byte("crowded"), Headers: make([]kgo.RecordHeader, 100_001)}
+	w.produce(in, slices.Insert(onPartition(0, "before", "after"), 1, unreadable)...)
+	w.put("t", spec)
+	w.waitHalt("t", "record-unreadable")
+	w.produce(in, onPartition(1, "elsewhere")...)
+	w.waitRecords(out, 2)
+	w.waitOffsets("t", 1, 1)
+
+	w.pauseAndReset("t", harness.Reset{Offsets: []harness.Offset{{Topic: in, Offset: 2}}})
+	w.drain("t")
+	values := valuesOf(w.read(out))
+	slices.Sort(values)
+	wantList(t, "the outputs", values, []string{"after", "before", "elsewhere"})
 }

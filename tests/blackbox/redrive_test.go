@@ -169,3 +169,68 @@ func TestRedriveIsExactlyOnceAcrossCrashes(t *testing.T) {
 	wantEqual(t, "letters", len(w.read(spec.DeadLetterTopic)), count)
 	wantEqual(t, "inputs", len(w.read(in)), count+partitions)
 }
+
+func TestRecordThatAnOperatorDeadLetteredRunsWhenRedriven(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := configured(w.deadLettering(w.pipe("t", "puppet", 1)), "FAIL_ON=bad")
+	spec.OnError = "halt"
+	w.send(spec.Inputs[0], "bad", "good")
+	w.put("t", spec)
+	w.waitHaltedAt("t", 0, 0)
+	w.cli("skip", "t", "--dead-letter")
+	w.drain("t")
+
+	w.deploy("t", configured(spec, "FAIL_ON=nothing"))
+	noError(t, w.host.API.Redrive("t"))
+	wantList(t, "the outputs", w.waitRedriven("t", spec, 2), []string{"good", "bad"})
+	w.wantValues(spec.DeadLetterTopic, "bad")
+}
+
+func TestRedriveFindsLettersInARecreatedTopic(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := configured(w.deadLettering(w.pipe("t", "puppet", 3)), "FAIL_ON=bad")
+	in, letters := spec.Inputs[0], spec.DeadLetterTopic
+	w.deploy("t", spec)
+	noError(t, w.kafka.DeleteTopic(letters))
+	w.waitProblem("t", "output-missing")
+	noError(t, w.kafka.CreateTopic(letters, 3))
+	w.produce(in, onPartition(2, "bad one")...)
+	w.drain("t")
+
+	t.Log("letters stay where they are looked for when the topic grows")
+	noError(t, w.kafka.GrowTopic(letters, 4))
+	w.produce(in, onPartition(2, "bad two")...)
+	w.drain("t")
+	w.deploy("t", configured(spec, "FAIL_ON=nothing"))
+	noError(t, w.host.API.Redrive("t"))
+	wantList(t, "the outputs", w.waitRedriven("t", spec, 2), []string{"bad one", "bad two"})
+}
+
+// Which letters were redriven is stored with the offsets, and is lost with them.
+func TestExpiredOffsetsRedriveNoLetterTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := configured(w.deadLettering(w.pipe("t", "puppet", 1)), "FAIL_ON=bad")
+	in := spec.Inputs[0]
+	w.send(in, "bad old")
+	w.put("t", spec)
+	group := w.drain("t").Status.Group
+	w.deploy("t", configured(spec, "FAIL_ON=new"))
+	noError(t, w.host.API.Redrive("t"))
+	wantList(t, "the outputs", w.waitRedriven("t", spec, 1), []string{"bad old"})
+
+	w.stopHost(w.host)
+	w.waitGroupEmpty(group)
+	_, err := w.kafka.Admin.DeleteGroup(t.Context(), group)
+	noError(t, err)
+	noError(t, w.host.Restart())
+	w.waitHalt("t", "offsets-expired")
+	w.pauseAndReset("t", harness.Reset{To: "latest"})
+	w.send(in, "bad new")
+	w.drain("t")
+	w.deploy("t", configured(spec, "FAIL_ON=nothing"))
+	noError(t, w.host.API.Redrive("t"))
+	wantList(t, "the outputs", w.waitRedriven("t", spec, 2), []string{"bad old", "bad new"})
+}

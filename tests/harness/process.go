@@ -145,6 +145,14 @@ func (p *Process) WaitExit(timeout time.Duration) (int, error) {
 	}
 }
 
+// Fate says how the latest run ended, if it has.
+func (p *Process) Fate() string {
+	if r := p.latest(); r != nil && !p.Running() {
+		return r.cmd.ProcessState.String()
+	}
+	return "not ended"
+}
+
 // Log returns all that the process has printed, over all its runs.
 func (p *Process) Log() string {
 	text, err := os.ReadFile(p.LogPath)

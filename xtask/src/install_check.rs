@@ -57,9 +57,7 @@ fn from_package(folder: &Path) -> Result<()> {
 
 fn cargo_install(folder: &Path) -> Command {
     let mut cargo = command(folder, "cargo install --locked --root");
-    // A package loses the workspace's profile. With it, both installs share their dependencies
-    // with each other and with `cargo build --release`.
-    cargo.env("CARGO_PROFILE_RELEASE_LTO", "thin");
+    // Both installs share their dependencies with each other and with `cargo build --release`.
     cargo.arg(folder).arg("--target-dir").arg(paths::target());
     cargo
 }

@@ -6,7 +6,7 @@ use super::problem::{Problem, Result};
 use crate::catalog::{Base, Change, Command, InputStart, Invalid, Put, Spec, Start, TopicRef, Transform};
 use crate::cluster::Link;
 use crate::engine::Engine;
-use crate::kafka::{Admin, NewTopic, Partition, Position, TopicInfo};
+use crate::kafka::{self, Admin, NewTopic, Partition, Position, TopicInfo};
 use crate::{clock, text};
 
 /// Room for the headers that a dead letter adds to a record of the greatest size.
@@ -85,9 +85,7 @@ pub fn common_partitions(spec: &Spec, found: &Found) -> Result<i32> {
 
 /// Every topic is checked before any is created, so a refused spec leaves none behind.
 fn check_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
-    let names: Vec<_> =
-        spec.inputs.iter().chain(&spec.tables).chain(spec.written_topics()).map(String::as_str).collect();
-    let found = admin.describe(&names)?;
+    let found = admin.describe(spec.inputs.iter().chain(&spec.tables).chain(spec.written_topics()))?;
     let fields = [
         ("inputs", &spec.inputs[..], false),
         ("tables", &spec.tables, false),
@@ -162,7 +160,7 @@ pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) 
             offsets
         }
         Start::Group { group } => {
-            let committed = admin.group_offsets(group, &partitions)?;
+            let committed = kafka::group_offsets(&link.settings, group, &partitions)?;
             if committed.is_empty() {
                 return Err(invalid("start", format!("the group {group} has no offsets for {topic}")));
             }

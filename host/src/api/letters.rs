@@ -59,7 +59,7 @@ fn letter_topic(engine: &Engine, transform: &Transform) -> Result<Option<(TopicR
         .cluster
         .link
         .admin
-        .describe(&[name])?
+        .describe([name])?
         .remove(name)
         .ok_or_else(|| missing_topic("dead_letter_topic", name))?;
     Ok(Some((

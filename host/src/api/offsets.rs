@@ -19,7 +19,7 @@ use crate::catalog::{Applied, Command, InputStart, Skip, Start, Transform};
 use crate::clock;
 use crate::cluster::Halt;
 use crate::engine::{Checkpoint, Engine, Resume};
-use crate::kafka::{Admin, Committed, Partition, Position, TopicInfo};
+use crate::kafka::{Admin, Partition, Position, TopicInfo};
 use crate::sandbox::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -106,32 +106,13 @@ struct Handled {
     handled: Vec<Run>,
 }
 
-fn describe_inputs(admin: &Admin, transform: &Transform) -> Result<BTreeMap<String, TopicInfo>> {
-    Ok(admin.describe(&transform.spec().inputs.iter().map(String::as_str).collect::<Vec<_>>())?)
-}
-
-fn committed(
-    engine: &Engine,
-    transform: &Transform,
-    partitions: &[Partition],
-) -> Result<BTreeMap<Partition, Committed>> {
-    let link = &engine.cluster.link;
-    if partitions.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    Ok(link.admin.group_offsets(&link.namespace.group(&transform.name, &transform.id), partitions)?)
-}
-
 /// Read the committed offsets
 #[utoipa::path(get, path = "/v1/transforms/{name}/offsets", responses((status = 200, description = "The offsets", body = Offsets)))]
 async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Json<Offsets>> {
     app.scan(move |engine| {
         let (transform, admin) = (read_transform(engine, &name)?, &engine.cluster.link.admin);
-        let partitions: Vec<_> = describe_inputs(admin, &transform)?
-            .iter()
-            .flat_map(|(topic, info)| Partition::all(topic, info.partitions))
-            .collect();
-        let committed = committed(engine, &transform, &partitions)?;
+        let partitions = Partition::of_topics(&admin.describe(&transform.spec().inputs)?);
+        let committed = engine.committed(&transform, &partitions)?;
         let (earliest, ends) =
             (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::StableEnd)?);
         let progress = |at: Partition| Progress {
@@ -196,7 +177,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
         return Err(Problem::invalid("state", "a transform with state needs \"keep\" or \"clear\""));
     }
     let clear = spec.state && reset.state == Some(StateChoice::Clear);
-    let found = describe_inputs(&link.admin, transform)?;
+    let found = link.admin.describe(&spec.inputs)?;
     if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
         return Err(missing_topic("inputs", input));
     }
@@ -294,7 +275,7 @@ async fn find_handler(
             .ok_or_else(|| Problem::invalid("topic", format!("{at} has never been one of the transform's inputs")))?;
         // First, so that it never reaches past a span that the scan has missed.
         let last_end = match Checkpoint::resume(
-            committed(engine, &transform, std::slice::from_ref(&at))?.get(&at),
+            engine.committed(&transform, std::slice::from_ref(&at))?.get(&at),
             origin,
             u32::MAX,
         ) {

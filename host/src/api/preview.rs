@@ -122,7 +122,7 @@ fn run(
         std::thread::sleep(Duration::from_millis(20));
     }
     let admin = &engine.cluster.link.admin;
-    let found = admin.describe(&spec.outputs.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let found = admin.describe(&spec.outputs)?;
     let topics = spec.outputs.iter().map(|name| {
         found.get(name).map_or_else(|| Ok(OutputTopic::unknown(name)), |info| output_topic(admin, name, info))
     });
@@ -168,13 +168,11 @@ fn inputs(
 ) -> Result<Vec<OwnedRecord>> {
     let Some(mut records) = supplied else {
         let (link, count) = (&engine.cluster.link, bounded("last", last, 20, browse::MAX_RECORDS)?);
-        let found = link.admin.describe(&spec.inputs.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let found = link.admin.describe(&spec.inputs)?;
         if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
             return Err(missing_topic("inputs", input));
         }
-        let partitions: Vec<_> =
-            found.iter().flat_map(|(topic, info)| Partition::all(topic, info.partitions)).collect();
-        return browse::newest(link, &partitions, count, |_| true);
+        return browse::newest(link, &Partition::of_topics(&found), count, |_| true);
     };
     if last.is_some() || records.len() > browse::MAX_RECORDS as usize {
         return Err(Problem::invalid(

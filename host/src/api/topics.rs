@@ -85,7 +85,7 @@ fn check_name(topic: &str) -> Result<()> {
 }
 
 fn find(admin: &Admin, topic: &str) -> Result<TopicInfo> {
-    admin.describe(&[topic])?.remove(topic).ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
+    admin.describe([topic])?.remove(topic).ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
 }
 
 /// List the topics

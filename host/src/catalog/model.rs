@@ -121,6 +121,12 @@ impl Transform {
         [self.spec()].into_iter().chain(self.running_rollout().map(|rollout| &rollout.spec))
     }
 
+    /// What its workers read and write, tables apart.
+    pub fn topics(&self) -> impl Iterator<Item = &String> {
+        let spec = self.spec();
+        spec.inputs.iter().chain(spec.written_topics()).chain(self.changelog.as_ref().map(|topic| &topic.name))
+    }
+
     pub fn origin(&self, topic: &str, partition: i32) -> Option<Origin> {
         Some(self.inputs.get(topic)?.origin(partition))
     }

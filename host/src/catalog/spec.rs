@@ -171,6 +171,10 @@ impl Spec {
         self.outputs.iter().chain(&self.dead_letter_topic)
     }
 
+    pub fn differs_only_in_pausing(&self, other: &Self) -> bool {
+        Self { paused: other.paused, ..self.clone() } == *other
+    }
+
     /// The checks that need neither the catalog nor Kafka.
     pub fn validate(&self) -> Result<(), Invalid> {
         names::check_name(&self.module).map_err(|reason| Invalid { field: "module", reason })?;

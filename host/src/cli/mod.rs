@@ -16,6 +16,7 @@ mod topics;
 
 use clap::{CommandFactory, Parser};
 
+use crate::sandbox::codegen;
 use crate::text::printable;
 
 /// Runs WebAssembly transforms over Kafka topics, exactly once.
@@ -100,6 +101,10 @@ fn report(error: &anyhow::Error) {
 
 /// Returns the exit status.
 pub fn main() -> i32 {
+    // Not a subcommand, which shell completions would offer.
+    if std::env::args_os().skip(1).eq([codegen::CHILD_ARGUMENT]) {
+        return codegen::child_main();
+    }
     match execute(Command::parse()) {
         Ok(()) => 0,
         Err(error) if error.is::<output::ReaderGone>() => 0,

@@ -7,7 +7,6 @@ use super::client::{field, items, parse};
 use super::inspect::Target;
 use super::output::{line, table};
 use crate::api::History;
-use crate::catalog::Spec;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -125,9 +124,8 @@ pub fn run(command: Command) -> Result<()> {
 
 fn previous_revision(target: &Target) -> Result<u32> {
     let history: History = parse(&target.connection.open()?.get(&format!("transforms/{}/revisions", target.name))?)?;
-    let unpaused = |spec: &Spec| Spec { paused: false, ..spec.clone() };
-    let current = history.revisions.first().map(|current| unpaused(&current.spec));
-    let earlier = history.revisions.iter().find(|revision| Some(unpaused(&revision.spec)) != current);
+    let newest_first = &history.revisions;
+    let earlier = newest_first.iter().find(|revision| !revision.spec.differs_only_in_pausing(&newest_first[0].spec));
     earlier
         .map(|revision| revision.revision)
         .with_context(|| format!("{} has no earlier revision that differs", target.name))

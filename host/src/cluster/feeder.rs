@@ -64,7 +64,7 @@ impl Feeder {
         if let Err(error) = sent {
             // Ends the transaction, which would hold up the topic's readers.
             drop(producer);
-            let _ = Producer::new(&self.link.settings, &options);
+            let _ = Producer::fence(&self.link.settings, &id);
             return Err(error.into());
         }
         Ok(producer.commit()?)

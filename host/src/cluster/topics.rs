@@ -40,7 +40,7 @@ pub fn ensure(link: &Link) -> kafka::Result<()> {
         (LOGS, A_DAY),
     ];
     let names = wanted.map(|(purpose, _)| link.namespace.topic(purpose));
-    let found = link.admin.describe(&names.each_ref().map(String::as_str))?;
+    let found = link.admin.describe(&names)?;
     let max_bytes = MAX_MESSAGE_BYTES.to_string();
     for (name, (_, config)) in names.iter().zip(wanted).filter(|(name, _)| !found.contains_key(*name)) {
         link.create_own_topic(name, 1, &[config, &[("max.message.bytes", &max_bytes)]].concat())?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -14,6 +15,8 @@ use crate::sandbox::{Abi, Compiler, Environment, InvalidModule, LogSink, Program
 use crate::state::{Disk, Table};
 
 const MAX_SECRET_BYTES: usize = 64 * 1024;
+/// Each try holds up every other compilation, and may have run the machine out of memory.
+const COMPILE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Guest {
     program: Arc<Program>,
@@ -43,6 +46,8 @@ pub struct Guests {
     secrets_dir: Option<PathBuf>,
     /// By SHA-256.
     loaded: Mutex<BTreeMap<String, Weak<Program>>>,
+    /// By SHA-256, stored modules that did not compile here a short while ago.
+    failed: Mutex<BTreeMap<String, (Instant, Problem)>>,
     /// One compilation already uses every core, and may use much memory.
     compiling: Mutex<()>,
 }
@@ -61,6 +66,7 @@ impl Guests {
             tables,
             secrets_dir,
             loaded: Mutex::default(),
+            failed: Mutex::default(),
             compiling: Mutex::default(),
         })
     }
@@ -86,9 +92,17 @@ impl Guests {
         if let Some(program) = self.compiled(&version.sha256) {
             return Ok(program);
         }
+        self.failed.lock().retain(|_, (at, _)| at.elapsed() < COMPILE_AGAIN_AFTER);
+        if let Some((_, problem)) = self.failed.lock().get(&version.sha256) {
+            return Err(problem.clone());
+        }
         let wasm =
             self.cluster.blobs.fetch(version).map_err(|error| Problem::new(ProblemCode::ModuleUnavailable, error))?;
-        self.compile(&wasm, &version.sha256).map_err(|error| Problem::new(ProblemCode::ModuleUnavailable, error))
+        self.compile(&wasm, &version.sha256).map_err(|error| {
+            let problem = Problem::new(ProblemCode::ModuleUnavailable, error);
+            self.failed.lock().insert(version.sha256.clone(), (Instant::now(), problem.clone()));
+            problem
+        })
     }
 
     fn secret(&self, name: &str, secret: &Secret) -> Result<String, Problem> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Engine, tables};
 use crate::catalog::{Command, Garbage};
 use crate::cluster::{Cluster, Request};
-use crate::kafka::{self, Producer, ProducerOptions};
+use crate::kafka::{self, Producer};
 
 const SWEEP_DISK_EVERY: Duration = Duration::from_secs(60);
 /// Long enough for an upload to reach the catalog.
@@ -32,10 +32,8 @@ pub fn fencer() -> impl FnMut(&Engine) {
             if engine.cluster.roster.peers().iter().all(|peer| peer.heard != id.0) {
                 continue;
             }
-            let options =
-                ProducerOptions { transactional_id: Some(&id.1), smallest_limit: 1 << 20, largest_limit: 1 << 20 };
-            match Producer::new(&engine.cluster.link.settings, &options) {
-                Ok(_) => {
+            match Producer::fence(&engine.cluster.link.settings, &id.1) {
+                Ok(()) => {
                     tracing::info!(transactional_id = id.1, "fenced a worker of a silent host");
                     fenced.insert(id);
                 }
@@ -114,14 +112,9 @@ fn sweep_host(engine: &Engine) -> anyhow::Result<()> {
         .collect();
     engine.guests.compiler.prune(UNLISTED_CODE_AGE, |sha256| modules.contains(sha256));
 
-    let tables: Vec<_> = transforms
-        .iter()
-        .flat_map(|transform| transform.live_specs())
-        .flat_map(|spec| &spec.tables)
-        .map(String::as_str)
-        .collect();
+    let tables = transforms.iter().flat_map(|transform| transform.live_specs()).flat_map(|spec| &spec.tables);
     let tables: BTreeSet<_> =
-        cluster.link.admin.describe(&tables)?.values().map(|info| tables::store_name(&info.id)).collect();
+        cluster.link.admin.describe(tables)?.values().map(|info| tables::store_name(&info.id)).collect();
     let changelogs: Vec<_> = transforms.iter().filter_map(|transform| transform.changelog.as_ref()).collect();
     Ok(engine
         .disk

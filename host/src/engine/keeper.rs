@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::meters::Meters;
 use super::worker::Worker;
 use super::{Engine, Guest};
-use crate::catalog::{Rollout, Spec, Transform};
+use crate::catalog::{Rollout, Transform};
 use crate::cluster::{Problem, ProblemCode, TransformReport, Trial};
 use crate::sandbox::{Level, LogSink};
 use crate::threads;
@@ -78,13 +78,17 @@ impl Keeper {
         self.plan.lock().clone()
     }
 
+    fn issue(&self, plan: Plan) {
+        *self.plan.lock() = Some(Arc::new(plan));
+        self.workers.lock().iter().for_each(|worker| worker.bell.ring());
+    }
+
     fn update_plan(&self, engine: &Engine, transform: &Arc<Transform>) {
         let before = self.plan();
         if before.as_ref().is_some_and(|plan| Arc::ptr_eq(&plan.transform, transform) && plan.guest.is_ok()) {
             return;
         }
-        let unpaused = |spec: &Spec| Spec { paused: false, ..spec.clone() };
-        let reusable = before.as_ref().filter(|plan| unpaused(plan.transform.spec()) == unpaused(transform.spec()));
+        let reusable = before.as_ref().filter(|plan| plan.transform.spec().differs_only_in_pausing(transform.spec()));
         let guest = match reusable.and_then(|plan| plan.guest.clone().ok()) {
             Some(guest) => Ok(guest),
             None => engine
@@ -95,7 +99,7 @@ impl Keeper {
         let running = transform.running_rollout().map(|rollout| rollout.id);
         let candidate =
             before.and_then(|plan| plan.candidate.clone()).filter(|(rollout, _)| Some(rollout.id) == running);
-        *self.plan.lock() = Some(Arc::new(Plan { transform: transform.clone(), guest, candidate }));
+        self.issue(Plan { transform: transform.clone(), guest, candidate });
     }
 
     fn update_candidate(&self, engine: &Engine, transform: &Transform) {
@@ -114,8 +118,7 @@ impl Keeper {
             loaded.as_ref().err().filter(|problem| problem.code == ProblemCode::SecretMissing).map(ToString::to_string);
         *self.trial.lock() = Some(Trial { rollout: rollout.id, cannot_start, ..Trial::default() });
         if let Ok(guest) = loaded {
-            *self.plan.lock() =
-                Some(Arc::new(Plan { candidate: Some((rollout.clone(), Arc::new(guest))), ..(*plan).clone() }));
+            self.issue(Plan { candidate: Some((rollout.clone(), Arc::new(guest))), ..(*plan).clone() });
         }
     }
 

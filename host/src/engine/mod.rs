@@ -45,7 +45,9 @@ pub use guests::{Guest, Guests};
 pub use monitor::{Monitor, Point};
 pub use topics::output_topic;
 
+use crate::catalog::Transform;
 use crate::cluster::{Cluster, HostReport};
+use crate::kafka::{self, Committed, Partition};
 use crate::state::Disk;
 use crate::{clock, threads};
 use keeper::Keeper;
@@ -97,6 +99,7 @@ impl Engine {
         self.cluster.connect()?;
         self.every("reporter", Duration::from_secs(1), Self::publish_report)?;
         self.every("monitor", Duration::from_secs(1), monitor::sample)?;
+        self.every("unowned", Duration::from_secs(1), monitor::unowned_offsets())?;
         self.every("rollouts", Duration::from_millis(500), rollout::judge)?;
         self.every("fencer", Duration::from_millis(250), janitor::fencer())?;
         self.every("sweeper", Duration::from_secs(1), janitor::sweeper())?;
@@ -145,6 +148,16 @@ impl Engine {
 
     fn keepers(&self) -> Vec<Arc<Keeper>> {
         self.keepers.lock().values().cloned().collect()
+    }
+
+    /// The transform's offsets, as Kafka holds them.
+    pub fn committed(
+        &self,
+        transform: &Transform,
+        partitions: &[Partition],
+    ) -> kafka::Result<BTreeMap<Partition, Committed>> {
+        let link = &self.cluster.link;
+        kafka::group_offsets(&link.settings, &link.namespace.group(&transform.name, &transform.id), partitions)
     }
 
     /// This host as it is now.

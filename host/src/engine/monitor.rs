@@ -1,19 +1,23 @@
-//! Probes Kafka once a second: whether it answers, and where the inputs end. Keeps a short history.
+//! Probes Kafka once a second: whether it answers, which topics exist, and where the inputs end.
+//! Keeps a short history.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Engine;
+use super::status::PartitionStatus;
+use super::{Checkpoint, Engine, Resume};
 use crate::catalog::Transform;
 use crate::clock::now_ms;
-use crate::kafka::{self, Admin, Partition, Position};
+use crate::kafka::{self, Admin, Partition, Position, TopicInfo};
 
 const POINT_EVERY_MS: i64 = 1900;
 const MAX_POINTS: usize = 450;
+const LOOK_UP_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
 pub struct Point {
@@ -31,8 +35,10 @@ pub struct Point {
 pub struct Monitor {
     /// By topic, each partition's last stable offset.
     pub(super) ends: Mutex<BTreeMap<String, Vec<Option<i64>>>>,
-    /// By transform id and partition, the last offset reported, for while there is no owner.
-    pub(super) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, i64>>>,
+    /// By transform id and partition, the last offset known, for while no owner reports one.
+    pub(super) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, Option<i64>>>>,
+    /// Every transform's topics; empty if the last request failed.
+    topics: Mutex<BTreeMap<String, TopicInfo>>,
     history: Mutex<BTreeMap<String, VecDeque<Point>>>,
 }
 
@@ -41,13 +47,21 @@ impl Monitor {
         self.history.lock().get(transform_id).map(|points| points.iter().copied().collect()).unwrap_or_default()
     }
 
+    /// Whether the last probe found these topics as `expected`.
+    pub fn saw(&self, names: &[String], expected: &BTreeMap<String, TopicInfo>) -> bool {
+        let topics = self.topics.lock();
+        names.iter().all(|name| topics.get(name) == expected.get(name))
+    }
+
+    fn remember(&self, transform: &Transform, offsets: impl Iterator<Item = (Partition, Option<i64>)>) {
+        self.offsets.lock().entry(transform.id.clone()).or_default().extend(offsets);
+    }
+
     pub fn refresh_ends(&self, admin: &Admin, transforms: &[Arc<Transform>]) -> kafka::Result<()> {
         let inputs: Vec<_> =
             transforms.iter().flat_map(|transform| &transform.spec().inputs).map(String::as_str).collect();
         let found = admin.describe(&inputs)?;
-        let partitions: Vec<_> =
-            found.iter().flat_map(|(topic, info)| Partition::all(topic, info.partitions)).collect();
-        let offsets = admin.offsets(&partitions, Position::StableEnd);
+        let offsets = admin.offsets(&Partition::of_topics(&found), Position::StableEnd);
         let mut ends = self.ends.lock();
         ends.retain(|topic, _| found.contains_key(topic) || !inputs.contains(&&**topic));
         for (topic, info) in &found {
@@ -63,6 +77,10 @@ pub fn sample(engine: &Engine) {
     // The second try goes to another broker, if there is one.
     link.set_health(link.admin.broker_count().or_else(|_| link.admin.broker_count()).map(drop));
     let transforms = engine.cluster.catalog.transforms();
+    if link.health().is_ok() {
+        let found = link.admin.describe(transforms.iter().flat_map(|transform| transform.topics()));
+        *monitor.topics.lock() = found.unwrap_or_default();
+    }
     // One unreadable input must not hide the lag of the others.
     if link.health().is_ok()
         && monitor.refresh_ends(&link.admin, &transforms).is_err_and(|error| error.cause == kafka::Cause::Denied)
@@ -72,15 +90,14 @@ pub fn sample(engine: &Engine) {
     monitor.ends.lock().retain(|topic, _| transforms.iter().any(|transform| transform.spec().inputs.contains(topic)));
 
     let (board, at) = (engine.status_board(), now_ms());
-    let (mut offsets, mut history) = (BTreeMap::new(), monitor.history.lock());
-    history.retain(|id, _| transforms.iter().any(|transform| transform.id == *id));
+    let is_live = |id: &String| transforms.iter().any(|transform| transform.id == *id);
+    monitor.offsets.lock().retain(|id, _| is_live(id));
+    let mut history = monitor.history.lock();
+    history.retain(|id, _| is_live(id));
     for transform in &transforms {
         let status = board.status(transform);
-        let known = status
-            .partitions
-            .iter()
-            .filter_map(|status| Some((Partition::new(&status.topic, status.partition), status.offset?)));
-        offsets.insert(transform.id.clone(), known.collect());
+        let owned = status.partitions.iter().filter(|status| status.host.is_some());
+        monitor.remember(transform, owned.map(|status| (status.place(), status.offset)));
         let points = history.entry(transform.id.clone()).or_default();
         if points.back().is_none_or(|last| at - last.at >= POINT_EVERY_MS) {
             let latency_ms = board.reports(transform).filter_map(|(_, report)| report.latency_ms).max();
@@ -95,5 +112,44 @@ pub fn sample(engine: &Engine) {
             points.drain(..points.len().saturating_sub(MAX_POINTS));
         }
     }
-    *monitor.offsets.lock() = offsets;
+}
+
+/// Asks Kafka for the offsets that no owner reports. A transform that cannot run is the one whose
+/// lag matters most.
+pub fn unowned_offsets() -> impl FnMut(&Engine) {
+    let mut due = BTreeMap::<String, Instant>::new();
+    move |engine| {
+        let (board, before) = (engine.status_board(), std::mem::take(&mut due));
+        for transform in engine.cluster.catalog.transforms() {
+            let partitions = board.partitions(&transform);
+            let unowned: Vec<_> =
+                partitions.iter().filter(|status| status.host.is_none()).map(PartitionStatus::place).collect();
+            if unowned.is_empty() || engine.cluster.link.health().is_err() {
+                continue;
+            }
+            let next = match before.get(&transform.id) {
+                // Most partitions have an owner again by the next round.
+                None => Instant::now(),
+                Some(at) if *at <= Instant::now() && look_up(engine, &transform, &unowned).is_ok() => {
+                    Instant::now() + LOOK_UP_EVERY
+                }
+                Some(at) => *at,
+            };
+            due.insert(transform.id.clone(), next);
+        }
+    }
+}
+
+fn look_up(engine: &Engine, transform: &Transform, partitions: &[Partition]) -> kafka::Result<()> {
+    let committed = engine.committed(transform, partitions)?;
+    let next_offset = |at: &Partition| {
+        let origin = transform.origin(&at.topic, at.number)?;
+        match Checkpoint::resume(committed.get(at), origin, u32::MAX) {
+            Resume::Committed(offset, _) => Some(offset),
+            Resume::Origin(_) => Some(origin.offset),
+            Resume::Wait | Resume::Lost => None,
+        }
+    };
+    engine.monitor.remember(transform, partitions.iter().map(|at| (at.clone(), next_offset(at))));
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use super::Guest;
@@ -16,13 +17,14 @@ use super::topics::Topics;
 use super::transaction::Transaction;
 use super::worker::{End, Post};
 use crate::catalog::{Command, Transform};
+use crate::clock::now_ms;
 use crate::cluster::{Halt, HaltCode, Request};
 use crate::kafka::{Cause, Event, Fetched, Generation, Member, Membership, Reader, Rebalance};
 use crate::pipeline::{Runner, Stamp};
 
 /// Under backlog a transaction grows to this age, or this much state. Otherwise it commits as
 /// soon as the input is drained.
-const MAX_TRANSACTION_AGE: Duration = Duration::from_millis(500);
+const MAX_TRANSACTION_AGE: Duration = Duration::from_secs(1);
 const MAX_STATE_BYTES: usize = 64 << 20;
 /// With more than this waiting at the broker, an empty queue only means that a fetch is under way.
 const BACKLOG_RECORDS: i64 = 2000;
@@ -30,7 +32,8 @@ const FETCH_PATIENCE: Duration = Duration::from_millis(20);
 /// The broker writes a commit's markers after answering it. A transaction that begins sooner is
 /// turned away, and librdkafka then waits a fixed 20 ms.
 const MARKER_PAUSE: Duration = Duration::from_millis(4);
-const IDLE_WAIT: Duration = Duration::from_millis(100);
+/// Whatever is urgent rings the bell. A hundred workers that woke often would cost much of a core.
+const IDLE_WAIT: Duration = Duration::from_secs(1);
 const TEND_EVERY: Duration = Duration::from_millis(10);
 /// librdkafka reads on in a re-created topic, but only after a 500 ms back-off. So a check this
 /// recent shows that no record in the transaction came from one.
@@ -92,6 +95,7 @@ impl<'a> Session<'a> {
         drop(transaction);
         if abandoned {
             post.keeper.meters.aborted(&end);
+            post.worker.left_transaction_open.store(true, SeqCst);
         }
         match &end {
             End::Kafka(error) if error.cause == Cause::Refused => suspicion.arouse(work.records_in + work.timers),
@@ -99,9 +103,7 @@ impl<'a> Session<'a> {
             End::Kafka(_) | End::Renew(_) => {}
             // There may be no next session for a long time, and others would wait for both.
             End::Stop | End::Rejoin(_) | End::Problem(_) => {
-                if abandoned {
-                    let _ = Transaction::fence(post, [1 << 20].into_iter());
-                }
+                post.end_open_transaction();
                 member.leave(LEAVE_TIMEOUT);
             }
         }
@@ -130,7 +132,8 @@ impl<'a> Session<'a> {
             topics: &spec.inputs,
             copartitioned: spec.state,
         };
-        let (member, reader) = (Member::join(&link.settings, &membership)?, Reader::new(&link.settings)?);
+        let member = Member::join(&link.settings, &membership, &post.worker.bell)?;
+        let reader = Reader::new(&link.settings)?.ringing(&post.worker.bell);
         let (lanes, generation, shadow, redrive) = Default::default();
         Ok(Self {
             post,
@@ -152,11 +155,12 @@ impl<'a> Session<'a> {
     }
 
     fn work(&mut self) -> Result<Infallible, End> {
-        let mut tended = Instant::now() - TEND_EVERY;
+        let mut tend_at = Instant::now();
         loop {
-            if tended.elapsed() >= TEND_EVERY {
+            let tending = Instant::now() >= tend_at;
+            if tending {
                 self.tend()?;
-                tended = Instant::now();
+                tend_at = Instant::now() + TEND_EVERY;
             }
             if let Some(redrive) = &mut self.redrive
                 && !redrive.step(&mut processor!(self), &mut self.lanes)?
@@ -164,17 +168,8 @@ impl<'a> Session<'a> {
                 self.redrive = None;
             }
             let busy = self.redrive.is_some() || self.timers_waiting;
-            let pending = self.has_work();
-            let settling = self
-                .lanes
-                .iter()
-                .any(|lane| matches!(lane.phase, Phase::Opening | Phase::Leasing | Phase::Restoring { .. }));
-            let wait = match (busy || pending, settling || self.generation.is_none()) {
-                (true, _) => Duration::ZERO,
-                (false, true) => TEND_EVERY,
-                (false, false) => IDLE_WAIT,
-            };
-            let fed = self.read(wait)? || (pending && !busy && self.is_behind() && self.read(FETCH_PATIENCE)?);
+            let fed = self.read(Duration::ZERO)?
+                || (self.has_work() && !busy && self.is_behind() && self.read(FETCH_PATIENCE)?);
             if self.has_work() {
                 self.transaction.begin()?;
                 if !fed && !busy {
@@ -184,8 +179,25 @@ impl<'a> Session<'a> {
                 } else if self.is_full() {
                     self.commit()?;
                 }
+            } else if !fed && !busy {
+                // A wait comes between two tendings: nothing is left undone, and no ring unanswered.
+                if tending {
+                    self.post.worker.bell.wait(self.idle_wait());
+                }
+                tend_at = Instant::now();
             }
         }
+    }
+
+    /// Until something may need doing that rings no bell.
+    fn idle_wait(&self) -> Duration {
+        let waits = self.lanes.iter().filter_map(|lane| match lane.phase {
+            Phase::Opening | Phase::Leasing | Phase::Restoring { .. } => Some(TEND_EVERY),
+            Phase::Ready => (!self.plan.transform.spec().paused).then_some(10 * TEND_EVERY),
+            Phase::Running => Some(lane.state.as_ref()?.wait_for_wall_timer(now_ms())),
+            Phase::Halted(..) => None,
+        });
+        waits.fold(IDLE_WAIT, Duration::min)
     }
 
     fn has_work(&self) -> bool {
@@ -213,7 +225,7 @@ impl<'a> Session<'a> {
         self.topics.verify(&self.post.engine.cluster.link.admin, TOPIC_CHECK_AGE)?;
         self.transaction.commit(self.post, &mut self.lanes, generation)?;
         self.suspicion.review(self.plan.transform.revision());
-        self.topics.watch(&self.post.engine.cluster.link.admin, &self.plan.transform)
+        self.topics.watch(self.post.engine, &self.plan.transform)
     }
 
     /// Handles the reader's next event, and returns whether there was one.
@@ -301,7 +313,7 @@ impl<'a> Session<'a> {
             self.adopt(plan)?;
         }
         if !self.has_work() {
-            self.topics.watch(&self.post.engine.cluster.link.admin, &self.plan.transform)?;
+            self.topics.watch(self.post.engine, &self.plan.transform)?;
         }
         self.open_lanes()?;
         self.tend_restores()?;

@@ -71,6 +71,12 @@ pub struct PartitionStatus {
     pub halt: Option<Halt>,
 }
 
+impl PartitionStatus {
+    pub fn place(&self) -> Partition {
+        Partition::new(&self.topic, self.partition)
+    }
+}
+
 /// The cluster at one moment.
 pub struct Board<'a> {
     engine: &'a Engine,
@@ -115,7 +121,7 @@ impl Board<'_> {
         total
     }
 
-    fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
+    pub(super) fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
         let mut claims = BTreeMap::new();
         for (host, report) in self.reports(transform) {
             for claim in &report.partitions {
@@ -130,7 +136,7 @@ impl Board<'_> {
             let claimed = claims.range((topic, 0)..=(topic, i32::MAX)).next_back().map_or(0, |((_, last), _)| last + 1);
             for partition in 0..claimed.max(ends.len() as i32) {
                 let (host, claim) = claims.get(&(topic, partition)).copied().unzip();
-                let remembered = || offsets.get(&transform.id)?.get(&Partition::new(topic, partition)).copied();
+                let remembered = || offsets.get(&transform.id)?.get(&Partition::new(topic, partition)).copied()?;
                 let halted = claim.is_some_and(|claim| claim.halt.is_some());
                 let offset = claim.and_then(|claim| claim.offset).or_else(|| remembered().filter(|_| !halted));
                 let end = ends.get(partition as usize).copied().flatten();

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
+use super::Engine;
 use super::worker::End;
 use crate::catalog::{TopicRef, Transform};
 use crate::cluster::{Problem, ProblemCode};
 use crate::kafka::{self, Admin, Cause, TopicInfo};
 use crate::pipeline::OutputTopic;
 
-const WATCH_EVERY: Duration = Duration::from_secs(3);
+const WATCH_EVERY: Duration = Duration::from_secs(2);
 const SETTINGS_CHECK: Duration = Duration::from_secs(30);
 
 pub fn output_topic(admin: &Admin, name: &str, info: &TopicInfo) -> kafka::Result<OutputTopic> {
@@ -50,14 +51,8 @@ impl Topics {
     pub fn read(admin: &Admin, transform: &Transform) -> Result<Self, End> {
         let spec = transform.spec();
         let changelog = transform.changelog.as_ref();
-        let names: Vec<_> = spec
-            .inputs
-            .iter()
-            .chain(spec.written_topics())
-            .chain(changelog.map(|topic| &topic.name))
-            .cloned()
-            .collect();
-        let found = describe(admin, &names)?;
+        let names: Vec<_> = transform.topics().cloned().collect();
+        let found = admin.describe(&names)?;
         if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
             let message = format!(
                 "the input topic {input} does not exist. Create it again and reset the offsets, or take it out of the spec"
@@ -130,7 +125,7 @@ impl Topics {
         }
         let asked = Instant::now();
         // The first try may go to a broker that has just died.
-        let found = describe(admin, &self.names).or_else(|_| describe(admin, &self.names))?;
+        let found = admin.describe(&self.names).or_else(|_| admin.describe(&self.names))?;
         if found != self.found {
             return Err(End::Rejoin("a topic has been deleted, re-created or given more partitions"));
         }
@@ -139,11 +134,15 @@ impl Topics {
     }
 
     /// Call between transactions. With nothing at stake then, it sits out an outage.
-    pub fn watch(&mut self, admin: &Admin, transform: &Transform) -> Result<(), End> {
+    pub fn watch(&mut self, engine: &Engine, transform: &Transform) -> Result<(), End> {
         if self.watched.elapsed() < WATCH_EVERY {
             return Ok(());
         }
-        let watched = self.verify(admin, WATCH_EVERY).and_then(|()| {
+        let admin = &engine.cluster.link.admin;
+        // One request serves every worker of the host. It is only a hint: a commit asks for itself.
+        let unchanged = engine.monitor.saw(&self.names, &self.found);
+        let verified = if unchanged { Ok(()) } else { self.verify(admin, WATCH_EVERY) };
+        let watched = verified.and_then(|()| {
             if self.settings_checked.elapsed() > SETTINGS_CHECK {
                 self.settings_checked = Instant::now();
                 let now = Self::read(admin, transform)?;
@@ -159,8 +158,4 @@ impl Topics {
             other => other,
         }
     }
-}
-
-fn describe(admin: &Admin, names: &[String]) -> kafka::Result<BTreeMap<String, TopicInfo>> {
-    admin.describe(&names.iter().map(String::as_str).collect::<Vec<_>>())
 }

@@ -1,5 +1,6 @@
 //! One worker's transactions: outputs, dead letters, changelog and offsets, all or nothing.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use super::crash_point;
@@ -30,16 +31,13 @@ pub struct Transaction {
 impl Transaction {
     /// Fences this worker's predecessor, and ends its transaction. Offsets read before this
     /// could be older than what that transaction goes on to commit.
-    pub fn fence(post: Post, limits: impl Iterator<Item = usize>) -> kafka::Result<Producer> {
+    pub fn new(post: Post, topics: &Topics) -> kafka::Result<Self> {
         let (smallest_limit, largest_limit) =
-            limits.fold((usize::MAX, 0), |(least, most), limit| (least.min(limit), most.max(limit)));
+            topics.limits().fold((usize::MAX, 0), |(least, most), limit| (least.min(limit), most.max(limit)));
         let options =
             ProducerOptions { transactional_id: Some(&post.worker.transactional_id), smallest_limit, largest_limit };
-        Producer::new(&post.engine.cluster.link.settings, &options)
-    }
-
-    pub fn new(post: Post, topics: &Topics) -> kafka::Result<Self> {
-        let mut producer = Self::fence(post, topics.limits())?;
+        let mut producer = Producer::new(&post.engine.cluster.link.settings, &options)?;
+        post.worker.left_transaction_open.store(false, SeqCst);
         Ok(Self {
             outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect::<Result<_, _>>()?,
             letters: topics.letters.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
@@ -143,7 +141,7 @@ impl Transaction {
         for lane in lanes {
             lane.dirty = false;
             lane.cursors.iter_mut().for_each(|cursor| cursor.committed = Some(cursor.position));
-            if let Some(state) = lane.state.as_mut().filter(|state| state.written_bytes() > 0 || state.has_changes()) {
+            if let Some(state) = lane.state.as_mut().filter(|state| state.has_changes()) {
                 state.apply(Mark { next_offset: lane.state_end, caught_up_ms: now_ms() })?;
             }
         }

@@ -12,9 +12,10 @@ use super::Engine;
 use super::keeper::Keeper;
 use super::session::Session;
 use super::suspicion::Suspicion;
+use crate::bell::Bell;
 use crate::catalog::Refusal;
 use crate::cluster::{PartitionReport, Problem, ProblemCode, WriteError};
-use crate::kafka::{self, Cause};
+use crate::kafka::{self, Cause, Producer};
 use crate::pipeline::RunError;
 use crate::sandbox::Level;
 use crate::{state, threads};
@@ -72,6 +73,10 @@ pub struct Worker {
     /// The same after a restart, so that initialising it ends the predecessor's transaction.
     pub transactional_id: String,
     pub status: Mutex<WorkerStatus>,
+    /// Ends an idle wait: for records, a rebalance, a new plan or a stop.
+    pub bell: Arc<Bell>,
+    /// From a session's abandoning its transaction until the id is next initialised.
+    pub left_transaction_open: AtomicBool,
     stopping: AtomicBool,
     finished: AtomicBool,
 }
@@ -90,6 +95,16 @@ impl Post<'_> {
         tracing::warn!(transform = self.keeper.name, worker = self.worker.index, "{message:?}");
         self.engine.cluster.logs.write(&self.keeper.id, Level::Error, message);
     }
+
+    /// For when no session may follow soon: readers would wait until the broker timed it out.
+    pub fn end_open_transaction(&self) {
+        let Worker { left_transaction_open, transactional_id, .. } = self.worker;
+        if left_transaction_open.load(SeqCst)
+            && Producer::fence(&self.engine.cluster.link.settings, transactional_id).is_ok()
+        {
+            left_transaction_open.store(false, SeqCst);
+        }
+    }
 }
 
 impl Worker {
@@ -101,6 +116,8 @@ impl Worker {
             index,
             transactional_id,
             status: Mutex::default(),
+            bell: Arc::default(),
+            left_transaction_open: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
             finished: AtomicBool::new(false),
         });
@@ -119,6 +136,7 @@ impl Worker {
 
     pub fn stop(&self) {
         self.stopping.store(true, SeqCst);
+        self.bell.ring();
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -148,7 +166,10 @@ fn run(post: Post) {
                 setbacks = 0;
                 continue;
             }
-            End::Problem(problem) => Some(problem),
+            End::Problem(problem) => {
+                post.end_open_transaction();
+                Some(problem)
+            }
             End::Kafka(error) => {
                 tracing::warn!(
                     transform = keeper.name,
@@ -166,7 +187,8 @@ fn run(post: Post) {
         let resume = Instant::now() + Duration::from_millis(25 << setbacks.min(6));
         let superseded = || plan.guest.is_ok() && keeper.plan().is_some_and(|newer| !Arc::ptr_eq(&newer, &plan));
         while Instant::now() < resume && !worker.is_stopping() && !superseded() {
-            std::thread::sleep(Duration::from_millis(25));
+            worker.bell.wait(resume.saturating_duration_since(Instant::now()));
         }
     }
+    post.end_open_transaction();
 }

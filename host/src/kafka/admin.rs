@@ -1,4 +1,8 @@
-//! Topics, their settings and offsets, and other groups' positions.
+//! Topics, with their settings and offsets.
+//!
+//! No request here may be left to librdkafka to route to a group's coordinator. If one times out
+//! before the coordinator is found, librdkafka later uses freed memory; and it dereferences null
+//! when a broker answers ListConsumerGroupOffsets with NOT_COORDINATOR.
 
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
@@ -9,8 +13,8 @@ use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
 use super::client::{Client, MESSAGE_ROOM, Owned, c_string, millis, slice, text};
 use super::error::check;
-use super::partition_list::{PartitionList, read_entry, read_list};
-use super::{Cause, Committed, Error, Partition, Result, Settings};
+use super::partition_list::{PartitionList, read_entry};
+use super::{Cause, Error, Partition, Result, Settings};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -142,7 +146,8 @@ impl Admin {
         }
     }
 
-    fn metadata(&self, all_topics: bool, timeout: Duration) -> Result<(usize, BTreeMap<String, i32>)> {
+    /// The brokers' ids, and the topics' partition counts.
+    fn metadata(&self, all_topics: bool, timeout: Duration) -> Result<(Vec<i32>, BTreeMap<String, i32>)> {
         let mut metadata = std::ptr::null();
         unsafe {
             let code = sys::rd_kafka_metadata(
@@ -155,14 +160,15 @@ impl Admin {
             check(code, "reaching Kafka").map_err(|error| self.client.explain(error))?;
             let topics = slice((*metadata).topics, (*metadata).topic_cnt as usize).unwrap_or_default();
             let topics = topics.iter().map(|topic| (text(topic.topic), topic.partition_cnt)).collect();
-            let brokers = (*metadata).broker_cnt as usize;
+            let brokers = slice((*metadata).brokers, (*metadata).broker_cnt as usize).unwrap_or_default();
+            let brokers = brokers.iter().map(|broker| broker.id).collect();
             sys::rd_kafka_metadata_destroy(metadata);
             Ok((brokers, topics))
         }
     }
 
     pub fn broker_count(&self) -> Result<usize> {
-        Ok(self.metadata(false, READ_TIMEOUT)?.0)
+        Ok(self.metadata(false, READ_TIMEOUT)?.0.len())
     }
 
     /// Every topic, with its partition count.
@@ -171,8 +177,8 @@ impl Admin {
     }
 
     /// Topics that do not exist are left out.
-    pub fn describe(&self, names: &[&str]) -> Result<BTreeMap<String, TopicInfo>> {
-        let mut names = names.iter().map(|name| c_string(name)).collect::<Result<Vec<_>>>()?;
+    pub fn describe(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<BTreeMap<String, TopicInfo>> {
+        let mut names = names.into_iter().map(|name| c_string(name.as_ref())).collect::<Result<Vec<_>>>()?;
         names.sort();
         names.dedup();
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
@@ -205,7 +211,7 @@ impl Admin {
     }
 
     pub fn describe_one(&self, name: &str) -> Result<TopicInfo> {
-        let found = self.describe(&[name])?.remove(name);
+        let found = self.describe([name])?.remove(name);
         found.ok_or_else(|| Error::new(Cause::Missing, format!("the topic {name} does not exist")))
     }
 
@@ -275,11 +281,22 @@ impl Admin {
 
     /// Fails while the group has members.
     pub fn delete_group(&self, group: &str) -> Result<()> {
+        let mut outcome = Err(Error::unavailable("deleting a group: there is no broker"));
+        // All but the coordinator refuse.
+        for broker in self.metadata(false, READ_TIMEOUT)?.0 {
+            outcome = outcome.or_else(|_| self.delete_group_at(broker, group));
+        }
+        outcome
+    }
+
+    fn delete_group_at(&self, broker: i32, group: &str) -> Result<()> {
+        let mut message = [0; MESSAGE_ROOM];
         let (name, doing) = (c_string(group)?, format!("deleting the group {group}"));
         let outcome = unsafe {
             let mut doomed =
                 Owned::new(sys::rd_kafka_DeleteGroup_new(name.as_ptr()), sys::rd_kafka_DeleteGroup_destroy);
             let reply = self.request(RD_KAFKA_ADMIN_OP_DELETEGROUPS, &doing, |handle, options, queue| {
+                sys::rd_kafka_AdminOptions_set_broker(options, broker, message.as_mut_ptr(), MESSAGE_ROOM);
                 sys::rd_kafka_DeleteGroups(handle, &mut doomed.pointer, 1, options, queue);
             })?;
             let groups = items(sys::rd_kafka_DeleteGroups_result_groups, reply.pointer);
@@ -308,8 +325,13 @@ impl Admin {
                 sys::rd_kafka_ListOffsets(handle, list.pointer(), options, queue);
             })?;
             for &info in items(sys::rd_kafka_ListOffsets_result_infos, reply.pointer) {
-                let (partition, found) =
-                    read_entry(&*sys::rd_kafka_ListOffsetsResultInfo_topic_partition(info), DOING)?;
+                let entry = &*sys::rd_kafka_ListOffsetsResultInfo_topic_partition(info);
+                let (partition, found) = read_entry(entry, DOING)?;
+                // librdkafka reports no error when a leader does not answer. Taken for "nothing
+                // that late", which is -1, this would pass over the partition's records.
+                if entry.offset == i64::from(sys::RD_KAFKA_OFFSET_INVALID) {
+                    return Err(Error::unavailable(format!("{DOING}: the leader of {partition} did not answer")));
+                }
                 offsets.extend(found.map(|found| (partition, found.offset)));
             }
         }
@@ -322,28 +344,6 @@ impl Admin {
     pub fn offset(&self, partition: &Partition, position: Position) -> Result<i64> {
         let found = self.offsets(std::slice::from_ref(partition), position)?.remove(partition);
         found.ok_or_else(|| Error::unavailable(format!("{partition} has no such offset")))
-    }
-
-    /// Waits for offsets in open transactions. Partitions with no offset are left out.
-    pub fn group_offsets(&self, group: &str, partitions: &[Partition]) -> Result<BTreeMap<Partition, Committed>> {
-        let (name, doing) = (c_string(group)?, format!("reading the offsets of the group {group}"));
-        let list = PartitionList::of(partitions, sys::RD_KAFKA_OFFSET_INVALID.into())?;
-        let mut offsets = BTreeMap::new();
-        unsafe {
-            let query = sys::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), list.pointer());
-            let mut query = Owned::new(query, sys::rd_kafka_ListConsumerGroupOffsets_destroy);
-            let reply =
-                self.request(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, &doing, |handle, options, queue| {
-                    sys::rd_kafka_AdminOptions_set_require_stable_offsets(options, 1);
-                    sys::rd_kafka_ListConsumerGroupOffsets(handle, &mut query.pointer, 1, options, queue);
-                })?;
-            for &group in items(sys::rd_kafka_ListConsumerGroupOffsets_result_groups, reply.pointer) {
-                Error::read(sys::rd_kafka_group_result_error(group), &doing)?;
-                let entries = read_list(sys::rd_kafka_group_result_partitions(group), &doing)?;
-                offsets.extend(entries.into_iter().filter_map(|(partition, found)| Some((partition, found?))));
-            }
-        }
-        Ok(offsets)
     }
 }
 

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
-
 use std::sync::atomic::AtomicBool;
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
 use super::{Cause, Error, Result};
+use crate::bell::Bell;
 
 /// Room for the messages that librdkafka writes into a caller's buffer.
 pub(super) const MESSAGE_ROOM: usize = 512;
@@ -105,6 +105,7 @@ pub(super) struct Signals {
     pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
     /// Set once a transaction request has timed out or lost its connection.
     pub unanswered: AtomicBool,
+    bell: OnceLock<Arc<Bell>>,
 }
 
 pub(super) struct Client {
@@ -188,6 +189,13 @@ impl Client {
         // SAFETY: a live handle.
         unsafe { Owned::new(sys::rd_kafka_queue_new(self.handle), sys::rd_kafka_queue_destroy) }
     }
+
+    /// Rings whenever `queue`, one of this client's, stops being empty. A client has one bell.
+    pub fn ring_for(&self, queue: &Owned<sys::rd_kafka_queue_t>, bell: &Arc<Bell>) {
+        let bell = Arc::as_ptr(self.signals().bell.get_or_init(|| bell.clone()));
+        // SAFETY: `Signals` keeps the bell for as long as callbacks can run.
+        unsafe { sys::rd_kafka_queue_cb_event_enable(queue.pointer, Some(on_queued), bell.cast_mut().cast()) };
+    }
 }
 
 impl Drop for Client {
@@ -207,6 +215,11 @@ impl Drop for Client {
             let _ = finished.recv_timeout(Duration::from_millis(200));
         }
     }
+}
+
+unsafe extern "C" fn on_queued(_: *mut sys::rd_kafka_t, bell: *mut c_void) {
+    // SAFETY: it is what `ring_for` gave.
+    unsafe { &*bell.cast::<Bell>() }.ring();
 }
 
 unsafe extern "C" fn on_log(_: *const sys::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {

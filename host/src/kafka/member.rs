@@ -12,6 +12,7 @@ use super::client::{Client, Owned, millis, text};
 use super::error::check;
 use super::partition_list::{PartitionList, read_list};
 use super::{Cause, Committed, Error, Partition, Result, SESSION_TIMEOUT, Settings};
+use crate::bell::Bell;
 
 pub struct Membership<'a> {
     pub group: &'a str,
@@ -46,11 +47,13 @@ pub struct Member {
 // SAFETY, for the blocks below: the handle and the queue live as long as `self`, and events are
 // read while their `Owned` is alive.
 impl Member {
-    pub fn join(settings: &Settings, membership: &Membership) -> Result<Self> {
+    /// `bell` rings when there is something to `poll`.
+    pub fn join(settings: &Settings, membership: &Membership, bell: &Arc<Bell>) -> Result<Self> {
         let session_ms = SESSION_TIMEOUT.as_millis().to_string();
         let tuning = [
             ("session.timeout.ms", &*session_ms),
-            ("heartbeat.interval.ms", "500"),
+            // A rebalance is noticed this late, and an idle worker does little else.
+            ("heartbeat.interval.ms", "1000"),
             ("max.poll.interval.ms", "60000"),
             ("coordinator.query.interval.ms", "10000"),
         ];
@@ -72,6 +75,7 @@ impl Member {
             sys::rd_kafka_conf_set_events(conf.0.pointer, sys::RD_KAFKA_EVENT_REBALANCE);
             let client = Client::new(sys::rd_kafka_type_t::RD_KAFKA_CONSUMER, conf)?;
             let queue = Owned::new(sys::rd_kafka_queue_get_consumer(client.handle), sys::rd_kafka_queue_destroy);
+            client.ring_for(&queue, bell);
             let member = Self { queue, client };
             check(sys::rd_kafka_subscribe(member.client.handle, topics.pointer()), "joining the group")?;
             Ok(member)
@@ -81,33 +85,39 @@ impl Member {
     pub fn poll(&self, wait: Duration) -> Result<Option<Rebalance>> {
         self.client.serve(Duration::ZERO);
         self.client.check_fatal()?;
-        unsafe {
-            let event =
-                Owned::new(sys::rd_kafka_queue_poll(self.queue.pointer, millis(wait)), sys::rd_kafka_event_destroy);
-            if event.pointer.is_null() {
-                return Ok(None);
-            }
-            match sys::rd_kafka_event_error(event.pointer) {
-                Code::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
-                    let assigned = read_list(sys::rd_kafka_event_topic_partition_list(event.pointer), "joining")?;
-                    // Before the answer below, because the group cannot move on until it has that.
-                    let generation = self.generation()?;
-                    check(
-                        sys::rd_kafka_assign(self.client.handle, PartitionList::new().pointer()),
-                        "accepting partitions",
-                    )?;
-                    let partitions = assigned.into_iter().map(|(partition, _)| partition).collect();
-                    Ok(Some(Rebalance::Assigned(partitions, generation)))
+        // The bell rings only when the queue stops being empty, so `None` must mean that it is.
+        loop {
+            unsafe {
+                let event =
+                    Owned::new(sys::rd_kafka_queue_poll(self.queue.pointer, millis(wait)), sys::rd_kafka_event_destroy);
+                if event.pointer.is_null() {
+                    return Ok(None);
                 }
-                Code::RD_KAFKA_RESP_ERR__REVOKE_PARTITIONS => {
-                    Ok(Some(Rebalance::Revoked { lost: sys::rd_kafka_assignment_lost(self.client.handle) != 0 }))
-                }
-                code => {
-                    let detail = text(sys::rd_kafka_event_error_string(event.pointer));
-                    let error = Error::with_detail(code, "taking part in the consumer group", &detail);
-                    tracing::debug!("{error}");
-                    // librdkafka retries the others itself.
-                    if matches!(error.cause, Cause::Denied | Cause::Fenced) { Err(error) } else { Ok(None) }
+                match sys::rd_kafka_event_error(event.pointer) {
+                    Code::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
+                        let assigned = read_list(sys::rd_kafka_event_topic_partition_list(event.pointer), "joining")?;
+                        // Before the answer below, because the group cannot move on until it has that.
+                        let generation = self.generation()?;
+                        check(
+                            sys::rd_kafka_assign(self.client.handle, PartitionList::new().pointer()),
+                            "accepting partitions",
+                        )?;
+                        let partitions = assigned.into_iter().map(|(partition, _)| partition).collect();
+                        return Ok(Some(Rebalance::Assigned(partitions, generation)));
+                    }
+                    Code::RD_KAFKA_RESP_ERR__REVOKE_PARTITIONS => {
+                        let lost = sys::rd_kafka_assignment_lost(self.client.handle) != 0;
+                        return Ok(Some(Rebalance::Revoked { lost }));
+                    }
+                    code => {
+                        let detail = text(sys::rd_kafka_event_error_string(event.pointer));
+                        let error = Error::with_detail(code, "taking part in the consumer group", &detail);
+                        tracing::debug!("{error}");
+                        // librdkafka retries the others itself.
+                        if matches!(error.cause, Cause::Denied | Cause::Fenced) {
+                            return Err(error);
+                        }
+                    }
                 }
             }
         }
@@ -136,13 +146,7 @@ impl Member {
     /// Fails while a transaction that holds one of these offsets is open. Partitions with no
     /// offset are left out.
     pub fn committed(&self, partitions: &[Partition], timeout: Duration) -> Result<BTreeMap<Partition, Committed>> {
-        const DOING: &str = "reading committed offsets";
-        let list = PartitionList::of(partitions, sys::RD_KAFKA_OFFSET_INVALID.into())?;
-        unsafe {
-            check(sys::rd_kafka_committed(self.client.handle, list.pointer(), millis(timeout)), DOING)?;
-            let entries = read_list(list.pointer(), DOING)?.into_iter();
-            Ok(entries.filter_map(|(partition, found)| Some((partition, found?))).collect())
-        }
+        committed(&self.client, partitions, timeout)
     }
 
     /// Tells the coordinator, so that the others take over now. Merely dropping a static member
@@ -162,4 +166,30 @@ impl Member {
         let left = deadline.saturating_duration_since(Instant::now());
         let _ = self.committed(&[Partition::new("ichido", 0)], left);
     }
+}
+
+/// As `Member::committed`, without joining the group. Each call makes a client.
+pub fn group_offsets(
+    settings: &Settings,
+    group: &str,
+    partitions: &[Partition],
+) -> Result<BTreeMap<Partition, Committed>> {
+    if partitions.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let fixed = [("group.id", group), ("enable.auto.commit", "false"), ("isolation.level", "read_committed")];
+    let client = Client::new(sys::rd_kafka_type_t::RD_KAFKA_CONSUMER, settings.conf(&[], &fixed)?)?;
+    committed(&client, partitions, Duration::from_secs(5))
+        .map_err(|error| client.explain(Error::new(error.cause, format!("for the group {group}, {error}"))))
+}
+
+fn committed(client: &Client, partitions: &[Partition], timeout: Duration) -> Result<BTreeMap<Partition, Committed>> {
+    const DOING: &str = "reading committed offsets";
+    let list = PartitionList::of(partitions, sys::RD_KAFKA_OFFSET_INVALID.into())?;
+    // SAFETY: the handle and the list are live.
+    let entries = unsafe {
+        check(sys::rd_kafka_committed(client.handle, list.pointer(), millis(timeout)), DOING)?;
+        read_list(list.pointer(), DOING)?
+    };
+    Ok(entries.into_iter().filter_map(|(partition, found)| Some((partition, found?))).collect())
 }

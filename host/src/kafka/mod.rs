@@ -15,7 +15,7 @@ mod settings;
 
 pub use admin::{Admin, NewTopic, Position, TopicInfo};
 pub use error::{Cause, Error, Result};
-pub use member::{Generation, Member, Membership, Rebalance};
+pub use member::{Generation, Member, Membership, Rebalance, group_offsets};
 pub use partition_list::{Committed, Partition};
 pub use producer::{Producer, ProducerOptions, TopicHandle};
 pub use reader::{Event, Fetched, Reader};

@@ -1,12 +1,13 @@
 //! Lists of partitions, to and from librdkafka.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use rdkafka_sys as sys;
 
-use super::Result;
 use super::client::{Owned, c_string, slice, text};
 use super::error::check;
+use super::{Result, TopicInfo};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition {
@@ -21,6 +22,10 @@ impl Partition {
 
     pub fn all(topic: &str, count: i32) -> impl Iterator<Item = Self> {
         (0..count).map(|number| Self::new(topic, number))
+    }
+
+    pub fn of_topics(topics: &BTreeMap<String, TopicInfo>) -> Vec<Self> {
+        topics.iter().flat_map(|(topic, info)| Self::all(topic, info.partitions)).collect()
     }
 
     pub fn is(&self, topic: &str, number: i32) -> bool {

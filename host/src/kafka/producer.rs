@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
-
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -83,6 +82,16 @@ impl Producer {
             })?;
         }
         Ok(producer)
+    }
+
+    /// Ends the open transaction of whoever holds this id, who can then commit no other.
+    pub fn fence(settings: &Settings, transactional_id: &str) -> Result<()> {
+        let options = ProducerOptions {
+            transactional_id: Some(transactional_id),
+            smallest_limit: 1 << 20,
+            largest_limit: 1 << 20,
+        };
+        Self::new(settings, &options).map(drop)
     }
 
     fn learn(&self, topic: *mut sys::rd_kafka_topic_t) -> Result<()> {

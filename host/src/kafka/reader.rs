@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::CStr;
 use std::ops::{ControlFlow, Range};
 use std::ptr::{null, null_mut};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
 use super::client::{Client, Owned, c_string, millis, slice, text};
 use super::{Cause, Error, Partition, Result, Settings};
+use crate::bell::Bell;
 use crate::record::{Header, Record};
 
 const MAX_POLLED: usize = 1024;
+const PREFETCH_RECORDS: usize = 8;
 const SCAN_SILENCE: Duration = Duration::from_secs(15);
 
 type Message = Owned<sys::rd_kafka_message_t>;
@@ -53,7 +56,7 @@ impl Reader {
     pub fn new(settings: &Settings) -> Result<Self> {
         // A partition that is started waits for the fetch in flight, so this is a trade between
         // that delay and the cost of idling.
-        Self::with_fetch_wait(settings, "400")
+        Self::with_fetch_wait(settings, "500")
     }
 
     /// For reading up to a known end, which shows only when a fetch comes back empty.
@@ -87,6 +90,12 @@ impl Reader {
             queue: client.new_queue(),
             client,
         })
+    }
+
+    /// Rings when an event comes after `next` has found none.
+    pub fn ringing(self, bell: &Arc<Bell>) -> Self {
+        self.client.ring_for(&self.queue, bell);
+        self
     }
 
     /// `None` is the earliest offset. Later polls hold nothing from an earlier start.
@@ -140,6 +149,8 @@ impl Reader {
                     .take(max_records.max(1))
                     .take_while(|message| kind(fields(message)) == kind(first));
                 let mut records = Vec::with_capacity(max_records.min(self.polled.len()));
+                let mut ahead = self.polled.iter().skip(PREFETCH_RECORDS);
+                let run = run.inspect(|_| ahead.next().into_iter().for_each(prefetch));
                 let read = run.map(record).try_for_each(|record| record.map(|record| records.push(record)));
                 self.lent = records.len().max(1);
                 match read {
@@ -257,6 +268,21 @@ impl Drop for Reader {
 fn fields(message: &Message) -> &sys::rd_kafka_message_t {
     // SAFETY: only messages that are not null are kept.
     unsafe { &*message.pointer }
+}
+
+/// Another thread decompressed the record long enough ago for it to have left the nearer caches.
+fn prefetch(message: &Message) {
+    const CACHE_LINE: usize = 64;
+    let (start, len) = (fields(message).payload.cast::<i8>(), fields(message).len);
+
+    for line in (0..len.min(1024) + CACHE_LINE).step_by(CACHE_LINE) {
+        let _address = start.wrapping_add(line);
+        // SAFETY: it is only a hint, and may name any address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_address, std::arch::x86_64::_MM_HINT_T0);
+        }
+    }
 }
 
 fn record(message: &Message) -> Result<Record<'_>> {

@@ -17,7 +17,7 @@ const COPY_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:
 pub fn fetch(version: &str) -> Result<PathBuf> {
     ensure!(
         version.starts_with(|c: char| c.is_ascii_digit()) && version.chars().all(|c| c.is_ascii_digit() || c == '.'),
-        "{version:?} is not a Kafka version such as 4.3.2"
+        "{version:?} is not a Kafka version such as 4.2.2"
     );
     let dir = std::path::absolute(dirs::cache()?.join("kafka").join(version))?;
     let libs = dir.join("libs");

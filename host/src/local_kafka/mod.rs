@@ -15,7 +15,8 @@ pub use jars::fetch;
 
 use crate::dirs;
 
-pub const DEFAULT_VERSION: &str = "4.3.2";
+/// Not the newest: 4.3.0 to 4.4.0 drop transaction markers, and so double or lose records (KAFKA-20734).
+pub const DEFAULT_VERSION: &str = "4.2.2";
 pub const DEFAULT_PORT: u16 = 19092;
 const LEAST_JAVA: u32 = 17;
 /// Fixed, so that nodes formatted one by one form a cluster.

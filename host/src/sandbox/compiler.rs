@@ -1,4 +1,4 @@
-//! Turns Wasm into native code, once. Native code is loaded only from this host's own cache.
+//! Has Wasm turned into native code, once, and links it. Native code is loaded only from this host's own cache.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine, Module, Precompiled};
+use wasmtime::{Engine, Module, Precompiled};
 
-use super::wrap::{self, Prepared};
-use super::{component, core_batch, redpanda};
+use super::{codegen, component, core_batch, redpanda};
 use crate::dirs;
 use crate::text::clip;
 
@@ -48,7 +47,6 @@ pub struct Program {
 
 pub struct Compiler {
     engine: Engine,
-    threads: rayon::ThreadPool,
     cache: PathBuf,
     /// Differs between builds whose native code is not interchangeable.
     flavour: String,
@@ -56,10 +54,7 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(cache: PathBuf) -> anyhow::Result<Self> {
-        let mut config = Config::new();
-        config.epoch_interruption(true).wasm_memory64(false).max_wasm_stack(1 << 20);
-        config.wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);
-        let engine = Engine::new(&config)?;
+        let engine = codegen::engine()?;
         let ticked = engine.weak();
         std::thread::Builder::new().name("epoch".into()).spawn(move || {
             while let Some(engine) = ticked.upgrade() {
@@ -67,14 +62,9 @@ impl Compiler {
                 std::thread::sleep(TICK);
             }
         })?;
-        let threads = rayon::ThreadPoolBuilder::new()
-            .thread_name(|_| "compile".into())
-            .stack_size(8 << 20)
-            .start_handler(|_| yield_to_workers())
-            .build()?;
         let mut hasher = DefaultHasher::new();
         (engine.precompile_compatibility_hash(), env!("CARGO_PKG_VERSION")).hash(&mut hasher);
-        Ok(Self { engine, threads, cache, flavour: format!("{:016x}", hasher.finish()) })
+        Ok(Self { engine, cache, flavour: format!("{:016x}", hasher.finish()) })
     }
 
     pub fn sha256(wasm: &[u8]) -> String {
@@ -94,12 +84,7 @@ impl Compiler {
 
     pub fn compile(&self, wasm: &[u8], sha256: &str) -> Result<Program, InvalidModule> {
         let compile = || -> anyhow::Result<Program> {
-            let native = match wrap::prepare(wasm)? {
-                Prepared::Component(component) => {
-                    self.threads.install(|| self.engine.precompile_component(&component))?
-                }
-                Prepared::Core => self.threads.install(|| self.engine.precompile_module(wasm))?,
-            };
+            let native = codegen::generate(wasm)?;
             let program = self.load(&native)?;
             let stored = std::fs::create_dir_all(&self.cache)
                 .and_then(|()| dirs::write_atomically(&self.path(sha256), &[&Sha256::digest(&native), &native]));
@@ -110,7 +95,7 @@ impl Compiler {
         };
         match catch_unwind(AssertUnwindSafe(compile)) {
             Ok(compiled) => compiled.map_err(|error| InvalidModule(clip(&format!("{error:#}"), 2000))),
-            Err(_) => Err(InvalidModule("the compiler failed on it".into())),
+            Err(_) => Err(InvalidModule("its native code cannot be loaded".into())),
         }
     }
 
@@ -148,14 +133,5 @@ impl Compiler {
                 let _ = std::fs::remove_file(&path);
             }
         }
-    }
-}
-
-/// Lowers this thread's priority, so that a large upload does not slow the transforms that run.
-fn yield_to_workers() {
-    // SAFETY: it takes no pointers. Only Linux applies it to one thread.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::nice(5);
     }
 }

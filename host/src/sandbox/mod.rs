@@ -4,6 +4,7 @@
 //! and all three give their results in the batch world's encoding, so one decoder serves them.
 
 mod budget;
+pub mod codegen;
 mod compiler;
 mod component;
 mod context;

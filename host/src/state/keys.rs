@@ -38,14 +38,18 @@ pub struct Timer {
 }
 
 pub fn entry(key: &[u8]) -> Slice {
+    with_entry(key, |key| key.into())
+}
+
+pub fn with_entry<T>(key: &[u8], use_key: impl FnOnce(&[u8]) -> T) -> T {
     // Short keys, the usual kind, are built with no allocation.
     let mut short = [ENTRY; 64];
     match short.get_mut(1..=key.len()) {
         Some(rest) => {
             rest.copy_from_slice(key);
-            short[..=key.len()].into()
+            use_key(&short[..=key.len()])
         }
-        None => [&[ENTRY], key].concat().into(),
+        None => use_key(&[&[ENTRY], key].concat()),
     }
 }
 

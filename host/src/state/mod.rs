@@ -4,6 +4,7 @@
 mod disk;
 mod event_time;
 mod keys;
+mod overlay;
 mod partition;
 
 pub use disk::{Disk, Mark, Store};

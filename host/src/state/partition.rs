@@ -1,20 +1,16 @@
 //! One partition number's state: uncommitted writes in memory, over committed ones on disk.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fjall::Slice;
 
 use super::event_time::{Before, EventTime};
 use super::keys::{self, Clock, Timer};
+use super::overlay::{self, Overlay};
 use super::{Error, Mark, Result, Store};
 
 pub const MAX_KEY_BYTES: usize = 32 * 1024;
-/// Roughly what the overlay and the undo log spend on a write, besides its bytes.
-const WRITE_OVERHEAD: usize = 128;
-
-type Overlay = BTreeMap<Slice, Option<Slice>>;
 
 #[derive(Clone, Copy)]
 pub struct Savepoint(usize);
@@ -30,7 +26,7 @@ pub struct PartitionState {
     store: Option<Arc<Store>>,
     overlay: Overlay,
     undo: Vec<Undo>,
-    /// Since the last commit. It counts undone and repeated writes too, so it bounds the undo log.
+    /// The overlay as last settled, and every write since, undone or repeated. So it bounds the undo log too.
     written_bytes: usize,
     event_time: EventTime,
     event_time_changed: bool,
@@ -49,7 +45,7 @@ impl PartitionState {
     pub fn throwaway(inputs: usize) -> Self {
         Self {
             store: None,
-            overlay: Overlay::new(),
+            overlay: Overlay::default(),
             undo: Vec::new(),
             written_bytes: 0,
             event_time: EventTime::decode(&[], inputs),
@@ -68,7 +64,7 @@ impl PartitionState {
     }
 
     fn write(&mut self, key: Slice, value: Option<Slice>) {
-        self.written_bytes += key.len() + value.as_ref().map_or(0, |value| value.len()) + WRITE_OVERHEAD;
+        self.written_bytes += overlay::cost(&key, &value);
         let before = match (&value, &self.store) {
             (None, None) => self.overlay.remove(&key),
             _ => self.overlay.insert(key.clone(), value),
@@ -81,7 +77,7 @@ impl PartitionState {
         if start >= end {
             return Ok(());
         }
-        let mut written = self.overlay.range::<[u8], _>((Bound::Included(start), Bound::Excluded(end))).peekable();
+        let mut written = self.overlay.range(start, end).peekable();
         for entry in self.store.iter().flat_map(|store| store.range(start, end)) {
             let (key, value) = entry?;
             let mut shadowed = false;
@@ -100,7 +96,7 @@ impl PartitionState {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Slice>> {
-        self.read(&keys::entry(key))
+        keys::with_entry(key, |key| self.read(key))
     }
 
     /// `None` deletes.
@@ -160,6 +156,11 @@ impl PartitionState {
         self.first_due(Clock::Wall, wall_ms)
     }
 
+    /// No wall-time timer falls due sooner.
+    pub fn wait_for_wall_timer(&self, wall_ms: i64) -> Duration {
+        Duration::from_millis(self.no_timer_before[Clock::Wall as usize].saturating_sub(wall_ms).max(0) as u64)
+    }
+
     pub fn event_time(&self) -> Option<i64> {
         self.event_time.now()
     }
@@ -200,6 +201,7 @@ impl PartitionState {
     /// Gives up every savepoint.
     pub fn settle(&mut self) {
         self.undo.clear();
+        self.written_bytes = self.overlay.bytes();
     }
 
     pub fn written_bytes(&self) -> usize {
@@ -215,8 +217,7 @@ impl PartitionState {
         if std::mem::take(&mut self.event_time_changed) {
             self.overlay.insert([keys::EVENT_TIME].into(), Some(self.event_time.encode().into()));
         }
-        let logged = self.overlay.iter().take_while(|(key, _)| key[0] < keys::FIRST_LOCAL);
-        logged.map(|(key, value)| (&**key, value.as_deref()))
+        self.overlay.range(&[], &[keys::FIRST_LOCAL]).map(|(key, value)| (&**key, value.as_deref()))
     }
 
     /// Call only once the transaction has committed: the disk must never hold anything else.
@@ -224,7 +225,7 @@ impl PartitionState {
         self.settle();
         self.written_bytes = 0;
         match &self.store {
-            Some(store) => store.apply(std::mem::take(&mut self.overlay), mark),
+            Some(store) => store.apply(std::mem::take(&mut self.overlay).into_entries(), mark),
             None => Ok(()),
         }
     }
@@ -263,6 +264,8 @@ pub fn committed_entries(store: &Arc<Store>, start: &[u8], visit: impl FnMut(&[u
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -283,6 +286,17 @@ mod tests {
         let first = timers.iter().map(|(key, at)| (*at, key.clone())).min();
         let due = state.first_due(Clock::Wall, 100).unwrap();
         assert_eq!(due.map(|timer| (timer.at, timer.key)), first);
+    }
+
+    #[test]
+    fn rewriting_a_key_does_not_fill_the_transaction() {
+        let mut state = PartitionState::throwaway(1);
+        state.put(b"key", Some(b"1"));
+        let once = state.written_bytes();
+        state.put(b"key", Some(b"2"));
+        assert_eq!(state.written_bytes(), 2 * once, "the undo log holds the first");
+        state.settle();
+        assert_eq!(state.written_bytes(), once);
     }
 
     proptest! {
