@@ -16,7 +16,8 @@ import (
 	"ichido/tests/harness"
 )
 
-const kafkaVersion = "4.3.2"
+// streamsVersion is also in streams/pom.xml.
+const kafkaVersion, streamsVersion = "4.2.2", "4.4.0"
 
 type broker struct {
 	*process

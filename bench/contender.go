@@ -52,6 +52,7 @@ func (j job) deadLetters() string { return j.id + "-dead" }
 type running struct {
 	*process
 	group string
+	api   *harness.API // only Ichido has one
 }
 
 // newID is unique over the life of a kept directory.
@@ -88,7 +89,7 @@ func (b *bench) start(c contender, j job) (running, error) {
 		command = b.streamsCommand(c, j)
 	}
 	p := &harness.Process{Path: command[0], Args: command[1:], LogPath: filepath.Join(b.scratch(), j.id+".log")}
-	return running{&process{p, string(c)}, j.id}, p.Start()
+	return running{process: &process{p, string(c)}, group: j.id}, p.Start()
 }
 
 func (b *bench) streamsCommand(c contender, j job) []string {
@@ -105,6 +106,10 @@ func (b *bench) streamsCommand(c contender, j job) []string {
 func buildStreams(ctx context.Context) error {
 	if _, err := os.Stat("streams/pom.xml"); err != nil {
 		return fmt.Errorf("run the benchmark in bench/: %w", err)
+	}
+	// Jars of another version would otherwise stay on the class path.
+	if err := os.RemoveAll("streams/target"); err != nil {
+		return err
 	}
 	maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", "streams/pom.xml", "compile")
 	if output, err := maven.CombinedOutput(); err != nil {

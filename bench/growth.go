@@ -70,7 +70,7 @@ func (b *bench) idle(ctx context.Context) (measurement, error) {
 		}
 	}
 	for i, j := range jobs {
-		if _, err := b.awaitRecords(ctx, running{h.process, groups[i]}, j, 1); err != nil {
+		if _, err := b.awaitRecords(ctx, h.running(groups[i]), j, 1); err != nil {
 			return measurement{}, err
 		}
 	}
@@ -130,7 +130,7 @@ func (b *bench) state(ctx context.Context, keys int64) (measurement, error) {
 		return m, err
 	}
 	defer h.Kill()
-	resumed, err := b.awaitRecords(ctx, running{h.process, r.group}, j, end)
+	resumed, err := b.awaitRecords(ctx, h.running(r.group), j, end)
 	if err != nil {
 		return m, err
 	}

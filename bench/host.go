@@ -32,8 +32,10 @@ func (b *bench) startIchido(j job) (running, error) {
 	if err != nil {
 		h.Kill()
 	}
-	return running{h.process, group}, err
+	return h.running(group), err
 }
+
+func (h *host) running(group string) running { return running{h.process, group, h.api} }
 
 func (h *host) upload(w workload) error {
 	module, err := harness.Guest(string(w))
@@ -43,8 +45,8 @@ func (h *host) upload(w workload) error {
 	return err
 }
 
-// deploy sets nothing that the job does not need, and gives the transform's consumer group.
-func (h *host) deploy(j job) (string, error) {
+// specFor sets nothing that the job does not need.
+func specFor(j job) harness.Spec {
 	spec := harness.Spec{Module: string(j.workload), Inputs: []string{j.topic}, Outputs: []string{j.output()}}
 	switch j.workload {
 	case mask:
@@ -55,6 +57,11 @@ func (h *host) deploy(j job) (string, error) {
 	if j.input.brokenPercent > 0 {
 		spec.OnError, spec.DeadLetterTopic = "dead-letter", j.deadLetters()
 	}
-	transform, err := h.api.Put(j.id, spec)
+	return spec
+}
+
+// deploy gives the transform's consumer group.
+func (h *host) deploy(j job) (string, error) {
+	transform, err := h.api.Put(j.id, specFor(j))
 	return transform.Status.Group, err
 }

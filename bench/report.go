@@ -75,6 +75,8 @@ var tables = []table{
 		[]column{rateColumn, cpuColumn, coresColumn, brokerColumn, peakColumn, warmColumn, jitColumn, windowColumn}},
 	{"Latency at 10,000 records a second", "Workload", []row{{"latency", "JSON"}},
 		[]column{{"p50 ms", p50Ms}, p99Column, {"Worst ms", maxMs}, coresColumn, brokerColumn, warmColumn, jitColumn, windowColumn}},
+	{"Latency while the version is swapped every second", "Workload", []row{{"swaps-json", "JSON"}, {"swaps-counter", "Counter"}},
+		[]column{{"p50 ms", p50Ms}, p99Column, {"Worst ms", maxMs}, windowColumn}},
 	{"Other inputs", "Input", []row{
 		{"values-100b", "100-byte values"}, {"values-100kb", "100 KB values"},
 		{"partitions-6", "6 partitions"}, {"partitions-60", "60 partitions"},

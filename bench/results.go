@@ -179,8 +179,8 @@ func describeMachine() (string, error) {
 	}
 	processor, _ := readField("/proc/cpuinfo", "model name")
 	javaWords := strings.Fields(string(java))
-	return fmt.Sprintf("%d cores (%s), %.0f GiB, Linux, %s, Kafka and Kafka Streams %s", runtime.NumCPU(),
-		cmp.Or(processor, runtime.GOARCH), memory/1024, strings.Join(javaWords[:min(2, len(javaWords))], " "), kafkaVersion), nil
+	return fmt.Sprintf("%d cores (%s), %.0f GiB, Linux, %s, Kafka %s, Kafka Streams %s", runtime.NumCPU(),
+		cmp.Or(processor, runtime.GOARCH), memory/1024, strings.Join(javaWords[:min(2, len(javaWords))], " "), kafkaVersion, streamsVersion), nil
 }
 
 // number keeps three significant digits, which is as many as the runs can bear.

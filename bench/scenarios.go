@@ -53,6 +53,9 @@ func (b *bench) scenarios() []scenario {
 	state := func(name string, keys int64) trial {
 		return trial{name, ichido, func(ctx context.Context) (measurement, error) { return b.state(ctx, keys) }}
 	}
+	swaps := func(name string, w workload) trial {
+		return trial{name, ichido, func(ctx context.Context) (measurement, error) { return b.swaps(ctx, w) }}
+	}
 	usual, half := b.usualInput(), b.records/2
 	broken := newInput(half, usualPartitions, usualValueBytes)
 	broken.brokenPercent = 10
@@ -79,6 +82,7 @@ func (b *bench) scenarios() []scenario {
 			throughput("dead-letters-0", mask, usual, ichido),
 			throughput("dead-letters-10", mask, broken, ichido),
 		)},
+		{"swaps", "growth", []trial{swaps("swaps-json", mask), swaps("swaps-counter", counter)}},
 		{"idle", "growth", []trial{{"idle", ichido, b.idle}}},
 		{"state", "growth", []trial{state("state-small", keys/100), state("state-large", keys)}},
 		{"soak", "soak", []trial{{"soak", ichido, b.soak}}},

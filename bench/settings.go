@@ -17,7 +17,7 @@ ICHIDO_BIN, FLOOR_BIN and ICHIDO_GUESTS name release builds of the host and of t
 folder with identity.wasm, mask.wasm and counter.wasm. "cargo xtask bench" builds and sets them.
 
 Scenarios:  compare = identity, json, counter, latency
-            growth  = backlog, values, partitions, dead-letters, idle, state
+            growth  = backlog, values, partitions, dead-letters, swaps, idle, state
             soak
 
 `
@@ -34,8 +34,9 @@ type settings struct {
 
 	compareRounds, growthRounds int
 	// budget, unless 0, stops rounds after the first from starting if they would end after it.
-	budget                                         time.Duration
-	warmUpLimit, window, latencyWindow, soakLength time.Duration
+	budget                            time.Duration
+	warmUpLimit, brokerWarmUpLimit    time.Duration
+	window, latencyWindow, soakLength time.Duration
 }
 
 func readSettings() (settings, error) {
@@ -46,7 +47,7 @@ func readSettings() (settings, error) {
 			return nil
 		}
 	}
-	flag.BoolVar(&s.quick, "quick", false, "shorter runs, and only as many rounds as fit in 8 minutes")
+	flag.BoolVar(&s.quick, "quick", false, "shorter runs, and only as many rounds as fit in 9 minutes")
 	flag.StringVar(&s.jsonFile, "json", "", "write the ratios and every run's figures to `FILE`")
 	flag.Func("only", "run these `SCENARIOS`, separated by commas (default compare)", list(&s.only))
 	flag.Func("contenders", fmt.Sprintf("run only these `NAMES` of %s", contenders), list(&s.contenders))
@@ -66,10 +67,11 @@ func readSettings() (settings, error) {
 	if s.quick {
 		s.records, s.compareRounds, s.growthRounds = cmp.Or(s.records, 16_000_000), 3, 1
 		s.warmUpLimit, s.window, s.latencyWindow = 25*time.Second, 5*time.Second, 10*time.Second
-		s.budget = 460 * time.Second
+		s.budget, s.brokerWarmUpLimit = 540*time.Second, 70*time.Second
 	} else {
 		s.records, s.compareRounds, s.growthRounds = cmp.Or(s.records, 40_000_000), 5, 3
 		s.warmUpLimit, s.window, s.latencyWindow = time.Minute, 20*time.Second, 30*time.Second
+		s.brokerWarmUpLimit = 3 * time.Minute
 	}
 	if *rounds > 0 {
 		s.compareRounds, s.growthRounds, s.budget = *rounds, *rounds, 0

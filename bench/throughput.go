@@ -127,15 +127,41 @@ func (b *bench) wholeBacklog(ctx context.Context, r running, j job) (measurement
 	return m, nil
 }
 
-// warmBroker spares the first contender a broker that has never served a transaction.
+// warmBroker has the broker serve copiers until its own JIT compiler is nearly at rest. Cold, it
+// spends up to three times as much on a record, and on few cores the first contender would pay.
 func (b *bench) warmBroker(ctx context.Context) error {
-	const length = 5 * time.Second
-	_, err := b.checked(ctx, floor, identity, b.usualInput(), func(ctx context.Context, r running, j job) (measurement, error) {
-		first, err := b.nextCommit(ctx, r, j, 0)
-		for latest := first; err == nil && latest.at.Sub(first.at) < length && latest.records < j.input.records(); {
-			latest, err = b.nextCommit(ctx, r, j, latest.records)
+	for began := time.Now(); time.Since(began) < b.brokerWarmUpLimit; {
+		busiest := 0.0
+		for _, c := range []contender{ichido, floor} {
+			compiling, err := b.exerciseBroker(ctx, c)
+			if err := errors.Join(err, b.tidy(ctx)); err != nil {
+				return err
+			}
+			busiest = max(busiest, compiling)
 		}
-		return measurement{Figures: map[figure]float64{}}, err
-	})
-	return errors.Join(err, b.tidy(ctx))
+		fmt.Printf("warming the broker: its JIT compiler took up to %.2f cores\n", busiest)
+		if busiest < quietBrokerJITCores {
+			break
+		}
+	}
+	return nil
+}
+
+// exerciseBroker returns the cores that the broker spent compiling.
+func (b *bench) exerciseBroker(ctx context.Context, c contender) (float64, error) {
+	const length = 8 * time.Second
+	j, err := b.preloadedJob(ctx, identity, b.usualInput())
+	if err != nil {
+		return 0, err
+	}
+	r, err := b.start(c, j)
+	if err != nil {
+		return 0, err
+	}
+	defer r.stop()
+	began, before := time.Now(), jitSeconds(b.broker.threadSeconds())
+	for latest := (commit{}); err == nil && time.Since(began) < length && latest.records < j.input.records(); {
+		latest, err = b.nextCommit(ctx, r, j, latest.records)
+	}
+	return (jitSeconds(b.broker.threadSeconds()) - before) / time.Since(began).Seconds(), err
 }

@@ -23,8 +23,10 @@ func (b *bench) usage(p *process) (usage, error) {
 }
 
 // jit is the part of own that a JVM spent compiling; 0 for any other process.
-func (u usage) jit() (seconds float64) {
-	for name, used := range u.threads {
+func (u usage) jit() float64 { return jitSeconds(u.threads) }
+
+func jitSeconds(threads map[string]float64) (seconds float64) {
+	for name, used := range threads {
 		if strings.Contains(name, " CompilerThre") {
 			seconds += used
 		}
@@ -56,9 +58,10 @@ func (u usage) since(before usage) measurement {
 }
 
 const (
-	warmUpStep    = 2 * time.Second
-	leastJVMWarm  = 10 * time.Second
-	quietJITCores = 0.1
+	warmUpStep          = 2 * time.Second
+	leastJVMWarm        = 10 * time.Second
+	quietJITCores       = 0.1
+	quietBrokerJITCores = 0.03
 )
 
 // A warmUp lasts until the contender has worked for a whole step with its JIT compiler, if it has
