@@ -71,7 +71,7 @@ func (b *broker) createTopics(ctx context.Context, partitions int, topics ...str
 	}
 	return b.await(ctx, "leaders for "+topics[0], func() error {
 		ends, err := b.admin.ListEndOffsets(ctx, topics...)
-		return errors.Join(err, ends.Error(), notYet(len(ends) == len(topics)))
+		return errors.Join(err, ends.Error(), harness.Unless(len(ends) == len(topics)))
 	})
 }
 
@@ -185,7 +185,7 @@ func (b *broker) readToEnd(ctx context.Context, topic string, visit func(*kgo.Re
 				unread[partition] = end.Offset
 			}
 		}
-		return errors.Join(err, err2, ends.Error(), stable.Error(), notYet(settled))
+		return errors.Join(err, err2, ends.Error(), stable.Error(), harness.Unless(settled))
 	})
 	if err != nil {
 		return err

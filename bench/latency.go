@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
 )
 
 // sendEvery makes 10,000 records a second.
@@ -88,7 +90,7 @@ func (f *flow) run(ctx context.Context, b *broker, observe func(context.Context,
 		producer.Produce(ctx, generator.record(f.job.topic, f.job.input.nth(f.sent)), report)
 		f.sent++
 	}
-	allArrived := func() error { return notYet(f.received.Load() >= f.sent) }
+	allArrived := func() error { return harness.Unless(f.received.Load() >= f.sent) }
 	for f.sent < f.primers {
 		send()
 	}

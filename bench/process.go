@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,14 +52,6 @@ func (p *process) outlive(ctx context.Context, wait time.Duration) error {
 		return fmt.Errorf("%s exited; its log ends:\n%s", p.name, p.LogTail(20))
 	}
 	return nil
-}
-
-// notYet is for await, when a condition has nothing more to say.
-func notYet(holds bool) error {
-	if holds {
-		return nil
-	}
-	return errors.New("timed out")
 }
 
 // secondsPerTick is the unit of the CPU times in /proc.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"ichido/tests/harness"
 )
 
 const (
@@ -29,7 +31,7 @@ func (b *bench) nextCommit(ctx context.Context, r running, j job, after int64) (
 		for _, offset := range offsets {
 			c.records += offset
 		}
-		return errors.Join(err, notYet(c.records > after))
+		return errors.Join(err, harness.Unless(c.records > after))
 	})
 	if err == nil {
 		c.usage, err = b.usage(r.process)

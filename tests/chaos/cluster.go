@@ -2,15 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"ichido/tests/chaos/proxy"
 	"ichido/tests/harness"
+	"ichido/tests/proxy"
 )
 
 // cluster is three brokers. Hosts reach them through the proxy; the load and the reader, directly.
@@ -24,9 +22,8 @@ type cluster struct {
 
 func startCluster(dir string) (*cluster, error) {
 	c := &cluster{dir: dir, proxy: proxy.New()}
-	var proxied []string
-	var listenErr error
-	kafka, err := harness.NewKafka(harness.KafkaOptions{
+	var err error
+	c.Kafka, c.proxied, err = c.proxy.NewKafka(harness.KafkaOptions{
 		Dir: dir, Nodes: 3, Heap: "512m",
 		Settings: map[string]string{
 			// Kafka's own defaults, which `ichido kafka` shortens.
@@ -35,25 +32,12 @@ func startCluster(dir string) (*cluster, error) {
 			// One coordinator of each kind on every broker.
 			"offsets.topic.num.partitions":         "3",
 			"transaction.state.log.num.partitions": "3",
-			"listener.security.protocol.map":       "PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT",
-		},
-		PerNode: func(b *harness.Broker) map[string]string {
-			port, portErr := harness.FreePort()
-			front, proxyErr := c.proxy.Forward(harness.Loopback(port))
-			listenErr = errors.Join(listenErr, portErr, proxyErr)
-			proxied = append(proxied, front)
-			return map[string]string{
-				"listeners": fmt.Sprintf("PLAINTEXT://%s,PROXIED://%s,CONTROLLER://%s",
-					b.Addr, harness.Loopback(port), harness.Loopback(b.ControllerPort)),
-				"advertised.listeners": fmt.Sprintf("PLAINTEXT://%s,PROXIED://%s", b.Addr, front),
-			}
 		},
 	})
-	if err = errors.Join(err, listenErr); err != nil {
+	if err != nil {
 		c.proxy.Close()
 		return nil, err
 	}
-	c.Kafka, c.proxied = kafka, strings.Join(proxied, ",")
 	for _, b := range c.Brokers {
 		// Brokers here are short-lived and share few cores: the optimising compiler would never pay off.
 		b.Env = []string{"JAVA_TOOL_OPTIONS=" + os.Getenv("JAVA_TOOL_OPTIONS") + " -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m"}

@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"ichido/tests/chaos/checker"
-	"ichido/tests/chaos/proxy"
 	"ichido/tests/harness"
+	"ichido/tests/proxy"
 )
 
 // These are the controls: programs that do split's job in well-known wrong ways, and must be caught.

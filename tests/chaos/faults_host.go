@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"ichido/tests/chaos/proxy"
 	"ichido/tests/harness"
+	"ichido/tests/proxy"
 )
 
 var transactionSteps = []kmsg.Key{kmsg.Produce, kmsg.TxnOffsetCommit, kmsg.EndTxn}

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"ichido/tests/chaos/proxy"
+	"ichido/tests/proxy"
 )
 
 func anyTransform(dice *rand.Rand) transform { return transforms[dice.IntN(len(transforms))] }

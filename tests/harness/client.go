@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // AnyPartition, as a record's Partition, has it placed as Java's client would.
@@ -56,7 +57,7 @@ func patient() (context.Context, context.CancelFunc) {
 }
 
 // CreateTopic creates a topic with the broker's default replication and settings given as
-// name=value, and waits until every partition has a leader.
+// name=value, and waits until it can be used.
 func (c *Client) CreateTopic(topic string, partitions int, settings ...string) error {
 	ctx, cancel := patient()
 	defer cancel()
@@ -68,7 +69,7 @@ func (c *Client) CreateTopic(topic string, partitions int, settings ...string) e
 	if _, err := c.Admin.CreateTopic(ctx, int32(partitions), -1, configs, topic); err != nil {
 		return fmt.Errorf("creating %s: %w", topic, err)
 	}
-	return c.waitForLeaders(topic, partitions)
+	return c.WaitForTopic(topic, partitions)
 }
 
 // GrowTopic raises a topic's partition count.
@@ -80,16 +81,30 @@ func (c *Client) GrowTopic(topic string, partitions int) error {
 		return fmt.Errorf("growing %s: %w", topic, err)
 	}
 	c.Raw.PurgeTopicsFromClient(topic)
-	return c.waitForLeaders(topic, partitions)
+	return c.WaitForTopic(topic, partitions)
 }
 
-func (c *Client) waitForLeaders(topic string, partitions int) error {
+// WaitForTopic waits until every partition has a leader, and every broker knows of them all. Brokers
+// learn of a topic one by one, and a host may ask any of them.
+func (c *Client) WaitForTopic(topic string, partitions int) error {
+	ctx, cancel := patient()
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	return Wait(Patience, "the leaders of "+topic, func() error {
-		ends, err := c.EndOffsets(topic)
-		if err == nil && len(ends) != partitions {
-			err = fmt.Errorf("it has %d partitions", len(ends))
+		if ends, err := c.EndOffsets(topic); err != nil || len(ends) != partitions {
+			return errors.Join(err, fmt.Errorf("%d partitions have one", len(ends)))
 		}
-		return err
+		for _, broker := range c.Raw.DiscoveredBrokers() {
+			known, err := request.RequestWith(ctx, broker)
+			if err != nil {
+				return err
+			}
+			if count := len(known.Topics[0].Partitions); count != partitions {
+				return fmt.Errorf("a broker knows of %d partitions", count)
+			}
+		}
+		return nil
 	})
 }
 

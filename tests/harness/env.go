@@ -101,6 +101,14 @@ type hopeless struct{ error }
 // GiveUp marks an error that ends a Wait at once.
 func GiveUp(err error) error { return hopeless{err} }
 
+// Unless is for a Wait on a condition that has nothing more to say.
+func Unless(holds bool) error {
+	if holds {
+		return nil
+	}
+	return errors.New("it is not so yet")
+}
+
 // Wait calls check until it returns nil. Past the time-out, it returns check's last complaint.
 func Wait(timeout time.Duration, what string, check func() error) error {
 	deadline := time.Now().Add(timeout)

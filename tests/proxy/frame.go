@@ -45,11 +45,9 @@ func parseRequest(frame []byte) request {
 	default:
 		return r
 	}
-	body.NullableString() // the client id
 	// All four start with the transactional id.
 	var id *string
-	if r.emptyReply().IsFlexible() {
-		kmsg.SkipTags(&body)
+	if body = r.body(); r.emptyReply().IsFlexible() {
 		id = body.CompactNullableString()
 	} else {
 		id = body.NullableString()
@@ -58,6 +56,22 @@ func parseRequest(frame []byte) request {
 		r.transactionalID = *id
 	}
 	return r
+}
+
+// body is what follows the header.
+func (r request) body() kbin.Reader {
+	body := kbin.Reader{Src: r.frame[12:]}
+	body.NullableString() // the client id
+	if r.emptyReply().IsFlexible() {
+		kmsg.SkipTags(&body)
+	}
+	return body
+}
+
+func (r request) decode() (kmsg.Request, error) {
+	decoded := r.key.Request()
+	decoded.SetVersion(r.version)
+	return decoded, decoded.ReadFrom(r.body().Src)
 }
 
 func (r request) emptyReply() kmsg.Response {
