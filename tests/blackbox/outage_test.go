@@ -98,41 +98,55 @@ func TestHostOutlivesALateGroupCoordinator(t *testing.T) {
 	})
 }
 
-// A broker with KAFKA-20734 never writes the abort marker, and the next commit takes in the aborted
-// record. So this also guards the choice of the default Kafka release. It runs alone, since it starts three brokers.
-func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
+// threeBrokers is for tests that run alone, since it is heavy.
+func threeBrokers(t *testing.T) (*harness.Kafka, *world) {
 	kafka := ownKafka(t, harness.KafkaOptions{Nodes: 3, Heap: "256m"})
 	noError(t, kafka.Start())
 	noError(t, kafka.WaitReady())
-	w := worldOn(t, kafka.Bootstrap())
+	return kafka, worldOn(t, kafka.Bootstrap())
+}
+
+// unreplicatedTopic creates a topic with one partition and one replica. The function that it returns
+// kills that replica's broker, and waits until the partition has no leader.
+func (w *world) unreplicatedTopic(kafka *harness.Kafka) (topic string, killLeader func()) {
+	topic = w.name("one-replica")
+	_, err := w.kafka.Admin.CreateTopic(w.t.Context(), 1, 1, map[string]*string{"min.insync.replicas": new("1")}, topic)
+	noError(w.t, err)
+	noError(w.t, w.kafka.WaitForTopic(topic, 1))
+	leader := func() int32 {
+		topics, _ := w.kafka.Admin.ListTopics(w.t.Context(), topic)
+		return topics[topic].Partitions[0].Leader
+	}
+	broker := kafka.Brokers[leader()-1]
+	return topic, func() {
+		broker.Kill()
+		waitUntil(w.t, topic+" to have no leader", func() error { return harness.Unless(leader() == -1) })
+	}
+}
+
+// A broker with KAFKA-20734 never writes the abort marker, and the next commit takes in the aborted
+// record. So this also guards the choice of the default Kafka release.
+func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
+	kafka, w := threeBrokers(t)
 	host := w.newHost(harness.HostOptions{Env: []string{"ICHIDO_CRASH_AT=after-produce"}})
 	noError(t, host.Restart())
 	spec := w.pipe("t", "identity", 1)
-	out := w.name("one-replica")
+	out, killLeader := w.unreplicatedTopic(kafka)
 	spec.Outputs = []string{out}
-	_, err := w.kafka.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"min.insync.replicas": new("1")}, out)
-	noError(t, err)
-	leaderOfOutput := func() int32 {
-		topics, _ := w.kafka.Admin.ListTopics(t.Context(), out)
-		return topics[out].Partitions[0].Leader
-	}
-	waitUntil(t, "the output to have a leader", func() error { return unless(leaderOfOutput() > 0) })
-	leader := kafka.Brokers[leaderOfOutput()-1]
 	id := w.deploy("t", spec).Status.Group + "." + hostID(t, host) + ".0"
 
 	w.send(spec.Inputs[0], "once")
-	_, err = host.WaitExit(harness.Patience)
+	_, err := host.WaitExit(harness.Patience)
 	noError(t, err)
-	leader.Kill()
-	waitUntil(t, "the output to have no leader", func() error { return unless(leaderOfOutput() == -1) })
+	killLeader()
 	waitUntil(t, "the transaction to time out", func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		found, err := w.kafka.Admin.DescribeTransactions(ctx, id)
-		return errors.Join(err, unless(strings.HasSuffix(found[id].State, "Abort")))
+		return errors.Join(err, harness.Unless(strings.HasSuffix(found[id].State, "Abort")))
 	})
 
-	noError(t, leader.Start())
+	noError(t, kafka.Start())
 	noError(t, kafka.WaitReady())
 	host.Env = nil
 	noError(t, host.Restart())
@@ -140,9 +154,30 @@ func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
 	w.wantValues(out, "once")
 }
 
-func unless(done bool) error {
-	if done {
-		return nil
-	}
-	return errors.New("not yet")
+func TestInputWithNoLeaderHidesOnlyItsOwnLag(t *testing.T) {
+	kafka, w := threeBrokers(t)
+	w.startHost()
+	spec := w.pipe("t", "identity", 1)
+	stranded, killLeader := w.unreplicatedTopic(kafka)
+	spec.Inputs = append(spec.Inputs, stranded)
+	w.deploy("t", spec)
+	w.send(stranded, "before")
+	w.drain("t")
+
+	killLeader()
+	w.send(spec.Inputs[0], "meanwhile")
+	w.waitFor("t", "to know the end of only the input that has a leader", func(t harness.Transform) bool {
+		known := map[string]bool{}
+		for _, p := range t.Status.Partitions {
+			known[p.Topic] = p.End != nil && *p.End == 1
+		}
+		return known[spec.Inputs[0]] && !known[stranded] && t.Status.Lag == nil
+	})
+	w.waitRecords(spec.Outputs[0], 2)
+
+	noError(t, kafka.Start())
+	noError(t, kafka.WaitReady())
+	w.send(stranded, "after")
+	w.drain("t")
+	w.wantValues(spec.Outputs[0], "before", "meanwhile", "after")
 }

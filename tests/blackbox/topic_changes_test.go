@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -72,6 +74,31 @@ func TestAddedPartitionsAreReadFromTheirBeginning(t *testing.T) {
 	noError(t, w.host.Restart())
 	w.drain("t")
 	w.wantValues(out, "added while running", "added while stopped")
+}
+
+// The client joins again by itself when an input grows. An assignment that was still waiting would
+// then commit under a generation in which its partitions may be another's.
+func TestAssignmentOvertakenByAGrowingInputIsRefused(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	noError(t, w.newHost(harness.HostOptions{
+		Env:   []string{"ICHIDO_LINGER_AT=after-join"},
+		Flags: []string{"-X", "topic.metadata.refresh.interval.ms=100"},
+	}).Restart())
+	spec := w.pipe("t", "identity", 1)
+	in, partitions := spec.Inputs[0], 1
+	w.send(in, "first")
+	w.put("t", spec)
+	waitUntil(t, "an assignment to be refused", func() error {
+		partitions++
+		noError(t, w.kafka.GrowTopic(in, partitions))
+		return harness.Unless(strings.Contains(w.host.Log(), "the group moved on before its assignment was taken"))
+	})
+	w.produce(in, onPartition(int32(partitions-1), "last")...)
+	w.drain("t")
+	outputs := valuesOf(w.read(spec.Outputs[0]))
+	slices.Sort(outputs)
+	wantList(t, "the outputs", outputs, []string{"first", "last"})
 }
 
 func TestInputDeletedThenRecreated(t *testing.T) {

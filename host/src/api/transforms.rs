@@ -72,7 +72,7 @@ fn with_live_tally(board: &Board, transform: &Transform, rollout: &Rollout) -> R
 /// With the inputs' ends read afresh, so that a lag of 0 covers what the caller has just produced.
 fn views(engine: &Engine, transforms: &[Arc<Transform>]) -> Vec<TransformView> {
     if engine.cluster.link.health().is_ok() {
-        let _ = engine.monitor.refresh_ends(&engine.cluster.link.admin, transforms);
+        engine.monitor.refresh_ends(&engine.cluster.link.admin, transforms);
     }
     let board = engine.status_board();
     let view = |transform: &Arc<Transform>| TransformView {

@@ -1,7 +1,20 @@
-//! Lets a test kill the host at a named point of the commit. Release builds have none of this.
+//! Lets a test kill the host, or hold up a worker, at a named point of the commit. Release builds
+//! have none of this.
 
 #[cfg(not(debug_assertions))]
 pub fn reach(_: &str, _: bool) {}
+
+#[cfg(not(debug_assertions))]
+pub fn linger(_: &str) {}
+
+/// With `ICHIDO_LINGER_AT=POINT`, stands for a thread that a busy machine leaves waiting there.
+#[cfg(debug_assertions)]
+pub fn linger(point: &str) {
+    if std::env::var("ICHIDO_LINGER_AT").is_ok_and(|wanted| wanted == point) {
+        tracing::error!("lingering at {point}");
+        std::thread::sleep(std::time::Duration::from_secs(3));
+    }
+}
 
 /// `ICHIDO_CRASH_AT` is `POINT`, or `POINT:N` for the Nth transaction with records.
 #[cfg(debug_assertions)]

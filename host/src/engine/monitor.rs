@@ -1,7 +1,7 @@
 //! Probes Kafka once a second: whether it answers, which topics exist, and where the inputs end.
 //! Keeps a short history.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ use super::status::PartitionStatus;
 use super::{Checkpoint, Engine, Resume};
 use crate::catalog::Transform;
 use crate::clock::now_ms;
-use crate::kafka::{self, Admin, Partition, Position, TopicInfo};
+use crate::kafka::{self, Admin, Partition, Survey, TopicInfo};
 
 const POINT_EVERY_MS: i64 = 1900;
 const MAX_POINTS: usize = 450;
@@ -37,7 +37,7 @@ pub struct Monitor {
     pub(super) ends: Mutex<BTreeMap<String, Vec<Option<i64>>>>,
     /// By transform id and partition, the last offset known, for while no owner reports one.
     pub(super) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, Option<i64>>>>,
-    /// Every transform's topics; empty if the last request failed.
+    /// Those of every transform's topics that the last request described.
     topics: Mutex<BTreeMap<String, TopicInfo>>,
     history: Mutex<BTreeMap<String, VecDeque<Point>>>,
 }
@@ -57,19 +57,30 @@ impl Monitor {
         self.offsets.lock().entry(transform.id.clone()).or_default().extend(offsets);
     }
 
-    pub fn refresh_ends(&self, admin: &Admin, transforms: &[Arc<Transform>]) -> kafka::Result<()> {
-        let inputs: Vec<_> =
-            transforms.iter().flat_map(|transform| &transform.spec().inputs).map(String::as_str).collect();
-        let found = admin.describe(&inputs)?;
-        let offsets = admin.offsets(&Partition::of_topics(&found), Position::StableEnd);
-        let mut ends = self.ends.lock();
-        ends.retain(|topic, _| found.contains_key(topic) || !inputs.contains(&&**topic));
-        for (topic, info) in &found {
-            let end = |partition| offsets.as_ref().ok()?.get(&partition).copied();
-            ends.insert(topic.clone(), Partition::all(topic, info.partitions).map(end).collect());
+    pub fn refresh_ends(&self, admin: &Admin, transforms: &[Arc<Transform>]) {
+        let inputs = inputs_of(transforms);
+        if let Ok(survey) = admin.survey(&inputs) {
+            self.read_ends(admin, &inputs, &survey);
         }
-        offsets.map(drop)
     }
+
+    fn read_ends(&self, admin: &Admin, inputs: &BTreeSet<&String>, survey: &Survey) {
+        // Asking for a partition with no leader has librdkafka wait for one, and that code has a race.
+        let led: Vec<_> = survey.led.iter().filter(|at| inputs.contains(&at.topic)).cloned().collect();
+        let known = admin.known_stable_ends(&led);
+        let mut ends = self.ends.lock();
+        for &input in inputs {
+            ends.remove(input);
+            if let Some(info) = survey.topics.get(input) {
+                let end = |partition| known.get(&partition).copied();
+                ends.insert(input.clone(), Partition::all(input, info.partitions).map(end).collect());
+            }
+        }
+    }
+}
+
+fn inputs_of(transforms: &[Arc<Transform>]) -> BTreeSet<&String> {
+    transforms.iter().flat_map(|transform| &transform.spec().inputs).collect()
 }
 
 pub fn sample(engine: &Engine) {
@@ -77,17 +88,15 @@ pub fn sample(engine: &Engine) {
     // The second try goes to another broker, if there is one.
     link.set_health(link.admin.broker_count().or_else(|_| link.admin.broker_count()).map(drop));
     let transforms = engine.cluster.catalog.transforms();
+    let inputs = inputs_of(&transforms);
     if link.health().is_ok() {
-        let found = link.admin.describe(transforms.iter().flat_map(|transform| transform.topics()));
-        *monitor.topics.lock() = found.unwrap_or_default();
+        let survey = link.admin.survey(transforms.iter().flat_map(|transform| transform.topics()));
+        *monitor.topics.lock() = survey.as_ref().map(|survey| survey.topics.clone()).unwrap_or_default();
+        if let Ok(survey) = survey {
+            monitor.read_ends(&link.admin, &inputs, &survey);
+        }
     }
-    // One unreadable input must not hide the lag of the others.
-    if link.health().is_ok()
-        && monitor.refresh_ends(&link.admin, &transforms).is_err_and(|error| error.cause == kafka::Cause::Denied)
-    {
-        transforms.chunks(1).for_each(|transform| drop(monitor.refresh_ends(&link.admin, transform)));
-    }
-    monitor.ends.lock().retain(|topic, _| transforms.iter().any(|transform| transform.spec().inputs.contains(topic)));
+    monitor.ends.lock().retain(|topic, _| inputs.contains(topic));
 
     let (board, at) = (engine.status_board(), now_ms());
     let is_live = |id: &String| transforms.iter().any(|transform| transform.id == *id);

@@ -2,10 +2,8 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use super::Guest;
 use super::keeper::Plan;
 use super::lane::{Lane, Phase};
 use super::opening::lanes_for;
@@ -16,6 +14,7 @@ use super::suspicion::Suspicion;
 use super::topics::Topics;
 use super::transaction::Transaction;
 use super::worker::{End, Post};
+use super::{Guest, crash_point};
 use crate::catalog::{Command, Transform};
 use crate::clock::now_ms;
 use crate::cluster::{Halt, HaltCode, Request};
@@ -38,7 +37,6 @@ const TEND_EVERY: Duration = Duration::from_millis(10);
 /// librdkafka reads on in a re-created topic, but only after a 500 ms back-off. So a check this
 /// recent shows that no record in the transaction came from one.
 const TOPIC_CHECK_AGE: Duration = Duration::from_millis(400);
-const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Session<'a> {
     pub(super) post: Post<'a>,
@@ -58,6 +56,13 @@ pub struct Session<'a> {
     /// Whether due timers were left unfired, to let the rest have a turn.
     timers_waiting: bool,
     timer_turn: usize,
+}
+
+/// What a session leaves for its worker to clear up.
+#[derive(Default)]
+pub struct Remains {
+    pub member: Option<Member>,
+    pub abandoned_transaction: bool,
 }
 
 /// Borrows the parts that process records, and leaves the reader and the lanes free.
@@ -84,30 +89,21 @@ fn stamp(transform: &Transform) -> Option<Stamp> {
 }
 
 impl<'a> Session<'a> {
-    pub fn run(post: Post<'a>, plan: Arc<Plan>, suspicion: &'a mut Suspicion) -> End {
+    pub fn run(post: Post<'a>, plan: Arc<Plan>, suspicion: &'a mut Suspicion) -> (End, Remains) {
         let mut session = match Self::open(post, plan, suspicion) {
             Ok(session) => session,
-            Err(end) => return end,
+            Err(end) => return (end, Remains::default()),
         };
         let Err(end) = session.work();
         let Self { member, transaction, suspicion, .. } = { session };
-        let (abandoned, work) = (transaction.began.is_some(), transaction.work);
-        drop(transaction);
-        if abandoned {
+        let abandoned_transaction = transaction.began.is_some();
+        if abandoned_transaction {
             post.keeper.meters.aborted(&end);
-            post.worker.left_transaction_open.store(true, SeqCst);
         }
-        match &end {
-            End::Kafka(error) if error.cause == Cause::Refused => suspicion.arouse(work.records_in + work.timers),
-            // The next session takes this one's place in the group, and ends its transaction.
-            End::Kafka(_) | End::Renew(_) => {}
-            // There may be no next session for a long time, and others would wait for both.
-            End::Stop | End::Rejoin(_) | End::Problem(_) => {
-                post.end_open_transaction();
-                member.leave(LEAVE_TIMEOUT);
-            }
+        if matches!(&end, End::Kafka(error) if error.cause == Cause::Refused) {
+            suspicion.arouse(transaction.work.records_in + transaction.work.timers);
         }
-        end
+        (end, Remains { member: Some(member), abandoned_transaction })
     }
 
     fn open(post: Post<'a>, plan: Arc<Plan>, suspicion: &'a mut Suspicion) -> Result<Self, End> {
@@ -133,6 +129,7 @@ impl<'a> Session<'a> {
             copartitioned: spec.state,
         };
         let member = Member::join(&link.settings, &membership, &post.worker.bell)?;
+        crash_point::linger("after-join");
         let reader = Reader::new(&link.settings)?.ringing(&post.worker.bell);
         let (lanes, generation, shadow, redrive) = Default::default();
         Ok(Self {
@@ -306,7 +303,7 @@ impl<'a> Session<'a> {
             return Err(End::Stop);
         }
         self.transaction.check_deliveries()?;
-        while let Some(rebalance) = self.member.poll(Duration::ZERO)? {
+        while let Some(rebalance) = self.member.poll()? {
             self.rebalance(rebalance)?;
         }
         if let Some(plan) = self.post.keeper.plan().filter(|plan| !Arc::ptr_eq(plan, &self.plan)) {

@@ -1,6 +1,5 @@
 //! One worker's transactions: outputs, dead letters, changelog and offsets, all or nothing.
 
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use super::crash_point;
@@ -37,7 +36,6 @@ impl Transaction {
         let options =
             ProducerOptions { transactional_id: Some(&post.worker.transactional_id), smallest_limit, largest_limit };
         let mut producer = Producer::new(&post.engine.cluster.link.settings, &options)?;
-        post.worker.left_transaction_open.store(false, SeqCst);
         Ok(Self {
             outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect::<Result<_, _>>()?,
             letters: topics.letters.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
@@ -132,7 +130,7 @@ impl Transaction {
         crash_point::reach("after-send-offsets", has_records);
 
         crash_point::reach("during-commit", has_records);
-        self.producer.commit()?;
+        self.producer.commit().inspect_err(|_| crash_point::linger("after-failed-commit"))?;
         crash_point::reach("after-commit", has_records);
 
         self.began = None;

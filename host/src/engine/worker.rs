@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::Engine;
 use super::keeper::Keeper;
-use super::session::Session;
+use super::session::{Remains, Session};
 use super::suspicion::Suspicion;
 use crate::bell::Bell;
 use crate::catalog::Refusal;
@@ -19,6 +19,8 @@ use crate::kafka::{self, Cause, Producer};
 use crate::pipeline::RunError;
 use crate::sandbox::Level;
 use crate::{state, threads};
+
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Why a session ends. Whatever it had not committed is gone.
 #[derive(Debug, thiserror::Error)]
@@ -75,8 +77,6 @@ pub struct Worker {
     pub status: Mutex<WorkerStatus>,
     /// Ends an idle wait: for records, a rebalance, a new plan or a stop.
     pub bell: Arc<Bell>,
-    /// From a session's abandoning its transaction until the id is next initialised.
-    pub left_transaction_open: AtomicBool,
     stopping: AtomicBool,
     finished: AtomicBool,
 }
@@ -95,16 +95,6 @@ impl Post<'_> {
         tracing::warn!(transform = self.keeper.name, worker = self.worker.index, "{message:?}");
         self.engine.cluster.logs.write(&self.keeper.id, Level::Error, message);
     }
-
-    /// For when no session may follow soon: readers would wait until the broker timed it out.
-    pub fn end_open_transaction(&self) {
-        let Worker { left_transaction_open, transactional_id, .. } = self.worker;
-        if left_transaction_open.load(SeqCst)
-            && Producer::fence(&self.engine.cluster.link.settings, transactional_id).is_ok()
-        {
-            left_transaction_open.store(false, SeqCst);
-        }
-    }
 }
 
 impl Worker {
@@ -117,7 +107,6 @@ impl Worker {
             transactional_id,
             status: Mutex::default(),
             bell: Arc::default(),
-            left_transaction_open: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
             finished: AtomicBool::new(false),
         });
@@ -149,7 +138,10 @@ impl Worker {
 }
 
 fn run(post: Post) {
-    let Post { keeper, worker, .. } = post;
+    let Post { engine, keeper, worker } = post;
+    let end_transaction = || Producer::fence(&engine.cluster.link.settings, &worker.transactional_id).is_ok();
+    // Readers wait behind such a transaction until the id is next initialised, or it times out.
+    let mut transaction_is_open = false;
     let mut suspicion = Suspicion::default();
     // Sessions in a row that ended badly soon after they began.
     let mut setbacks = 0u32;
@@ -157,7 +149,18 @@ fn run(post: Post) {
         && let Some(plan) = keeper.plan()
     {
         let began = Instant::now();
-        let end = Session::run(post, plan.clone(), &mut suspicion);
+        let (end, Remains { member, abandoned_transaction }) = Session::run(post, plan.clone(), &mut suspicion);
+        // A session that got as far as the group had ended any earlier transaction.
+        transaction_is_open = abandoned_transaction || transaction_is_open && member.is_none();
+        // Then there may be no next session for a long time, to take this one's place in the group
+        // and to end its transaction. The next owner would wait for both.
+        let may_be_last = matches!(end, End::Stop | End::Rejoin(_) | End::Problem(_));
+        if may_be_last && transaction_is_open {
+            transaction_is_open = !end_transaction();
+        }
+        if let Some(member) = member.filter(|_| may_be_last) {
+            member.leave(LEAVE_TIMEOUT);
+        }
         worker.status.lock().partitions.clear();
         setbacks = if began.elapsed() > Duration::from_secs(30) { 1 } else { setbacks + 1 };
         let problem = match end {
@@ -166,10 +169,7 @@ fn run(post: Post) {
                 setbacks = 0;
                 continue;
             }
-            End::Problem(problem) => {
-                post.end_open_transaction();
-                Some(problem)
-            }
+            End::Problem(problem) => Some(problem),
             End::Kafka(error) => {
                 tracing::warn!(
                     transform = keeper.name,
@@ -190,5 +190,7 @@ fn run(post: Post) {
             worker.bell.wait(resume.saturating_duration_since(Instant::now()));
         }
     }
-    post.end_open_transaction();
+    if transaction_is_open {
+        end_transaction();
+    }
 }

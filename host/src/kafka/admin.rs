@@ -1,4 +1,4 @@
-//! Topics, with their settings and offsets.
+//! Topics and their settings.
 //!
 //! No request here may be left to librdkafka to route to a group's coordinator. If one times out
 //! before the coordinator is found, librdkafka later uses freed memory; and it dereferences null
@@ -13,7 +13,6 @@ use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
 use super::client::{Client, MESSAGE_ROOM, Owned, c_string, millis, slice, text};
 use super::error::check;
-use super::partition_list::{PartitionList, read_entry};
 use super::{Cause, Error, Partition, Result, Settings};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
@@ -69,15 +68,14 @@ pub struct NewTopic<'a> {
     pub config: &'a [(&'a str, &'a str)],
 }
 
-#[derive(Clone, Copy)]
-pub enum Position {
-    Earliest,
-    /// The end as a `read_committed` reader sees it: before the oldest open transaction.
-    StableEnd,
-    /// Past open transactions, behind which there may be committed records.
-    TrueEnd,
-    /// The first record at or after this time. Partitions with none are left out.
-    Time(i64),
+/// What one request has told of some topics.
+#[derive(Default)]
+pub struct Survey {
+    pub topics: BTreeMap<String, TopicInfo>,
+    /// Their partitions that have a leader.
+    pub led: Vec<Partition>,
+    /// Why a topic that may exist is left out, such as a missing ACL.
+    gap: Option<Error>,
 }
 
 /// Never long-polls, so no request waits behind a fetch.
@@ -89,7 +87,7 @@ type Reply = Owned<sys::rd_kafka_event_t>;
 
 /// # Safety
 /// `list` is one of librdkafka's accessors for an array inside `owner`, which outlives `'a`.
-unsafe fn items<'a, O, T>(
+pub(super) unsafe fn items<'a, O, T>(
     list: unsafe extern "C" fn(*const O, *mut usize) -> *mut *const T,
     owner: *const O,
 ) -> &'a [*const T] {
@@ -109,7 +107,7 @@ impl Admin {
         Ok(Self { client: Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)? })
     }
 
-    fn request(
+    pub(super) fn request(
         &self,
         operation: Operation,
         doing: &str,
@@ -178,13 +176,19 @@ impl Admin {
 
     /// Topics that do not exist are left out.
     pub fn describe(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<BTreeMap<String, TopicInfo>> {
+        let survey = self.survey(names)?;
+        survey.gap.map_or(Ok(survey.topics), Err)
+    }
+
+    /// For watching many topics, where trouble with one must not hide the others.
+    pub fn survey(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Survey> {
         let mut names = names.into_iter().map(|name| c_string(name.as_ref())).collect::<Result<Vec<_>>>()?;
         names.sort();
         names.dedup();
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-        let mut found = BTreeMap::new();
+        let mut survey = Survey::default();
         if names.is_empty() {
-            return Ok(found);
+            return Ok(survey);
         }
         unsafe {
             let collection = sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
@@ -195,19 +199,24 @@ impl Admin {
                 })?;
             for &topic in items(sys::rd_kafka_DescribeTopics_result_topics, reply.pointer) {
                 let name = text(sys::rd_kafka_TopicDescription_name(topic));
-                match Error::read(sys::rd_kafka_TopicDescription_error(topic), &format!("describing the topic {name}"))
-                {
-                    Err(error) if error.cause == Cause::Missing => continue,
-                    other => other?,
+                let doing = format!("describing the topic {name}");
+                if let Err(error) = Error::read(sys::rd_kafka_TopicDescription_error(topic), &doing) {
+                    survey.gap = survey.gap.or((error.cause != Cause::Missing).then_some(error));
+                    continue;
                 }
                 let id = sys::rd_kafka_TopicDescription_topic_id(topic);
                 let (high, low) =
                     (sys::rd_kafka_Uuid_most_significant_bits(id), sys::rd_kafka_Uuid_least_significant_bits(id));
-                let partitions = items(sys::rd_kafka_TopicDescription_partitions, topic).len() as i32;
-                found.insert(name, TopicInfo { id: format!("{high:016x}{low:016x}"), partitions });
+                let partitions = items(sys::rd_kafka_TopicDescription_partitions, topic);
+                let led = partitions.iter().filter(|&&info| !sys::rd_kafka_TopicPartitionInfo_leader(info).is_null());
+                survey
+                    .led
+                    .extend(led.map(|&info| Partition::new(&name, sys::rd_kafka_TopicPartitionInfo_partition(info))));
+                let info = TopicInfo { id: format!("{high:016x}{low:016x}"), partitions: partitions.len() as i32 };
+                survey.topics.insert(name, info);
             }
         }
-        Ok(found)
+        Ok(survey)
     }
 
     pub fn describe_one(&self, name: &str) -> Result<TopicInfo> {
@@ -303,47 +312,6 @@ impl Admin {
             groups.iter().try_for_each(|&group| Error::read(sys::rd_kafka_group_result_error(group), &doing))
         };
         done_unless(outcome, Cause::Missing).map(drop)
-    }
-
-    pub fn offsets(&self, partitions: &[Partition], position: Position) -> Result<BTreeMap<Partition, i64>> {
-        use sys::rd_kafka_IsolationLevel_t::*;
-        const DOING: &str = "listing offsets";
-        let (time, isolation) = match position {
-            Position::Earliest => (-2, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED),
-            Position::StableEnd => (-1, RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED),
-            Position::TrueEnd => (-1, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED),
-            Position::Time(ms) => (ms.max(0), RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED),
-        };
-        let mut offsets = BTreeMap::new();
-        if partitions.is_empty() {
-            return Ok(offsets);
-        }
-        let list = PartitionList::of(partitions, time)?;
-        unsafe {
-            let reply = self.request(RD_KAFKA_ADMIN_OP_LISTOFFSETS, DOING, |handle, options, queue| {
-                sys::rd_kafka_AdminOptions_set_isolation_level(options, isolation);
-                sys::rd_kafka_ListOffsets(handle, list.pointer(), options, queue);
-            })?;
-            for &info in items(sys::rd_kafka_ListOffsets_result_infos, reply.pointer) {
-                let entry = &*sys::rd_kafka_ListOffsetsResultInfo_topic_partition(info);
-                let (partition, found) = read_entry(entry, DOING)?;
-                // librdkafka reports no error when a leader does not answer. Taken for "nothing
-                // that late", which is -1, this would pass over the partition's records.
-                if entry.offset == i64::from(sys::RD_KAFKA_OFFSET_INVALID) {
-                    return Err(Error::unavailable(format!("{DOING}: the leader of {partition} did not answer")));
-                }
-                offsets.extend(found.map(|found| (partition, found.offset)));
-            }
-        }
-        if !matches!(position, Position::Time(_)) && offsets.len() < partitions.len() {
-            return Err(Error::unavailable("listing offsets: a partition has no leader yet"));
-        }
-        Ok(offsets)
-    }
-
-    pub fn offset(&self, partition: &Partition, position: Position) -> Result<i64> {
-        let found = self.offsets(std::slice::from_ref(partition), position)?.remove(partition);
-        found.ok_or_else(|| Error::unavailable(format!("{partition} has no such offset")))
     }
 }
 

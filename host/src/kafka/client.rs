@@ -1,15 +1,12 @@
-//! Owns a librdkafka handle, and what its callbacks write to.
+//! Owns a librdkafka handle.
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ops::Range;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock, mpsc};
-use std::time::{Duration, Instant};
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
+use super::signals::Signals;
 use super::{Cause, Error, Result};
 use crate::bell::Bell;
 
@@ -95,19 +92,6 @@ impl Conf {
     }
 }
 
-/// What the callbacks have seen.
-#[derive(Default)]
-pub(super) struct Signals {
-    /// A failed login shows only here; the calls that wait for the connection just time out.
-    denial: Mutex<Option<(Instant, Error)>>,
-    pub failed_delivery: Mutex<Option<Error>>,
-    /// By partition, the offsets given to the records that asked to be tracked.
-    pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
-    /// Set once a transaction request has timed out or lost its connection.
-    pub unanswered: AtomicBool,
-    bell: OnceLock<Arc<Bell>>,
-}
-
 pub(super) struct Client {
     pub handle: *mut sys::rd_kafka_t,
     signals: *mut Signals,
@@ -123,9 +107,7 @@ impl Client {
         let mut message = [0; MESSAGE_ROOM];
         // SAFETY: `signals` is freed only after the handle. On success the handle owns `conf`.
         unsafe {
-            sys::rd_kafka_conf_set_opaque(conf.0.pointer, signals.cast());
-            sys::rd_kafka_conf_set_log_cb(conf.0.pointer, Some(on_log));
-            sys::rd_kafka_conf_set_error_cb(conf.0.pointer, Some(on_error));
+            Signals::install(signals, &conf);
             let handle = sys::rd_kafka_new(kind, conf.0.pointer, message.as_mut_ptr(), MESSAGE_ROOM);
             if handle.is_null() {
                 drop(Box::from_raw(signals));
@@ -150,13 +132,8 @@ impl Client {
 
     /// Puts a recent failed login in the place of the time-out that it caused.
     pub fn explain(&self, error: Error) -> Error {
-        // librdkafka repeats an identical error only every 30 s.
-        const REMEMBERED: Duration = Duration::from_secs(40);
         self.serve(Duration::ZERO);
-        match &*self.signals().denial.lock() {
-            Some((at, denial)) if error.cause == Cause::Unavailable && at.elapsed() < REMEMBERED => denial.clone(),
-            _ => error,
-        }
+        self.signals().recent_denial().filter(|_| error.cause == Cause::Unavailable).unwrap_or(error)
     }
 
     pub fn check_fatal(&self) -> Result<()> {
@@ -192,9 +169,8 @@ impl Client {
 
     /// Rings whenever `queue`, one of this client's, stops being empty. A client has one bell.
     pub fn ring_for(&self, queue: &Owned<sys::rd_kafka_queue_t>, bell: &Arc<Bell>) {
-        let bell = Arc::as_ptr(self.signals().bell.get_or_init(|| bell.clone()));
-        // SAFETY: `Signals` keeps the bell for as long as callbacks can run.
-        unsafe { sys::rd_kafka_queue_cb_event_enable(queue.pointer, Some(on_queued), bell.cast_mut().cast()) };
+        // SAFETY: `Signals` lives for as long as callbacks can run.
+        unsafe { self.signals().watch_queue(queue.pointer, bell) };
     }
 }
 
@@ -204,8 +180,11 @@ impl Drop for Client {
         let (handle, signals) = (self.handle as usize, self.signals as usize);
         let (done, finished) = mpsc::channel();
         let destroyer = std::thread::Builder::new().name("kafka-close".into()).spawn(move || {
-            // SAFETY: nothing else refers to either, and no callback runs after the first call.
+            // SAFETY: nothing else refers to either, and no callback runs once the handle is destroyed.
             unsafe {
+                // The purge must be waited for. A producer frees its transaction's state before it
+                // stops reading replies, and a refused write that came then would free it again.
+                sys::rd_kafka_purge(handle as _, sys::RD_KAFKA_PURGE_F_QUEUE | sys::RD_KAFKA_PURGE_F_INFLIGHT);
                 sys::rd_kafka_destroy_flags(handle as _, sys::RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
                 drop(Box::from_raw(signals as *mut Signals));
             }
@@ -214,35 +193,5 @@ impl Drop for Client {
         if destroyer.is_ok() {
             let _ = finished.recv_timeout(Duration::from_millis(200));
         }
-    }
-}
-
-unsafe extern "C" fn on_queued(_: *mut sys::rd_kafka_t, bell: *mut c_void) {
-    // SAFETY: it is what `ring_for` gave.
-    unsafe { &*bell.cast::<Bell>() }.ring();
-}
-
-unsafe extern "C" fn on_log(_: *const sys::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
-    const CRITICAL: c_int = 2;
-    // SAFETY: librdkafka passes valid strings.
-    let (facility, line) = unsafe { (text(facility), text(line)) };
-    // Hundreds of clients would each report one outage; callers report it once instead.
-    if level <= CRITICAL {
-        tracing::warn!(facility, "{line}");
-    } else {
-        tracing::debug!(facility, "{line}");
-    }
-}
-
-unsafe extern "C" fn on_error(_: *mut sys::rd_kafka_t, code: c_int, reason: *const c_char, opaque: *mut c_void) {
-    let Ok(code) = Code::try_from(code) else {
-        return;
-    };
-    // SAFETY: `opaque` is the client's `Signals`.
-    let (signals, reason) = unsafe { (&*opaque.cast::<Signals>(), text(reason)) };
-    let error = Error::with_detail(code, "connecting to Kafka", &reason);
-    tracing::debug!("{error}");
-    if error.cause == Cause::Denied {
-        *signals.denial.lock() = Some((Instant::now(), error));
     }
 }

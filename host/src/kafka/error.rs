@@ -30,13 +30,11 @@ pub enum Cause {
 pub struct Error {
     pub cause: Cause,
     pub message: String,
-    /// The very same call may be made again.
-    pub(super) retriable: bool,
 }
 
 impl Error {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), retriable: false }
+        Self { cause, message: message.into() }
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
@@ -81,9 +79,7 @@ impl Error {
             if code == RD_KAFKA_RESP_ERR_NO_ERROR {
                 return Ok(());
             }
-            let detail = text(sys::rd_kafka_error_string(error));
-            let retriable = sys::rd_kafka_error_is_retriable(error) != 0;
-            Err(Self { retriable, ..Self::with_detail(code, doing, &detail) })
+            Err(Self::with_detail(code, doing, &text(sys::rd_kafka_error_string(error))))
         }
     }
 

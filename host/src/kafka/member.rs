@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
@@ -82,43 +83,51 @@ impl Member {
         }
     }
 
-    pub fn poll(&self, wait: Duration) -> Result<Option<Rebalance>> {
+    pub fn poll(&self) -> Result<Option<Rebalance>> {
         self.client.serve(Duration::ZERO);
         self.client.check_fatal()?;
         // The bell rings only when the queue stops being empty, so `None` must mean that it is.
         loop {
-            unsafe {
-                let event =
-                    Owned::new(sys::rd_kafka_queue_poll(self.queue.pointer, millis(wait)), sys::rd_kafka_event_destroy);
-                if event.pointer.is_null() {
-                    return Ok(None);
+            // Before the event is taken. Afterwards a later one could have changed it.
+            let joins = self.client.signals().joins_when_queued.load(SeqCst);
+            let event =
+                unsafe { Owned::new(sys::rd_kafka_queue_poll(self.queue.pointer, 0), sys::rd_kafka_event_destroy) };
+            if event.pointer.is_null() {
+                return Ok(None);
+            }
+            if let Some(rebalance) = self.interpret(&event, joins)? {
+                return Ok(Some(rebalance));
+            }
+        }
+    }
+
+    /// `None` for an error that librdkafka retries by itself.
+    fn interpret(&self, event: &Owned<sys::rd_kafka_event_t>, joins_when_queued: u64) -> Result<Option<Rebalance>> {
+        match unsafe { sys::rd_kafka_event_error(event.pointer) } {
+            Code::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
+                let assigned =
+                    unsafe { read_list(sys::rd_kafka_event_topic_partition_list(event.pointer), "joining") }?;
+                // Before the answer below, which lets the group move on.
+                let generation = self.generation()?;
+                // When an input changes, librdkafka joins again without waiting for that answer.
+                // The new generation would let these partitions commit beside their new owner.
+                if self.client.signals().joins.load(SeqCst) != joins_when_queued {
+                    return Err(Error::new(Cause::Fenced, "the group moved on before its assignment was taken"));
                 }
-                match sys::rd_kafka_event_error(event.pointer) {
-                    Code::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
-                        let assigned = read_list(sys::rd_kafka_event_topic_partition_list(event.pointer), "joining")?;
-                        // Before the answer below, because the group cannot move on until it has that.
-                        let generation = self.generation()?;
-                        check(
-                            sys::rd_kafka_assign(self.client.handle, PartitionList::new().pointer()),
-                            "accepting partitions",
-                        )?;
-                        let partitions = assigned.into_iter().map(|(partition, _)| partition).collect();
-                        return Ok(Some(Rebalance::Assigned(partitions, generation)));
-                    }
-                    Code::RD_KAFKA_RESP_ERR__REVOKE_PARTITIONS => {
-                        let lost = sys::rd_kafka_assignment_lost(self.client.handle) != 0;
-                        return Ok(Some(Rebalance::Revoked { lost }));
-                    }
-                    code => {
-                        let detail = text(sys::rd_kafka_event_error_string(event.pointer));
-                        let error = Error::with_detail(code, "taking part in the consumer group", &detail);
-                        tracing::debug!("{error}");
-                        // librdkafka retries the others itself.
-                        if matches!(error.cause, Cause::Denied | Cause::Fenced) {
-                            return Err(error);
-                        }
-                    }
-                }
+                let accepted = unsafe { sys::rd_kafka_assign(self.client.handle, PartitionList::new().pointer()) };
+                check(accepted, "accepting partitions")?;
+                let partitions = assigned.into_iter().map(|(partition, _)| partition).collect();
+                Ok(Some(Rebalance::Assigned(partitions, generation)))
+            }
+            Code::RD_KAFKA_RESP_ERR__REVOKE_PARTITIONS => {
+                let lost = unsafe { sys::rd_kafka_assignment_lost(self.client.handle) } != 0;
+                Ok(Some(Rebalance::Revoked { lost }))
+            }
+            code => {
+                let detail = unsafe { text(sys::rd_kafka_event_error_string(event.pointer)) };
+                let error = Error::with_detail(code, "taking part in the consumer group", &detail);
+                tracing::debug!("{error}");
+                if matches!(error.cause, Cause::Denied | Cause::Fenced) { Err(error) } else { Ok(None) }
             }
         }
     }
@@ -155,9 +164,9 @@ impl Member {
         let deadline = Instant::now() + timeout;
         unsafe { sys::rd_kafka_unsubscribe(self.client.handle) };
         while Instant::now() < deadline && self.generation().is_ok() {
-            match self.poll(Duration::from_millis(10)) {
+            match self.poll() {
                 Ok(Some(Rebalance::Revoked { .. })) if self.release().is_err() => return,
-                Ok(_) => {}
+                Ok(_) => std::thread::sleep(Duration::from_millis(5)),
                 Err(_) => return,
             }
         }

@@ -7,14 +7,17 @@
 mod admin;
 mod client;
 mod error;
+mod log_offsets;
 mod member;
 mod partition_list;
 mod producer;
 mod reader;
 mod settings;
+mod signals;
 
-pub use admin::{Admin, NewTopic, Position, TopicInfo};
+pub use admin::{Admin, NewTopic, Survey, TopicInfo};
 pub use error::{Cause, Error, Result};
+pub use log_offsets::Position;
 pub use member::{Generation, Member, Membership, Rebalance, group_offsets};
 pub use partition_list::{Committed, Partition};
 pub use producer::{Producer, ProducerOptions, TopicHandle};

@@ -4,19 +4,20 @@
 //! ends the open transaction and bumps the epoch, so that no late request of this one can count.
 
 use std::collections::BTreeMap;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rdkafka_sys::rd_kafka_vtype_t::*;
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code, rd_kafka_vu_s__bindgen_ty_1 as Argument};
 
-use super::client::{Client, Owned, Signals, millis, text};
+use super::client::{Client, Owned, millis, text};
 use super::error::check;
 use super::partition_list::PartitionList;
+use super::signals::Signals;
 use super::{Cause, Committed, Error, Generation, Partition, Result, Settings, TRANSACTION_TIMEOUT};
 use crate::record::Record;
 
@@ -63,15 +64,7 @@ impl Producer {
             fixed.extend([("transactional.id", id), ("transaction.timeout.ms", &*timeout_ms)]);
         }
         let conf = settings.conf(&tuning, &fixed)?;
-        unsafe {
-            sys::rd_kafka_conf_set_dr_msg_cb(conf.0.pointer, Some(on_delivery));
-            sys::rd_kafka_conf_interceptor_add_on_new(
-                conf.0.pointer,
-                c"ichido".as_ptr(),
-                Some(watch_requests),
-                null_mut(),
-            );
-        }
+        unsafe { sys::rd_kafka_conf_set_dr_msg_cb(conf.0.pointer, Some(on_delivery)) };
         let client = Arc::new(Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)?);
         let producer = Self { topics: Vec::new(), client };
         if options.transactional_id.is_some() {
@@ -239,24 +232,20 @@ impl Producer {
         self.client.signals().unanswered.load(SeqCst)
     }
 
-    /// Repeats a retriable call until the transaction would have expired. It runs on a thread of
-    /// its own because librdkafka can overrun the time-out while a coordinator is down.
+    /// Makes the call once, even if librdkafka says that it may be repeated. A repeated commit that
+    /// times out forgets that it is a commit, and the first one's reply then aborts the process.
+    ///
+    /// It runs on a thread of its own because librdkafka can overrun the time-out while a
+    /// coordinator is down.
     fn transaction_call(
         &self,
         doing: &'static str,
-        call: impl Fn(*mut sys::rd_kafka_t, c_int) -> *mut sys::rd_kafka_error_t + Send + 'static,
+        call: impl FnOnce(*mut sys::rd_kafka_t, c_int) -> *mut sys::rd_kafka_error_t + Send + 'static,
     ) -> Result<()> {
-        let deadline = Instant::now() + TRANSACTION_TIMEOUT;
         let client = self.client.clone();
         let (answer, answered) = mpsc::channel();
         let caller = move || {
-            let outcome = loop {
-                let left = deadline.saturating_duration_since(Instant::now());
-                match unsafe { Error::take(call(client.handle, millis(left)), doing) } {
-                    Err(error) if error.retriable && !left.is_zero() => std::thread::sleep(Duration::from_millis(10)),
-                    outcome => break outcome,
-                }
-            };
+            let outcome = unsafe { Error::take(call(client.handle, millis(TRANSACTION_TIMEOUT)), doing) };
             drop(client);
             let _ = answer.send(outcome);
         };
@@ -265,14 +254,6 @@ impl Producer {
         let outcome = answered.recv_timeout(TRANSACTION_TIMEOUT + Duration::from_secs(1));
         let outcome = outcome.unwrap_or_else(|_| Err(Error::unavailable(format!("{doing}: Kafka did not answer"))));
         outcome.map_err(|error| self.client.explain(error))
-    }
-}
-
-impl Drop for Producer {
-    fn drop(&mut self) {
-        let all = sys::RD_KAFKA_PURGE_F_QUEUE | sys::RD_KAFKA_PURGE_F_INFLIGHT | sys::RD_KAFKA_PURGE_F_NON_BLOCKING;
-        unsafe { sys::rd_kafka_purge(self.client.handle, all) };
-        self.client.serve(Duration::ZERO);
     }
 }
 
@@ -300,41 +281,5 @@ unsafe extern "C" fn on_delivery(
         let offsets = tracked.entry(message.partition).or_insert(message.offset..message.offset);
         offsets.start = offsets.start.min(message.offset);
         offsets.end = offsets.end.max(message.offset + 1);
-    }
-}
-
-/// `error` is the client's own, such as a time-out. A broker's is inside its reply.
-unsafe extern "C" fn on_response(
-    handle: *mut sys::rd_kafka_t,
-    _: c_int,
-    _: *const c_char,
-    _: i32,
-    api_key: i16,
-    _: i16,
-    _: i32,
-    _: usize,
-    _: i64,
-    error: Code,
-    _: *mut c_void,
-) -> Code {
-    // AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
-    // because of its sequence numbers.
-    if matches!(api_key, 24 | 25 | 26 | 28) && error != Code::RD_KAFKA_RESP_ERR_NO_ERROR {
-        // SAFETY: only a `Client` has this interceptor, and its opaque is its `Signals`.
-        unsafe { &*sys::rd_kafka_opaque(handle).cast::<Signals>() }.unanswered.store(true, SeqCst);
-    }
-    Code::RD_KAFKA_RESP_ERR_NO_ERROR
-}
-
-unsafe extern "C" fn watch_requests(
-    handle: *mut sys::rd_kafka_t,
-    _: *const sys::rd_kafka_conf_t,
-    _: *mut c_void,
-    _: *mut c_char,
-    _: usize,
-) -> Code {
-    // SAFETY: this is where librdkafka lets interceptors be added.
-    unsafe {
-        sys::rd_kafka_interceptor_add_on_response_received(handle, c"ichido".as_ptr(), Some(on_response), null_mut())
     }
 }

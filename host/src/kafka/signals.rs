@@ -1,0 +1,137 @@
+//! librdkafka's callbacks, and what they have seen of one client.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_char, c_int, c_void};
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
+
+use super::client::{Conf, text};
+use super::{Cause, Error};
+use crate::bell::Bell;
+
+const JOIN_GROUP: i16 = 11;
+/// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
+/// because of its sequence numbers.
+const TRANSACTION_REQUESTS: [i16; 4] = [24, 25, 26, 28];
+
+#[derive(Default)]
+pub(super) struct Signals {
+    /// A failed login shows only here; the calls that wait for the connection just time out.
+    denial: Mutex<Option<(Instant, Error)>>,
+    pub failed_delivery: Mutex<Option<Error>>,
+    /// By partition, the offsets given to the records that asked to be tracked.
+    pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
+    /// Set once a transaction request has timed out or lost its connection.
+    pub unanswered: AtomicBool,
+    /// Answers to JoinGroup. Each is counted before it changes the member's generation.
+    pub joins: AtomicU64,
+    /// What `joins` was when the watched queue last stopped being empty.
+    pub joins_when_queued: AtomicU64,
+    bell: OnceLock<Arc<Bell>>,
+}
+
+impl Signals {
+    /// # Safety
+    /// `signals` outlives the client that is made from `conf`.
+    pub unsafe fn install(signals: *mut Self, conf: &Conf) {
+        let conf = conf.0.pointer;
+        // SAFETY: the caller's promise.
+        unsafe {
+            sys::rd_kafka_conf_set_opaque(conf, signals.cast());
+            sys::rd_kafka_conf_set_log_cb(conf, Some(on_log));
+            sys::rd_kafka_conf_set_error_cb(conf, Some(on_error));
+            sys::rd_kafka_conf_interceptor_add_on_new(conf, c"ichido".as_ptr(), Some(on_new), signals.cast());
+        }
+    }
+
+    /// # Safety
+    /// `queue` is alive, and belongs to the client of these signals.
+    pub unsafe fn watch_queue(&self, queue: *mut sys::rd_kafka_queue_t, bell: &Arc<Bell>) {
+        self.bell.get_or_init(|| bell.clone());
+        // SAFETY: the caller's promise.
+        unsafe { sys::rd_kafka_queue_cb_event_enable(queue, Some(on_queued), (&raw const *self).cast_mut().cast()) };
+    }
+
+    pub fn recent_denial(&self) -> Option<Error> {
+        // librdkafka repeats an identical error only every 30 s.
+        const REMEMBERED: Duration = Duration::from_secs(40);
+        self.denial.lock().as_ref().filter(|(at, _)| at.elapsed() < REMEMBERED).map(|(_, denial)| denial.clone())
+    }
+}
+
+unsafe extern "C" fn on_queued(_: *mut sys::rd_kafka_t, signals: *mut c_void) {
+    // SAFETY: it is what `watch_queue` gave.
+    let signals = unsafe { &*signals.cast::<Signals>() };
+    signals.joins_when_queued.store(signals.joins.load(SeqCst), SeqCst);
+    if let Some(bell) = signals.bell.get() {
+        bell.ring();
+    }
+}
+
+unsafe extern "C" fn on_log(_: *const sys::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
+    const CRITICAL: c_int = 2;
+    // SAFETY: librdkafka passes valid strings.
+    let (facility, line) = unsafe { (text(facility), text(line)) };
+    // Hundreds of clients would each report one outage; callers report it once instead.
+    if level <= CRITICAL {
+        tracing::warn!(facility, "{line}");
+    } else {
+        tracing::debug!(facility, "{line}");
+    }
+}
+
+unsafe extern "C" fn on_error(_: *mut sys::rd_kafka_t, code: c_int, reason: *const c_char, opaque: *mut c_void) {
+    let Ok(code) = Code::try_from(code) else {
+        return;
+    };
+    // SAFETY: `opaque` is the client's `Signals`.
+    let (signals, reason) = unsafe { (&*opaque.cast::<Signals>(), text(reason)) };
+    let error = Error::with_detail(code, "connecting to Kafka", &reason);
+    tracing::debug!("{error}");
+    if error.cause == Cause::Denied {
+        *signals.denial.lock() = Some((Instant::now(), error));
+    }
+}
+
+unsafe extern "C" fn on_new(
+    handle: *mut sys::rd_kafka_t,
+    _: *const sys::rd_kafka_conf_t,
+    signals: *mut c_void,
+    _: *mut c_char,
+    _: usize,
+) -> Code {
+    // SAFETY: this is where librdkafka lets interceptors be added.
+    unsafe {
+        sys::rd_kafka_interceptor_add_on_response_received(handle, c"ichido".as_ptr(), Some(on_response), signals)
+    }
+}
+
+/// `error` is the client's own, such as a time-out. A broker's is inside its reply.
+unsafe extern "C" fn on_response(
+    _: *mut sys::rd_kafka_t,
+    _: c_int,
+    _: *const c_char,
+    _: i32,
+    api_key: i16,
+    _: i16,
+    _: i32,
+    _: usize,
+    _: i64,
+    error: Code,
+    signals: *mut c_void,
+) -> Code {
+    // SAFETY: it is what `install` gave.
+    let signals = unsafe { &*signals.cast::<Signals>() };
+    if api_key == JOIN_GROUP {
+        signals.joins.fetch_add(1, SeqCst);
+    } else if TRANSACTION_REQUESTS.contains(&api_key) && error != Code::RD_KAFKA_RESP_ERR_NO_ERROR {
+        signals.unanswered.store(true, SeqCst);
+    }
+    Code::RD_KAFKA_RESP_ERR_NO_ERROR
+}

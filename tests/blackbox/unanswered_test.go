@@ -1,0 +1,139 @@
+package blackbox
+
+import (
+	"errors"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"ichido/tests/harness"
+	"ichido/tests/proxy"
+)
+
+// In each of these, the broker carries out a request but the host gives up before it hears.
+func TestUnansweredRequests(t *testing.T) {
+	t.Parallel()
+	between := proxy.New()
+	t.Cleanup(between.Close)
+	// The broker never times a transaction out, so one that ends was ended by a host.
+	settings := map[string]string{"transaction.abort.timed.out.transaction.cleanup.interval.ms": "3600000"}
+	kafka, proxied, err := between.NewKafka(harness.KafkaOptions{Dir: t.TempDir(), Settings: settings})
+	noError(t, err)
+	killAtEnd(t, kafka.Brokers[0].Process)
+	noError(t, kafka.Start())
+	noError(t, kafka.WaitReady())
+
+	for name, test := range map[string]func(*testing.T, *world, *proxy.Proxy){
+		"commit":                 lateAnswerToACommit,
+		"offsets while stopping": unansweredOffsetsWhileStopping,
+		"search by time":         unansweredSearchByTime,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := worldOn(t, kafka.Bootstrap())
+			options := harness.HostOptions{
+				Brokers: proxied,
+				Flags:   []string{"--shutdown-seconds", "100"},
+				Env:     []string{"ICHIDO_LINGER_AT=after-failed-commit"},
+			}
+			noError(t, w.newHost(options).Restart())
+			test(t, w, between)
+		})
+	}
+}
+
+// librdkafka aborts the process if a commit that timed out is called again, loses a race with the
+// client's own thread, and then succeeds. With many workers, one is likely to lose it.
+func lateAnswerToACommit(t *testing.T, w *world, between *proxy.Proxy) {
+	const workers = 32
+	spec := w.pipe("t", "identity", workers)
+	spec.Workers = workers
+	in, out := spec.Inputs[0], spec.Outputs[0]
+	sendToEach := func(value string) {
+		var records []*kgo.Record
+		for partition := range int32(workers) {
+			records = append(records, onPartition(partition, value)...)
+		}
+		w.produce(in, records...)
+	}
+	w.put("t", spec)
+	group := w.waitOwners("t", 1, workers).Status.Group
+	release := between.Stall(func(request kmsg.Request) bool {
+		end, is := request.(*kmsg.EndTxnRequest)
+		return is && strings.HasPrefix(end.TransactionalID, group)
+	})
+	defer release()
+	sendToEach("in doubt")
+	waitUntil(t, "every commit to fail", func() error {
+		return harness.Unless(strings.Count(w.host.Log(), "lingering at after-failed-commit") >= workers)
+	})
+	release()
+
+	sendToEach("after")
+	waitUntil(t, "the host to go on", func() error {
+		if !w.host.Running() {
+			return harness.GiveUp(errors.New("it has died"))
+		}
+		return harness.Unless(len(w.read(out)) >= 2*workers)
+	})
+	w.drain("t")
+	w.wantCopy(in, out)
+}
+
+// No session follows to end the transaction, and readers of the output would wait behind it.
+func unansweredOffsetsWhileStopping(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.pipe("t", "identity", 1)
+	group := w.deploy("t", spec).Status.Group
+	id := group + "." + hostID(t, w.host) + ".0"
+	w.send(spec.Inputs[0], "before")
+	w.drain("t")
+	var stalled atomic.Bool
+	release := between.Stall(func(request kmsg.Request) bool {
+		commit, is := request.(*kmsg.TxnOffsetCommitRequest)
+		if is && commit.Group == group {
+			stalled.Store(true)
+		}
+		return is && commit.Group == group
+	})
+	defer release()
+	w.send(spec.Inputs[0], "aborted")
+	waitUntil(t, "offsets to be sent", func() error { return harness.Unless(stalled.Load()) })
+	noError(t, w.host.Signal(syscall.SIGTERM))
+	_, err := w.host.WaitExit(harness.Patience)
+	noError(t, err)
+	found, err := w.kafka.Admin.DescribeTransactions(t.Context(), id)
+	noError(t, err)
+	wantEqual(t, "the transaction's state", found[id].State, "Empty")
+
+	release()
+	noError(t, w.host.Restart())
+	w.drain("t")
+	w.wantValues(spec.Outputs[0], "before", "aborted")
+}
+
+// Taken for "nothing that late", the silence would start the partition at its end.
+func unansweredSearchByTime(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.pipe("t", "identity", 1)
+	spec.Start = time.Now().Add(-time.Hour).Format(time.RFC3339)
+	w.send(spec.Inputs[0], "not to be skipped")
+	release := between.Stall(func(request kmsg.Request) bool {
+		list, is := request.(*kmsg.ListOffsetsRequest)
+		return is && list.Topics[0].Topic == spec.Inputs[0] && list.Topics[0].Partitions[0].Timestamp >= 0
+	})
+	defer release()
+	_, err := w.host.API.Put("t", spec)
+	wantProblem(t, err, 503, "kafka-unavailable")
+
+	release()
+	waitUntil(t, "the deploy to be accepted", func() error {
+		_, err := w.host.API.Put("t", spec)
+		return err
+	})
+	w.drain("t")
+	w.wantValues(spec.Outputs[0], "not to be skipped")
+}
