@@ -32,7 +32,7 @@ func startBroker(dir string) (*broker, error) {
 	}
 	// A deleted output must leave the disk before the next run, and a kept input must stay.
 	settings := map[string]string{"log.segment.delete.delay.ms": "0", "log.retention.ms": "-1"}
-	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Heap: "1g", Settings: settings})
+	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Heap: "1g", Settings: settings, FullSpeed: true})
 	if err != nil {
 		return nil, err
 	}

@@ -234,3 +234,28 @@ func TestExpiredOffsetsRedriveNoLetterTwice(t *testing.T) {
 	noError(t, w.host.API.Redrive("t"))
 	wantList(t, "the outputs", w.waitRedriven("t", spec, 2), []string{"bad old", "bad new"})
 }
+
+func TestUnreadableLetterHaltsOnlyTheRedrivesPartition(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := configured(w.pipe("t", "puppet", 2), "FAIL_ON=bad")
+	spec.OnError, spec.DeadLetterTopic = "dead-letter", w.topic("letters", 2)
+	in, letters := spec.Inputs[0], spec.DeadLetterTopic
+	w.deploy("t", spec)
+	w.produce(letters, &kgo.Record{Headers: make([]kgo.RecordHeader, 100_001)})
+	w.send(in, "bad")
+	w.drain("t")
+	spec.Config = nil
+	w.deploy("t", spec)
+	noError(t, w.host.API.Redrive("t"))
+	halted := w.waitHalt("t", "record-unreadable")
+	wantEqual(t, "the halted partition", halted.Partition, 0)
+	wantContains(t, "the halt", halted.Halt.Message, letters)
+	w.produce(in, onPartition(1, "elsewhere")...)
+	w.waitRecords(spec.Outputs[0], 1)
+
+	w.deleteRecordsBefore(letters, 1)
+	w.cli("pause", "t")
+	w.resumeAndDrain("t")
+	wantList(t, "the outputs", w.waitRedriven("t", spec, 2), []string{"bad", "elsewhere"})
+}

@@ -2,6 +2,7 @@ package blackbox
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -132,6 +133,21 @@ func TestZombieFiresNoTimerTwice(t *testing.T) {
 	onBoth("!count fired")
 	w.drain("t")
 	w.wantValues(out, "1", "2", "1", "2")
+}
+
+func TestEndlessTimersLeaveOtherPartitionsTheirTurn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "puppet", 3)
+	spec.State, spec.Config = true, map[string]string{"ON_TIMER": "timer wall $key 0"}
+	in := spec.Inputs[0]
+	w.deploy("t", spec)
+	w.produce(in, append(onPartition(0, "!timer wall again 0"), onPartition(2, "!timer wall again 0")...)...)
+	w.drain("t")
+	w.produce(in, onPartition(1, "record", `!timer wall "!emit value=timer" 0`)...)
+	outputs := valuesOf(w.waitRecords(spec.Outputs[0], 2))
+	slices.Sort(outputs)
+	wantList(t, "the outputs", outputs, []string{"record", "timer"})
 }
 
 func TestFailingTimerFollowsOnError(t *testing.T) {

@@ -45,6 +45,15 @@ func (w *world) pauseAndReset(name string, reset harness.Reset) {
 	w.waitState(name, "running")
 }
 
+// deleteRecordsBefore does to a topic's partition 0 what retention would.
+func (w *world) deleteRecordsBefore(topic string, offset int64) {
+	w.t.Helper()
+	var upTo kadm.Offsets
+	upTo.AddOffset(topic, 0, offset, -1)
+	deleted, err := w.kafka.Admin.DeleteRecords(w.t.Context(), upTo)
+	noError(w.t, errors.Join(err, deleted.Error()))
+}
+
 // copierPast starts a transform "t" that has copied the given values.
 func copierPast(t *testing.T, values ...string) (w *world, in, out string) {
 	t.Helper()
@@ -151,10 +160,7 @@ func TestRetentionOvertakesTheCommittedOffset(t *testing.T) {
 	w, in, out := copierPast(t, "seen")
 	w.stopHost(w.host)
 	w.send(in, "lost0", "lost1", "kept")
-	var upTo kadm.Offsets
-	upTo.AddOffset(in, 0, 3, -1)
-	deleted, err := w.kafka.Admin.DeleteRecords(context.Background(), upTo)
-	noError(t, errors.Join(err, deleted.Error()))
+	w.deleteRecordsBefore(in, 3)
 
 	noError(t, w.host.Restart())
 	wantContains(t, "the remedy", w.waitHalt("t", "offset-out-of-range").Halt.Remedy, "reset")

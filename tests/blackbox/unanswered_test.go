@@ -16,36 +16,6 @@ import (
 )
 
 // In each of these, the broker carries out a request but the host gives up before it hears.
-func TestUnansweredRequests(t *testing.T) {
-	t.Parallel()
-	between := proxy.New()
-	t.Cleanup(between.Close)
-	// The broker never times a transaction out, so one that ends was ended by a host.
-	settings := map[string]string{"transaction.abort.timed.out.transaction.cleanup.interval.ms": "3600000"}
-	kafka, proxied, err := between.NewKafka(harness.KafkaOptions{Dir: t.TempDir(), Settings: settings})
-	noError(t, err)
-	killAtEnd(t, kafka.Brokers[0].Process)
-	noError(t, kafka.Start())
-	noError(t, kafka.WaitReady())
-
-	for name, test := range map[string]func(*testing.T, *world, *proxy.Proxy){
-		"commit":                 lateAnswerToACommit,
-		"offsets while stopping": unansweredOffsetsWhileStopping,
-		"search by time":         unansweredSearchByTime,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			w := worldOn(t, kafka.Bootstrap())
-			options := harness.HostOptions{
-				Brokers: proxied,
-				Flags:   []string{"--shutdown-seconds", "100"},
-				Env:     []string{"ICHIDO_LINGER_AT=after-failed-commit"},
-			}
-			noError(t, w.newHost(options).Restart())
-			test(t, w, between)
-		})
-	}
-}
 
 // librdkafka aborts the process if a commit that timed out is called again, loses a race with the
 // client's own thread, and then succeeds. With many workers, one is likely to lose it.

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -37,10 +36,6 @@ func startCluster(dir string) (*cluster, error) {
 	if err != nil {
 		c.proxy.Close()
 		return nil, err
-	}
-	for _, b := range c.Brokers {
-		// Brokers here are short-lived and share few cores: the optimising compiler would never pay off.
-		b.Env = []string{"JAVA_TOOL_OPTIONS=" + os.Getenv("JAVA_TOOL_OPTIONS") + " -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m"}
 	}
 	if c.client, err = harness.Connect(c.Bootstrap()); err == nil {
 		err = c.revive()

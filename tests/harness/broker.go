@@ -20,6 +20,8 @@ type KafkaOptions struct {
 	Nodes    int               // 1 if zero; three or more replicate three times, with two in sync
 	Heap     string            // 512m if empty
 	Settings map[string]string // broker properties, on top of those of `ichido kafka`
+	// FullSpeed keeps the JVM's optimising compiler, which costs a short-lived broker more than it saves.
+	FullSpeed bool
 	// PerNode adds properties that depend on the node, such as its listeners.
 	PerNode func(*Broker) map[string]string
 }
@@ -77,6 +79,9 @@ func NewKafka(options KafkaOptions) (*Kafka, error) {
 	}
 	for _, b := range kafka.Brokers {
 		b.Process = &Process{Path: binary, Args: b.arguments(options, voters), LogPath: b.DataDir + ".log"}
+		if !options.FullSpeed {
+			b.Env = []string{"JAVA_TOOL_OPTIONS=" + os.Getenv("JAVA_TOOL_OPTIONS") + " -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m"}
+		}
 	}
 	return kafka, nil
 }

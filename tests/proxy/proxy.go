@@ -1,5 +1,5 @@
 // Package proxy stands between Kafka clients and brokers on loopback, and mistreats chosen requests
-// and replies. It rewrites nothing: each broker must advertise its proxy address on the listener
+// and replies. It rewrites no address: each broker must advertise its proxy address on the listener
 // that the proxy forwards to.
 package proxy
 

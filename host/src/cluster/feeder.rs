@@ -72,7 +72,9 @@ impl Feeder {
 
     fn receipt(&self, request: &str) -> kafka::Result<Option<String>> {
         let partition = &self.receipts.partition;
-        let end = self.receipts.offset(Position::TrueEnd)?;
+        // A broker that has missed a change of leader would list too low an end, and hide the
+        // receipt. It cannot acknowledge a write.
+        let end = self.receipts.append([Record::default()])?.end;
         // Before the search by time, which sees nothing past the stable end as it is then.
         let stable_end = self.receipts.offset(Position::StableEnd)?;
         let recent = self

@@ -115,14 +115,21 @@ impl Halt {
             HaltCode::DeadLetterFailed => {
                 "Raise the dead-letter topic's limits, then pause and resume; or deploy a fix; or skip the record."
             }
-            HaltCode::InputRecreated | HaltCode::OffsetOutOfRange | HaltCode::OffsetsExpired => {
+            HaltCode::InputRecreated | HaltCode::OffsetsExpired => {
                 "Pause, reset the offsets to where processing should go on, and resume."
+            }
+            // A broker that has missed a change of leader denies offsets that exist. A reset then
+            // would replay or skip records for nothing.
+            HaltCode::OffsetOutOfRange => {
+                "Pause and resume to ask again. If it halts again: pause, reset the offsets to where processing should go on, and resume."
             }
             HaltCode::RecordUnreadable => "Pause and resume to try again, or reset the offset past it meanwhile.",
             HaltCode::PartitionsChanged => {
                 "Give the inputs equal partition counts; then pause, reset the offsets with the state cleared, and resume."
             }
-            HaltCode::ChangelogLost => "Pause, reset the offsets with the state cleared, and resume.",
+            HaltCode::ChangelogLost => {
+                "Pause and resume to ask again. If it halts again: pause, reset the offsets with the state cleared, and resume."
+            }
         };
         Self { code, kind: None, offset: None, message: message.into(), remedy: remedy.into() }
     }

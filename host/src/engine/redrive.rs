@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use super::lane::{Cursor, Lane};
 use super::letter;
-use super::processor::{Processor, Source};
+use super::processor::{Processor, Source, halt};
 use super::topics::Topics;
 use super::worker::End;
 use crate::catalog::Transform;
-use crate::kafka::{Event, Partition, Position, Reader};
+use crate::cluster::{Halt, HaltCode};
+use crate::kafka::{self, Cause, Event, Partition, Position, Reader};
 use crate::record::Record;
 
 const SLICE: Duration = Duration::from_millis(10);
@@ -20,6 +21,14 @@ pub struct Backlog {
     letters: Partition,
     next: i64,
     end: i64,
+}
+
+impl Backlog {
+    fn unreadable(&self, error: &kafka::Error) -> Halt {
+        let message = format!("the redrive cannot decode {} from offset {}: {error}", self.letters, self.next);
+        let remedy = "Pause and resume to try again; or delete the dead letters up to and including that one, or name another dead-letter topic.";
+        Halt { remedy: remedy.into(), ..Halt::new(HaltCode::RecordUnreadable, message) }
+    }
 }
 
 pub fn backlog(transform: &Transform, topics: &Topics, cursor: &Cursor) -> Option<Backlog> {
@@ -85,6 +94,10 @@ impl Redrive {
                 }
                 Event::End(offset) => offset,
                 Event::OutOfRange => return Ok(false),
+                Event::Failed(error) if error.cause == Cause::Unreadable => {
+                    halt(processor.fates.post, lane, backlog.unreadable(&error), Some(self.cursor));
+                    break;
+                }
                 Event::Failed(error) => return Err(error.into()),
             };
             // Letters past the end include those that this redrive writes.

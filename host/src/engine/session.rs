@@ -34,8 +34,8 @@ const MARKER_PAUSE: Duration = Duration::from_millis(4);
 /// Whatever is urgent rings the bell. A hundred workers that woke often would cost much of a core.
 const IDLE_WAIT: Duration = Duration::from_secs(1);
 const TEND_EVERY: Duration = Duration::from_millis(10);
-/// librdkafka reads on in a re-created topic, but only after a 500 ms back-off. So a check this
-/// recent shows that no record in the transaction came from one.
+/// librdkafka reads on in a re-created topic, after a 500 ms back-off unless the leader has changed.
+/// To pass a check this recent, a topic must be deleted, created and refilled within it.
 const TOPIC_CHECK_AGE: Duration = Duration::from_millis(400);
 
 pub struct Session<'a> {

@@ -25,6 +25,7 @@ const RESERVED: &[&str] = &[
     "enable.auto.offset.store",
     "enable.idempotence",
     "enable.partition.eof",
+    "fetch.error.backoff.ms",
     "group.id",
     "group.instance.id",
     "group.protocol",

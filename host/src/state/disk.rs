@@ -223,4 +223,22 @@ mod tests {
             assert_eq!(store.get(b"k").unwrap().is_some(), kept, "{why}");
         }
     }
+
+    #[test]
+    fn a_poisoned_database_is_emptied_once_every_holder_has_let_go() {
+        let dir = tempfile::tempdir().unwrap();
+        let disk = Disk::new(dir.path().into());
+        let (failing, idle) = (disk.lease("failing").unwrap().unwrap(), disk.lease("idle").unwrap().unwrap());
+        idle.apply([], Mark { next_offset: 10, caught_up_ms: 1000 }).unwrap();
+        assert!(disk.check().is_ok());
+
+        failing.condemn(fjall::Error::Poisoned);
+        drop(failing);
+        assert!(disk.check().is_err());
+        assert!(disk.lease("failing").is_err());
+
+        drop(idle);
+        assert!(disk.check().is_ok());
+        assert_eq!(disk.lease("idle").unwrap().unwrap().mark().unwrap(), None);
+    }
 }

@@ -1,0 +1,42 @@
+package blackbox
+
+import (
+	"testing"
+
+	"ichido/tests/harness"
+	"ichido/tests/proxy"
+)
+
+// One broker serves the cases that need a proxy between it and the host.
+func TestBehindAProxy(t *testing.T) {
+	t.Parallel()
+	between := proxy.New()
+	t.Cleanup(between.Close)
+	// The broker never times a transaction out, so one that ends was ended by a host.
+	settings := map[string]string{"transaction.abort.timed.out.transaction.cleanup.interval.ms": "3600000"}
+	kafka, proxied, err := between.NewKafka(harness.KafkaOptions{Dir: t.TempDir(), Settings: settings})
+	noError(t, err)
+	killAtEnd(t, kafka.Brokers[0].Process)
+	noError(t, kafka.Start())
+	noError(t, kafka.WaitReady())
+
+	for name, test := range map[string]func(*testing.T, *world, *proxy.Proxy){
+		"late answer to a commit":           lateAnswerToACommit,
+		"unanswered offsets while stopping": unansweredOffsetsWhileStopping,
+		"unanswered search by time":         unansweredSearchByTime,
+		"stale end of the receipts":         staleEndOfTheReceipts,
+		"stale denial of an offset":         staleDenialOfAnOffset,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := worldOn(t, kafka.Bootstrap())
+			options := harness.HostOptions{
+				Brokers: proxied,
+				Flags:   []string{"--shutdown-seconds", "100"},
+				Env:     []string{"ICHIDO_LINGER_AT=after-failed-commit"},
+			}
+			noError(t, w.newHost(options).Restart())
+			test(t, w, between)
+		})
+	}
+}

@@ -1,0 +1,59 @@
+package blackbox
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"ichido/tests/proxy"
+)
+
+// A broker that has missed a change of leader still answers reads, from a log that ends too soon.
+// The proxy changes the questions, so that a healthy broker gives those answers.
+
+func staleEndOfTheReceipts(t *testing.T, w *world, between *proxy.Proxy) {
+	const earliest = -2
+	topic := w.topic("payments", 1)
+	pay := func() {
+		w.wantStatus(200, "POST", "/v1/topics/"+topic+"/records", `{"records": [{"value": "pay"}]}`, "Idempotency-Key: once")
+	}
+	pay()
+	defer between.Alter(func(request kmsg.Request) bool {
+		list, is := request.(*kmsg.ListOffsetsRequest)
+		if !is || list.Topics[0].Topic != w.internal("receipts") {
+			return false
+		}
+		list.Topics[0].Partitions[0].Timestamp = earliest
+		return true
+	})()
+	pay()
+	w.wantValues(topic, "pay")
+}
+
+func staleDenialOfAnOffset(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.pipe("t", "identity", 1)
+	in := spec.Inputs[0]
+	w.send(in, "before")
+	w.put("t", spec)
+	w.drain("t")
+	topics, err := w.kafka.Admin.ListTopics(t.Context(), in)
+	noError(t, err)
+	stop := between.Alter(func(request kmsg.Request) bool {
+		fetch, is := request.(*kmsg.FetchRequest)
+		if !is || len(fetch.Topics) == 0 || fetch.Topics[0].TopicID != topics[in].ID {
+			return false
+		}
+		fetch.Topics[0].Partitions[0].FetchOffset += 1000
+		return true
+	})
+	defer stop()
+	remedy := w.waitHalt("t", "offset-out-of-range").Halt.Remedy
+	wantEqual(t, "the remedy begins with what is harmless", strings.HasPrefix(remedy, "Pause and resume"), true)
+
+	stop()
+	w.send(in, "after")
+	w.cli("pause", "t")
+	w.resumeAndDrain("t")
+	w.wantValues(spec.Outputs[0], "before", "after")
+}
