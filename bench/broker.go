@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -27,12 +26,9 @@ type broker struct {
 }
 
 func startBroker(dir string) (*broker, error) {
-	if err := os.Setenv("ICHIDO_TEST_KAFKA_VERSION", kafkaVersion); err != nil {
-		return nil, err
-	}
 	// A deleted output must leave the disk before the next run, and a kept input must stay.
 	settings := map[string]string{"log.segment.delete.delay.ms": "0", "log.retention.ms": "-1"}
-	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Heap: "1g", Settings: settings, FullSpeed: true})
+	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Version: kafkaVersion, Heap: "1g", Settings: settings, FullSpeed: true})
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func compare(languages []string, records int, guests string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Heap: "1g"})
+	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Heap: "1g", FullSpeed: true})
 	if err != nil {
 		return err
 	}

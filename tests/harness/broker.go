@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 type KafkaOptions struct {
 	Dir      string            // holds each node's data and log
 	Nodes    int               // 1 if zero; three or more replicate three times, with two in sync
+	Version  string            // by default ICHIDO_TEST_KAFKA_VERSION, or else that of `ichido kafka`
 	Heap     string            // 512m if empty
 	Settings map[string]string // broker properties, on top of those of `ichido kafka`
 	// FullSpeed keeps the JVM's optimising compiler, which costs a short-lived broker more than it saves.
@@ -95,7 +97,7 @@ func (b *Broker) arguments(options KafkaOptions, voters []string) []string {
 		"--port", strconv.Itoa(b.Port), "--controller-port", strconv.Itoa(b.ControllerPort),
 		"--voters", strings.Join(voters, ","),
 	}
-	if version := os.Getenv("ICHIDO_TEST_KAFKA_VERSION"); version != "" {
+	if version := cmp.Or(options.Version, os.Getenv("ICHIDO_TEST_KAFKA_VERSION")); version != "" {
 		args = append(args, "--kafka-version", version)
 	}
 	settings := map[string]string{}

@@ -2,6 +2,7 @@
 //! logs, state queries, and the record of which revision handled what. It runs no guest.
 
 mod blobs;
+mod broker_release;
 mod catalog_log;
 mod feeder;
 mod identity;
@@ -118,6 +119,8 @@ impl Cluster {
         self.logs.follow()?;
         self.queries.follow()?;
         self.link.set_health(Ok(()));
+        let link = self.link.clone();
+        crate::threads::spawn("broker-release", move || broker_release::warn_if_suspect(&link.admin))?;
         Ok(())
     }
 }

@@ -67,7 +67,7 @@ impl Link {
     fn create_own_topic(&self, name: &str, partitions: i32, config: &[(&str, &str)]) -> kafka::Result<TopicRef> {
         let replicas = match self.replication_factor {
             Some(replicas) => replicas,
-            None => self.admin.broker_count()?.clamp(1, 3) as i32,
+            None => self.admin.brokers()?.len().clamp(1, 3) as i32,
         };
         let in_sync = if replicas >= 3 { "2" } else { "1" };
         let safety = [("min.insync.replicas", in_sync), ("unclean.leader.election.enable", "false")];

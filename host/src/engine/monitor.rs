@@ -86,7 +86,7 @@ fn inputs_of(transforms: &[Arc<Transform>]) -> BTreeSet<&String> {
 pub fn sample(engine: &Engine) {
     let (link, monitor) = (&engine.cluster.link, &engine.monitor);
     // The second try goes to another broker, if there is one.
-    link.set_health(link.admin.broker_count().or_else(|_| link.admin.broker_count()).map(drop));
+    link.set_health(link.admin.brokers().or_else(|_| link.admin.brokers()).map(drop));
     let transforms = engine.cluster.catalog.transforms();
     let inputs = inputs_of(&transforms);
     if link.health().is_ok() {

@@ -1,4 +1,4 @@
-//! Topics and their settings.
+//! Brokers, topics and their settings.
 //!
 //! No request here may be left to librdkafka to route to a group's coordinator. If one times out
 //! before the coordinator is found, librdkafka later uses freed memory; and it dereferences null
@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::time::Duration;
 
+use rdkafka_sys::rd_kafka_ResourceType_t::{self as ResourceType, RD_KAFKA_RESOURCE_BROKER, RD_KAFKA_RESOURCE_TOPIC};
 use rdkafka_sys::rd_kafka_admin_op_t::{self as Operation, *};
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
@@ -165,8 +166,8 @@ impl Admin {
         }
     }
 
-    pub fn broker_count(&self) -> Result<usize> {
-        Ok(self.metadata(false, READ_TIMEOUT)?.0.len())
+    pub fn brokers(&self) -> Result<Vec<i32>> {
+        Ok(self.metadata(false, READ_TIMEOUT)?.0)
     }
 
     /// Every topic, with its partition count.
@@ -225,17 +226,27 @@ impl Admin {
     }
 
     pub fn config(&self, topic: &str) -> Result<TopicConfig> {
-        let (name, doing) = (c_string(topic)?, format!("reading the settings of the topic {topic}"));
+        let doing = format!("reading the settings of the topic {topic}");
+        self.settings_of(RD_KAFKA_RESOURCE_TOPIC, topic, &doing).map(TopicConfig)
+    }
+
+    /// This needs an ACL on the cluster, which a host may lack.
+    pub fn broker_has_setting(&self, broker: i32, setting: &str) -> Result<bool> {
+        let doing = format!("reading the settings of broker {broker}");
+        Ok(self.settings_of(RD_KAFKA_RESOURCE_BROKER, &broker.to_string(), &doing)?.contains_key(setting))
+    }
+
+    fn settings_of(&self, kind: ResourceType, name: &str, doing: &str) -> Result<BTreeMap<String, String>> {
+        let name = c_string(name)?;
         let mut config = BTreeMap::new();
         unsafe {
-            let resource =
-                sys::rd_kafka_ConfigResource_new(sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
+            let resource = sys::rd_kafka_ConfigResource_new(kind, name.as_ptr());
             let mut resource = Owned::new(resource, sys::rd_kafka_ConfigResource_destroy);
-            let reply = self.request(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, &doing, |handle, options, queue| {
+            let reply = self.request(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, doing, |handle, options, queue| {
                 sys::rd_kafka_DescribeConfigs(handle, &mut resource.pointer, 1, options, queue);
             })?;
             for &resource in items(sys::rd_kafka_DescribeConfigs_result_resources, reply.pointer) {
-                check(sys::rd_kafka_ConfigResource_error(resource), &doing)?;
+                check(sys::rd_kafka_ConfigResource_error(resource), doing)?;
                 for &entry in items(sys::rd_kafka_ConfigResource_configs, resource) {
                     config.insert(
                         text(sys::rd_kafka_ConfigEntry_name(entry)),
@@ -244,7 +255,7 @@ impl Admin {
                 }
             }
         }
-        Ok(TopicConfig(config))
+        Ok(config)
     }
 
     /// Returns whether it was created, rather than there already.
@@ -292,7 +303,7 @@ impl Admin {
     pub fn delete_group(&self, group: &str) -> Result<()> {
         let mut outcome = Err(Error::unavailable("deleting a group: there is no broker"));
         // All but the coordinator refuse.
-        for broker in self.metadata(false, READ_TIMEOUT)?.0 {
+        for broker in self.brokers()? {
             outcome = outcome.or_else(|_| self.delete_group_at(broker, group));
         }
         outcome
