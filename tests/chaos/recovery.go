@@ -80,7 +80,8 @@ func (p *pipeline) sentFromNowOn() func(pulse) bool {
 // measureRecovery times each event on an otherwise calm cluster, once a round.
 func measureRecovery(c *cluster, rounds int, out io.Writer) ([]measurement, checker.Anomalies, error) {
 	j := newJournal(out)
-	p, err := startPipeline(c, "recovery", 1, loadShape{rate: 600, tick: 50 * time.Millisecond}, j)
+	// Transactions any closer would saturate two cores with the brokers alone, and time their queues.
+	p, err := startPipeline(c, "recovery", 1, loadShape{rate: 600, tick: 500 * time.Millisecond}, j)
 	if err != nil {
 		return nil, nil, err
 	}

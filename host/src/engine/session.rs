@@ -88,6 +88,12 @@ fn stamp(transform: &Transform) -> Option<Stamp> {
     transform.spec().stamp.then(|| Stamp { transform: transform.name.clone(), version, revision })
 }
 
+/// Heartbeats are most of what an idle worker does, so only a host with few can afford quick ones.
+fn heartbeat(transforms: &[Arc<Transform>]) -> Duration {
+    let workers: u32 = transforms.iter().map(|transform| transform.spec().workers).sum();
+    Duration::from_millis(if workers <= 8 { 200 } else { 1000 })
+}
+
 impl<'a> Session<'a> {
     pub fn run(post: Post<'a>, plan: Arc<Plan>, suspicion: &'a mut Suspicion) -> (End, Remains) {
         let mut session = match Self::open(post, plan, suspicion) {
@@ -127,6 +133,7 @@ impl<'a> Session<'a> {
             instance: &format!("{}.{}.{:08x}", cluster.identity.host, post.worker.index, topics.shape_of(&spec.inputs)),
             topics: &spec.inputs,
             copartitioned: spec.state,
+            heartbeat: heartbeat(&cluster.catalog.transforms()),
         };
         let member = Member::join(&link.settings, &membership, &post.worker.bell)?;
         crash_point::linger("after-join");

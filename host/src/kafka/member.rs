@@ -22,6 +22,8 @@ pub struct Membership<'a> {
     pub topics: &'a [String],
     /// Gives partition n of every topic to one member.
     pub copartitioned: bool,
+    /// A rebalance is noticed this late.
+    pub heartbeat: Duration,
 }
 
 /// The member id and generation under which partitions were assigned.
@@ -51,10 +53,10 @@ impl Member {
     /// `bell` rings when there is something to `poll`.
     pub fn join(settings: &Settings, membership: &Membership, bell: &Arc<Bell>) -> Result<Self> {
         let session_ms = SESSION_TIMEOUT.as_millis().to_string();
+        let heartbeat_ms = membership.heartbeat.as_millis().to_string();
         let tuning = [
             ("session.timeout.ms", &*session_ms),
-            // A rebalance is noticed this late, and an idle worker does little else.
-            ("heartbeat.interval.ms", "1000"),
+            ("heartbeat.interval.ms", &*heartbeat_ms),
             ("max.poll.interval.ms", "60000"),
             ("coordinator.query.interval.ms", "10000"),
         ];
