@@ -154,7 +154,7 @@ func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
 	w.wantValues(out, "once")
 }
 
-func TestInputWithNoLeaderHidesOnlyItsOwnLag(t *testing.T) {
+func TestWhileOneBrokerIsDown(t *testing.T) {
 	kafka, w := threeBrokers(t)
 	w.startHost()
 	spec := w.pipe("t", "identity", 1)
@@ -164,6 +164,7 @@ func TestInputWithNoLeaderHidesOnlyItsOwnLag(t *testing.T) {
 	w.send(stranded, "before")
 	w.drain("t")
 
+	t.Log("an input with no leader hides only its own lag")
 	killLeader()
 	w.send(spec.Inputs[0], "meanwhile")
 	w.waitFor("t", "to know the end of only the input that has a leader", func(t harness.Transform) bool {
@@ -174,6 +175,18 @@ func TestInputWithNoLeaderHidesOnlyItsOwnLag(t *testing.T) {
 		return known[spec.Inputs[0]] && !known[stranded] && t.Status.Lag == nil
 	})
 	w.waitRecords(spec.Outputs[0], 2)
+
+	t.Log("a new changelog still gets three replicas")
+	stateful := w.pipe("stateful", "identity", 1)
+	stateful.State = true
+	w.deploy("stateful", stateful)
+	changelog := w.changelogOf("stateful")
+	topics, err := w.kafka.Admin.ListTopics(t.Context(), changelog)
+	noError(t, err)
+	config, err := w.kafka.TopicConfig(changelog)
+	noError(t, err)
+	wantEqual(t, "its replicas", len(topics[changelog].Partitions[0].Replicas), 3)
+	wantEqual(t, "its minimum in sync", config["min.insync.replicas"], "2")
 
 	noError(t, kafka.Start())
 	noError(t, kafka.WaitReady())

@@ -65,20 +65,25 @@ pub fn ensure(link: &Link) -> kafka::Result<()> {
 
 impl Link {
     fn create_own_topic(&self, name: &str, partitions: i32, config: &[(&str, &str)]) -> kafka::Result<TopicRef> {
-        let replicas = match self.replication_factor {
-            Some(replicas) => replicas,
-            None => self.admin.brokers()?.len().clamp(1, 3) as i32,
+        let create = |replicas| {
+            let in_sync = if replicas >= 3 { "2" } else { "1" };
+            let config =
+                &[config, &[("min.insync.replicas", in_sync), ("unclean.leader.election.enable", "false")]].concat();
+            Ok(self.create_topic(&NewTopic { name, partitions, replicas: Some(replicas), config })?.0)
         };
-        let in_sync = if replicas >= 3 { "2" } else { "1" };
-        let safety = [("min.insync.replicas", in_sync), ("unclean.leader.election.enable", "false")];
-        Ok(self
-            .create_topic(&NewTopic {
-                name,
-                partitions,
-                replicas: Some(replicas),
-                config: &[config, &safety].concat(),
-            })?
-            .0)
+        if let Some(replicas) = self.replication_factor {
+            return create(replicas);
+        }
+        // Kafka does not list a broker that is down, but will place a replica on it. Going by the
+        // list alone would leave a topic made during a rolling restart short for good.
+        let running = self.admin.brokers()?.len().clamp(1, 3) as i32;
+        for replicas in (running + 1..=3).rev() {
+            match create(replicas) {
+                Err(Error { cause: Cause::Refused, .. }) => {}
+                outcome => return outcome,
+            }
+        }
+        create(running)
     }
 
     pub fn create_changelog(&self, name: &str, partitions: i32) -> kafka::Result<TopicRef> {
