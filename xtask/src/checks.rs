@@ -1,7 +1,7 @@
 //! What each stage of `cargo xtask test` does.
 
 use crate::guests::{self, REDPANDA_GUESTS, TEST_GUESTS};
-use crate::shell::{Run, command, program_in};
+use crate::shell::{Background, Run, command, program_in};
 use crate::wasm_toolchain::{BARE, Toolchain, WASI};
 use crate::{binaries, languages, paths, tools};
 use anyhow::{Result, ensure};
@@ -19,12 +19,20 @@ const WHOLE_WORKSPACE: &str = "--workspace --all-targets";
 pub struct Built {
     guests: Option<PathBuf>,
     host: Option<PathBuf>,
+    head_start: Option<Background>,
 }
 
 impl Built {
     pub fn guests(&mut self) -> Result<PathBuf> {
         let guests = self.guests.take().map_or_else(guests::all, Ok)?;
         Ok(self.guests.insert(guests).clone())
+    }
+
+    /// Whatever goes wrong in this build goes wrong again, in sight, when `host` repeats it.
+    pub fn start_on_host(&mut self) -> Result<()> {
+        let build = format!("cargo build --locked {WHOLE_WORKSPACE}");
+        self.head_start = Some(Background::start(&mut command(".", &build))?);
+        Ok(())
     }
 
     pub fn host(&mut self) -> Result<PathBuf> {

@@ -78,6 +78,21 @@ pub fn start(command: &mut Command) -> Result<Child> {
     child.with_context(|| format!("cannot start `{}`", show(command)))
 }
 
+/// A silent child, which is killed if it is still running when dropped.
+pub struct Background(Child);
+
+impl Background {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        start(command.stdout(Stdio::null()).stderr(Stdio::null())).map(Self)
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
 /// Waits for a child. Past the limit it is killed, and the answer is `None`.
 pub fn end_within(child: &mut Child, limit: Duration) -> Result<Option<ExitStatus>> {
     let began = Instant::now();

@@ -7,14 +7,13 @@ use std::time::Instant;
 
 type Stage = (&'static str, fn(&mut Built) -> Result<()>);
 
-/// A failure here ends the run, since what follows would only fail in the same way.
-const PREPARATIONS: [Stage; 3] = [
+/// A failure in one of these ends the run, since what follows would only fail in the same way.
+const PREPARATIONS: [&str; 3] = ["set-up", "guests", "host"];
+
+/// Those before `host` leave a core idle much of the time, so a whole run builds it meanwhile.
+const STAGES: [Stage; 13] = [
     ("set-up", |_| checks::set_up()),
     ("guests", |built| built.guests().map(drop)),
-    ("host", |built| built.host().map(drop)),
-];
-
-const CHECKS: [Stage; 10] = [
     ("format", |_| checks::format()),
     ("rust-guests", |_| checks::rust_guests()),
     ("languages", |_| {
@@ -22,6 +21,7 @@ const CHECKS: [Stage; 10] = [
     }),
     ("go", |_| checks::go()),
     ("web-lint", |_| checks::web_lint()),
+    ("host", |built| built.host().map(drop)),
     ("host-lint", checks::host_lint),
     ("host-unit", checks::host_unit),
     ("blackbox", checks::blackbox),
@@ -30,7 +30,7 @@ const CHECKS: [Stage; 10] = [
 ];
 
 fn all() -> impl Iterator<Item = Stage> {
-    PREPARATIONS.into_iter().chain(CHECKS)
+    STAGES.into_iter()
 }
 
 pub fn names() -> String {
@@ -54,6 +54,10 @@ pub fn run(chosen: &[&str]) -> Result<()> {
     let mut failed = Vec::new();
     for (name, stage) in all().filter(|(name, _)| chosen.is_empty() || chosen.contains(name)) {
         println!("\n=== {name}");
+        // Not during the set-up, which may replace the compiler's packages.
+        if chosen.is_empty() && name == "guests" {
+            built.start_on_host()?;
+        }
         let stage_began = Instant::now();
         let outcome = stage(&mut built);
         let verdict = match &outcome {
@@ -68,7 +72,7 @@ pub fn run(chosen: &[&str]) -> Result<()> {
         summary += &line;
         if outcome.is_err() {
             failed.push(name);
-            if PREPARATIONS.iter().any(|stage| stage.0 == name) {
+            if PREPARATIONS.contains(&name) {
                 break;
             }
         }
