@@ -24,6 +24,7 @@ func TestBehindAProxy(t *testing.T) {
 		"late answer to a commit":           lateAnswerToACommit,
 		"unanswered offsets while stopping": unansweredOffsetsWhileStopping,
 		"unanswered search by time":         unansweredSearchByTime,
+		"first batch turned away":           firstBatchTurnedAway,
 		"stale end of the receipts":         staleEndOfTheReceipts,
 		"stale denial of an offset":         staleDenialOfAnOffset,
 	} {

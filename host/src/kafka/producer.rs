@@ -190,12 +190,7 @@ impl Producer {
         let timeout = TRANSACTION_TIMEOUT + Duration::from_secs(2);
         let flushed = unsafe { sys::rd_kafka_flush(self.client.handle, millis(timeout)) };
         self.check_deliveries().and(check(flushed, "writing records")).map_err(|error| self.client.explain(error))?;
-        let tracked = std::mem::take(&mut *self.client.signals().tracked.lock());
-        // A retry that the broker already held may come back with no offset, and the end would be too low.
-        if tracked.values().any(|offsets| offsets.start < 0) {
-            return Err(Error::unavailable("writing records: the broker did not say at which offsets"));
-        }
-        Ok(tracked)
+        Ok(std::mem::take(&mut *self.client.signals().tracked.lock()))
     }
 
     pub fn begin(&self) -> Result<()> {
@@ -276,6 +271,12 @@ unsafe extern "C" fn on_delivery(
                 *failed = Some(error);
             }
         }
+    } else if message.offset < 0 {
+        // librdkafka takes a batch that failed for written once a later one succeeds. But a broker
+        // accepts any sequence number from a producer that is new to the partition, so the batch
+        // may be missing. Committing would lose its records.
+        let unproven = || Error::unavailable("writing records: the broker never confirmed some of them");
+        signals.failed_delivery.lock().get_or_insert_with(unproven);
     } else if !message._private.is_null() {
         let mut tracked = signals.tracked.lock();
         let offsets = tracked.entry(message.partition).or_insert(message.offset..message.offset);
