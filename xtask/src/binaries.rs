@@ -5,6 +5,7 @@ use crate::{paths, tools};
 use anyhow::{Result, ensure};
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 pub fn console_packages() -> Result<()> {
     tools::ensure(&[tools::NODE])?;
@@ -48,10 +49,14 @@ fn given(variable: &str) -> Result<Option<PathBuf>> {
     Ok(path)
 }
 
+pub fn build_command(flags: &str) -> Command {
+    command(".", &format!("cargo build --locked {flags}"))
+}
+
 fn cargo_build(name: &str, flags: &str) -> Result<PathBuf> {
     tools::ensure(&[tools::C_TOOLCHAIN])?;
     eprintln!("Building {name}; the first time, this takes some minutes");
-    command(".", &format!("cargo build --locked {flags}")).run()?;
+    build_command(flags).run()?;
     let profile = if flags.contains("--release") {
         "release"
     } else {

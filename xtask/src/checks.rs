@@ -30,8 +30,8 @@ impl Built {
 
     /// Whatever goes wrong in this build goes wrong again, in sight, when `host` repeats it.
     pub fn start_on_host(&mut self) -> Result<()> {
-        let build = format!("cargo build --locked {WHOLE_WORKSPACE}");
-        self.head_start = Some(Background::start(&mut command(".", &build))?);
+        let mut build = binaries::build_command(WHOLE_WORKSPACE);
+        self.head_start = Some(Background::start(&mut build)?);
         Ok(())
     }
 

@@ -10,9 +10,11 @@ type Stage = (&'static str, fn(&mut Built) -> Result<()>);
 /// A failure in one of these ends the run, since what follows would only fail in the same way.
 const PREPARATIONS: [&str; 3] = ["set-up", "guests", "host"];
 
-/// Those before `host` leave a core idle much of the time, so a whole run builds it meanwhile.
-const STAGES: [Stage; 13] = [
+const STAGES: [Stage; 14] = [
     ("set-up", |_| checks::set_up()),
+    // The stages up to `host` leave a core idle much of the time. Not sooner, since the set-up may
+    // replace the compiler's packages.
+    ("host-start", Built::start_on_host),
     ("guests", |built| built.guests().map(drop)),
     ("format", |_| checks::format()),
     ("rust-guests", |_| checks::rust_guests()),
@@ -29,19 +31,15 @@ const STAGES: [Stage; 13] = [
     ("web", checks::web),
 ];
 
-fn all() -> impl Iterator<Item = Stage> {
-    STAGES.into_iter()
-}
-
 pub fn names() -> String {
-    all().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+    STAGES.map(|(name, _)| name).join(", ")
 }
 
 /// Runs the named stages, or all. A stage builds what it needs, if an earlier one has not.
 pub fn run(chosen: &[&str]) -> Result<()> {
     if let Some(unknown) = chosen
         .iter()
-        .find(|&&name| all().all(|stage| stage.0 != name))
+        .find(|&&name| STAGES.iter().all(|stage| stage.0 != name))
     {
         bail!("there is no stage `{unknown}`; there are {}", names());
     }
@@ -52,12 +50,9 @@ pub fn run(chosen: &[&str]) -> Result<()> {
     let mut built = Built::default();
     let mut summary = String::new();
     let mut failed = Vec::new();
-    for (name, stage) in all().filter(|(name, _)| chosen.is_empty() || chosen.contains(name)) {
+    let is_chosen = |(name, _): &Stage| chosen.is_empty() || chosen.contains(name);
+    for (name, stage) in STAGES.into_iter().filter(is_chosen) {
         println!("\n=== {name}");
-        // Not during the set-up, which may replace the compiler's packages.
-        if chosen.is_empty() && name == "guests" {
-            built.start_on_host()?;
-        }
         let stage_began = Instant::now();
         let outcome = stage(&mut built);
         let verdict = match &outcome {
