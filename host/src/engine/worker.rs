@@ -137,9 +137,29 @@ impl Worker {
     }
 }
 
+/// Returns whether it has ended.
+fn end_transaction(post: Post) -> bool {
+    Producer::fence(&post.engine.cluster.link.settings, &post.worker.transactional_id).is_ok()
+}
+
+/// Returns whether a transaction is still open.
+fn clear_up(post: Post, end: &End, remains: Remains, transaction_was_open: bool) -> bool {
+    // A session that got as far as the group had ended any earlier transaction.
+    let is_open = remains.abandoned_transaction || transaction_was_open && remains.member.is_none();
+    if matches!(end, End::Renew(_) | End::Kafka(_)) {
+        return is_open;
+    }
+    // There may be no next session for a long time, to take this one's place in the group and to
+    // end its transaction. The next owner would wait for both.
+    let is_open = is_open && !end_transaction(post);
+    if let Some(member) = remains.member {
+        member.leave(LEAVE_TIMEOUT);
+    }
+    is_open
+}
+
 fn run(post: Post) {
-    let Post { engine, keeper, worker } = post;
-    let end_transaction = || Producer::fence(&engine.cluster.link.settings, &worker.transactional_id).is_ok();
+    let Post { keeper, worker, .. } = post;
     // Readers wait behind such a transaction until the id is next initialised, or it times out.
     let mut transaction_is_open = false;
     let mut suspicion = Suspicion::default();
@@ -149,18 +169,8 @@ fn run(post: Post) {
         && let Some(plan) = keeper.plan()
     {
         let began = Instant::now();
-        let (end, Remains { member, abandoned_transaction }) = Session::run(post, plan.clone(), &mut suspicion);
-        // A session that got as far as the group had ended any earlier transaction.
-        transaction_is_open = abandoned_transaction || transaction_is_open && member.is_none();
-        // Then there may be no next session for a long time, to take this one's place in the group
-        // and to end its transaction. The next owner would wait for both.
-        let may_be_last = matches!(end, End::Stop | End::Rejoin(_) | End::Problem(_));
-        if may_be_last && transaction_is_open {
-            transaction_is_open = !end_transaction();
-        }
-        if let Some(member) = member.filter(|_| may_be_last) {
-            member.leave(LEAVE_TIMEOUT);
-        }
+        let (end, remains) = Session::run(post, plan.clone(), &mut suspicion);
+        transaction_is_open = clear_up(post, &end, remains, transaction_is_open);
         worker.status.lock().partitions.clear();
         setbacks = if began.elapsed() > Duration::from_secs(30) { 1 } else { setbacks + 1 };
         let problem = match end {
@@ -191,6 +201,6 @@ fn run(post: Post) {
         }
     }
     if transaction_is_open {
-        end_transaction();
+        end_transaction(post);
     }
 }

@@ -158,12 +158,12 @@ impl Producer {
                 }
                 let full = sys::rd_kafka_error_code(error) == Code::RD_KAFKA_RESP_ERR__QUEUE_FULL;
                 let outcome = Error::take(error, &format!("writing to {name}"));
-                // The queue drains within the message time-out, by delivery or by failure.
-                self.client.serve(Duration::from_millis(if full { 10 } else { 0 }));
                 self.check_deliveries()?;
                 if !full {
                     return outcome;
                 }
+                // The queue drains within the message time-out, by delivery or by failure.
+                self.client.serve(Duration::from_millis(10));
             }
         }
     }
