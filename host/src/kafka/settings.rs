@@ -15,10 +15,14 @@ pub const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 const RESERVED: &[&str] = &[
     "acks",
     "allow.auto.create.topics",
+    "api.version.fallback.ms",
+    "api.version.request",
     "auto.commit.enable",
     "auto.offset.reset",
     "batch.size",
     "bootstrap.servers",
+    "broker.version.fallback",
+    "check.crcs",
     "delivery.report.only.error",
     "delivery.timeout.ms",
     "enable.auto.commit",
@@ -68,7 +72,8 @@ impl Settings {
     pub fn new(brokers: &str, user: Vec<(String, String)>) -> Result<Self> {
         for (name, _) in &user {
             // librdkafka also takes topic settings behind this prefix.
-            if RESERVED.contains(&name.strip_prefix("topic.").unwrap_or(name)) {
+            // Those for its own tests put a mock in Kafka's place.
+            if RESERVED.contains(&name.strip_prefix("topic.").unwrap_or(name)) || name.starts_with("test.") {
                 bail!("the Kafka setting {name} cannot be changed: exactly-once depends on the host's own value");
             }
         }
@@ -105,7 +110,15 @@ mod tests {
 
     #[test]
     fn refuses_reserved_and_unknown_settings_by_name() {
-        for name in ["acks", "topic.request.required.acks", "isolation.level", "no.such.setting"] {
+        for name in [
+            "acks",
+            "topic.request.required.acks",
+            "isolation.level",
+            "check.crcs",
+            "api.version.fallback.ms",
+            "test.mock.num.brokers",
+            "no.such.setting",
+        ] {
             assert!(refusal(name, "1").contains(name));
         }
     }
