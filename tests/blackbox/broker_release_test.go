@@ -3,7 +3,6 @@ package blackbox
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"ichido/tests/harness"
 )
@@ -12,10 +11,7 @@ func TestHostWarnsOfBrokersThatMayBreakTransactions(t *testing.T) {
 	t.Parallel()
 	for version, suspect := range map[string]bool{"4.2.2": false, "4.3.0": true} {
 		t.Run(version, func(t *testing.T) {
-			download := harness.Command{Args: []string{"kafka", "--fetch", "--kafka-version", version}, Timeout: 10 * time.Minute}
-			result, err := download.Run()
-			noError(t, err)
-			wantEqual(t, result.String(), result.Exit, 0)
+			mustSucceed(t, harness.Command{Args: []string{"kafka", "--fetch", "--kafka-version", version}})
 			kafka := ownKafka(t, harness.KafkaOptions{Version: version})
 			noError(t, kafka.Start())
 			host := worldOn(t, kafka.Bootstrap()).startHost("--log-level", "debug")

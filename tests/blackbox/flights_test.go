@@ -191,7 +191,5 @@ func TestFlightDelaysByStateAndDayAcrossAKill(t *testing.T) {
 		day := time.UnixMilli(window.Start).UTC().Format("2006/01/02")
 		got = append(got, fmt.Sprint(stateDay{window.Group, day}, sums{window.Count, window.Total}))
 	}
-	slices.Sort(want)
-	slices.Sort(got)
-	wantList(t, "the totals", got, want)
+	wantInAnyOrder(t, "the totals", got, want)
 }

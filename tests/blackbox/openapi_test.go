@@ -5,23 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"ichido/tests/harness"
 )
 
 const schemathesisVersion = "4.32.5"
-
-func mustSucceed(t *testing.T, command harness.Command) harness.Result {
-	t.Helper()
-	command.Timeout = 10 * time.Minute
-	result, err := command.Run()
-	noError(t, err)
-	if result.Exit != 0 {
-		t.Fatalf("%s %q: exit status %d\n%s%s", command.Path, command.Args, result.Exit, result.Stdout, result.Stderr)
-	}
-	return result
-}
 
 // installSchemathesis fills a virtual environment in the user's cache once, and returns the program.
 func installSchemathesis(t *testing.T) string {

@@ -135,7 +135,5 @@ func TestUnreadableRecordHaltsItsPartition(t *testing.T) {
 
 	w.pauseAndReset("t", harness.Reset{Offsets: []harness.Offset{{Topic: in, Offset: 2}}})
 	w.drain("t")
-	values := valuesOf(w.read(out))
-	slices.Sort(values)
-	wantList(t, "the outputs", values, []string{"after", "before", "elsewhere"})
+	wantInAnyOrder(t, "the outputs", valuesOf(w.read(out)), []string{"after", "before", "elsewhere"})
 }

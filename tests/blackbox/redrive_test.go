@@ -162,10 +162,7 @@ func TestRedriveIsExactlyOnceAcrossCrashes(t *testing.T) {
 		w.host = w.startHost()
 		noError(t, w.host.API.Redrive("t"))
 	}
-	got := w.waitRedriven("t", spec, count)
-	slices.Sort(got)
-	slices.Sort(want)
-	wantList(t, "the outputs", got, want)
+	wantInAnyOrder(t, "the outputs", w.waitRedriven("t", spec, count), want)
 	wantEqual(t, "letters", len(w.read(spec.DeadLetterTopic)), count)
 	wantEqual(t, "inputs", len(w.read(in)), count+partitions)
 }

@@ -233,7 +233,7 @@ func TestChangedPartitionCountHaltsAStatefulTransform(t *testing.T) {
 	w.pauseAndReset("t", harness.Reset{To: "earliest", State: "clear"})
 	w.drain("t")
 	got := valuesOf(w.read(out))
-	wantList(t, "the counts since, from empty stores", slices.Sorted(slices.Values(got[2:])), []string{"1", "1", "2"})
+	wantInAnyOrder(t, "the counts since, from empty stores", got[2:], []string{"1", "1", "2"})
 }
 
 func TestHaltStopsEveryInputThatSharesTheStore(t *testing.T) {

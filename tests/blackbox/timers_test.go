@@ -2,7 +2,6 @@ package blackbox
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -145,9 +144,7 @@ func TestEndlessTimersLeaveOtherPartitionsTheirTurn(t *testing.T) {
 	w.produce(in, append(onPartition(0, "!timer wall again 0"), onPartition(2, "!timer wall again 0")...)...)
 	w.drain("t")
 	w.produce(in, onPartition(1, "record", `!timer wall "!emit value=timer" 0`)...)
-	outputs := valuesOf(w.waitRecords(spec.Outputs[0], 2))
-	slices.Sort(outputs)
-	wantList(t, "the outputs", outputs, []string{"record", "timer"})
+	wantInAnyOrder(t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 2)), []string{"record", "timer"})
 }
 
 func TestFailingTimerFollowsOnError(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -105,9 +104,7 @@ func TestAssignmentOvertakenByAGrowingInputIsRefused(t *testing.T) {
 	})
 	w.produce(in, onPartition(int32(partitions-1), "last")...)
 	w.drain("t")
-	outputs := valuesOf(w.read(spec.Outputs[0]))
-	slices.Sort(outputs)
-	wantList(t, "the outputs", outputs, []string{"first", "last"})
+	wantInAnyOrder(t, "the outputs", valuesOf(w.read(spec.Outputs[0])), []string{"first", "last"})
 }
 
 func TestInputDeletedThenRecreated(t *testing.T) {
