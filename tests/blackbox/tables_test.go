@@ -94,3 +94,20 @@ func TestTableCatchesUpAfterARestart(t *testing.T) {
 	w.waitLookUp("t", spec, "fresh", "4")
 	wantList(t, "the old topic's keys", w.lookUp("t", spec, "kept", "added"), []string{"null", "null"})
 }
+
+func TestTableIsLoadedAgainWhenRecordsWereDeletedUnseen(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "puppet", 1)
+	table := w.topic("table", 1, "cleanup.policy=compact,delete")
+	spec.Tables = []string{table}
+	w.produce(table, keyed("deleted", "1"))
+	w.put("t", spec)
+	wantList(t, "at first", w.lookUp("t", spec, "deleted"), []string{"1"})
+
+	w.stopHost(w.host)
+	w.produce(table, tombstoneFor("deleted"), keyed("added", "2"))
+	w.deleteRecordsBefore(table, 2)
+	noError(t, w.host.Restart())
+	wantList(t, "after a restart", w.lookUp("t", spec, "deleted", "added"), []string{"null", "2"})
+}

@@ -33,6 +33,11 @@ fn position_key(partition: i32) -> Slice {
     [&[2], &partition.to_be_bytes()[..]].concat().into()
 }
 
+fn stored_position(store: &Store, partition: &Partition) -> state::Result<Option<i64>> {
+    let stored = store.get(&position_key(partition.number))?;
+    Ok(stored.and_then(|stored| stored[..].try_into().ok()).map(i64::from_be_bytes))
+}
+
 enum Load {
     Loading,
     Ready(Arc<Store>),
@@ -134,14 +139,19 @@ impl Follower {
             return Ok(());
         };
         self.set(Load::Loading);
+        for partition in &partitions {
+            // An update or a tombstone among the deleted records would never be applied.
+            if stored_position(&store, partition)?.is_some_and(|position| position < earliest[partition]) {
+                store.clear()?;
+            }
+        }
         // The mark holds the sum of the partitions' positions.
         let mut caught_up_ms = store.resume(0..=ends.values().sum(), retention_ms, now_ms())?.caught_up_ms;
 
         let mut reader = Reader::new(&self.link.settings)?;
         let mut positions = Vec::new();
         for partition in &partitions {
-            let stored = store.get(&position_key(partition.number))?.and_then(|stored| stored[..].try_into().ok());
-            positions.push(stored.map_or(0, i64::from_be_bytes).max(earliest[partition]));
+            positions.push(stored_position(&store, partition)?.unwrap_or(earliest[partition]));
             reader.start(partition, positions.last().copied())?;
         }
         let (mut ready, mut checked, mut contact_ms) = (false, Instant::now(), now_ms());

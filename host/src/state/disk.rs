@@ -188,9 +188,13 @@ impl Store {
                 return Ok(mark);
             }
             None if self.keyspace.approximate_len() == 0 => {}
-            _ => self.keyspace.clear().map_err(|error| self.condemn(error))?,
+            _ => self.clear()?,
         }
         Ok(Mark { next_offset: *offsets.start(), caught_up_ms: now_ms })
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        self.keyspace.clear().map_err(|error| self.condemn(error))
     }
 }
 
