@@ -25,8 +25,10 @@ func TestBehindAProxy(t *testing.T) {
 		"unanswered offsets while stopping": unansweredOffsetsWhileStopping,
 		"unanswered search by time":         unansweredSearchByTime,
 		"first batch turned away":           firstBatchTurnedAway,
+		"chunk of a module stored twice":    chunkOfAModuleStoredTwice,
 		"stale end of the receipts":         staleEndOfTheReceipts,
 		"stale denial of an offset":         staleDenialOfAnOffset,
+		"stale denial of a new topic":       staleDenialOfANewTopic,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

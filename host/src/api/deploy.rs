@@ -1,6 +1,7 @@
 //! Checks a spec against the catalog and Kafka, and turns it into a command.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::problem::{Problem, Result};
 use crate::catalog::{Base, Change, Command, InputStart, Invalid, Put, Spec, Start, TopicRef, Transform};
@@ -11,6 +12,8 @@ use crate::{clock, text};
 
 /// Room for the headers that a dead letter adds to a record of the greatest size.
 const LETTER_HEADROOM: usize = 64 * 1024;
+/// The broker that is asked may hear of a new topic a moment after its creator has.
+const NEW_TOPIC_PAUSES: [Duration; 10] = [Duration::from_millis(50); 10];
 
 type Found = BTreeMap<String, TopicInfo>;
 
@@ -83,22 +86,28 @@ pub fn common_partitions(spec: &Spec, found: &Found) -> Result<i32> {
     }
 }
 
-/// Every topic is checked before any is created, so a refused spec leaves none behind.
-fn check_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
-    let found = admin.describe(spec.inputs.iter().chain(&spec.tables).chain(spec.written_topics()))?;
+fn find_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
     let fields = [
         ("inputs", &spec.inputs[..], false),
         ("tables", &spec.tables, false),
         ("outputs", &spec.outputs, true),
         ("dead_letter_topic", spec.dead_letter_topic.as_slice(), true),
     ];
-    for (field, topics, creatable) in fields {
-        if let Some(topic) =
-            topics.iter().find(|topic| !(found.contains_key(*topic) || creatable && spec.create_topics))
-        {
-            return Err(missing_topic(field, topic));
+    let needed = fields.iter().filter(|(_, _, creatable)| !(*creatable && spec.create_topics));
+    let needed = needed.flat_map(|(field, topics, _)| topics.iter().map(move |topic| (field, topic)));
+    let mut pauses = NEW_TOPIC_PAUSES.into_iter();
+    loop {
+        let found = admin.describe(spec.inputs.iter().chain(&spec.tables).chain(spec.written_topics()))?;
+        match needed.clone().find(|(_, topic)| !found.contains_key(*topic)) {
+            None => return Ok(found),
+            Some((field, topic)) => std::thread::sleep(pauses.next().ok_or_else(|| missing_topic(field, topic))?),
         }
     }
+}
+
+/// Every topic is checked before any is created, so a refused spec leaves none behind.
+fn check_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
+    let found = find_topics(admin, spec)?;
     for table in &spec.tables {
         if !admin.config(table)?.compacted() {
             return Err(invalid("tables", format!("{table} is not compacted, so its keys would expire")));

@@ -36,8 +36,10 @@ impl Blobs {
     pub fn fetch(&self, version: &ModuleVersion) -> kafka::Result<Vec<u8>> {
         let blob = &version.blob;
         let mut wasm = Vec::with_capacity(version.size as usize);
+        let mut wanted = chunk_keys(&blob.key, blob.chunks).into_iter().peekable();
         self.0.scan(blob.first_offset..blob.end_offset, |record| {
-            if record.key.is_some_and(|key| key.starts_with(blob.key.as_bytes())) {
+            // Other uploads may lie between the chunks, and so may second copies of them.
+            if wanted.next_if(|key| record.key == Some(key.as_bytes())).is_some() {
                 wasm.extend_from_slice(record.value.unwrap_or_default());
             }
         })?;

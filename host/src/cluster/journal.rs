@@ -51,7 +51,8 @@ impl Journal {
         self.link.admin.offset(&self.partition, position)
     }
 
-    /// Returns the records' offsets. After an error, some may have been written.
+    /// Returns the records' offsets. After an error, some may have been written. Even without one
+    /// some may be there twice: when its sequence breaks, librdkafka sends them again under a new epoch.
     pub fn append<'a>(&self, records: impl IntoIterator<Item = Record<'a>>) -> kafka::Result<Range<i64>> {
         let busy =
             || Error::unavailable(format!("earlier writes to {} are still waiting for Kafka", self.partition.topic));

@@ -1,7 +1,9 @@
 package blackbox
 
 import (
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,7 +11,7 @@ import (
 	"ichido/tests/proxy"
 )
 
-// A broker that has missed a change of leader still answers reads, from a log that ends too soon.
+// A broker that is behind still answers: from a log that ends too soon, or without the newest topic.
 // The proxy changes the questions, so that a healthy broker gives those answers.
 
 func staleEndOfTheReceipts(t *testing.T, w *world, between *proxy.Proxy) {
@@ -56,4 +58,23 @@ func staleDenialOfAnOffset(t *testing.T, w *world, between *proxy.Proxy) {
 	w.cli("pause", "t")
 	w.resumeAndDrain("t")
 	w.wantValues(spec.Outputs[0], "before", "after")
+}
+
+// Here the topic really is missing when the host first asks.
+func staleDenialOfANewTopic(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.pipe("t", "identity", 1)
+	late := w.name("late")
+	spec.Inputs = []string{late}
+	var questions atomic.Int32
+	defer between.Alter(func(request kmsg.Request) bool {
+		metadata, is := request.(*kmsg.MetadataRequest)
+		isLate := func(topic kmsg.MetadataRequestTopic) bool { return topic.Topic != nil && *topic.Topic == late }
+		if is && slices.ContainsFunc(metadata.Topics, isLate) && questions.Add(1) == 2 {
+			if err := w.kafka.CreateTopic(late, 1); err != nil {
+				t.Error(err)
+			}
+		}
+		return false
+	})()
+	w.deploy("t", spec)
 }
