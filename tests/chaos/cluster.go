@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -79,4 +81,24 @@ func (c *cluster) awaitInSync() error {
 		})
 		return err
 	})
+}
+
+// elect reorders partitions' replicas, and has the first lead. It returns how many leaders changed.
+func (c *cluster) elect(ctx context.Context, replicas kadm.AlterPartitionAssignmentsReq) (moved int, err error) {
+	if _, err := c.client.Admin.AlterPartitionAssignments(ctx, replicas); err != nil {
+		return 0, err
+	}
+	var chosen kadm.TopicsSet
+	for topic, partitions := range replicas {
+		chosen.Add(topic, slices.Collect(maps.Keys(partitions))...)
+	}
+	elections, err := c.client.Admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, chosen)
+	for _, topic := range elections {
+		for _, election := range topic {
+			if election.Err == nil {
+				moved++
+			}
+		}
+	}
+	return moved, err
 }

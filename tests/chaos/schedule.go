@@ -58,6 +58,10 @@ var (
 		{"kill-transaction-coordinator", killBroker(transactionCoordinator), 12 * second},
 		{"kill-all-brokers", killAllBrokers, 25 * second},
 	}}
+	leaderLane = lane{"leaders", 3 * second, 9 * second, []fault{
+		{name: "move-leaders", inject: moveLeaders},
+		{name: "refuse-writes", inject: refuseWrites},
+	}}
 	// What an operator does is counted apart from the faults.
 	operatorLane = lane{"operator", 2 * second, 4 * second, []fault{
 		{name: "swap", inject: swap},
@@ -66,7 +70,7 @@ var (
 		{name: "redrive", inject: redriveLetters},
 	}}
 
-	lanes = []lane{hostLane, memberLane, networkLane, brokerLane, operatorLane}
+	lanes = []lane{hostLane, memberLane, networkLane, brokerLane, operatorLane, leaderLane}
 )
 
 type step struct {
