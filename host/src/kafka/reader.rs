@@ -1,6 +1,6 @@
 //! Reads committed records from partitions that the caller names.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::CStr;
 use std::ops::{ControlFlow, Range};
 use std::ptr::{null, null_mut};
@@ -24,7 +24,8 @@ pub struct Reader {
     /// Taken from librdkafka. The first `lent` of them are in the caller's hands.
     polled: VecDeque<Message>,
     lent: usize,
-    started: BTreeSet<Partition>,
+    /// Where each would go on from, after the messages that the caller has finished with.
+    started: BTreeMap<Partition, i64>,
     topics: BTreeMap<String, Owned<sys::rd_kafka_topic_t>>,
     queue: Owned<sys::rd_kafka_queue_t>,
     client: Client,
@@ -72,9 +73,9 @@ impl Reader {
             ("queued.max.messages.kbytes", "16384"),
             ("fetch.max.bytes", "2097152"),
             ("receive.message.max.bytes", "268435456"),
-            ("check.crcs", "true"),
         ];
         let fixed = [
+            ("check.crcs", "true"),
             ("isolation.level", "read_committed"),
             ("enable.partition.eof", "true"),
             ("enable.auto.offset.store", "false"),
@@ -85,7 +86,7 @@ impl Reader {
         Ok(Self {
             polled: VecDeque::new(),
             lent: 0,
-            started: BTreeSet::new(),
+            started: BTreeMap::new(),
             topics: BTreeMap::new(),
             queue: client.new_queue(),
             client,
@@ -109,12 +110,12 @@ impl Reader {
         if unsafe { sys::rd_kafka_consume_start_queue(topic, partition.number, offset, self.queue.pointer) } != 0 {
             return Err(Error::from_code(unsafe { sys::rd_kafka_last_error() }, &format!("reading {partition}")));
         }
-        self.started.insert(partition.clone());
+        self.started.insert(partition.clone(), offset);
         Ok(())
     }
 
     pub fn stop(&mut self, partition: &Partition) {
-        if self.started.remove(partition) {
+        if self.started.remove(partition).is_some() {
             self.drop_lent();
             let topic = self.topics[&partition.topic].pointer;
             self.polled.retain(|message| (fields(message).rkt, fields(message).partition) != (topic, partition.number));
@@ -123,7 +124,7 @@ impl Reader {
     }
 
     pub fn stop_all(&mut self) {
-        for partition in self.started.clone() {
+        for partition in self.started.clone().into_keys() {
             self.stop(&partition);
         }
     }
@@ -131,14 +132,19 @@ impl Reader {
     /// Waits up to `wait` for the next event, which holds at most `max_records`.
     pub fn next(&mut self, wait: Duration, max_records: usize) -> Option<Fetched<'_>> {
         self.drop_lent();
-        if self.polled.is_empty() {
+        while self.polled.is_empty() {
             self.poll(wait);
+            // After the poll, or what came of such a reply could slip in behind the check.
+            if !self.client.signals().late_fetches.lock().take() {
+                break;
+            }
+            if let Err((partition, error)) = self.fetch_again() {
+                let (topic, _) = self.topics.get_key_value(&partition.topic)?;
+                return Some(Fetched { topic, partition: partition.number, event: Event::Failed(error) });
+            }
         }
         let first = fields(self.polled.front()?);
-        let topic = match first.rkt.is_null() {
-            true => "",
-            false => unsafe { CStr::from_ptr(sys::rd_kafka_topic_name(first.rkt)) }.to_str().unwrap_or(""),
-        };
+        let topic = topic_of(first);
         self.lent = 1;
         let event = match first.err {
             Code::RD_KAFKA_RESP_ERR_NO_ERROR => {
@@ -176,7 +182,24 @@ impl Reader {
     }
 
     fn drop_lent(&mut self) {
+        if let Some(last) = self.polled.range(..self.lent).next_back().map(fields)
+            && let Some(next) = self.started.get_mut(&Partition::new(topic_of(last), last.partition))
+        {
+            match last.err {
+                Code::RD_KAFKA_RESP_ERR_NO_ERROR => *next = last.offset + 1,
+                Code::RD_KAFKA_RESP_ERR__PARTITION_EOF => *next = last.offset,
+                _ => {}
+            }
+        }
         self.polled.drain(..std::mem::take(&mut self.lent));
+    }
+
+    /// Discards all that has been fetched and not yet delivered.
+    fn fetch_again(&mut self) -> Result<(), (Partition, Error)> {
+        tracing::debug!("fetching again, after a reply that was overtaken");
+        let started = self.started.clone();
+        self.stop_all();
+        started.into_iter().try_for_each(|(at, next)| self.start(&at, Some(next)).map_err(|error| (at, error)))
     }
 
     fn poll(&mut self, wait: Duration) {
@@ -268,6 +291,14 @@ impl Drop for Reader {
 fn fields(message: &Message) -> &sys::rd_kafka_message_t {
     // SAFETY: only messages that are not null are kept.
     unsafe { &*message.pointer }
+}
+
+fn topic_of(message: &sys::rd_kafka_message_t) -> &str {
+    if message.rkt.is_null() {
+        return "";
+    }
+    // SAFETY: a message keeps its topic alive.
+    unsafe { CStr::from_ptr(sys::rd_kafka_topic_name(message.rkt)) }.to_str().unwrap_or("")
 }
 
 /// Another thread decompressed the record long enough ago for it to have left the nearer caches.

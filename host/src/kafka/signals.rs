@@ -12,9 +12,12 @@ use parking_lot::Mutex;
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
 use super::client::{Conf, text};
+use super::late_fetch::LateFetches;
 use super::{Cause, Error};
 use crate::bell::Bell;
 
+const FETCH: i16 = 1;
+const METADATA: i16 = 3;
 const JOIN_GROUP: i16 = 11;
 /// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
 /// because of its sequence numbers.
@@ -24,6 +27,7 @@ const TRANSACTION_REQUESTS: [i16; 4] = [24, 25, 26, 28];
 pub(super) struct Signals {
     /// A failed login shows only here; the calls that wait for the connection just time out.
     denial: Mutex<Option<(Instant, Error)>>,
+    /// Never cleared. Of a batch that the broker gave no offset, only the first record may show it.
     pub failed_delivery: Mutex<Option<Error>>,
     /// By partition, the offsets given to the records that asked to be tracked.
     pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
@@ -33,6 +37,7 @@ pub(super) struct Signals {
     pub joins: AtomicU64,
     /// What `joins` was when the watched queue last stopped being empty.
     pub joins_when_queued: AtomicU64,
+    pub late_fetches: Mutex<LateFetches>,
     bell: OnceLock<Arc<Bell>>,
 }
 
@@ -112,7 +117,7 @@ unsafe extern "C" fn on_new(
     }
 }
 
-/// `error` is the client's own, such as a time-out. A broker's is inside its reply.
+/// Runs before librdkafka acts on the reply. `error` is the client's own, such as a time-out. A broker's is inside its reply.
 unsafe extern "C" fn on_response(
     _: *mut sys::rd_kafka_t,
     _: c_int,
@@ -122,16 +127,22 @@ unsafe extern "C" fn on_response(
     _: i16,
     _: i32,
     _: usize,
-    _: i64,
+    round_trip_us: i64,
     error: Code,
     signals: *mut c_void,
 ) -> Code {
     // SAFETY: it is what `install` gave.
     let signals = unsafe { &*signals.cast::<Signals>() };
-    if api_key == JOIN_GROUP {
-        signals.joins.fetch_add(1, SeqCst);
-    } else if TRANSACTION_REQUESTS.contains(&api_key) && error != Code::RD_KAFKA_RESP_ERR_NO_ERROR {
-        signals.unanswered.store(true, SeqCst);
+    let (now, answered) = (Instant::now(), error == Code::RD_KAFKA_RESP_ERR_NO_ERROR);
+    match api_key {
+        FETCH if answered => {
+            let round_trip = Duration::from_micros(round_trip_us.max(0) as u64);
+            signals.late_fetches.lock().note_reply(now.checked_sub(round_trip).unwrap_or(now));
+        }
+        METADATA if answered => signals.late_fetches.lock().note_metadata(now),
+        JOIN_GROUP => drop(signals.joins.fetch_add(1, SeqCst)),
+        _ if !answered && TRANSACTION_REQUESTS.contains(&api_key) => signals.unanswered.store(true, SeqCst),
+        _ => {}
     }
     Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }
