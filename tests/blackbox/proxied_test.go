@@ -26,6 +26,8 @@ func TestBehindAProxy(t *testing.T) {
 		"unanswered search by time":         unansweredSearchByTime,
 		"first batch turned away":           firstBatchTurnedAway,
 		"chunk of a module stored twice":    chunkOfAModuleStoredTwice,
+		"stale end of a changelog":          staleEndOfAChangelog,
+		"host that is late for a reset":     hostThatIsLateForAReset,
 		"stale end of the receipts":         staleEndOfTheReceipts,
 		"stale denial of an offset":         staleDenialOfAnOffset,
 		"stale denial of a new topic":       staleDenialOfANewTopic,

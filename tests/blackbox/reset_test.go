@@ -3,12 +3,15 @@ package blackbox
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"ichido/tests/harness"
+	"ichido/tests/proxy"
 )
 
 // waitOffsets waits until a transform's committed offsets are these, by partition.
@@ -184,4 +187,38 @@ func TestClearingStateDropsTimersAndEventTime(t *testing.T) {
 	w.produce(in, recordAt(start+2000, "!now event"), recordAt(start+3000, "after"))
 	w.drain("t")
 	w.wantValues(spec.Outputs[0], "", "after")
+}
+
+// It runs on through the pause, and past the end that the reset has noted.
+func hostThatIsLateForAReset(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.pipe("t", "identity", 2)
+	in, out := spec.Inputs[0], spec.Outputs[0]
+	punctual := w.via(w.startHost())
+	w.put("t", spec)
+	w.waitOwners("t", 2, 2)
+	w.produce(in, append(onPartition(0, "before"), onPartition(1, "before")...)...)
+	w.drain("t")
+
+	catalog := w.topicID(w.internal("catalog"))
+	var deaf atomic.Bool
+	release := between.Stall(func(request kmsg.Request) bool {
+		fetch, is := request.(*kmsg.FetchRequest)
+		if is = is && len(fetch.Topics) > 0 && fetch.Topics[0].TopicID == catalog; is {
+			deaf.Store(true)
+		}
+		return is
+	})
+	defer release()
+	waitUntil(t, "the catalog to be held back", func() error { return harness.Unless(deaf.Load()) })
+	punctual.cli("pause", "t")
+	punctual.cli("reset", "t", "--to", "latest")
+	w.produce(in, append(onPartition(0, "meanwhile"), onPartition(1, "meanwhile")...)...)
+	w.waitRecords(out, 3)
+
+	release()
+	w.waitState("t", "paused")
+	w.resumeAndDrain("t")
+	w.produce(in, append(onPartition(0, "after"), onPartition(1, "after")...)...)
+	w.drain("t")
+	w.wantCopy(in, out)
 }

@@ -18,11 +18,10 @@ import (
 
 // writesTo returns a test for requests that write to a topic. Each holds one batch.
 func (w *world) writesTo(topic string) func(kmsg.Request) bool {
-	topics, err := w.kafka.Admin.ListTopics(w.t.Context(), topic)
-	noError(w.t, err)
+	id := w.topicID(topic)
 	return func(request kmsg.Request) bool {
 		produce, is := request.(*kmsg.ProduceRequest)
-		return is && (produce.Topics[0].Topic == topic || produce.Topics[0].TopicID == topics[topic].ID)
+		return is && (produce.Topics[0].Topic == topic || produce.Topics[0].TopicID == id)
 	}
 }
 

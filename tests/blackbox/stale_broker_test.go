@@ -8,27 +8,45 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"ichido/tests/harness"
 	"ichido/tests/proxy"
 )
 
 // A broker that is behind still answers: from a log that ends too soon, or without the newest topic.
 // The proxy changes the questions, so that a healthy broker gives those answers.
 
-func staleEndOfTheReceipts(t *testing.T, w *world, between *proxy.Proxy) {
+// understateEnd has a topic seem to end where it begins.
+func understateEnd(between *proxy.Proxy, topic string) (stop func()) {
 	const earliest = -2
+	return between.Alter(func(request kmsg.Request) bool {
+		list, is := request.(*kmsg.ListOffsetsRequest)
+		if !is || list.Topics[0].Topic != topic {
+			return false
+		}
+		list.Topics[0].Partitions[0].Timestamp = earliest
+		return true
+	})
+}
+
+func staleEndOfAChangelog(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.counterSpec(1)
+	w.produce(spec.Inputs[0], keyed("k", ""))
+	w.put("t", spec)
+	w.drain("t")
+	defer understateEnd(between, w.changelogOf("t"))()
+	w.pauseAndReset("t", harness.Reset{To: "latest", State: "keep"})
+	w.produce(spec.Inputs[0], keyed("k", ""))
+	w.drain("t")
+	w.wantValues(spec.Outputs[0], "1", "2")
+}
+
+func staleEndOfTheReceipts(t *testing.T, w *world, between *proxy.Proxy) {
 	topic := w.topic("payments", 1)
 	pay := func() {
 		w.wantStatus(200, "POST", "/v1/topics/"+topic+"/records", `{"records": [{"value": "pay"}]}`, "Idempotency-Key: once")
 	}
 	pay()
-	defer between.Alter(func(request kmsg.Request) bool {
-		list, is := request.(*kmsg.ListOffsetsRequest)
-		if !is || list.Topics[0].Topic != w.internal("receipts") {
-			return false
-		}
-		list.Topics[0].Partitions[0].Timestamp = earliest
-		return true
-	})()
+	defer understateEnd(between, w.internal("receipts"))()
 	pay()
 	w.wantValues(topic, "pay")
 }
@@ -39,11 +57,10 @@ func staleDenialOfAnOffset(t *testing.T, w *world, between *proxy.Proxy) {
 	w.send(in, "before")
 	w.put("t", spec)
 	w.drain("t")
-	topics, err := w.kafka.Admin.ListTopics(t.Context(), in)
-	noError(t, err)
+	id := w.topicID(in)
 	stop := between.Alter(func(request kmsg.Request) bool {
 		fetch, is := request.(*kmsg.FetchRequest)
-		if !is || len(fetch.Topics) == 0 || fetch.Topics[0].TopicID != topics[in].ID {
+		if !is || len(fetch.Topics) == 0 || fetch.Topics[0].TopicID != id {
 			return false
 		}
 		fetch.Topics[0].Partitions[0].FetchOffset += 1000

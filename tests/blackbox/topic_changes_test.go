@@ -123,6 +123,20 @@ func TestInputDeletedThenRecreated(t *testing.T) {
 	w.wantValues(out, "old0", "old1", "new0", "new1", "new2")
 }
 
+// Elsewhere such a reset never moves an offset back.
+func TestResetToLatestInAShorterLog(t *testing.T) {
+	t.Parallel()
+	w, in, out := copierPast(t, "old0", "old1")
+	noError(t, w.kafka.DeleteTopic(in))
+	noError(t, w.kafka.CreateTopic(in, 1))
+	w.send(in, "passed over")
+	w.waitHalt("t", "input-recreated")
+	w.pauseAndReset("t", harness.Reset{To: "latest"})
+	w.send(in, "new1", "new2")
+	w.drain("t")
+	w.wantValues(out, "old0", "old1", "new1", "new2")
+}
+
 // The new log is longer than the old, so a consumer that only trusted its position would skip records.
 func TestInputRecreatedWhileTheHostSeesNothing(t *testing.T) {
 	t.Parallel()

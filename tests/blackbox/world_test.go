@@ -147,6 +147,13 @@ func (w *world) topic(name string, partitions int, settings ...string) string {
 	return w.name(name)
 }
 
+func (w *world) topicID(topic string) [16]byte {
+	w.t.Helper()
+	topics, err := w.kafka.Admin.ListTopics(w.t.Context(), topic)
+	noError(w.t, err)
+	return topics[topic].ID
+}
+
 func guestPath(t *testing.T, guest string) string {
 	t.Helper()
 	path, err := harness.GuestPath(guest)

@@ -147,8 +147,11 @@ fn explicit_starts(
                 format!("{at} holds offsets from {earliest} to {end}, not {offset}"),
             ));
         }
-        let start =
-            starts.entry(topic.clone()).or_insert(InputStart { topic_id: info.id.clone(), offsets: BTreeMap::new() });
+        let start = starts.entry(topic.clone()).or_insert(InputStart {
+            topic_id: info.id.clone(),
+            offsets: BTreeMap::new(),
+            at_end: false,
+        });
         if start.offsets.insert(*partition, *offset).is_some() {
             return Err(Problem::invalid("offsets", format!("{at} is listed twice")));
         }

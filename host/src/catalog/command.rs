@@ -113,6 +113,9 @@ pub struct Put {
 pub struct InputStart {
     pub topic_id: String,
     pub offsets: BTreeMap<i32, i64>,
+    /// They stand for `latest`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_end: bool,
 }
 
 impl Command {

@@ -181,6 +181,7 @@ impl Catalog {
                 inputs.into_iter().for_each(|(topic, start)| transform.begin_at(sequence, topic, start));
                 transform.letter_topics.values_mut().for_each(|topic| topic.ends_at_reset = topic.redrive_ends.clone());
                 if let Some(cleared) = changelog.and_then(|new| transform.changelog.replace(new)) {
+                    transform.changelog_since = sequence;
                     self.garbage.insert(sequence, Garbage::Changelog(cleared.name));
                 }
                 return Ok(Applied::Offsets(offsets));
@@ -246,6 +247,7 @@ impl Catalog {
                         rollouts,
                         inputs,
                         changelog,
+                        changelog_since: sequence,
                         letter_topics,
                     },
                     Applied::Created,
@@ -323,7 +325,7 @@ impl Transform {
             skips: BTreeMap::new(),
         });
         for (partition, offset) in start.offsets {
-            input.origins.insert(partition, Origin { sequence, offset, begun: false });
+            input.origins.insert(partition, Origin { sequence, offset, at_end: start.at_end, begun: false });
             input.skips.remove(&partition);
         }
     }
@@ -377,8 +379,8 @@ mod tests {
         assert_eq!(outcomes, expected);
         let transform = &catalog.transforms["t"];
         assert_eq!((transform.revision(), transform.spec().version), (2, Some(2)));
-        assert_eq!(transform.origin("in", 0), Some(Origin { sequence: 12, offset: 3, begun: false }));
-        assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, begun: true }));
+        assert_eq!(transform.origin("in", 0), Some(Origin { sequence: 12, offset: 3, at_end: false, begun: false }));
+        assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, at_end: false, begun: true }));
         assert_eq!(transform.skip("in", 0).map(|skip| (skip.offset, skip.dead_letter)), Some((5, true)));
         assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);

@@ -95,6 +95,8 @@ pub struct Transform {
     /// Every input that it has ever had, so that one added again carries on.
     pub inputs: BTreeMap<String, Input>,
     pub changelog: Option<TopicRef>,
+    /// The sequence of the entry that named that changelog.
+    pub changelog_since: i64,
     /// Every dead-letter topic that it has ever had, by topic id.
     pub letter_topics: BTreeMap<String, LetterTopic>,
 }
@@ -147,7 +149,7 @@ pub struct Input {
 impl Input {
     /// A partition added later starts at its beginning.
     pub fn origin(&self, partition: i32) -> Origin {
-        let added_later = Origin { sequence: self.sequence, offset: 0, begun: false };
+        let added_later = Origin { sequence: self.sequence, offset: 0, at_end: false, begun: false };
         self.origins.get(&partition).copied().unwrap_or(added_later)
     }
 }
@@ -157,6 +159,8 @@ impl Input {
 pub struct Origin {
     pub sequence: i64,
     pub offset: i64,
+    /// `offset` was the partition's end, and nothing was meant to be replayed.
+    pub at_end: bool,
     /// Set before any record after it is processed. From then on, a missing offset has expired,
     /// and is never taken for a first start.
     pub begun: bool,

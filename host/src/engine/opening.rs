@@ -9,10 +9,10 @@ use super::lane::{Lane, Phase};
 use super::processor::halt;
 use super::session::Session;
 use super::worker::End;
-use crate::catalog::{Command, Transform};
+use crate::catalog::{Command, Origin, Transform};
 use crate::clock::now_ms;
 use crate::cluster::{Halt, HaltCode, Request};
-use crate::kafka::{Cause, Committed, Partition, Position};
+use crate::kafka::{self, Admin, Cause, Committed, Partition, Position};
 
 pub fn store_name(changelog_id: &str, partition: i32) -> String {
     format!("state.{changelog_id}.{partition}")
@@ -26,6 +26,32 @@ pub fn lanes_for(transform: &Transform, mut assigned: Vec<Partition>) -> Vec<Lan
         .chunk_by(|a, b| spec.state && a.number == b.number)
         .map(|partitions| Lane::new(partitions.to_vec()))
         .collect()
+}
+
+/// Where a start or a reset puts a partition, and what carries over from `before` it.
+fn apply_origin(
+    admin: &Admin,
+    transform: &Transform,
+    partition: &Partition,
+    origin: Origin,
+    before: &Option<(i64, Checkpoint)>,
+) -> kafka::Result<(i64, Checkpoint)> {
+    let mut checkpoint = Checkpoint::new(origin.sequence);
+    let Some((reached, before)) = before else {
+        // Which letters were redriven is lost with the offset; none may go twice.
+        let topics = transform.letter_topics.iter();
+        checkpoint.redriven = topics.map(|(id, topic)| (id.clone(), topic.end_at_reset(partition.number))).collect();
+        return Ok((origin.offset, checkpoint));
+    };
+    checkpoint.redriven = before.redriven.clone();
+    checkpoint.state_end = before.state_end.filter(|_| before.origin >= transform.changelog_since);
+    // A host that had yet to see the pause may have gone on past what was the end. But an offset in
+    // an earlier topic of this name, or in a log since cut short, means nothing.
+    let went_on = origin.at_end
+        && *reached > origin.offset
+        && before.origin >= transform.inputs[&partition.topic].sequence
+        && *reached <= admin.offset(partition, Position::TrueEnd)?;
+    Ok((if went_on { *reached } else { origin.offset }, checkpoint))
 }
 
 impl Session<'_> {
@@ -126,7 +152,7 @@ impl Session<'_> {
         committed: &BTreeMap<Partition, Committed>,
     ) -> Result<(), End> {
         let misfit = self.misfit(&self.lanes[index], transform);
-        let lane = &mut self.lanes[index];
+        let (lane, admin) = (&mut self.lanes[index], &self.post.engine.cluster.link.admin);
         if let Some(misfit) = misfit {
             halt(self.post, lane, misfit, None);
             return Ok(());
@@ -152,17 +178,8 @@ impl Session<'_> {
                 }
                 Resume::Committed(offset, checkpoint) => (offset, Some(offset), checkpoint),
                 Resume::Origin(before) => {
-                    let mut checkpoint = Checkpoint::new(origin.sequence);
-                    checkpoint.redriven = match &before {
-                        Some((_, before)) => before.redriven.clone(),
-                        // Which letters were redriven is lost with the offset; none may go twice.
-                        None => transform
-                            .letter_topics
-                            .iter()
-                            .map(|(id, topic)| (id.clone(), topic.end_at_reset(*number)))
-                            .collect(),
-                    };
-                    (origin.offset, before.map(|(offset, _)| offset), checkpoint)
+                    let (offset, checkpoint) = apply_origin(admin, transform, &cursor.partition, origin, &before)?;
+                    (offset, before.map(|(offset, _)| offset), checkpoint)
                 }
             });
         }
@@ -170,13 +187,7 @@ impl Session<'_> {
             lane.state_end = match starts.iter().filter_map(|(.., checkpoint)| checkpoint.state_end).max() {
                 Some(end) => end,
                 // Not the stable end: committed records may lie behind an open transaction.
-                None => self
-                    .post
-                    .engine
-                    .cluster
-                    .link
-                    .admin
-                    .offset(&Partition::new(&changelog.topic.name, lane.number), Position::TrueEnd)?,
+                None => admin.offset(&Partition::new(&changelog.topic.name, lane.number), Position::TrueEnd)?,
             };
         }
         for (cursor, (position, committed, checkpoint)) in lane.cursors.iter_mut().zip(starts) {
