@@ -83,6 +83,26 @@ func (c *cluster) awaitInSync() error {
 	})
 }
 
+// rotateLeaders has the next replica lead each chosen partition, and returns how many then do.
+func (c *cluster) rotateLeaders(choose func(kadm.PartitionDetail) bool) (int, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*second)
+	defer cancel()
+	topics, err := c.client.Admin.ListTopicsWithInternal(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var replicas kadm.AlterPartitionAssignmentsReq
+	for _, topic := range topics.Sorted() {
+		for _, at := range topic.Partitions.Sorted() {
+			if choose(at) && len(at.Replicas) > 0 {
+				next := slices.Index(at.Replicas, at.Leader) + 1
+				replicas.Assign(at.Topic, at.Partition, slices.Concat(at.Replicas[next:], at.Replicas[:next]))
+			}
+		}
+	}
+	return c.elect(ctx, replicas)
+}
+
 // elect reorders partitions' replicas, and has the first lead. It returns how many leaders changed.
 func (c *cluster) elect(ctx context.Context, replicas kadm.AlterPartitionAssignmentsReq) (moved int, err error) {
 	if _, err := c.client.Admin.AlterPartitionAssignments(ctx, replicas); err != nil {

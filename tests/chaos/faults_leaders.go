@@ -1,11 +1,9 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,22 +15,7 @@ import (
 // own topics are among them, so coordinators move too. Unlike a kill, it leaves requests in flight
 // at a broker that still answers.
 func moveLeaders(p *pipeline, dice *rand.Rand) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*second)
-	defer cancel()
-	topics, err := p.cluster.client.Admin.ListTopicsWithInternal(ctx)
-	if err != nil {
-		return "", err
-	}
-	var replicas kadm.AlterPartitionAssignmentsReq
-	for _, topic := range topics.Sorted() {
-		for _, at := range topic.Partitions.Sorted() {
-			if dice.IntN(3) == 0 && len(at.Replicas) > 0 {
-				next := slices.Index(at.Replicas, at.Leader) + 1
-				replicas.Assign(at.Topic, at.Partition, slices.Concat(at.Replicas[next:], at.Replicas[:next]))
-			}
-		}
-	}
-	moved, err := p.cluster.elect(ctx, replicas)
+	moved, err := p.cluster.rotateLeaders(func(kadm.PartitionDetail) bool { return dice.IntN(3) == 0 })
 	if err == nil && moved == 0 {
 		err = errors.New("no leader moved")
 	}

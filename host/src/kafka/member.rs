@@ -157,7 +157,13 @@ impl Member {
     /// Fails while a transaction that holds one of these offsets is open. Partitions with no
     /// offset are left out.
     pub fn committed(&self, partitions: &[Partition], timeout: Duration) -> Result<BTreeMap<Partition, Committed>> {
-        committed(&self.client, partitions, timeout)
+        let offsets = committed(&self.client, partitions, timeout)?;
+        // A deposed coordinator answers from memory, with old offsets. Only the one that admitted
+        // this member has shown, by that write, that it was up to date.
+        if self.client.signals().offsets_from_elsewhere.load(SeqCst) {
+            return Err(Error::new(Cause::Fenced, "the group's coordinator changed before its offsets were read"));
+        }
+        Ok(offsets)
     }
 
     /// Tells the coordinator, so that the others take over now. Merely dropping a static member

@@ -7,7 +7,6 @@
 mod admin;
 mod client;
 mod error;
-mod late_fetch;
 mod log_offsets;
 mod member;
 mod partition_list;

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::ops::{ControlFlow, Range};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
@@ -75,6 +76,8 @@ impl Reader {
             ("receive.message.max.bytes", "268435456"),
         ];
         let fixed = [
+            // For `partition_moved`. It adds to what the user has asked for.
+            ("debug", "broker"),
             ("check.crcs", "true"),
             ("isolation.level", "read_committed"),
             ("enable.partition.eof", "true"),
@@ -134,8 +137,8 @@ impl Reader {
         self.drop_lent();
         while self.polled.is_empty() {
             self.poll(wait);
-            // After the poll, or what came of such a reply could slip in behind the check.
-            if !self.client.signals().late_fetches.lock().take() {
+            // After the poll, or what follows a move could slip in behind the check.
+            if !self.client.signals().partition_moved.swap(false, SeqCst) {
                 break;
             }
             if let Err((partition, error)) = self.fetch_again() {
@@ -194,9 +197,11 @@ impl Reader {
         self.polled.drain(..std::mem::take(&mut self.lent));
     }
 
-    /// Discards all that has been fetched and not yet delivered.
+    /// Discards all that is not yet delivered, and the replies on their way. Should a partition
+    /// return to its broker, librdkafka would accept an old reply though it has read on meanwhile. It
+    /// would skip an abort marker as seen, and drop that producer's committed records as aborted.
     fn fetch_again(&mut self) -> Result<(), (Partition, Error)> {
-        tracing::debug!("fetching again, after a reply that was overtaken");
+        tracing::debug!("fetching again, since a partition has moved");
         let started = self.started.clone();
         self.stop_all();
         started.into_iter().try_for_each(|(at, next)| self.start(&at, Some(next)).map_err(|error| (at, error)))

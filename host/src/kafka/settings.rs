@@ -34,6 +34,7 @@ const RESERVED: &[&str] = &[
     "group.instance.id",
     "group.protocol",
     "isolation.level",
+    "log.queue",
     "message.max.bytes",
     "message.send.max.retries",
     "message.timeout.ms",

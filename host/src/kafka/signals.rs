@@ -12,12 +12,10 @@ use parking_lot::Mutex;
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
 use super::client::{Conf, text};
-use super::late_fetch::LateFetches;
 use super::{Cause, Error};
 use crate::bell::Bell;
 
-const FETCH: i16 = 1;
-const METADATA: i16 = 3;
+const OFFSET_FETCH: i16 = 9;
 const JOIN_GROUP: i16 = 11;
 /// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
 /// because of its sequence numbers.
@@ -37,7 +35,12 @@ pub(super) struct Signals {
     pub joins: AtomicU64,
     /// What `joins` was when the watched queue last stopped being empty.
     pub joins_when_queued: AtomicU64,
-    pub late_fetches: Mutex<LateFetches>,
+    /// The broker that last answered JoinGroup.
+    coordinator: Mutex<String>,
+    /// Set once another broker than that has answered OffsetFetch.
+    pub offsets_from_elsewhere: AtomicBool,
+    /// Set as a partition leaves a broker, before another can fetch it. It needs `debug=broker`.
+    pub partition_moved: AtomicBool,
     bell: OnceLock<Arc<Bell>>,
 }
 
@@ -79,10 +82,25 @@ unsafe extern "C" fn on_queued(_: *mut sys::rd_kafka_t, signals: *mut c_void) {
     }
 }
 
-unsafe extern "C" fn on_log(_: *const sys::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
+/// librdkafka tells of this in no other way. Partitions with no leader wait at an internal broker.
+fn says_partition_left_broker(facility: &str, line: &str) -> bool {
+    facility == "TOPBRK"
+        && line.split_once(": leaving broker ").is_some_and(|(broker, _)| !broker.contains(":0/internal"))
+}
+
+unsafe extern "C" fn on_log(
+    handle: *const sys::rd_kafka_t,
+    level: c_int,
+    facility: *const c_char,
+    line: *const c_char,
+) {
     const CRITICAL: c_int = 2;
     // SAFETY: librdkafka passes valid strings.
     let (facility, line) = unsafe { (text(facility), text(line)) };
+    if says_partition_left_broker(&facility, &line) {
+        // SAFETY: a broker's thread logs with its handle, whose opaque is the client's `Signals`.
+        unsafe { &*sys::rd_kafka_opaque(handle).cast::<Signals>() }.partition_moved.store(true, SeqCst);
+    }
     // Hundreds of clients would each report one outage; callers report it once instead.
     if level <= CRITICAL {
         tracing::warn!(facility, "{line}");
@@ -117,32 +135,32 @@ unsafe extern "C" fn on_new(
     }
 }
 
-/// Runs before librdkafka acts on the reply. `error` is the client's own, such as a time-out. A broker's is inside its reply.
+/// `error` is the client's own, such as a time-out. A broker's is inside its reply.
 unsafe extern "C" fn on_response(
     _: *mut sys::rd_kafka_t,
     _: c_int,
-    _: *const c_char,
+    broker: *const c_char,
     _: i32,
     api_key: i16,
     _: i16,
     _: i32,
     _: usize,
-    round_trip_us: i64,
+    _: i64,
     error: Code,
     signals: *mut c_void,
 ) -> Code {
     // SAFETY: it is what `install` gave.
     let signals = unsafe { &*signals.cast::<Signals>() };
-    let (now, answered) = (Instant::now(), error == Code::RD_KAFKA_RESP_ERR_NO_ERROR);
-    match api_key {
-        FETCH if answered => {
-            let round_trip = Duration::from_micros(round_trip_us.max(0) as u64);
-            signals.late_fetches.lock().note_reply(now.checked_sub(round_trip).unwrap_or(now));
-        }
-        METADATA if answered => signals.late_fetches.lock().note_metadata(now),
-        JOIN_GROUP => drop(signals.joins.fetch_add(1, SeqCst)),
-        _ if !answered && TRANSACTION_REQUESTS.contains(&api_key) => signals.unanswered.store(true, SeqCst),
-        _ => {}
+    // SAFETY: a valid string. A coordinator's is the only place that shows which broker it is.
+    let broker = || unsafe { text(broker) };
+    let answered = error == Code::RD_KAFKA_RESP_ERR_NO_ERROR;
+    if api_key == JOIN_GROUP {
+        signals.joins.fetch_add(1, SeqCst);
+        *signals.coordinator.lock() = broker();
+    } else if api_key == OFFSET_FETCH && answered && *signals.coordinator.lock() != broker() {
+        signals.offsets_from_elsewhere.store(true, SeqCst);
+    } else if TRANSACTION_REQUESTS.contains(&api_key) && !answered {
+        signals.unanswered.store(true, SeqCst);
     }
     Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -34,12 +35,8 @@ func answerFetchLate(t *testing.T, name string) bool {
 	const committedAt, hostPatience = 2, 10 * time.Second
 	in, out := name+".in", name+".out"
 	c := sharedCluster(t)
-	until := func(what string, check func() error) {
-		t.Helper()
-		must(t, harness.Wait(harness.Patience, what, check))
-	}
 	lead := func(partition int32, replicas ...int32) (now kadm.TopicDetail) {
-		until(fmt.Sprint("broker ", replicas[0], " to lead"), func() error {
+		until(t, fmt.Sprint("broker ", replicas[0], " to lead"), func() error {
 			_, electErr := c.elect(t.Context(), kadm.AlterPartitionAssignmentsReq{in: {partition: replicas}})
 			topics, err := c.client.Admin.ListTopics(t.Context(), in)
 			now = topics[in]
@@ -60,7 +57,7 @@ func answerFetchLate(t *testing.T, name string) bool {
 	}
 	write("aborted", (*harness.Transaction).Abort)
 	write("committed", (*harness.Transaction).Commit)
-	until("the commit's marker", func() error {
+	until(t, "the commit's marker", func() error {
 		ends, err := c.client.Admin.ListCommittedOffsets(t.Context(), in)
 		return errors.Join(err, harness.Unless(ends[in][0].Offset == committedAt+2))
 	})
@@ -94,37 +91,91 @@ func answerFetchLate(t *testing.T, name string) bool {
 	})
 	defer stopAltering()
 
-	host, err := harness.StartHost(harness.HostOptions{
-		Dir: filepath.Join(c.dir, name), Brokers: c.proxied, Cluster: name,
-		Flags: []string{"-X", fmt.Sprint("socket.timeout.ms=", hostPatience.Milliseconds()), "-X", "topic.metadata.refresh.interval.ms=3000"},
-	})
-	must(t, err)
-	defer host.Kill()
-	wasm, err := harness.Guest("identity")
-	must(t, err)
-	_, err = host.API.Upload("identity", wasm)
-	must(t, err)
+	host := startHost(t, name,
+		"-X", fmt.Sprint("socket.timeout.ms=", hostPatience.Milliseconds()), "-X", "topic.metadata.refresh.interval.ms=3000")
 	began := time.Now()
-	_, err = host.API.Put("t", harness.Spec{Module: "identity", Inputs: []string{in}, Outputs: []string{out}})
-	must(t, err)
+	deployIdentity(t, host, in, out)
 
-	until("the first fetch", func() error { return harness.Unless(heldUp.Load()) })
+	until(t, "the first fetch", func() error { return harness.Unless(heldUp.Load()) })
 	lead(0, 2, 3, 1)
-	until("the host to read past the marker", func() error { return harness.Unless(pastMarker.Load()) })
+	until(t, "the host to read past the marker", func() error { return harness.Unless(pastMarker.Load()) })
 	lead(0, 1, 2, 3)
-	until("the host to return to the first leader", func() error { return harness.Unless(returned.Load()) })
+	until(t, "the host to return to the first leader", func() error { return harness.Unless(returned.Load()) })
 	release()
 	inTime := time.Since(began) < hostPatience
 
 	write("after", (*harness.Transaction).Commit)
-	var values []string
-	until("the last record", func() error {
-		values = nil
-		err := c.client.EachCommitted(out, func(record *kgo.Record) { values = append(values, string(record.Value)) })
-		return errors.Join(err, harness.Unless(slices.Contains(values, "after")))
-	})
-	if !slices.Equal(values, []string{"committed", "after"}) {
-		t.Errorf("the output is %q", values)
-	}
+	wantOutput(t, out, "committed", "after")
 	return inTime
+}
+
+// The host cannot tell a new coordinator from a deposed one, whose offsets would be old.
+func TestOffsetsCountOnlyFromTheCoordinatorThatAdmittedTheWorker(t *testing.T) {
+	const name, in, out = "coordinator", "coordinator.in", "coordinator.out"
+	c := sharedCluster(t)
+	must(t, c.client.CreateTopic(in, 1))
+	must(t, c.client.CreateTopic(out, 1))
+	must(t, c.client.Produce(&kgo.Record{Topic: in, Value: []byte("once")}))
+	host := startHost(t, name)
+	deployIdentity(t, host, in, out)
+	wantOutput(t, out, "once")
+
+	var armed atomic.Bool
+	defer c.proxy.Alter(func(request kmsg.Request) bool {
+		if _, is := request.(*kmsg.OffsetFetchRequest); is && armed.Swap(false) {
+			if _, err := c.rotateLeaders(func(at kadm.PartitionDetail) bool { return at.Topic == "__consumer_offsets" }); err != nil {
+				t.Log(err)
+			}
+		}
+		return false
+	})()
+	// The old coordinator may answer before it hears of the election, and then this is repeated.
+	want := []string{"once"}
+	until(t, "the offsets to be refused", func() error {
+		host.Kill()
+		armed.Store(true)
+		must(t, host.Restart())
+		want = append(want, fmt.Sprint("after restart ", len(want)))
+		must(t, c.client.Produce(&kgo.Record{Topic: in, Value: []byte(want[len(want)-1])}))
+		wantOutput(t, out, want...)
+		return harness.Unless(strings.Contains(host.Log(), "coordinator changed before its offsets were read"))
+	})
+}
+
+func until(t *testing.T, what string, check func() error) {
+	t.Helper()
+	must(t, harness.Wait(harness.Patience, what, check))
+}
+
+// startHost starts a cluster of one behind the proxy, with the identity guest uploaded.
+func startHost(t *testing.T, name string, flags ...string) *harness.Host {
+	wasm, err := harness.Guest("identity")
+	must(t, err)
+	host, err := harness.StartHost(harness.HostOptions{
+		Dir: filepath.Join(shared.dir, name), Brokers: shared.proxied, Cluster: name, Flags: flags,
+	})
+	must(t, err)
+	t.Cleanup(host.Kill)
+	_, err = host.API.Upload("identity", wasm)
+	must(t, err)
+	return host
+}
+
+func deployIdentity(t *testing.T, host *harness.Host, in, out string) {
+	_, err := host.API.Put("t", harness.Spec{Module: "identity", Inputs: []string{in}, Outputs: []string{out}})
+	must(t, err)
+}
+
+// wantOutput waits for the last of the values, and then requires just these.
+func wantOutput(t *testing.T, topic string, want ...string) {
+	t.Helper()
+	var got []string
+	until(t, "the last record", func() error {
+		got = nil
+		err := shared.client.EachCommitted(topic, func(record *kgo.Record) { got = append(got, string(record.Value)) })
+		return errors.Join(err, harness.Unless(slices.Contains(got, want[len(want)-1])))
+	})
+	if !slices.Equal(got, want) {
+		t.Fatalf("the output is %q, not %q", got, want)
+	}
 }
