@@ -189,36 +189,40 @@ func TestClearingStateDropsTimersAndEventTime(t *testing.T) {
 	w.wantValues(spec.Outputs[0], "", "after")
 }
 
-// It runs on through the pause, and past the end that the reset has noted.
+// It runs on through the pause, and past the target of a reset that asked for no replay.
 func hostThatIsLateForAReset(t *testing.T, w *world, between *proxy.Proxy) {
 	spec := w.pipe("t", "identity", 2)
 	in, out := spec.Inputs[0], spec.Outputs[0]
+	sendToBoth := func(value string) { w.produce(in, append(onPartition(0, value), onPartition(1, value)...)...) }
 	punctual := w.via(w.startHost())
+	catalog := w.topicID(w.internal("catalog"))
 	w.put("t", spec)
 	w.waitOwners("t", 2, 2)
-	w.produce(in, append(onPartition(0, "before"), onPartition(1, "before")...)...)
-	w.drain("t")
+	for round, target := range [][]string{
+		{"--offset", in + ":0=0", "--offset", in + ":1=0"},
+		{"--to", "latest"},
+		{"--to", time.Now().Add(time.Hour).Format(time.RFC3339)},
+	} {
+		var deaf atomic.Bool
+		release := between.Stall(func(request kmsg.Request) bool {
+			fetch, is := request.(*kmsg.FetchRequest)
+			if is = is && len(fetch.Topics) > 0 && fetch.Topics[0].TopicID == catalog; is {
+				deaf.Store(true)
+			}
+			return is
+		})
+		defer release()
+		waitUntil(t, "the catalog to be held back", func() error { return harness.Unless(deaf.Load()) })
+		punctual.cli("pause", "t")
+		punctual.cli(append([]string{"reset", "t"}, target...)...)
+		sendToBoth(fmt.Sprint("during ", target[1]))
+		w.waitRecords(out, 4*round+1)
 
-	catalog := w.topicID(w.internal("catalog"))
-	var deaf atomic.Bool
-	release := between.Stall(func(request kmsg.Request) bool {
-		fetch, is := request.(*kmsg.FetchRequest)
-		if is = is && len(fetch.Topics) > 0 && fetch.Topics[0].TopicID == catalog; is {
-			deaf.Store(true)
-		}
-		return is
-	})
-	defer release()
-	waitUntil(t, "the catalog to be held back", func() error { return harness.Unless(deaf.Load()) })
-	punctual.cli("pause", "t")
-	punctual.cli("reset", "t", "--to", "latest")
-	w.produce(in, append(onPartition(0, "meanwhile"), onPartition(1, "meanwhile")...)...)
-	w.waitRecords(out, 3)
-
-	release()
-	w.waitState("t", "paused")
-	w.resumeAndDrain("t")
-	w.produce(in, append(onPartition(0, "after"), onPartition(1, "after")...)...)
-	w.drain("t")
-	w.wantCopy(in, out)
+		release()
+		w.waitState("t", "paused")
+		w.resumeAndDrain("t")
+		sendToBoth(fmt.Sprint("after ", target[1]))
+		w.drain("t")
+		w.wantCopy(in, out)
+	}
 }

@@ -123,7 +123,7 @@ func TestInputDeletedThenRecreated(t *testing.T) {
 	w.wantValues(out, "old0", "old1", "new0", "new1", "new2")
 }
 
-// Elsewhere such a reset never moves an offset back.
+// In one and the same log, such a reset never moves an offset back.
 func TestResetToLatestInAShorterLog(t *testing.T) {
 	t.Parallel()
 	w, in, out := copierPast(t, "old0", "old1")

@@ -182,7 +182,7 @@ pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) 
     Ok(InputStart {
         topic_id: info.id.clone(),
         offsets: offsets.into_iter().map(|(partition, offset)| (partition.number, offset)).collect(),
-        at_end: matches!(start, Start::At(at) if at == "latest"),
+        onward_from: BTreeMap::new(),
     })
 }
 

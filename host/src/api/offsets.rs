@@ -19,7 +19,7 @@ use crate::catalog::{Applied, Command, InputStart, Skip, Start, Transform};
 use crate::clock;
 use crate::cluster::Halt;
 use crate::engine::{Checkpoint, Engine, Resume};
-use crate::kafka::{Admin, Partition, Position, TopicInfo};
+use crate::kafka::{Admin, Committed, Partition, Position, TopicInfo};
 use crate::sandbox::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -150,7 +150,7 @@ fn explicit_starts(
         let start = starts.entry(topic.clone()).or_insert(InputStart {
             topic_id: info.id.clone(),
             offsets: BTreeMap::new(),
-            at_end: false,
+            onward_from: BTreeMap::new(),
         });
         if start.offsets.insert(*partition, *offset).is_some() {
             return Err(Problem::invalid("offsets", format!("{at} is listed twice")));
@@ -171,6 +171,30 @@ fn explicit_starts(
     Ok(starts)
 }
 
+/// A host that has yet to see the pause may still commit past a target. Where no replay was asked
+/// for, going back to it would double those records.
+fn note_onward_moves(
+    transform: &Transform,
+    topic: &str,
+    start: &mut InputStart,
+    committed: &BTreeMap<Partition, Committed>,
+) {
+    // Offsets in an earlier topic of this name mean nothing.
+    let Some(input) = transform.inputs.get(topic).filter(|input| input.topic_id == start.topic_id) else {
+        return;
+    };
+    for (&partition, &target) in &start.offsets {
+        let found = committed.get(&Partition::new(topic, partition));
+        if let Resume::Committed(offset, checkpoint) | Resume::Origin(Some((offset, checkpoint))) =
+            Checkpoint::resume(found, input.origin(partition), u32::MAX)
+            && checkpoint.origin >= input.sequence
+            && offset <= target
+        {
+            start.onward_from.insert(partition, checkpoint.origin);
+        }
+    }
+}
+
 fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<Command> {
     let (link, spec) = (&engine.cluster.link, transform.spec());
     if !spec.paused {
@@ -184,7 +208,9 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
     if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
         return Err(missing_topic("inputs", input));
     }
-    let inputs = match (&reset.to, &reset.offsets) {
+    // Before the targets are resolved, so that `latest` is never behind these.
+    let committed = engine.committed(transform, &Partition::of_topics(&found))?;
+    let mut inputs: BTreeMap<_, _> = match (&reset.to, &reset.offsets) {
         (Some(to), None) if matches!(&**to, "earliest" | "latest") || clock::parse_rfc3339(to).is_some() => {
             let start = |(topic, info): (&String, _)| {
                 Ok((topic.clone(), resolve_start(link, topic, info, &Start::At(to.clone()))?))
@@ -199,6 +225,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
             return Err(Problem::invalid("to", "give either \"to\" or some \"offsets\""));
         }
     };
+    inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
     // A new changelog clears the state in one step, however large it is.
     let changelog = match clear {
         true => Some(link.create_changelog(

@@ -113,9 +113,9 @@ pub struct Put {
 pub struct InputStart {
     pub topic_id: String,
     pub offsets: BTreeMap<i32, i64>,
-    /// They stand for `latest`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub at_end: bool,
+    /// By partition, `Origin::onward_from`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub onward_from: BTreeMap<i32, i64>,
 }
 
 impl Command {

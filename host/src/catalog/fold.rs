@@ -325,7 +325,8 @@ impl Transform {
             skips: BTreeMap::new(),
         });
         for (partition, offset) in start.offsets {
-            input.origins.insert(partition, Origin { sequence, offset, at_end: start.at_end, begun: false });
+            let onward_from = start.onward_from.get(&partition).copied();
+            input.origins.insert(partition, Origin { sequence, offset, onward_from, begun: false });
             input.skips.remove(&partition);
         }
     }
@@ -379,8 +380,11 @@ mod tests {
         assert_eq!(outcomes, expected);
         let transform = &catalog.transforms["t"];
         assert_eq!((transform.revision(), transform.spec().version), (2, Some(2)));
-        assert_eq!(transform.origin("in", 0), Some(Origin { sequence: 12, offset: 3, at_end: false, begun: false }));
-        assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, at_end: false, begun: true }));
+        assert_eq!(
+            transform.origin("in", 0),
+            Some(Origin { sequence: 12, offset: 3, onward_from: None, begun: false })
+        );
+        assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, onward_from: None, begun: true }));
         assert_eq!(transform.skip("in", 0).map(|skip| (skip.offset, skip.dead_letter)), Some((5, true)));
         assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);

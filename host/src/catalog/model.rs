@@ -149,7 +149,7 @@ pub struct Input {
 impl Input {
     /// A partition added later starts at its beginning.
     pub fn origin(&self, partition: i32) -> Origin {
-        let added_later = Origin { sequence: self.sequence, offset: 0, at_end: false, begun: false };
+        let added_later = Origin { sequence: self.sequence, offset: 0, onward_from: None, begun: false };
         self.origins.get(&partition).copied().unwrap_or(added_later)
     }
 }
@@ -159,8 +159,9 @@ impl Input {
 pub struct Origin {
     pub sequence: i64,
     pub offset: i64,
-    /// `offset` was the partition's end, and nothing was meant to be replayed.
-    pub at_end: bool,
+    /// For a reset that asked for no replay: the earlier origin, under which the committed offset
+    /// had not passed `offset`.
+    pub onward_from: Option<i64>,
     /// Set before any record after it is processed. From then on, a missing offset has expired,
     /// and is never taken for a first start.
     pub begun: bool,

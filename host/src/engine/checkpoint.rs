@@ -85,7 +85,11 @@ mod tests {
             (format_1.clone(), 5, true, 1, Resume::Wait),
         ] {
             assert_eq!(
-                Checkpoint::resume(committed.as_ref(), Origin { sequence, offset: 0, at_end: false, begun }, revision),
+                Checkpoint::resume(
+                    committed.as_ref(),
+                    Origin { sequence, offset: 0, onward_from: None, begun },
+                    revision
+                ),
                 expected
             );
         }

@@ -12,7 +12,7 @@ use super::worker::End;
 use crate::catalog::{Command, Origin, Transform};
 use crate::clock::now_ms;
 use crate::cluster::{Halt, HaltCode, Request};
-use crate::kafka::{self, Admin, Cause, Committed, Partition, Position};
+use crate::kafka::{Cause, Committed, Partition, Position};
 
 pub fn store_name(changelog_id: &str, partition: i32) -> String {
     format!("state.{changelog_id}.{partition}")
@@ -30,28 +30,22 @@ pub fn lanes_for(transform: &Transform, mut assigned: Vec<Partition>) -> Vec<Lan
 
 /// Where a start or a reset puts a partition, and what carries over from `before` it.
 fn apply_origin(
-    admin: &Admin,
     transform: &Transform,
-    partition: &Partition,
+    partition: i32,
     origin: Origin,
     before: &Option<(i64, Checkpoint)>,
-) -> kafka::Result<(i64, Checkpoint)> {
+) -> (i64, Checkpoint) {
     let mut checkpoint = Checkpoint::new(origin.sequence);
     let Some((reached, before)) = before else {
         // Which letters were redriven is lost with the offset; none may go twice.
         let topics = transform.letter_topics.iter();
-        checkpoint.redriven = topics.map(|(id, topic)| (id.clone(), topic.end_at_reset(partition.number))).collect();
-        return Ok((origin.offset, checkpoint));
+        checkpoint.redriven = topics.map(|(id, topic)| (id.clone(), topic.end_at_reset(partition))).collect();
+        return (origin.offset, checkpoint);
     };
     checkpoint.redriven = before.redriven.clone();
     checkpoint.state_end = before.state_end.filter(|_| before.origin >= transform.changelog_since);
-    // A host that had yet to see the pause may have gone on past what was the end. But an offset in
-    // an earlier topic of this name, or in a log since cut short, means nothing.
-    let went_on = origin.at_end
-        && *reached > origin.offset
-        && before.origin >= transform.inputs[&partition.topic].sequence
-        && *reached <= admin.offset(partition, Position::TrueEnd)?;
-    Ok((if went_on { *reached } else { origin.offset }, checkpoint))
+    let is_onward = origin.onward_from == Some(before.origin);
+    (if is_onward { origin.offset.max(*reached) } else { origin.offset }, checkpoint)
 }
 
 impl Session<'_> {
@@ -178,7 +172,7 @@ impl Session<'_> {
                 }
                 Resume::Committed(offset, checkpoint) => (offset, Some(offset), checkpoint),
                 Resume::Origin(before) => {
-                    let (offset, checkpoint) = apply_origin(admin, transform, &cursor.partition, origin, &before)?;
+                    let (offset, checkpoint) = apply_origin(transform, *number, origin, &before);
                     (offset, before.map(|(offset, _)| offset), checkpoint)
                 }
             });
