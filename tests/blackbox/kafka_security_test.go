@@ -20,7 +20,8 @@ func TestKafkaSettingsThatBreakTheGuaranteeAreRefused(t *testing.T) {
 		"isolation.level=read_uncommitted", "enable.auto.commit=true", "auto.offset.reset=latest",
 		"transactional.id=mine", "transaction.timeout.ms=900000", "group.id=mine", "group.instance.id=mine",
 		"group.protocol=consumer", "partition.assignment.strategy=roundrobin", "allow.auto.create.topics=true",
-		"fetch.error.backoff.ms=0", "no.such.setting=1",
+		"fetch.error.backoff.ms=0", "check.crcs=false", "api.version.fallback.ms=1", "log.queue=true",
+		"test.mock.num.brokers=1", "no.such.setting=1",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		w.wantStartRefused(w.newHost(harness.HostOptions{Flags: []string{"-X", setting}}), name)

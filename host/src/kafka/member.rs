@@ -158,9 +158,9 @@ impl Member {
     /// offset are left out.
     pub fn committed(&self, partitions: &[Partition], timeout: Duration) -> Result<BTreeMap<Partition, Committed>> {
         let offsets = committed(&self.client, partitions, timeout)?;
-        // A deposed coordinator answers from memory, with old offsets. Only the one that admitted
-        // this member has shown, by that write, that it was up to date.
-        if self.client.signals().offsets_from_elsewhere.load(SeqCst) {
+        // A deposed coordinator answers from memory, with old offsets. Only the one that first
+        // admitted this member has shown, by that write, that it was up to date.
+        if self.client.signals().coordinator_changed.load(SeqCst) {
             return Err(Error::new(Cause::Fenced, "the group's coordinator changed before its offsets were read"));
         }
         Ok(offsets)

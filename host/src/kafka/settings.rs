@@ -111,15 +111,7 @@ mod tests {
 
     #[test]
     fn refuses_reserved_and_unknown_settings_by_name() {
-        for name in [
-            "acks",
-            "topic.request.required.acks",
-            "isolation.level",
-            "check.crcs",
-            "api.version.fallback.ms",
-            "test.mock.num.brokers",
-            "no.such.setting",
-        ] {
+        for name in ["acks", "topic.request.required.acks", "isolation.level", "no.such.setting"] {
             assert!(refusal(name, "1").contains(name));
         }
     }

@@ -1,7 +1,7 @@
 //! librdkafka's callbacks, and what they have seen of one client.
 
 use std::collections::BTreeMap;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -15,8 +15,9 @@ use super::client::{Conf, text};
 use super::{Cause, Error};
 use crate::bell::Bell;
 
-const OFFSET_FETCH: i16 = 9;
 const JOIN_GROUP: i16 = 11;
+/// OffsetFetch, JoinGroup and Heartbeat.
+const GROUP_REQUESTS: [i16; 3] = [9, JOIN_GROUP, 12];
 /// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
 /// because of its sequence numbers.
 const TRANSACTION_REQUESTS: [i16; 4] = [24, 25, 26, 28];
@@ -35,10 +36,9 @@ pub(super) struct Signals {
     pub joins: AtomicU64,
     /// What `joins` was when the watched queue last stopped being empty.
     pub joins_when_queued: AtomicU64,
-    /// The broker that last answered JoinGroup.
-    coordinator: Mutex<String>,
-    /// Set once another broker than that has answered OffsetFetch.
-    pub offsets_from_elsewhere: AtomicBool,
+    first_coordinator: OnceLock<CString>,
+    /// Set once a second broker has answered for the group.
+    pub coordinator_changed: AtomicBool,
     /// Set as a partition leaves a broker, before another can fetch it. It needs `debug=broker`.
     pub partition_moved: AtomicBool,
     bell: OnceLock<Arc<Bell>>,
@@ -151,15 +151,16 @@ unsafe extern "C" fn on_response(
 ) -> Code {
     // SAFETY: it is what `install` gave.
     let signals = unsafe { &*signals.cast::<Signals>() };
-    // SAFETY: a valid string. A coordinator's is the only place that shows which broker it is.
-    let broker = || unsafe { text(broker) };
     let answered = error == Code::RD_KAFKA_RESP_ERR_NO_ERROR;
     if api_key == JOIN_GROUP {
         signals.joins.fetch_add(1, SeqCst);
-        *signals.coordinator.lock() = broker();
-    } else if api_key == OFFSET_FETCH && answered && *signals.coordinator.lock() != broker() {
-        signals.offsets_from_elsewhere.store(true, SeqCst);
-    } else if TRANSACTION_REQUESTS.contains(&api_key) && !answered {
+    }
+    if answered && GROUP_REQUESTS.contains(&api_key) {
+        // SAFETY: a valid string. Only this name shows which broker a coordinator is.
+        let broker = unsafe { CStr::from_ptr(broker) };
+        let first = signals.first_coordinator.get_or_init(|| broker.to_owned());
+        signals.coordinator_changed.fetch_or(**first != *broker, SeqCst);
+    } else if !answered && TRANSACTION_REQUESTS.contains(&api_key) {
         signals.unanswered.store(true, SeqCst);
     }
     Code::RD_KAFKA_RESP_ERR_NO_ERROR
