@@ -27,6 +27,7 @@ func TestBehindAProxy(t *testing.T) {
 		"first batch turned away":           firstBatchTurnedAway,
 		"chunk of a module stored twice":    chunkOfAModuleStoredTwice,
 		"stale end of a changelog":          staleEndOfAChangelog,
+		"input with a record waiting":       inputWithARecordWaitingIsNotIdle,
 		"host that is late for a reset":     hostThatIsLateForAReset,
 		"stale end of the receipts":         staleEndOfTheReceipts,
 		"stale denial of an offset":         staleDenialOfAnOffset,

@@ -3,12 +3,15 @@ package blackbox
 import (
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"ichido/tests/harness"
+	"ichido/tests/proxy"
 )
 
 // recordAt makes a record with an event time in milliseconds.
@@ -78,6 +81,41 @@ func TestEventTimeWaitsForTheSlowerInputUntilItIsIdle(t *testing.T) {
 	w.produce(spec.Inputs[1], append(backlog, recordAt(2000, "the slow input's last"))...)
 	w.put("t", spec)
 	wantList(t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 2)), []string{"the slow input's last", "timer event 5000"})
+}
+
+// The proxy has the broker refuse one input's fetches, so its record waits as behind a backlog.
+func inputWithARecordWaitingIsNotIdle(t *testing.T, w *world, between *proxy.Proxy) {
+	const idleAfter = 5 * time.Second
+	spec := w.pipe("t", "puppet", 1)
+	slow := w.topic("slow", 1)
+	spec.State, spec.Inputs = true, append(spec.Inputs, slow)
+	w.keepForEver(spec)
+	id := w.topicID(slow)
+	var fetches atomic.Int32
+	stop := between.Alter(func(request kmsg.Request) bool {
+		if fetch, is := request.(*kmsg.FetchRequest); is {
+			for _, topic := range fetch.Topics {
+				// The first finds the end.
+				if topic.TopicID == id && fetches.Add(1) > 1 {
+					topic.Partitions[0].CurrentLeaderEpoch = 99
+					return true
+				}
+			}
+		}
+		return false
+	})
+	defer stop()
+	w.deploy("t", spec)
+	waitUntil(t, "a fetch to be refused", func() error { return harness.Unless(fetches.Load() > 1) })
+	silentSince := time.Now()
+	w.produce(slow, recordAt(2000, "waiting"))
+	w.waitFor("t", "to lag, and hear nothing", func(t harness.Transform) bool {
+		return t.Status.Lag != nil && *t.Status.Lag == 1 && time.Since(silentSince) > idleAfter+time.Second
+	})
+	w.produce(spec.Inputs[0], recordAt(9000, "!timer event due 5000; emit value=set"))
+	w.waitRecords(spec.Outputs[0], 1)
+	stop()
+	wantList(t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 3)), []string{"set", "waiting", "timer event 5000"})
 }
 
 func TestTimersAreDurableAndFireOnce(t *testing.T) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::checkpoint::Checkpoint;
+use super::monitor::Monitor;
 use super::topics::Changelog;
 use crate::clock::now_ms;
 use crate::cluster::{Halt, HaltCode, PartitionReport, PartitionState as Shown, Restore};
@@ -127,10 +128,13 @@ impl Lane {
         Ok(Some(store))
     }
 
-    pub fn note_idle_inputs(&mut self) {
+    pub fn note_idle_inputs(&mut self, monitor: &Monitor) {
         if let (Some(state), Phase::Running) = (&mut self.state, &self.phase) {
             for (input, cursor) in self.cursors.iter().enumerate() {
-                state.set_idle(input, cursor.silent_since.is_some_and(|since| since.elapsed() > IDLE_AFTER));
+                // The reader is silent too while an input's records queue behind another's.
+                let caught_up = || monitor.end(&cursor.partition).is_some_and(|end| end <= cursor.position);
+                let silent = cursor.silent_since.is_some_and(|since| since.elapsed() > IDLE_AFTER);
+                state.set_idle(input, silent && caught_up());
             }
             self.dirty |= state.has_changes();
         }

@@ -47,6 +47,11 @@ impl Monitor {
         self.history.lock().get(transform_id).map(|points| points.iter().copied().collect()).unwrap_or_default()
     }
 
+    /// The last stable offset, if the last probe learned it.
+    pub fn end(&self, partition: &Partition) -> Option<i64> {
+        *self.ends.lock().get(&partition.topic)?.get(partition.number as usize)?
+    }
+
     /// Whether the last probe found these topics as `expected`.
     pub fn saw(&self, names: &[String], expected: &BTreeMap<String, TopicInfo>) -> bool {
         let topics = self.topics.lock();

@@ -20,6 +20,7 @@ use crate::clock::now_ms;
 use crate::cluster::{Halt, HaltCode, Request};
 use crate::kafka::{Cause, Event, Fetched, Generation, Member, Membership, Reader, Rebalance};
 use crate::pipeline::{Runner, Stamp};
+use crate::sandbox::FailureKind;
 
 /// Under backlog a transaction grows to this age, or this much state. Otherwise it commits as
 /// soon as the input is drained.
@@ -226,7 +227,12 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         let generation = self.generation.as_ref().ok_or(End::Renew("work was left without partitions"))?;
-        self.topics.verify(&self.post.engine.cluster.link.admin, TOPIC_CHECK_AGE)?;
+        let admin = &self.post.engine.cluster.link.admin;
+        if self.transaction.work.errors[FailureKind::Output as usize] > 0 {
+            // No record may be skipped or dead-lettered for a limit that has since been lifted.
+            self.topics.verify_settings(admin, &self.plan.transform, Duration::ZERO)?;
+        }
+        self.topics.verify(admin, TOPIC_CHECK_AGE)?;
         self.transaction.commit(self.post, &mut self.lanes, generation)?;
         self.suspicion.review(self.plan.transform.revision());
         self.topics.watch(self.post.engine, &self.plan.transform)
@@ -272,7 +278,7 @@ impl<'a> Session<'a> {
             }
             Event::Records(records) => {
                 if cursor.silent_since.take().is_some() {
-                    lane.note_idle_inputs();
+                    lane.note_idle_inputs(&self.post.engine.monitor);
                 }
                 let settled = processor!(self).records(lane, index, &records, Source::Input)?;
                 if let Some(last) = records[..settled].last() {
@@ -422,7 +428,7 @@ impl<'a> Session<'a> {
             self.timer_turn = (self.timer_turn + 1) % self.lanes.len();
             let lane = &mut self.lanes[self.timer_turn];
             if lane.is_running() && lane.state.is_some() {
-                lane.note_idle_inputs();
+                lane.note_idle_inputs(&self.post.engine.monitor);
                 self.timers_waiting |= !processor!(self).fire_timers(lane)?;
                 if began.elapsed() > TEND_EVERY {
                     self.timers_waiting = true;

@@ -29,6 +29,7 @@ pub fn output_topic(admin: &Admin, name: &str, info: &TopicInfo) -> kafka::Resul
     })
 }
 
+#[derive(PartialEq)]
 pub struct Changelog {
     pub topic: TopicRef,
     pub max_bytes: usize,
@@ -133,6 +134,19 @@ impl Topics {
         Ok(())
     }
 
+    /// The same for the topics' settings.
+    pub fn verify_settings(&mut self, admin: &Admin, transform: &Transform, max_age: Duration) -> Result<(), End> {
+        if self.settings_checked.elapsed() < max_age {
+            return Ok(());
+        }
+        self.settings_checked = Instant::now();
+        let now = Self::read(admin, transform)?;
+        if (&now.outputs, &now.letters, &now.changelog) != (&self.outputs, &self.letters, &self.changelog) {
+            return Err(End::Renew("a topic's settings have changed"));
+        }
+        Ok(())
+    }
+
     /// Call between transactions. With nothing at stake then, it sits out an outage.
     pub fn watch(&mut self, engine: &Engine, transform: &Transform) -> Result<(), End> {
         if self.watched.elapsed() < WATCH_EVERY {
@@ -142,16 +156,7 @@ impl Topics {
         // One request serves every worker of the host. It is only a hint: a commit asks for itself.
         let unchanged = engine.monitor.saw(&self.names, &self.found);
         let verified = if unchanged { Ok(()) } else { self.verify(admin, WATCH_EVERY) };
-        let watched = verified.and_then(|()| {
-            if self.settings_checked.elapsed() > SETTINGS_CHECK {
-                self.settings_checked = Instant::now();
-                let now = Self::read(admin, transform)?;
-                if (&now.outputs, &now.letters) != (&self.outputs, &self.letters) || !now.limits().eq(self.limits()) {
-                    return Err(End::Renew("a topic's settings have changed"));
-                }
-            }
-            Ok(())
-        });
+        let watched = verified.and_then(|()| self.verify_settings(admin, transform, SETTINGS_CHECK));
         self.watched = Instant::now();
         match watched {
             Err(End::Kafka(error)) if error.cause == Cause::Unavailable => Ok(()),
