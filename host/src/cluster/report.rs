@@ -113,7 +113,7 @@ impl Halt {
             HaltCode::RecordFailed => "Deploy a fix, or skip or dead-letter the record.",
             HaltCode::TimerFailed => "Deploy a fix, or set on_error to skip or dead-letter.",
             HaltCode::DeadLetterFailed => {
-                "Raise the dead-letter topic's limits, then pause and resume; or deploy a fix; or skip the record."
+                "Mend the dead-letter topic's settings, then pause and resume; or deploy a fix; or skip the record."
             }
             HaltCode::InputRecreated | HaltCode::OffsetsExpired => {
                 "Pause, reset the offsets to where processing should go on, and resume."

@@ -206,6 +206,7 @@ impl Fates<'_> {
             self.halt = Some(Halt { kind: Some(failure.kind), offset, ..halt });
             return Ok(Flow::Stop);
         }
+        self.suspicion.note_settled(&subject);
         self.transaction.work.errors[failure.kind as usize] += 1;
         let fate = if policy == OnError::Skip { "skipped" } else { "dead-lettered" };
         (self.post.keeper.log)(Level::Warn, format!("{fate} {place}: {}", failure.message));
@@ -220,7 +221,12 @@ impl Fates<'_> {
         match sent.and_then(|()| self.transaction.flush()) {
             Ok(()) => self.suspicion.acquit_one(),
             Err(error) if error.cause == Cause::Refused => {
-                self.suspicion.convict(Conviction { subject: subject(), letter, message: error.to_string() });
+                self.suspicion.convict(Conviction {
+                    subject: subject(),
+                    letter,
+                    message: error.to_string(),
+                    settled: false,
+                });
                 return Err(End::Renew("the broker refused a record, which is now known"));
             }
             Err(error) => return Err(error.into()),
@@ -238,6 +244,9 @@ impl Fates<'_> {
         let Some(topic) = &self.topics.letters else {
             return Ok(Err("the transform has no dead-letter topic".into()));
         };
+        if topic.needs_key {
+            return Ok(Err(format!("{} is compacted, so it would drop letters that share a key", topic.name)));
+        }
         if let Some(refusal) = self.suspicion.conviction(subject, true) {
             return Ok(Err(refusal.to_owned()));
         }

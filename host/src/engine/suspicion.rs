@@ -21,6 +21,8 @@ pub struct Conviction {
     /// Whether it was the subject's dead letter that was refused, rather than an output.
     pub letter: bool,
     pub message: String,
+    /// Once that is committed, a redriven record or a timer set again deserves a new trial.
+    pub settled: bool,
 }
 
 #[derive(Default)]
@@ -59,8 +61,13 @@ impl Suspicion {
         found.map(|conviction| &*conviction.message)
     }
 
-    /// Forgets convictions that may no longer hold.
+    pub fn note_settled(&mut self, subject: &Subject) {
+        self.convictions.iter_mut().for_each(|conviction| conviction.settled |= conviction.subject == *subject);
+    }
+
+    /// After a commit, forgets convictions that may no longer hold.
     pub fn review(&mut self, revision: u32) {
+        self.convictions.retain(|conviction| !conviction.settled);
         if std::mem::replace(&mut self.revision, revision) != revision || !self.is_aroused() {
             self.convictions.clear();
         }
