@@ -225,7 +225,10 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
             return Err(Problem::invalid("to", "give either \"to\" or some \"offsets\""));
         }
     };
-    inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
+    // That asks for every record, even if none has been processed yet.
+    if reset.to.as_deref() != Some("earliest") {
+        inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
+    }
     // A new changelog clears the state in one step, however large it is.
     let changelog = match clear {
         true => Some(link.create_changelog(
@@ -234,7 +237,13 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
         )?),
         false => None,
     };
-    Ok(Command::Reset { name: transform.name.clone(), base: transform.base(), inputs, changelog })
+    Ok(Command::Reset {
+        name: transform.name.clone(),
+        base: transform.base(),
+        last_origin: transform.last_origin(),
+        inputs,
+        changelog,
+    })
 }
 
 /// Reset the offsets of a paused transform
@@ -281,6 +290,7 @@ async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -
             Ok(Some(Command::Skip {
                 name: name.clone(),
                 base: transform.base(),
+                last_origin: transform.last_origin(),
                 topic: topic.clone(),
                 partition,
                 skip: Skip { offset, dead_letter, failure: Failure { kind, message } },

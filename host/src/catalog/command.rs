@@ -58,12 +58,16 @@ pub enum Command {
     Reset {
         name: String,
         base: Base,
+        /// `Transform::last_origin`, as the author saw it. A reset makes no revision, so `base`
+        /// alone would let a write that was given up for lost undo a later reset.
+        last_origin: Option<i64>,
         inputs: BTreeMap<String, InputStart>,
         changelog: Option<TopicRef>,
     },
     Skip {
         name: String,
         base: Base,
+        last_origin: Option<i64>,
         topic: String,
         partition: i32,
         skip: Skip,

@@ -102,6 +102,11 @@ impl Catalog {
         }
     }
 
+    fn transform_not_reset(&mut self, name: &str, base: &Base, since: Option<i64>) -> Result<&mut Transform, Refusal> {
+        let transform = self.transform(name, Some(base))?;
+        if since.is_some() && since != transform.last_origin() { Err(Refusal::Changed) } else { Ok(transform) }
+    }
+
     fn execute(&mut self, sequence: i64, entry: &Entry) -> Result<Applied, Refusal> {
         match entry.command.clone() {
             Command::AddVersion { module: name, sha256, size, abi, notes, blob } => {
@@ -170,8 +175,8 @@ impl Catalog {
                     }
                 }
             }
-            Command::Reset { name, base, inputs, changelog } => {
-                let transform = self.transform(&name, Some(&base))?;
+            Command::Reset { name, base, last_origin, inputs, changelog } => {
+                let transform = self.transform_not_reset(&name, &base, last_origin)?;
                 let offsets = inputs
                     .iter()
                     .flat_map(|(topic, start)| {
@@ -186,8 +191,8 @@ impl Catalog {
                 }
                 return Ok(Applied::Offsets(offsets));
             }
-            Command::Skip { name, base, topic, partition, skip } => {
-                let input = self.transform(&name, Some(&base))?.inputs.get_mut(&topic);
+            Command::Skip { name, base, last_origin, topic, partition, skip } => {
+                let input = self.transform_not_reset(&name, &base, last_origin)?.inputs.get_mut(&topic);
                 input.ok_or_else(|| Refusal::NotFound(format!("the input {topic}")))?.skips.insert(partition, skip);
             }
             Command::Redrive { name, base, topic, ends } => {
@@ -388,5 +393,25 @@ mod tests {
         assert_eq!(transform.skip("in", 0).map(|skip| (skip.offset, skip.dead_letter)), Some((5, true)));
         assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);
+    }
+
+    #[test]
+    fn a_reset_or_skip_that_lands_after_a_later_reset_is_refused() {
+        let (mut catalog, mut sequences) = (Catalog::default(), 0..);
+        let mut apply = |line: &str| catalog.apply(sequences.next().unwrap(), &serde_json::from_str(line).unwrap());
+        FORMAT_1.lines().for_each(|line| drop(apply(line)));
+        let mut command = |request: &str, kind: &str, fields: &str| {
+            apply(&format!(
+                r#"{{"format":1,"at":0,"author":"","request":"{request}","fingerprint":"","command":{{"{kind}":
+                {{"name":"t","base":{{"id":"a1","revision":2}},"last_origin":12,{fields}}}}}}}"#
+            ))
+        };
+        let reset = r#""inputs":{"in":{"topic_id":"i","offsets":{"0":9},"onward_from":{"0":12}}},"changelog":null"#;
+        let skip = r#""topic":"in","partition":0,"skip":{"offset":5,"dead_letter":false,"failure":{"kind":"trap","message":""}}"#;
+        assert!(command("a", "skip", skip).is_ok() && command("b", "reset", reset).is_ok());
+        assert_eq!(command("c", "reset", reset), Err(Refusal::Changed));
+        assert_eq!(command("d", "skip", skip), Err(Refusal::Changed));
+        let origin = catalog.transforms["t"].origin("in", 0);
+        assert_eq!(origin, Some(Origin { sequence: 20, offset: 9, onward_from: Some(12), begun: false }));
     }
 }

@@ -133,6 +133,11 @@ impl Transform {
         Some(self.inputs.get(topic)?.origin(partition))
     }
 
+    /// The sequence of the latest start or reset.
+    pub fn last_origin(&self) -> Option<i64> {
+        self.inputs.values().flat_map(|input| input.origins.values()).map(|origin| origin.sequence).max()
+    }
+
     pub fn skip(&self, topic: &str, partition: i32) -> Option<&Skip> {
         self.inputs.get(topic)?.skips.get(&partition)
     }

@@ -94,7 +94,8 @@ impl CatalogLog {
         }
         let json = record.value.unwrap_or_default();
         let folded = &mut *self.folded.lock();
-        if folded.unreadable.is_some() {
+        // A second attempt at loading may be told of an earlier end than the first.
+        if folded.unreadable.is_some() || record.offset < folded.next_offset {
             return;
         }
         match (serde_json::from_slice::<Entry>(json), serde_json::from_slice::<Format>(json)) {
