@@ -106,6 +106,7 @@ impl<'a> Session<'a> {
         let abandoned_transaction = transaction.began.is_some();
         if abandoned_transaction {
             post.keeper.meters.aborted(&end);
+            suspicion.note_abort();
         }
         if matches!(&end, End::Kafka(error) if error.cause == Cause::Refused) {
             suspicion.arouse(transaction.work.records_in + transaction.work.timers);

@@ -65,11 +65,34 @@ impl Suspicion {
         self.convictions.iter_mut().for_each(|conviction| conviction.settled |= conviction.subject == *subject);
     }
 
+    /// What was settled in an abandoned transaction will come again, perhaps after another commit.
+    pub fn note_abort(&mut self) {
+        self.convictions.iter_mut().for_each(|conviction| conviction.settled = false);
+    }
+
     /// After a commit, forgets convictions that may no longer hold.
     pub fn review(&mut self, revision: u32) {
         self.convictions.retain(|conviction| !conviction.settled);
         if std::mem::replace(&mut self.revision, revision) != revision || !self.is_aroused() {
             self.convictions.clear();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_conviction_lasts_until_its_subjects_fate_is_committed() {
+        let (mut suspicion, subject) = (Suspicion::default(), Subject::Record(Partition::new("in", 0), 7));
+        suspicion.convict(Conviction { subject: subject.clone(), letter: false, message: "no".into(), settled: false });
+        suspicion.note_settled(&subject);
+        suspicion.note_abort();
+        suspicion.review(0);
+        assert_eq!(suspicion.conviction(&subject, false), Some("no"));
+        suspicion.note_settled(&subject);
+        suspicion.review(0);
+        assert_eq!(suspicion.conviction(&subject, false), None);
     }
 }
