@@ -14,6 +14,7 @@ mod offsets;
 mod openapi;
 mod preview;
 mod problem;
+mod reset;
 mod server;
 mod topics;
 mod transforms;
@@ -162,6 +163,7 @@ fn routes() -> OpenApiRouter<App> {
         modules::routes,
         transforms::routes,
         offsets::routes,
+        reset::routes,
         letters::routes,
         preview::routes,
         inspect::routes,
