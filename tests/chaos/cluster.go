@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,6 +67,18 @@ func (c *cluster) close() {
 	}
 	c.Kill()
 	c.proxy.Close()
+}
+
+// awaitFenced waits until the controller has given a dead broker's partitions to others.
+func (c *cluster) awaitFenced(dead *harness.Broker) error {
+	return harness.Wait(harness.Patience, fmt.Sprintf("broker %d to be fenced", dead.ID), func() error { return c.checkFenced(dead) })
+}
+
+func (c *cluster) checkFenced(broker *harness.Broker) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*second)
+	defer cancel()
+	live, err := c.client.Admin.ListBrokers(ctx)
+	return errors.Join(err, harness.Unless(!slices.Contains(live.NodeIDs(), int32(broker.ID))))
 }
 
 // awaitInSync waits until every replica is, so that the cluster can afford to lose a broker again.

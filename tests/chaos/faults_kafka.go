@@ -102,7 +102,9 @@ func killBroker(pick brokerPicker) func(*pipeline, *rand.Rand) (string, error) {
 		p.cluster.Brokers[id-1].Kill()
 		p.journal.printf("  (broker %d is down)", id)
 		time.Sleep(between(dice, 0, 5*second))
-		return fmt.Sprintf("broker %d", id), p.cluster.revive()
+		// Back any sooner, it could commit a part of any client's transaction: see checkHastyRestart.
+		err = p.cluster.awaitFenced(p.cluster.Brokers[id-1])
+		return fmt.Sprintf("broker %d", id), errors.Join(err, p.cluster.revive())
 	}
 }
 

@@ -24,6 +24,7 @@ var (
 	records   = flag.Int("records", 0, "add seeds until so many records have gone through")
 	recovery  = flag.Bool("recovery", false, "measure recovery times instead, one fault at a time")
 	rounds    = flag.Int("rounds", 1, "how often --recovery measures each")
+	hasty     = flag.Bool("hasty-restart", false, "check the brokers instead: does a transaction outlive its coordinator's quick restart?")
 	jsonFile  = flag.String("json", "", "also write the report to this `file`")
 	keep      = flag.Bool("keep", false, "keep logs and data even if all is well")
 )
@@ -62,9 +63,12 @@ func run() error {
 	fmt.Fprintf(out, "starting three brokers in %s\n", dir)
 	c, err := startCluster(dir)
 	if err == nil {
-		if *recovery {
+		switch {
+		case *hasty:
+			err = checkHastyRestart(c, out)
+		case *recovery:
 			err = r.runRecovery(c, out)
-		} else {
+		default:
 			err = r.runSeeds(c, out)
 		}
 		c.close()
