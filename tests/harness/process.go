@@ -107,7 +107,12 @@ func (p *Process) Signal(signal syscall.Signal) error {
 	if !p.Running() {
 		return os.ErrProcessDone
 	}
-	return p.latest().cmd.Process.Signal(signal)
+	r := p.latest()
+	err := r.cmd.Process.Signal(signal)
+	if errors.Is(err, os.ErrProcessDone) {
+		<-r.done // a moment later; until then it would still count as running
+	}
+	return err
 }
 
 // Kill is kill -9, and returns once the process is gone. It may be dead already.

@@ -158,7 +158,10 @@ pub fn blackbox(built: &mut Built) -> Result<()> {
 
 pub fn chaos(built: &mut Built) -> Result<()> {
     built
-        .test_command("tests", "go test -count=1 -timeout=30m ./proxy ./chaos/...")?
+        .test_command(
+            "tests",
+            "go test -count=1 -timeout=30m ./harness ./proxy ./chaos/...",
+        )?
         .run()
 }
 
