@@ -142,7 +142,11 @@ func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
 	waitUntil(t, "the transaction to time out", func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		found, err := w.kafka.Admin.DescribeTransactions(ctx, id)
+		// A client that has been told of the dead broker as coordinator keeps dialling it.
+		fresh, err := harness.Connect(w.brokers)
+		noError(t, err)
+		defer fresh.Close()
+		found, err := fresh.Admin.DescribeTransactions(ctx, id)
 		return errors.Join(err, harness.Unless(strings.HasSuffix(found[id].State, "Abort")))
 	})
 
