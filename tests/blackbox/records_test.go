@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -76,6 +77,41 @@ func TestEveryCompressionIsRead(t *testing.T) {
 	w.put("t", spec)
 	w.drain("t")
 	w.wantValues(spec.Outputs[0], want...)
+}
+
+// inPieces compresses each third of a batch alone, as a producer that works in parallel may.
+type inPieces struct{ kgo.Compressor }
+
+func (c inPieces) Compress(dst *bytes.Buffer, batch []byte, flags ...kgo.CompressFlag) (joined []byte, codec kgo.CompressionCodecType) {
+	for piece := range slices.Chunk(batch, len(batch)/3+1) {
+		piece, codec = c.Compressor.Compress(new(bytes.Buffer), piece, flags...)
+		dst.Write(piece)
+	}
+	return dst.Bytes(), codec
+}
+
+// The broker takes these two codecs in pieces, and refuses the others.
+func TestBatchCompressedInPiecesIsReadWhole(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for name, codec := range map[string]kgo.CompressionCodec{"gzip": kgo.GzipCompression(), "zstd": kgo.ZstdCompression()} {
+		t.Run(name, func(t *testing.T) {
+			w := w.in(t)
+			spec := w.pipe(name, "identity", 1)
+			compressor, err := kgo.DefaultCompressor(codec)
+			noError(t, err)
+			producer, err := harness.Connect(w.brokers, kgo.WithCompressor(inPieces{compressor}))
+			noError(t, err)
+			defer producer.Close()
+			values := numbered(strings.Repeat(name, 100), 20)
+			noError(t, producer.Produce(addressed(spec.Inputs[0], onPartition(0, values...))...))
+			wantEqual(t, "the input is compressed", w.read(spec.Inputs[0])[0].Attrs.CompressionType() != 0, true)
+			w.send(spec.Inputs[0], "last")
+			w.put(name, spec)
+			w.drain(name)
+			w.wantValues(spec.Outputs[0], append(values, "last")...)
+		})
+	}
 }
 
 func TestKeysLandWhereJavaPutsThem(t *testing.T) {

@@ -7,6 +7,7 @@
 mod admin;
 mod client;
 mod error;
+mod gzip;
 mod log_offsets;
 mod member;
 mod partition_list;

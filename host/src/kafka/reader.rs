@@ -15,6 +15,7 @@ use super::{Cause, Error, Partition, Result, Settings};
 use crate::bell::Bell;
 use crate::record::{Header, Record};
 
+pub(super) const MAX_RESPONSE_BYTES: usize = 256 << 20;
 const MAX_POLLED: usize = 1024;
 const PREFETCH_RECORDS: usize = 8;
 const SCAN_SILENCE: Duration = Duration::from_secs(15);
@@ -73,7 +74,7 @@ impl Reader {
             ("queued.min.messages", "20000"),
             ("queued.max.messages.kbytes", "16384"),
             ("fetch.max.bytes", "2097152"),
-            ("receive.message.max.bytes", "268435456"),
+            ("receive.message.max.bytes", &MAX_RESPONSE_BYTES.to_string()),
         ];
         let fixed = [
             // For `partition_moved`. It adds to what the user has asked for.
