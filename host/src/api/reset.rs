@@ -134,8 +134,12 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
     if let Some(input) = spec.inputs.iter().find(|input| !found.contains_key(*input)) {
         return Err(missing_topic("inputs", input));
     }
-    // Before the targets are resolved, so that `latest` is never behind these.
-    let committed = engine.committed(transform, &Partition::of_topics(&found))?;
+    let committed = match reset.to.as_deref() {
+        // That asks for every record, even if none has been processed yet.
+        Some("earliest") => None,
+        // Before the targets are resolved, so that `latest` is never behind these.
+        _ => Some(engine.committed(transform, &Partition::of_topics(&found))?),
+    };
     let mut inputs: BTreeMap<_, _> = match (&reset.to, &reset.offsets) {
         (Some(to), None) if matches!(&**to, "earliest" | "latest") || clock::parse_rfc3339(to).is_some() => {
             let start = |(topic, info): (&String, _)| {
@@ -151,8 +155,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
             return Err(Problem::invalid("to", "give either \"to\" or some \"offsets\""));
         }
     };
-    // That asks for every record, even if none has been processed yet.
-    if reset.to.as_deref() != Some("earliest") {
+    if let Some(committed) = committed {
         inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
     }
     // A new changelog clears the state in one step, however large it is.
