@@ -3,6 +3,8 @@ package blackbox
 import (
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"ichido/tests/harness"
 	"ichido/tests/proxy"
 )
@@ -32,6 +34,8 @@ func TestBehindAProxy(t *testing.T) {
 		"stale end of the receipts":         staleEndOfTheReceipts,
 		"stale denial of an offset":         staleDenialOfAnOffset,
 		"stale denial of a new topic":       staleDenialOfANewTopic,
+		"call that outlasts a transaction":  callThatOutlastsATransaction,
+		"outage as a candidate starts":      outageAsACandidateStarts,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -45,4 +49,25 @@ func TestBehindAProxy(t *testing.T) {
 			test(t, w, between)
 		})
 	}
+}
+
+// writesTo returns a test for requests that write to a topic. Each holds one batch.
+func (w *world) writesTo(topic string) func(kmsg.Request) bool {
+	id := w.topicID(topic)
+	return func(request kmsg.Request) bool {
+		produce, is := request.(*kmsg.ProduceRequest)
+		return is && (produce.Topics[0].Topic == topic || produce.Topics[0].TopicID == id)
+	}
+}
+
+// fetchOf returns what a request asks of a topic's first partition, or nil if it does not fetch the topic.
+func fetchOf(request kmsg.Request, topicID [16]byte) *kmsg.FetchRequestTopicPartition {
+	if fetch, is := request.(*kmsg.FetchRequest); is {
+		for _, topic := range fetch.Topics {
+			if topic.TopicID == topicID {
+				return &topic.Partitions[0]
+			}
+		}
+	}
+	return nil
 }

@@ -205,11 +205,11 @@ func hostThatIsLateForAReset(t *testing.T, w *world, between *proxy.Proxy) {
 	} {
 		var deaf atomic.Bool
 		release := between.Stall(func(request kmsg.Request) bool {
-			fetch, is := request.(*kmsg.FetchRequest)
-			if is = is && len(fetch.Topics) > 0 && fetch.Topics[0].TopicID == catalog; is {
-				deaf.Store(true)
+			if fetchOf(request, catalog) == nil {
+				return false
 			}
-			return is
+			deaf.Store(true)
+			return true
 		})
 		defer release()
 		waitUntil(t, "the catalog to be held back", func() error { return harness.Unless(deaf.Load()) })

@@ -16,15 +16,6 @@ import (
 	"ichido/tests/proxy"
 )
 
-// writesTo returns a test for requests that write to a topic. Each holds one batch.
-func (w *world) writesTo(topic string) func(kmsg.Request) bool {
-	id := w.topicID(topic)
-	return func(request kmsg.Request) bool {
-		produce, is := request.(*kmsg.ProduceRequest)
-		return is && (produce.Topics[0].Topic == topic || produce.Topics[0].TopicID == id)
-	}
-}
-
 // A broker takes any sequence number from a producer that it does not know yet. So when a first
 // batch fails, as at a change of leader, the next is accepted, and librdkafka reports both as written.
 func firstBatchTurnedAway(t *testing.T, w *world, between *proxy.Proxy) {

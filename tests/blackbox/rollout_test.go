@@ -3,11 +3,14 @@ package blackbox
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"ichido/tests/harness"
+	"ichido/tests/proxy"
 )
 
 // startRollout asks for a guarded update, and returns the rollout's id.
@@ -232,4 +235,23 @@ func TestBadGuardsAreRefusedByName(t *testing.T) {
 		wantContains(t, "the field and detail", problem.Field+problem.Detail, field)
 	}
 	wantEqual(t, "the rollout", w.transform("t").Rollout, nil)
+}
+
+func outageAsACandidateStarts(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.pipe("t", "puppet", 1)
+	w.deploy("t", spec)
+	spec.Outputs = []string{w.topic("next", 1)}
+	release := between.Stall(func(request kmsg.Request) bool {
+		describe, is := request.(*kmsg.DescribeConfigsRequest)
+		return is && describe.Resources[0].ResourceName == spec.Outputs[0]
+	})
+	defer release()
+	id := w.startRollout("t", spec, harness.Guard{Records: 10})
+	waitUntil(t, "the host to give up waiting", func() error {
+		return harness.Unless(strings.Contains(w.host.Log(), "settings of the topic "+spec.Outputs[0]) || w.transform("t").Rollout.State != "running")
+	})
+	release()
+	load := w.startStream(spec.Inputs[0], roundRobin(1))
+	w.wantVerdict("t", id, "promoted")
+	load.finish()
 }

@@ -70,3 +70,47 @@ func TestWaysPastAHaltedRecord(t *testing.T) {
 	w.drain("t")
 	w.wantValues(out, "a", "b", "!trap", "c", "d", "!fail three", "d")
 }
+
+func TestSkipSparesTheLetterOfAnotherRecordAtThatOffset(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := configured(w.deadLettering(w.pipe("t", "puppet", 1)), "FAIL_ON=bad")
+	in := spec.Inputs[0]
+	w.send(in, "bad old")
+	w.put("t", spec)
+	w.drain("t")
+	spec.OnError = "halt"
+	w.deploy("t", spec)
+
+	noError(t, w.kafka.DeleteTopic(in))
+	noError(t, w.kafka.CreateTopic(in, 1))
+	w.waitHalt("t", "input-recreated")
+	w.pauseAndReset("t", harness.Reset{To: "earliest"})
+	w.send(in, "bad new")
+	w.waitHalt("t", "record-failed")
+	w.cli("skip", "t")
+	w.waitState("t", "running")
+	w.drain("t")
+
+	w.deploy("t", configured(spec, "FAIL_ON=nothing"))
+	noError(t, w.host.API.Redrive("t"))
+	wantList(t, "the outputs", w.waitRedriven("t", spec, 1), []string{"bad old"})
+}
+
+func TestSkipGetsARedrivePastALetterThatCannotBeWrittenAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := configured(w.deadLettering(w.pipe("t", "puppet", 1)), "FAIL_ON=bad")
+	stubborn := "bad for ever " + incompressible(5000)
+	w.send(spec.Inputs[0], stubborn, "bad for now")
+	w.put("t", spec)
+	w.drain("t")
+	noError(t, w.kafka.SetTopicConfig(spec.DeadLetterTopic, "max.message.bytes", "2000"))
+
+	w.deploy("t", configured(spec, "FAIL_ON=ever"))
+	noError(t, w.host.API.Redrive("t"))
+	w.waitHalt("t", "dead-letter-failed")
+	w.cli("skip", "t")
+	wantList(t, "the outputs", w.waitRedriven("t", spec, 1), []string{"bad for now"})
+	w.wantValues(spec.DeadLetterTopic, stubborn, "bad for now")
+}

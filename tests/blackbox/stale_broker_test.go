@@ -59,11 +59,11 @@ func staleDenialOfAnOffset(t *testing.T, w *world, between *proxy.Proxy) {
 	w.drain("t")
 	id := w.topicID(in)
 	stop := between.Alter(func(request kmsg.Request) bool {
-		fetch, is := request.(*kmsg.FetchRequest)
-		if !is || len(fetch.Topics) == 0 || fetch.Topics[0].TopicID != id {
+		fetch := fetchOf(request, id)
+		if fetch == nil {
 			return false
 		}
-		fetch.Topics[0].Partitions[0].FetchOffset += 1000
+		fetch.FetchOffset += 1000
 		return true
 	})
 	defer stop()
@@ -77,21 +77,26 @@ func staleDenialOfAnOffset(t *testing.T, w *world, between *proxy.Proxy) {
 	w.wantValues(spec.Outputs[0], "before", "after")
 }
 
-// Here the topic really is missing when the host first asks.
+// Here each topic really is missing when the host first asks.
 func staleDenialOfANewTopic(t *testing.T, w *world, between *proxy.Proxy) {
-	spec := w.pipe("t", "identity", 1)
-	late := w.name("late")
-	spec.Inputs = []string{late}
-	var questions atomic.Int32
-	defer between.Alter(func(request kmsg.Request) bool {
-		metadata, is := request.(*kmsg.MetadataRequest)
-		isLate := func(topic kmsg.MetadataRequestTopic) bool { return topic.Topic != nil && *topic.Topic == late }
-		if is && slices.ContainsFunc(metadata.Topics, isLate) && questions.Add(1) == 2 {
-			if err := w.kafka.CreateTopic(late, 1); err != nil {
-				t.Error(err)
+	lateTopic := func(name string) string {
+		late := w.name(name)
+		var questions atomic.Int32
+		t.Cleanup(between.Alter(func(request kmsg.Request) bool {
+			metadata, is := request.(*kmsg.MetadataRequest)
+			isLate := func(topic kmsg.MetadataRequestTopic) bool { return topic.Topic != nil && *topic.Topic == late }
+			if is && slices.ContainsFunc(metadata.Topics, isLate) && questions.Add(1) == 2 {
+				if err := w.kafka.CreateTopic(late, 1); err != nil {
+					t.Error(err)
+				}
 			}
-		}
-		return false
-	})()
+			return false
+		}))
+		return late
+	}
+	spec := w.pipe("t", "identity", 1)
+	spec.Inputs = []string{lateTopic("input")}
 	w.deploy("t", spec)
+	w.wantStatus(200, "GET", "/v1/topics/"+lateTopic("read")+"/records", nil)
+	w.wantStatus(200, "POST", "/v1/topics/"+lateTopic("written")+"/records", `{"records": [{}]}`)
 }

@@ -93,16 +93,13 @@ func inputWithARecordWaitingIsNotIdle(t *testing.T, w *world, between *proxy.Pro
 	id := w.topicID(slow)
 	var fetches atomic.Int32
 	stop := between.Alter(func(request kmsg.Request) bool {
-		if fetch, is := request.(*kmsg.FetchRequest); is {
-			for _, topic := range fetch.Topics {
-				// The first finds the end.
-				if topic.TopicID == id && fetches.Add(1) > 1 {
-					topic.Partitions[0].CurrentLeaderEpoch = 99
-					return true
-				}
-			}
+		fetch := fetchOf(request, id)
+		// The first finds the end.
+		if fetch == nil || fetches.Add(1) == 1 {
+			return false
 		}
-		return false
+		fetch.CurrentLeaderEpoch = 99
+		return true
 	})
 	defer stop()
 	w.deploy("t", spec)

@@ -21,12 +21,15 @@ import (
 // and tells the other brokers' partitions to commit. Its successor never saw that, and aborts the rest.
 func checkHastyRestart(c *cluster, out io.Writer) error {
 	var torn error
-	for i, restart := range []string{"once it is fenced", "at once"} {
-		visible, err := c.loseCommit(fmt.Sprint("restart-", i), restart == "at once")
+	for i, restart := range []struct {
+		when   string
+		atOnce bool
+	}{{"once it is fenced", false}, {"at once", true}} {
+		visible, err := c.loseCommit(fmt.Sprint("restart-", i), restart.atOnce)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "the coordinator restarts %s: %d of the transaction's 2 records are visible\n", restart, visible)
+		fmt.Fprintf(out, "the coordinator restarts %s: %d of the transaction's 2 records are visible\n", restart.when, visible)
 		if visible == 1 {
 			torn = errors.New("these brokers committed a part of a transaction")
 		}

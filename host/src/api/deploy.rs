@@ -1,7 +1,6 @@
 //! Checks a spec against the catalog and Kafka, and turns it into a command.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::problem::{Problem, Result};
 use crate::catalog::{Base, Change, Command, InputStart, Invalid, Put, Spec, Start, TopicRef, Transform};
@@ -12,8 +11,6 @@ use crate::{clock, text};
 
 /// Room for the headers that a dead letter adds to a record of the greatest size.
 const LETTER_HEADROOM: usize = 64 * 1024;
-/// The broker that is asked may hear of a new topic a moment after its creator has.
-const NEW_TOPIC_PAUSES: [Duration; 10] = [Duration::from_millis(50); 10];
 
 type Found = BTreeMap<String, TopicInfo>;
 
@@ -95,14 +92,10 @@ fn find_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
     ];
     let needed = fields.iter().filter(|(_, _, creatable)| !(*creatable && spec.create_topics));
     let needed = needed.flat_map(|(field, topics, _)| topics.iter().map(move |topic| (field, topic)));
-    let mut pauses = NEW_TOPIC_PAUSES.into_iter();
-    loop {
-        let found = admin.describe(spec.inputs.iter().chain(&spec.tables).chain(spec.written_topics()))?;
-        match needed.clone().find(|(_, topic)| !found.contains_key(*topic)) {
-            None => return Ok(found),
-            Some((field, topic)) => std::thread::sleep(pauses.next().ok_or_else(|| missing_topic(field, topic))?),
-        }
-    }
+    let absent = |found: &Found| needed.clone().find(|(_, topic)| !found.contains_key(*topic));
+    let names: Vec<_> = spec.inputs.iter().chain(&spec.tables).chain(spec.written_topics()).collect();
+    let found = admin.describe_patiently(&names, |found| absent(found).is_none())?;
+    absent(&found).map_or(Ok(found), |(field, topic)| Err(missing_topic(field, topic)))
 }
 
 /// Every topic is checked before any is created, so a refused spec leaves none behind.

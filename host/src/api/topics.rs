@@ -85,7 +85,8 @@ fn check_name(topic: &str) -> Result<()> {
 }
 
 fn find(admin: &Admin, topic: &str) -> Result<TopicInfo> {
-    admin.describe([topic])?.remove(topic).ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
+    let mut found = admin.describe_patiently(&[topic], |found| found.contains_key(topic))?;
+    found.remove(topic).ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
 }
 
 /// List the topics

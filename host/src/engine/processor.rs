@@ -62,7 +62,7 @@ impl Processor<'_> {
         mut records: &[Record],
         source: Source,
     ) -> Result<usize, End> {
-        if !self.fire_timers(lane)? {
+        if !self.fire_timers(lane)? || self.fates.commit_is_due() {
             return Ok(0);
         }
         let fates = &mut self.fates;
@@ -70,9 +70,9 @@ impl Processor<'_> {
         let subject = |record: &Record| Subject::Record(partition.clone(), record.offset);
         let mut policy = if source == Source::Redrive { OnError::DeadLetter } else { fates.transform.spec().on_error };
         let mut known_failure = None;
-        // A record that an operator dead-lettered must run when it is redriven.
-        let skip = fates.transform.skip(&partition.topic, partition.number);
-        if let Some(skip) = skip.filter(|skip| source == Source::Input || !skip.dead_letter) {
+        // A letter always runs: the skip may have been for another record, in a topic since re-created.
+        if let Some(skip) = fates.transform.skip(&partition.topic, partition.number).filter(|_| source == Source::Input)
+        {
             match records.iter().position(|record| record.offset == skip.offset) {
                 Some(0) => {
                     policy = if skip.dead_letter { OnError::DeadLetter } else { OnError::Skip };
@@ -124,7 +124,7 @@ impl Processor<'_> {
             && let Some(state) = &mut lane.state
             && let Some(timer) = state.due_timer(wall_ms)?
         {
-            if began.get_or_insert_with(Instant::now).elapsed() > TIMER_SLICE {
+            if began.get_or_insert_with(Instant::now).elapsed() > TIMER_SLICE || self.fates.commit_is_due() {
                 return Ok(false);
             }
             let (fates, number) = (&mut self.fates, lane.number);
@@ -162,8 +162,21 @@ impl Processor<'_> {
 }
 
 impl Fates<'_> {
+    /// No call may start then: a slow one would keep the transaction open until the broker aborts it.
+    fn commit_is_due(&self) -> bool {
+        self.transaction.is_due(self.suspicion)
+    }
+
     fn refused_before(&self, subject: &Subject) -> Option<Failure> {
         self.suspicion.conviction(subject, false).map(|message| Failure::new(FailureKind::Output, message))
+    }
+
+    fn operator_dropped(&self, subject: &Subject) -> bool {
+        let Subject::Record(partition, offset) = subject else {
+            return false;
+        };
+        let skip = self.transform.skip(&partition.topic, partition.number);
+        skip.is_some_and(|skip| skip.offset == *offset && !skip.dead_letter)
     }
 
     fn settle(
@@ -201,14 +214,15 @@ impl Fates<'_> {
                 )
             }),
         };
-        if let Some(halt) = halt {
+        let skipped = policy == OnError::Skip || halt.is_some() && self.operator_dropped(&subject);
+        if let Some(halt) = halt.filter(|_| !skipped) {
             self.post.keeper.meters.errors[failure.kind as usize].inc();
             self.halt = Some(Halt { kind: Some(failure.kind), offset, ..halt });
             return Ok(Flow::Stop);
         }
         self.suspicion.note_settled(&subject);
         self.transaction.work.errors[failure.kind as usize] += 1;
-        let fate = if policy == OnError::Skip { "skipped" } else { "dead-lettered" };
+        let fate = if skipped { "skipped" } else { "dead-lettered" };
         (self.post.keeper.log)(Level::Warn, format!("{fate} {place}: {}", failure.message));
         Ok(Flow::Continue)
     }

@@ -22,9 +22,8 @@ use crate::kafka::{Cause, Event, Fetched, Generation, Member, Membership, Reader
 use crate::pipeline::{Runner, Stamp};
 use crate::sandbox::FailureKind;
 
-/// Under backlog a transaction grows to this age, or this much state. Otherwise it commits as
-/// soon as the input is drained.
-const MAX_TRANSACTION_AGE: Duration = Duration::from_secs(1);
+/// Under backlog a transaction grows until it is due, or holds this much state. Otherwise it
+/// commits as soon as the input is drained.
 const MAX_STATE_BYTES: usize = 64 << 20;
 /// With more than this waiting at the broker, an empty queue only means that a fetch is under way.
 const BACKLOG_RECORDS: i64 = 2000;
@@ -107,6 +106,9 @@ impl<'a> Session<'a> {
         if abandoned_transaction {
             post.keeper.meters.aborted(&end);
             suspicion.note_abort();
+        }
+        if transaction.met_slow_call() {
+            suspicion.hurry();
         }
         if matches!(&end, End::Kafka(error) if error.cause == Cause::Refused) {
             suspicion.arouse(transaction.work.records_in + transaction.work.timers);
@@ -212,8 +214,7 @@ impl<'a> Session<'a> {
 
     fn is_full(&self) -> bool {
         let state_bytes = self.lanes.iter().filter_map(|lane| lane.state.as_ref()).map(|state| state.written_bytes());
-        self.transaction.began.is_some_and(|began| began.elapsed() > MAX_TRANSACTION_AGE)
-            || state_bytes.sum::<usize>() > MAX_STATE_BYTES
+        self.transaction.is_due(self.suspicion) || state_bytes.sum::<usize>() > MAX_STATE_BYTES
     }
 
     fn is_behind(&self) -> bool {
@@ -329,7 +330,7 @@ impl<'a> Session<'a> {
         self.open_lanes()?;
         self.tend_restores()?;
         self.tend_fetching()?;
-        self.tend_shadow();
+        self.tend_shadow()?;
         self.tend_timers()?;
         if self.redrive.is_none() {
             self.redrive = Redrive::find(&processor!(self), &self.lanes)?;
@@ -440,15 +441,16 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn tend_shadow(&mut self) {
+    fn tend_shadow(&mut self) -> Result<(), End> {
         match self.plan.candidate.as_ref().filter(|(_, candidate)| candidate.tables_are_ready() == Ok(true)) {
             Some((rollout, _)) if self.shadow.as_ref().is_some_and(|shadow| shadow.rollout == rollout.id) => {}
             Some((rollout, candidate)) => {
                 self.shadow =
-                    Some(Shadow::start(self.post, rollout, candidate, &self.guest, self.runner.rules.stamp.clone()))
+                    Some(Shadow::start(self.post, rollout, candidate, &self.guest, self.runner.rules.stamp.clone())?)
             }
             None => self.shadow = None,
         }
+        Ok(())
     }
 
     fn publish(&self) {

@@ -8,6 +8,7 @@ use super::topics::output_topic;
 use super::worker::Post;
 use crate::catalog::{Example, ExampleKind, Rollout, Tally};
 use crate::cluster::Trial;
+use crate::kafka::{self, Cause};
 use crate::pipeline::{Flow, Outcome, RunError, Runner, Stamp, State, Verdict};
 use crate::sandbox::{Batch, Secrets};
 use crate::text::clip;
@@ -34,12 +35,22 @@ fn update_trial(post: Post, rollout: i64, update: impl FnOnce(&mut Trial)) {
 
 impl Shadow {
     /// It gets the current revision's `stamp`, which would otherwise make every output differ.
-    pub fn start(post: Post, rollout: &Rollout, candidate: &Guest, current: &Guest, stamp: Option<Stamp>) -> Self {
+    pub fn start(
+        post: Post,
+        rollout: &Rollout,
+        candidate: &Guest,
+        current: &Guest,
+        stamp: Option<Stamp>,
+    ) -> kafka::Result<Self> {
         let admin = &post.engine.cluster.link.admin;
         let topics = rollout.spec.outputs.iter().map(|name| output_topic(admin, name, &admin.describe_one(name)?));
-        let topics = topics.collect::<Result<_, _>>().map_err(|error| error.to_string());
-        let started = topics.and_then(|topics| candidate.start(topics, stamp).map_err(|error| error.to_string()));
-        Self {
+        let started = match topics.collect() {
+            Ok(topics) => candidate.start(topics, stamp).map_err(|error| error.to_string()),
+            // An outage says nothing of the candidate.
+            Err(error) if error.cause == Cause::Unavailable => return Err(error),
+            Err(error) => Err(error.to_string()),
+        };
+        Ok(Self {
             rollout: rollout.id,
             runner: started
                 .map_err(|reason| update_trial(post, rollout.id, |trial| trial.cannot_start = Some(reason)))
@@ -49,7 +60,7 @@ impl Shadow {
             secrets: [candidate, current].map(|guest| guest.environment.secrets.clone()),
             outcomes: Vec::new(),
             resting_until: Instant::now(),
-        }
+        })
     }
 
     /// Returns how many of the records the current revision should be given now.
@@ -73,6 +84,8 @@ impl Shadow {
             Ok(0) => return 0,
             Ok(_) if elapsed > SLOW => self.resting_until = Instant::now() + 4 * elapsed,
             Ok(_) => {}
+            // The host's fault, so these records count neither for the candidate nor against it.
+            Err(RunError::State(_)) => return batch.records.len(),
             Err(error) => {
                 self.runner = None;
                 update_trial(post, self.rollout, |trial| trial.cannot_start = Some(error.to_string()));

@@ -1,13 +1,15 @@
-//! Finds the record behind a refusal that only the broker could make. A broker refuses whole
-//! batches and fails the transaction, so this outlives the session.
+//! What a failed transaction teaches the sessions after it, so that they do not fail the same way.
+//! A broker refuses whole batches, so the record behind a refusal must be searched for.
 
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use crate::kafka::Partition;
 use crate::state::Timer;
 
 const MAX_ONE_BY_ONE: u64 = 20_000;
 const MAX_CONVICTIONS: usize = 1024;
+const HURRY_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
@@ -32,9 +34,19 @@ pub struct Suspicion {
     convictions: VecDeque<Conviction>,
     /// The revision under which they were made.
     revision: u32,
+    hurried_until: Option<Instant>,
 }
 
 impl Suspicion {
+    /// Commits after every call for a while, so that a slow one runs while no transaction is open.
+    pub fn hurry(&mut self) {
+        self.hurried_until = Some(Instant::now() + HURRY_FOR);
+    }
+
+    pub fn is_hurried(&self) -> bool {
+        self.hurried_until.is_some_and(|until| Instant::now() < until)
+    }
+
     /// A transaction with this many records and timers was refused.
     pub fn arouse(&mut self, suspects: u64) {
         self.one_by_one = self.one_by_one.max((2 * suspects + 100).min(MAX_ONE_BY_ONE));

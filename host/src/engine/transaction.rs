@@ -1,19 +1,22 @@
 //! One worker's transactions: outputs, dead letters, changelog and offsets, all or nothing.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::crash_point;
 use super::lane::{Cursor, Lane};
 use super::meters::Work;
+use super::suspicion::Suspicion;
 use super::topics::Topics;
 use super::worker::{End, Post};
 use crate::catalog::Transform;
-use crate::clock::now_ms;
+use crate::clock::{now_ms, thread_cpu};
 use crate::cluster::Span;
 use crate::kafka::{self, Committed, Generation, Producer, ProducerOptions, TopicHandle};
 use crate::pipeline::Output;
 use crate::record::Record;
 use crate::state::Mark;
+
+const MAX_AGE: Duration = Duration::from_secs(1);
 
 pub struct Transaction {
     producer: Producer,
@@ -23,6 +26,7 @@ pub struct Transaction {
     spans: TopicHandle,
     /// When the open transaction began.
     pub began: Option<Instant>,
+    cpu_at_begin: Duration,
     pub work: Work,
     pub has_committed_records: bool,
 }
@@ -43,6 +47,7 @@ impl Transaction {
             spans: producer.topic(post.engine.cluster.spans.topic())?,
             producer,
             began: None,
+            cpu_at_begin: Duration::ZERO,
             work: Work::default(),
             has_committed_records: false,
         })
@@ -51,9 +56,18 @@ impl Transaction {
     pub fn begin(&mut self) -> kafka::Result<()> {
         if self.began.is_none() {
             self.producer.begin()?;
-            self.began = Some(Instant::now());
+            (self.began, self.cpu_at_begin) = (Some(Instant::now()), thread_cpu());
         }
         Ok(())
+    }
+
+    pub fn is_due(&self, suspicion: &Suspicion) -> bool {
+        self.began.is_some_and(|began| began.elapsed() > MAX_AGE || suspicion.is_hurried())
+    }
+
+    /// Whether the open transaction was held up by the guest. Waiting for Kafka takes no CPU time.
+    pub fn met_slow_call(&self) -> bool {
+        self.began.is_some() && thread_cpu() - self.cpu_at_begin > 2 * MAX_AGE
     }
 
     pub fn send_outputs(&mut self, outputs: &[Output]) -> kafka::Result<()> {

@@ -18,6 +18,7 @@ use super::{Cause, Error, Partition, Result, Settings};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
+const NEW_TOPIC_PAUSES: [Duration; 10] = [Duration::from_millis(50); 10];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopicInfo {
@@ -179,6 +180,22 @@ impl Admin {
     pub fn describe(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<BTreeMap<String, TopicInfo>> {
         let survey = self.survey(names)?;
         survey.gap.map_or(Ok(survey.topics), Err)
+    }
+
+    /// Asks again for a while until `suffices`: a broker may hear of a topic a moment after its creator has.
+    pub fn describe_patiently(
+        &self,
+        names: &[impl AsRef<str>],
+        suffices: impl Fn(&BTreeMap<String, TopicInfo>) -> bool,
+    ) -> Result<BTreeMap<String, TopicInfo>> {
+        let mut pauses = NEW_TOPIC_PAUSES.into_iter();
+        loop {
+            let found = self.describe(names)?;
+            match pauses.next().filter(|_| !suffices(&found)) {
+                Some(pause) => std::thread::sleep(pause),
+                None => return Ok(found),
+            }
+        }
     }
 
     /// For watching many topics, where trouble with one must not hide the others.

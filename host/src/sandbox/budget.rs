@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
 
+use crate::clock::thread_cpu;
+
 const MAX_TABLE_ELEMENTS: usize = 1_000_000;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,14 +30,6 @@ pub struct Exceeded(pub String);
 
 pub fn exceeded<T>(message: impl Into<String>) -> wasmtime::Result<T> {
     Err(wasmtime::Error::new(Exceeded(message.into())))
-}
-
-/// CPU time rather than wall time, so that a paused or starved host blames no record.
-fn thread_cpu() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid for writing.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// The guest's monotonic clock. A sleep moves it on and returns at once, so none holds up a worker.
@@ -96,6 +90,7 @@ impl Budget {
         self.began = None;
     }
 
+    /// CPU time rather than wall time, so that a paused or starved host blames no record.
     fn spent(&self) -> Duration {
         self.began.map_or(Duration::ZERO, |began| thread_cpu().saturating_sub(began))
     }
