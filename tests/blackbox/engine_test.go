@@ -242,7 +242,8 @@ func TestChainedTransformsSurviveGracefulRestarts(t *testing.T) {
 	load := w.startStream(first.Inputs[0], roundRobin(2))
 	for range 2 {
 		w.drain("first")
-		group := w.drain("second").Status.Group
+		w.drain("second")
+		group := w.waitOwners("second", 1, 1).Status.Group
 		w.stopHost(w.host)
 		// It leaves nothing behind that others would have to wait out.
 		open, err := w.kafka.Admin.ListTransactions(context.Background(), nil, []string{"Ongoing"})

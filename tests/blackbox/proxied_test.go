@@ -25,6 +25,7 @@ func TestBehindAProxy(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *world, *proxy.Proxy){
 		"late answer to a commit":           lateAnswerToACommit,
 		"unanswered offsets while stopping": unansweredOffsetsWhileStopping,
+		"stop while joining":                stopWhileJoining,
 		"unanswered search by time":         unansweredSearchByTime,
 		"first batch turned away":           firstBatchTurnedAway,
 		"chunk of a module stored twice":    chunkOfAModuleStoredTwice,

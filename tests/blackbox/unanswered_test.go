@@ -86,6 +86,35 @@ func unansweredOffsetsWhileStopping(t *testing.T, w *world, between *proxy.Proxy
 	w.wantValues(spec.Outputs[0], "before", "aborted")
 }
 
+// The worker holds a place in the group, but has yet to hear the id that it must leave under.
+func stopWhileJoining(t *testing.T, w *world, between *proxy.Proxy) {
+	var group atomic.Pointer[string]
+	release := between.Stall(func(request kmsg.Request) bool {
+		join, is := request.(*kmsg.JoinGroupRequest)
+		ours := is && strings.HasPrefix(join.Group, w.internal(""))
+		if ours {
+			group.Store(&join.Group)
+		}
+		return ours
+	})
+	defer release()
+	members := func() int {
+		found, err := w.kafka.Admin.DescribeGroups(t.Context(), *group.Load())
+		noError(t, err)
+		return len(found[*group.Load()].Members)
+	}
+	w.put("t", w.pipe("t", "identity", 1))
+	waitUntil(t, "the worker to be admitted", func() error { return harness.Unless(group.Load() != nil && members() == 1) })
+	noError(t, w.host.Signal(syscall.SIGTERM))
+	waitUntil(t, "the worker to hear of the stop", func() error {
+		return harness.Unless(!w.host.Running() || strings.Contains(w.host.Log(), "in order to leave it"))
+	})
+	release()
+	_, err := w.host.WaitExit(harness.Patience)
+	noError(t, err)
+	wantEqual(t, "members left in the group", members(), 0)
+}
+
 // Taken for "nothing that late", the silence would start the partition at its end.
 func unansweredSearchByTime(t *testing.T, w *world, between *proxy.Proxy) {
 	spec := w.pipe("t", "identity", 1)

@@ -15,6 +15,10 @@ use super::partition_list::{PartitionList, read_list};
 use super::{Cause, Committed, Error, Partition, Result, SESSION_TIMEOUT, Settings};
 use crate::bell::Bell;
 
+/// By default, a broker takes 3 s to admit the first member of a group.
+const ADMISSION_TIMEOUT: Duration = Duration::from_secs(4);
+const LEAVING_POLL: Duration = Duration::from_millis(5);
+
 pub struct Membership<'a> {
     pub group: &'a str,
     /// A successor with the same id takes this member's place, and fences it, with no rebalance.
@@ -166,15 +170,28 @@ impl Member {
         Ok(offsets)
     }
 
+    /// A new member holds a place once it has asked for one, but can leave only under the id in the answer.
+    fn await_admission(&self) {
+        if !self.client.signals().joining.load(SeqCst) || self.generation().is_ok() {
+            return;
+        }
+        tracing::info!("waiting to be admitted to a group, in order to leave it");
+        let deadline = Instant::now() + ADMISSION_TIMEOUT;
+        while Instant::now() < deadline && self.generation().is_err() {
+            std::thread::sleep(LEAVING_POLL);
+        }
+    }
+
     /// Tells the coordinator, so that the others take over now. Merely dropping a static member
     /// keeps its place for a successor until the session times out.
     pub fn leave(self, timeout: Duration) {
+        self.await_admission();
         let deadline = Instant::now() + timeout;
         unsafe { sys::rd_kafka_unsubscribe(self.client.handle) };
         while Instant::now() < deadline && self.generation().is_ok() {
             match self.poll() {
                 Ok(Some(Rebalance::Revoked { .. })) if self.release().is_err() => return,
-                Ok(_) => std::thread::sleep(Duration::from_millis(5)),
+                Ok(_) => std::thread::sleep(LEAVING_POLL),
                 Err(_) => return,
             }
         }

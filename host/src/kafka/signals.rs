@@ -32,6 +32,8 @@ pub(super) struct Signals {
     pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
     /// Set once a transaction request has timed out or lost its connection.
     pub unanswered: AtomicBool,
+    /// Whether a JoinGroup has been sent, and not yet answered.
+    pub joining: AtomicBool,
     /// Answers to JoinGroup. Each is counted before it changes the member's generation.
     pub joins: AtomicU64,
     /// What `joins` was when the watched queue last stopped being empty.
@@ -131,8 +133,27 @@ unsafe extern "C" fn on_new(
 ) -> Code {
     // SAFETY: this is where librdkafka lets interceptors be added.
     unsafe {
+        sys::rd_kafka_interceptor_add_on_request_sent(handle, c"ichido".as_ptr(), Some(on_request), signals);
         sys::rd_kafka_interceptor_add_on_response_received(handle, c"ichido".as_ptr(), Some(on_response), signals)
     }
+}
+
+unsafe extern "C" fn on_request(
+    _: *mut sys::rd_kafka_t,
+    _: c_int,
+    _: *const c_char,
+    _: i32,
+    api_key: i16,
+    _: i16,
+    _: i32,
+    _: usize,
+    signals: *mut c_void,
+) -> Code {
+    if api_key == JOIN_GROUP {
+        // SAFETY: it is what `install` gave.
+        unsafe { &*signals.cast::<Signals>() }.joining.store(true, SeqCst);
+    }
+    Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }
 
 /// `error` is the client's own, such as a time-out. A broker's is inside its reply.
@@ -154,6 +175,7 @@ unsafe extern "C" fn on_response(
     let answered = error == Code::RD_KAFKA_RESP_ERR_NO_ERROR;
     if api_key == JOIN_GROUP {
         signals.joins.fetch_add(1, SeqCst);
+        signals.joining.store(false, SeqCst);
     }
     if answered && GROUP_REQUESTS.contains(&api_key) {
         // SAFETY: a valid string. Only this name shows which broker a coordinator is.
