@@ -250,9 +250,7 @@ func TestChainedTransformsSurviveGracefulRestarts(t *testing.T) {
 		noError(t, err)
 		ours := slices.DeleteFunc(open.TransactionalIDs(), func(id string) bool { return !strings.HasPrefix(id, w.internal("")) })
 		wantList(t, "transactions left open", ours, nil)
-		groups, err := w.kafka.Admin.DescribeGroups(context.Background(), group)
-		noError(t, err)
-		wantEqual(t, "members left in the group", len(groups[group].Members), 0)
+		wantEqual(t, "members left in the group", len(w.describeGroup(group).Members), 0)
 		noError(t, w.host.Restart())
 	}
 	load.finish()

@@ -141,10 +141,9 @@ func TestRestoreWaitsBehindAnOpenTransaction(t *testing.T) {
 
 func (w *world) onlyMember(group string) string {
 	w.t.Helper()
-	groups, err := w.kafka.Admin.DescribeGroups(w.t.Context(), group)
-	noError(w.t, err)
-	wantEqual(w.t, "members of the group", len(groups[group].Members), 1)
-	return groups[group].Members[0].MemberID
+	members := w.describeGroup(group).Members
+	wantEqual(w.t, "members of the group", len(members), 1)
+	return members[0].MemberID
 }
 
 func TestLostChangelogHalts(t *testing.T) {

@@ -36,10 +36,9 @@ func (w *world) uploadNextPuppet(mark string) int {
 // but accepts a member's heartbeat only with the right one.
 func (w *world) groupGeneration(group string) int32 {
 	w.t.Helper()
-	groups, err := w.kafka.Admin.DescribeGroups(w.t.Context(), group)
-	noError(w.t, err)
-	wantEqual(w.t, "the group's state", groups[group].State, "Stable")
-	member := groups[group].Members[0]
+	described := w.describeGroup(group)
+	wantEqual(w.t, "the group's state", described.State, "Stable")
+	member := described.Members[0]
 	for generation := range int32(100) {
 		request := kmsg.NewPtrHeartbeatRequest()
 		request.Group, request.Generation = group, generation

@@ -98,11 +98,7 @@ func stopWhileJoining(t *testing.T, w *world, between *proxy.Proxy) {
 		return ours
 	})
 	defer release()
-	members := func() int {
-		found, err := w.kafka.Admin.DescribeGroups(t.Context(), *group.Load())
-		noError(t, err)
-		return len(found[*group.Load()].Members)
-	}
+	members := func() int { return len(w.describeGroup(*group.Load()).Members) }
 	w.put("t", w.pipe("t", "identity", 1))
 	waitUntil(t, "the worker to be admitted", func() error { return harness.Unless(group.Load() != nil && members() == 1) })
 	noError(t, w.host.Signal(syscall.SIGTERM))

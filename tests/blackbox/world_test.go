@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"ichido/tests/harness"
@@ -278,6 +279,13 @@ func (w *world) drain(name string) harness.Transform {
 		}
 		return reached == partitions
 	})
+}
+
+func (w *world) describeGroup(group string) kadm.DescribedGroup {
+	w.t.Helper()
+	groups, err := w.kafka.Admin.DescribeGroups(w.t.Context(), group)
+	noError(w.t, err)
+	return groups[group]
 }
 
 // produce writes records to a topic. Each goes to its Partition; see harness.AnyPartition.
