@@ -43,6 +43,14 @@ func sharedCluster(t *testing.T) *cluster {
 	return shared
 }
 
+var namesGiven int
+
+// uniqueName lets a test be repeated on the shared cluster, with -count.
+func uniqueName(stem string) string {
+	namesGiven++
+	return fmt.Sprint(stem, "-", namesGiven)
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -67,7 +75,7 @@ func TestSeedFixesTheSchedule(t *testing.T) {
 
 // A short schedule may miss any one fault, so those aimed at the commit are each injected here.
 func TestCrashPointsAndLateRequests(t *testing.T) {
-	p, err := startPipeline(sharedCluster(t), "points", 1, seedPlan{rate: 1000}.shape(), newJournal(t.Output()))
+	p, err := startPipeline(sharedCluster(t), uniqueName("points"), 1, seedPlan{rate: 1000}.shape(), newJournal(t.Output()))
 	must(t, err)
 	defer p.close()
 	aimed := []fault{

@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,8 +23,8 @@ import (
 // while another leader serves the log as far as the abort marker. Then the first leads again, and its
 // reply comes. librdkafka skips the marker as seen, and so takes the committed record for aborted.
 func TestFetchAnsweredAfterLeadershipHasLeftAndReturned(t *testing.T) {
-	for attempt := range 3 {
-		if answerFetchLate(t, fmt.Sprint("late-fetch-", attempt)) {
+	for range 3 {
+		if answerFetchLate(t, uniqueName("late-fetch")) {
 			return
 		}
 	}
@@ -111,7 +113,8 @@ func answerFetchLate(t *testing.T, name string) bool {
 
 // The host cannot tell a new coordinator from a deposed one, whose offsets would be old.
 func TestOffsetsCountOnlyFromTheCoordinatorThatAdmittedTheWorker(t *testing.T) {
-	const name, in, out = "coordinator", "coordinator.in", "coordinator.out"
+	name := uniqueName("coordinator")
+	in, out := name+".in", name+".out"
 	c := sharedCluster(t)
 	must(t, c.client.CreateTopic(in, 1))
 	must(t, c.client.CreateTopic(out, 1))
@@ -120,25 +123,46 @@ func TestOffsetsCountOnlyFromTheCoordinatorThatAdmittedTheWorker(t *testing.T) {
 	deployIdentity(t, host, in, out)
 	wantOutput(t, out, "once")
 
-	var armed atomic.Bool
+	host.Kill()
+	must(t, c.awaitInSync())
+	var group atomic.Pointer[string]
+	depose := sync.OnceValue(func() error { return deposeCoordinator(t, c, *group.Load()) })
 	defer c.proxy.Alter(func(request kmsg.Request) bool {
-		if _, is := request.(*kmsg.OffsetFetchRequest); is && armed.Swap(false) {
-			if _, err := c.rotateLeaders(func(at kadm.PartitionDetail) bool { return at.Topic == "__consumer_offsets" }); err != nil {
-				t.Log(err)
+		switch request := request.(type) {
+		case *kmsg.SyncGroupRequest:
+			group.Store(&request.Group)
+		case *kmsg.OffsetFetchRequest:
+			// One that comes before the worker is admitted is only for the lag.
+			if group.Load() != nil {
+				_ = depose()
 			}
 		}
 		return false
 	})()
-	// The old coordinator may answer before it hears of the election, and then this is repeated.
-	want := []string{"once"}
-	until(t, "the offsets to be refused", func() error {
-		host.Kill()
-		armed.Store(true)
-		must(t, host.Restart())
-		want = append(want, fmt.Sprint("after restart ", len(want)))
-		must(t, c.client.Produce(&kgo.Record{Topic: in, Value: []byte(want[len(want)-1])}))
-		wantOutput(t, out, want...)
-		return harness.Unless(strings.Contains(host.Log(), "coordinator changed before its offsets were read"))
+	must(t, host.Restart())
+	must(t, c.client.Produce(&kgo.Record{Topic: in, Value: []byte("after")}))
+	wantOutput(t, out, "once", "after")
+	must(t, depose())
+	if !strings.Contains(host.Log(), "coordinator changed before its offsets were read") {
+		t.Errorf("the host took its offsets from another coordinator:\n%s", host.Log())
+	}
+}
+
+// deposeCoordinator returns once the group's coordinator turns it away. That is later than the election.
+func deposeCoordinator(t *testing.T, c *cluster, group string) error {
+	old := c.client.Admin.FindGroupCoordinators(t.Context(), group)[group]
+	_, err := c.rotateLeaders(func(at kadm.PartitionDetail) bool { return at.Topic == "__consumer_offsets" })
+	if err := errors.Join(old.Err, err); err != nil {
+		return err
+	}
+	describe := kmsg.NewPtrDescribeGroupsRequest()
+	describe.Groups = []string{group}
+	return harness.Wait(harness.Patience, "the coordinator to resign", func() error {
+		reply, err := describe.RequestWith(t.Context(), c.client.Raw.Broker(int(old.NodeID)))
+		if err != nil {
+			return err
+		}
+		return harness.Unless(reply.Groups[0].ErrorCode == kerr.NotCoordinator.Code)
 	})
 }
 
