@@ -51,6 +51,44 @@ func staleEndOfTheReceipts(t *testing.T, w *world, between *proxy.Proxy) {
 	w.wantValues(topic, "pay")
 }
 
+// A load that fails near the end is tried again, and told of an earlier end. Folded a second time,
+// the refused deletion would find the module unused, and succeed.
+func staleEndOfTheCatalog(t *testing.T, w *world, between *proxy.Proxy) {
+	w.put("t", w.pipe("t", "identity", 1))
+	wantProblem(t, w.host.API.DeleteVersion("identity", 1), 409, "module-in-use")
+	noError(t, w.host.API.Delete("t"))
+	w.upload("puppet")
+	w.host.Kill()
+
+	catalog := w.internal("catalog")
+	id := w.topicID(catalog)
+	ends, err := w.kafka.EndOffsets(catalog)
+	noError(t, err)
+	var interrupted atomic.Bool
+	understated := make(chan func(), 1)
+	defer between.Alter(func(request kmsg.Request) bool {
+		fetch := fetchOf(request, id)
+		if fetch == nil {
+			return false
+		}
+		fetch.PartitionMaxBytes = 1 // one batch at a time
+		if fetch.FetchOffset == ends[0]-1 && !interrupted.Swap(true) {
+			fetch.FetchOffset += 1000
+			understated <- understateEnd(between, catalog)
+		}
+		return true
+	})()
+	noError(t, w.host.Restart())
+	wantContains(t, "the host's log", w.host.Log(), "no longer holds the offset asked for")
+	stopUnderstating := <-understated
+	stopUnderstating()
+
+	// A write is answered only when all before it has been read.
+	w.uploadAs("later", guestBytes(t, "puppet"))
+	_, err = w.host.API.Download("identity", 1)
+	noError(t, err)
+}
+
 func staleDenialOfAnOffset(t *testing.T, w *world, between *proxy.Proxy) {
 	spec := w.pipe("t", "identity", 1)
 	in := spec.Inputs[0]

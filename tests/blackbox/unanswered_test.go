@@ -132,3 +132,25 @@ func unansweredSearchByTime(t *testing.T, w *world, between *proxy.Proxy) {
 	w.drain("t")
 	w.wantValues(spec.Outputs[0], "not to be skipped")
 }
+
+// Only a replay of everything can do without knowing how far the transform has come.
+func unansweredOffsetsAtAReset(t *testing.T, w *world, between *proxy.Proxy) {
+	spec := w.pipe("t", "identity", 1)
+	w.send(spec.Inputs[0], "a")
+	w.put("t", spec)
+	group := w.drain("t").Status.Group
+	w.cli("pause", "t")
+	w.waitState("t", "paused")
+	release := between.Stall(func(request kmsg.Request) bool {
+		fetch, is := request.(*kmsg.OffsetFetchRequest)
+		return is && (fetch.Group == group || len(fetch.Groups) > 0 && fetch.Groups[0].Group == group)
+	})
+	defer release()
+	wantProblem(t, w.host.API.Reset("t", harness.Reset{To: "latest"}), 503, "kafka-unavailable")
+	noError(t, w.host.API.Reset("t", harness.Reset{To: "earliest"}))
+
+	release()
+	w.send(spec.Inputs[0], "b")
+	w.resumeAndDrain("t")
+	w.wantValues(spec.Outputs[0], "a", "a", "b")
+}
