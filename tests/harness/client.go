@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -173,12 +174,24 @@ func (c *Client) EndOffsets(topic string) (map[int32]int64, error) {
 	return listOffsets(c.Admin.ListEndOffsets, topic)
 }
 
+// listOffsets waits out a change of leader: a new one refuses until its followers have caught up.
 func listOffsets(list func(context.Context, ...string) (kadm.ListedOffsets, error), topic string) (map[int32]int64, error) {
 	ctx, cancel := patient()
 	defer cancel()
-	listed, err := list(ctx, topic)
-	if err = errors.Join(err, listed.Error()); err != nil {
-		return nil, fmt.Errorf("listing the offsets of %s: %w", topic, err)
+	var listed kadm.ListedOffsets
+	var missing error
+	err := Wait(Patience, "the offsets of "+topic, func() (err error) {
+		listed, err = list(ctx, topic)
+		err = errors.Join(err, listed.Error())
+		if errors.Is(err, kerr.UnknownTopicOrPartition) {
+			// Not GiveUp, which would also end a caller's wait for the topic.
+			missing = fmt.Errorf("listing the offsets of %s: %w", topic, err)
+			return nil
+		}
+		return err
+	})
+	if err = errors.Join(err, missing); err != nil {
+		return nil, err
 	}
 	offsets := map[int32]int64{}
 	listed.Each(func(o kadm.ListedOffset) { offsets[o.Partition] = o.Offset })
