@@ -163,6 +163,7 @@ func TestSamplesUseThirdPartyLibraries(t *testing.T) {
 			result := p.run(t, sample.good+"\n"+sample.bad, "--set", "REGION=US")
 			wantContains(t, "the failure", result.Stderr, sample.wantComplaint)
 			wantEqual(t, "the output", result.Stdout, sample.want+"\n")
+			wantList(t, "what a tombstone becomes", deletesIn(t, p.run(t, tombstone, "--format", "records")), []string{"output"})
 		})
 	}
 }

@@ -1,10 +1,13 @@
-//! Counts the records of each key, and emits every new count.
+//! Counts the records of each key, and emits every new count. Tombstones are not counted.
 
 use ichido_sdk::{Emitter, Record, Result, state};
 
 ichido_sdk::export!(count);
 
 fn count(record: &Record, out: &mut Emitter) -> Result {
+    if record.value.is_none() {
+        return Ok(());
+    }
     let key = record.key.ok_or("the key is null")?;
     let before: u64 = match state::get(key) {
         Some(digits) => std::str::from_utf8(&digits)?.parse()?,

@@ -15,16 +15,24 @@ fn init() -> Result {
 }
 
 fn enrich(record: &Record, out: &mut Emitter) -> Result {
+    let rekeys = config::parse("REKEY")? == Some(true);
+    if record.value.is_none() {
+        // Among the new keys, its old one would delete some other row.
+        if !rekeys {
+            out.emit(record.to_output());
+        }
+        return Ok(());
+    }
     let (object, table) = (record.text()?, config::require("TABLE")?);
     let id = json::text(json::require(object, config::require("FIELD")?)?);
     let row = tables::get(table, &*id).ok_or_else(|| format!("{table} has no row {id}"))?;
     let found = choose(&row).map_err(|why| format!("in row {id} of {table}: {why}"))?;
 
-    let enriched = set_field(object, config::require("INTO")?, found)?;
+    let enriched = json::set(object, config::require("INTO")?, found)?;
     let output = record.to_output().with_value(&enriched);
-    match config::parse("REKEY")? {
-        Some(true) => out.emit(output.with_key(&*json::text(found))),
-        _ => out.emit(output),
+    match rekeys {
+        true => out.emit(output.with_key(&*json::text(found))),
+        false => out.emit(output),
     };
     Ok(())
 }
@@ -32,18 +40,6 @@ fn enrich(record: &Record, out: &mut Emitter) -> Result {
 fn choose(row: &[u8]) -> Result<&str> {
     let row = serde_json::from_slice::<&RawValue>(row)?.get();
     config::get("TAKE").map_or(Ok(row), |field| json::require(row, field))
-}
-
-/// The object has at least the field that was looked up, so a new one follows a comma.
-fn set_field(object: &str, name: &str, json: &str) -> Result<String> {
-    if let Some(replaced) = json::replace(object, name, json)? {
-        return Ok(replaced);
-    }
-    let (unclosed, _) = object.rsplit_once('}').ok_or("not an object")?;
-    Ok(format!(
-        "{unclosed},{}:{json}}}",
-        serde_json::to_string(name)?
-    ))
 }
 
 #[cfg(test)]
@@ -74,6 +70,16 @@ mod tests {
         let expected = TestRecord::new(r#"{"customer":"7","country":"JP"}"#).with_key("JP");
         let outputs = harness.send(TestRecord::new(r#"{"customer":"7"}"#));
         assert_eq!(outputs, Ok(vec![expected]));
+    }
+
+    #[test]
+    fn stores_at_a_nested_path() {
+        let mut harness = harness()
+            .with_config("FIELD", "after.customer")
+            .with_config("INTO", "/after/row");
+        let outputs = harness.send(TestRecord::new(r#"{"after":{"customer":7},"op":"c"}"#));
+        let expected = r#"{"after":{"customer":7,"row":{"country":"JP"}},"op":"c"}"#;
+        assert_eq!(outputs.unwrap()[0].text(), expected);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! Keeps the records whose JSON field `FIELD` is `EQUALS`.
+//! Keeps the records whose JSON field `FIELD` is `EQUALS`, and tombstones, since the row that one
+//! deletes may have been kept.
 
 use ichido_sdk::{Emitter, Record, Result, config, json};
 
@@ -11,6 +12,10 @@ fn init() -> Result {
 }
 
 fn filter(record: &Record, out: &mut Emitter) -> Result {
+    if record.value.is_none() {
+        out.emit(record.to_output());
+        return Ok(());
+    }
     let field = json::get(record.text()?, config::require("FIELD")?)?;
     if field.map(json::text).as_deref() == Some(config::require("EQUALS")?) {
         out.emit(record.to_output());

@@ -1,5 +1,5 @@
 //! Emits each element of a JSON array as a record of its own. The array is the field `FIELD`, or
-//! without that setting the whole value.
+//! without that setting the whole value. A tombstone is passed on.
 
 use ichido_sdk::{Emitter, Record, Result, config, json};
 use serde_json::value::RawValue;
@@ -7,6 +7,10 @@ use serde_json::value::RawValue;
 ichido_sdk::export!(split);
 
 fn split(record: &Record, out: &mut Emitter) -> Result {
+    if record.value.is_none() {
+        out.emit(record.to_output());
+        return Ok(());
+    }
     let array = match config::get("FIELD") {
         Some(field) => json::require(record.text()?, field)?,
         None => record.text()?,

@@ -1,4 +1,4 @@
-//! Passes well-formed orders on unchanged. The rest fail, and so become dead letters.
+//! Passes well-formed orders and tombstones on unchanged. The rest fail, and so become dead letters.
 
 use ichido_sdk::{Emitter, Record, Result};
 use serde::Deserialize;
@@ -13,6 +13,10 @@ struct Order {
 }
 
 fn validate(record: &Record, out: &mut Emitter) -> Result {
+    if record.value.is_none() {
+        out.emit(record.to_output());
+        return Ok(());
+    }
     let order: Order = record.json()?;
     if order.id.is_empty() || order.customer.is_empty() {
         return Err("an order needs an id and a customer".into());

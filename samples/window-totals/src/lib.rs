@@ -37,6 +37,9 @@ fn init() -> Result {
 }
 
 fn add(record: &Record, _: &mut Emitter) -> Result {
+    if record.value.is_none() {
+        return Ok(());
+    }
     let (object, field) = (record.text()?, config::require("SUM")?);
     let amount: i64 = (json::require(object, field)?.parse())
         .map_err(|_| format!("the field {field} is not a 64-bit integer"))?;

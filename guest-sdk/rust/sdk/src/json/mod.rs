@@ -1,4 +1,7 @@
-//! Reads and replaces the top-level fields of a JSON object, in place and with no tree.
+//! Reads and replaces the fields of a JSON object, in place and with no tree.
+//!
+//! A path is dotted, as in `after.email`, or a JSON Pointer, as in `/after/email`. A number in it
+//! picks an element of an array. A dotted path also finds names that have dots of their own.
 //!
 //! Order, spacing and numbers too large for a float stay as they were. Every function checks the
 //! whole object, to a depth of 128, and no error quotes any of it. To decode many fields, use
@@ -7,31 +10,35 @@
 //! ```
 //! use ichido_sdk::json;
 //!
-//! let order = r#"{"id": 7, "email": "aiko@example.com"}"#;
-//! assert_eq!(json::text(json::require(order, "email")?), "aiko@example.com");
-//! let masked = json::replace(order, "email", "null")?;
-//! assert_eq!(masked.unwrap(), r#"{"id": 7, "email": null}"#);
+//! let order = r#"{"id": 7, "to": {"email": "aiko@example.com"}}"#;
+//! assert_eq!(json::text(json::require(order, "to.email")?), "aiko@example.com");
+//! let masked = json::replace(order, "/to/email", "null")?;
+//! assert_eq!(masked.unwrap(), r#"{"id": 7, "to": {"email": null}}"#);
 //! # Ok::<(), ichido_sdk::Error>(())
 //! ```
 
+mod path;
 mod scan;
 #[cfg(test)]
 mod tests;
 
 use crate::{Error, Result};
+use path::{Path, Step};
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// The JSON of the field `name`; the last, if the name repeats.
-pub fn get<'a>(object: &'a str, name: &str) -> Result<Option<&'a str>> {
-    let mut last = None;
-    find_all(object, name, &mut |place| last = Some(&object[place]))?;
-    Ok(last)
+/// The JSON at `path`. Of several members that fit, it follows the one with the longest name, and
+/// the last if that name repeats.
+pub fn get<'a>(object: &'a str, path: &str) -> Result<Option<&'a str>> {
+    Ok(match follow(object, path)? {
+        (place, Step::Arrived) => Some(&object[place]),
+        (_, Step::Within(_)) => None,
+    })
 }
 
 /// As [`get`], but a missing field is an error.
-pub fn require<'a>(object: &'a str, name: &str) -> Result<&'a str> {
-    get(object, name)?.ok_or_else(|| format!("the field {name} is missing").into())
+pub fn require<'a>(object: &'a str, path: &str) -> Result<&'a str> {
+    get(object, path)?.ok_or_else(|| format!("the field {path} is missing").into())
 }
 
 /// What a JSON string says, or any other JSON value as it is written.
@@ -46,31 +53,140 @@ pub fn text(json: &str) -> Cow<'_, str> {
     }
 }
 
-/// The object with `json`, which is not checked, as the value of each field `name`. `None` if there
-/// is no such field.
-pub fn replace(object: &str, name: &str, json: &str) -> Result<Option<String>> {
+/// The object with `json`, which is not checked, in place of every value that `path` can mean.
+/// `None` if there is none.
+///
+/// So that masking misses nothing, it follows every member that fits, and every element of an array
+/// for which the path gives no number. It fails if the path leads into JSON held in a string.
+pub fn replace(object: &str, path: &str, json: &str) -> Result<Option<String>> {
     let (mut result, mut copied) = (String::new(), 0);
-    find_all(object, name, &mut |place| {
-        result.reserve(object.len() - copied + json.len());
-        result.push_str(&object[copied..place.start]);
-        result.push_str(json);
-        copied = place.end;
-    })?;
+    let mut search = Search {
+        object,
+        met_quoted_json: false,
+        found: &mut |place| {
+            result.reserve(object.len() - copied + json.len());
+            result.push_str(&object[copied..place.start]);
+            result.push_str(json);
+            copied = place.end;
+        },
+    };
+    members(
+        object,
+        0..object.len(),
+        Path::new(path),
+        &mut |place, step| {
+            search.enter(place, step);
+        },
+    )?;
+    if search.met_quoted_json {
+        return Err(format!("the path {path} leads into a string that holds JSON").into());
+    }
     Ok((copied > 0).then(|| result + &object[copied..]))
 }
 
-fn find_all(object: &str, name: &str, found: &mut dyn FnMut(Range<usize>)) -> Result {
+/// The object with `json`, which is not checked, at `path`: in place of what [`get`] finds, or else
+/// added, with any objects that are missing on the way.
+pub fn set(object: &str, path: &str, json: &str) -> Result<String> {
+    let (place, step) = follow(object, path)?;
+    let (head, tail) = (&object[..place.start], &object[place.end..]);
+    let Step::Within(rest) = step else {
+        return Ok([head, json, tail].concat());
+    };
+    let parent = object[place].trim_end();
+    let (unclosed, comma) = match parent.strip_suffix('}') {
+        Some(unclosed) if unclosed.trim() == "{" => (unclosed, ""),
+        Some(unclosed) => (unclosed, ","),
+        None if parent == "null" => ("{", ""),
+        None => return Err(format!("the path {path} leads through what is not an object").into()),
+    };
+    let names = rest.names().map(|name| serde_json::to_string(&name));
+    let names = names.collect::<serde_json::Result<Vec<_>>>()?;
+    let (opening, closing) = (names.join(":{"), "}".repeat(names.len()));
+    Ok([head, unclosed, comma, &opening, ":", json, &closing, tail].concat())
+}
+
+/// Goes as far along the path as the object lets it.
+fn follow<'p>(object: &str, path: &'p str) -> Result<(Range<usize>, Step<'p>)> {
+    let (mut place, mut path) = (0..object.len(), Path::new(path));
+    loop {
+        let mut best: Option<(Range<usize>, Step)> = None;
+        let mut consider = |place, step: Step<'p>| {
+            if (best.as_ref()).is_none_or(|(_, best)| step.distance() <= best.distance()) {
+                best = Some((place, step));
+            }
+        };
+        if place.start == 0 || object[place.clone()].starts_with('{') {
+            members(object, place.clone(), path, &mut consider)?;
+        } else if path.element().is_some() {
+            elements(object, place.clone(), path, &mut consider);
+        }
+        match best {
+            Some((inner, Step::Within(rest))) => (place, path) = (inner, rest),
+            Some(arrived) => return Ok(arrived),
+            None => return Ok((place, Step::Within(path))),
+        }
+    }
+}
+
+/// Finds every value that a path can mean, in the order of the text.
+struct Search<'a> {
+    object: &'a str,
+    found: &'a mut dyn FnMut(Range<usize>),
+    met_quoted_json: bool,
+}
+
+impl Search<'_> {
+    fn enter(&mut self, place: Range<usize>, step: Step) {
+        let Step::Within(path) = step else {
+            return (self.found)(place);
+        };
+        let (object, value) = (self.object, &self.object[place.clone()]);
+        let enter = &mut |place, step| self.enter(place, step);
+        match value.as_bytes()[0] {
+            // This value has been checked already.
+            b'{' => drop(members(object, place, path, enter)),
+            b'[' => elements(object, place, path, enter),
+            b'"' => self.met_quoted_json |= is_object_or_array(&text(value)),
+            _ => {}
+        }
+    }
+}
+
+type Visit<'a, 'p> = &'a mut dyn FnMut(Range<usize>, Step<'p>);
+
+/// Visits the members that are on the path, of the object at `place`.
+fn members<'p>(json: &str, place: Range<usize>, path: Path<'p>, visit: Visit<'_, 'p>) -> Result {
+    let (start, object) = (place.start, &json[place]);
     let bytes = object.as_bytes();
     let scanned = scan::whole_object(bytes, |member| {
-        let is_wanted = match member.name_has_escapes {
-            true => text(&object[member.name]) == name,
-            false => bytes[member.name.start + 1..member.name.end - 1] == *name.as_bytes(),
+        let step = match member.name_has_escapes {
+            true => path.member(text(&object[member.name]).as_bytes()),
+            false => path.member(&bytes[member.name.start + 1..member.name.end - 1]),
         };
-        if is_wanted {
-            found(member.value);
+        if let Some(step) = step {
+            visit(start + member.value.start..start + member.value.end, step);
         }
     });
     scanned.ok_or_else(|| what_is_wrong(object))
+}
+
+/// If there is an array at `place`, visits the element that the path names, or else all of them.
+fn elements<'p>(json: &str, place: Range<usize>, path: Path<'p>, visit: Visit<'_, 'p>) {
+    let (start, wanted, mut index) = (place.start, path.element(), 0);
+    scan::elements(json[place].as_bytes(), |element| {
+        let element = start + element.start..start + element.end;
+        match wanted {
+            Some((wanted, step)) if wanted == index => visit(element, step),
+            Some(_) => {}
+            None => visit(element, Step::Within(path)),
+        }
+        index += 1;
+    });
+}
+
+fn is_object_or_array(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '['])
+        && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
 #[cold]

@@ -22,6 +22,13 @@ pub fn whole_object(json: &[u8], visit: impl FnMut(Member)) -> Option<()> {
     (space(json, end) == json.len()).then_some(())
 }
 
+/// Shows `visit` the place of each element of the array that starts `json`.
+pub fn elements(json: &[u8], mut visit: impl FnMut(Range<usize>)) -> Option<usize> {
+    list(json, 0, *b"[]", |start| {
+        value(json, start, MAX_DEPTH).inspect(|&end| visit(start..end))
+    })
+}
+
 #[inline(always)]
 fn space(json: &[u8], mut at: usize) -> usize {
     while let Some(b' ' | b'\t' | b'\n' | b'\r') = json.get(at) {
