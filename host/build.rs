@@ -9,6 +9,10 @@ const BUILD_PRODUCTS: &[&str] =
     &["node_modules", "target", "dist", "__pycache__", ".mypy_cache", ".ruff_cache", "Cargo.lock"];
 
 fn main() -> io::Result<()> {
+    // See `kafka/decompression.rs`.
+    for function in ["rd_kafka_msgset_parse", "rd_kafka_lz4_decompress", "rd_kafka_zstd_decompress"] {
+        println!("cargo::rustc-link-arg=-Wl,--wrap={function}");
+    }
     let assets = Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("assets");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let mut roots = vec![("wit", assets.join("wit")), ("guest-sdk", assets.join("guest-sdk"))];

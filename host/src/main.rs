@@ -5,6 +5,7 @@ mod api;
 mod assets;
 mod bell;
 mod catalog;
+mod child;
 mod cli;
 mod clock;
 mod cluster;

@@ -35,6 +35,8 @@ struct Host {
     name: String,
     listen: String,
     version: String,
+    /// The newest format of the catalog that it reads.
+    format: u32,
     started_at: i64,
     seen_at: i64,
     alive: bool,
@@ -58,7 +60,17 @@ fn host(report: &HostReport, alive: bool) -> Host {
     let partitions = report.transforms.values().filter(|_| alive).map(|transform| transform.partitions.len()).sum();
     let (id, name, listen, version) =
         (report.id.clone(), report.name.clone(), report.listen.clone(), report.version.clone());
-    Host { id, name, listen, version, started_at: report.started_at, seen_at: report.at, alive, partitions }
+    Host {
+        id,
+        name,
+        listen,
+        version,
+        format: report.format,
+        started_at: report.started_at,
+        seen_at: report.at,
+        alive,
+        partitions,
+    }
 }
 
 /// Describe the cluster and its hosts

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::problem::{Problem, Result};
 use crate::catalog::{Base, Change, Command, InputStart, Invalid, Put, Spec, Start, TopicRef, Transform};
 use crate::cluster::Link;
-use crate::engine::Engine;
-use crate::kafka::{self, Admin, NewTopic, Partition, Position, TopicInfo};
+use crate::cluster::TopicPlan;
+use crate::cluster::written_topics::{self, Created, InputSettings, Unread};
+use crate::engine::{Engine, output_topic, tables};
+use crate::kafka::{self, Admin, Cause, Partition, Position, TopicConfig, TopicInfo};
+use crate::pipeline::would_expire;
 use crate::{clock, text};
-
-/// Room for the headers that a dead letter adds to a record of the greatest size.
-const LETTER_HEADROOM: usize = 64 * 1024;
 
 type Found = BTreeMap<String, TopicInfo>;
 
@@ -98,13 +98,15 @@ fn find_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
     absent(&found).map_or(Ok(found), |(field, topic)| Err(missing_topic(field, topic)))
 }
 
-/// Every topic is checked before any is created, so a refused spec leaves none behind.
+/// Blames Kafka's refusal on a field of the spec.
+fn refused(field: &'static str) -> impl Fn(kafka::Error) -> Problem {
+    move |error| if error.cause == Cause::Refused { invalid(field, error.message) } else { error.into() }
+}
+
 fn check_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
     let found = find_topics(admin, spec)?;
     for table in &spec.tables {
-        if !admin.config(table)?.compacted() {
-            return Err(invalid("tables", format!("{table} is not compacted, so its keys would expire")));
-        }
+        tables::read_settings(admin, table).map_err(refused("tables"))?;
     }
     if let Some(topic) = spec.dead_letter_topic.as_ref().filter(|topic| found.contains_key(*topic))
         && admin.config(topic)?.compacted()
@@ -117,31 +119,25 @@ fn check_topics(admin: &Admin, spec: &Spec) -> Result<Found> {
     Ok(found)
 }
 
-fn create_written_topics(link: &Link, spec: &Spec, found: &mut Found) -> Result<()> {
-    let partitions = found[&spec.inputs[0]].partitions;
-    for name in spec.written_topics() {
-        if found.contains_key(name) {
-            continue;
-        }
-        let largest_input = spec.inputs.iter().try_fold(0, |largest, input| {
-            link.admin.config(input).map(|config| config.max_message_bytes().max(largest))
-        })?;
-        let (output_limit, letter_limit) = (
-            largest_input.max(1_048_588).to_string(),
-            (largest_input + LETTER_HEADROOM).min(i32::MAX as usize).to_string(),
-        );
-        let config: &[_] = match spec.dead_letter_topic.as_ref() == Some(name) {
-            true => &[
-                ("cleanup.policy", "delete"),
-                ("retention.ms", "-1"),
-                ("retention.bytes", "-1"),
-                ("max.message.bytes", &*letter_limit),
-            ],
-            false => &[("max.message.bytes", &*output_limit)],
+/// Workers check each record too. This tells of the commonest case before anything runs.
+fn check_expiry(link: &Link, spec: &Spec, found: &Found, plans: &[TopicPlan], unread: &Unread) -> Result<()> {
+    let (admin, now) = (&link.admin, clock::now_ms());
+    let kept_ms = InputSettings::read(admin, spec)?.retention_ms();
+    for name in &spec.outputs {
+        let retention_ms = match plans.iter().find(|plan| plan.name == *name) {
+            Some(plan) => TopicConfig(plan.config.clone()).retention_ms(),
+            None => found
+                .get(name)
+                .map(|info| output_topic(admin, name, info))
+                .transpose()?
+                .and_then(|topic| topic.retention_ms),
         };
-        let (topic, _) =
-            link.create_topic(&NewTopic { name, partitions, replicas: link.replication_factor, config })?;
-        found.insert(topic.name, TopicInfo { id: topic.id, partitions: topic.partitions });
+        if let Some(retention_ms) = retention_ms.filter(|&ms| kept_ms.is_none_or(|kept_ms| ms < kept_ms))
+            && let Some(oldest) = written_topics::oldest_unread(link, unread, kept_ms.map(|ms| now - ms))?
+            && now - oldest > retention_ms
+        {
+            return Err(invalid("outputs", would_expire(name, retention_ms, oldest)));
+        }
     }
     Ok(())
 }
@@ -186,6 +182,7 @@ pub fn plan_put(
     existing: Option<&Transform>,
     mut spec: Spec,
     change: Change,
+    created: &mut Created,
 ) -> Result<Put> {
     let link = &engine.cluster.link;
     pin_version(engine, &mut spec, existing)?;
@@ -207,15 +204,38 @@ pub fn plan_put(
     {
         put.starts.insert(input.clone(), resolve_start(link, input, &found[input], &spec.start)?);
     }
-    create_written_topics(link, spec, &mut found)?;
-    put.letter_topic = spec.dead_letter_topic.as_ref().map(|name| TopicRef {
-        name: name.clone(),
-        id: found[name].id.clone(),
-        partitions: found[name].partitions,
-    });
-    if let Some(partitions) = state_partitions {
-        put.changelog = Some(link.create_changelog(&link.namespace.new_changelog(name, &put.base.id), partitions)?);
+    let mut unread = existing.map(|existing| engine.status_board().unread(existing)).unwrap_or_default();
+    unread.retain(|at, _| spec.inputs.contains(&at.topic));
+    for (topic, start) in &put.starts {
+        unread.extend(start.offsets.iter().map(|(&number, &offset)| (Partition::new(topic, number), offset)));
     }
+    let plans = written_topics::plan_missing(link, spec, &unread)?;
+    // A fix must deploy even while old records wait, so only a new way to lose them is refused.
+    let same_topics = |running: &Spec| (&running.inputs, &running.outputs) == (&spec.inputs, &spec.outputs);
+    if !spec.allow_expiry && !existing.is_some_and(|existing| same_topics(existing.spec()) && plans.is_empty()) {
+        check_expiry(link, spec, &found, &plans, &unread)?;
+    }
+    let changelog = link.namespace.new_changelog(name, &put.base.id);
+    let changelog =
+        state_partitions.map(|count| written_topics::plan_changelog(link, spec, &changelog, count)).transpose()?;
+
+    // Every topic is checked before any is created, so a refused spec leaves none behind.
+    for plan in &plans {
+        if spec.dead_letter_topic.as_ref() == Some(&plan.name) && TopicConfig(plan.config.clone()).compacted() {
+            return Err(invalid("topic_config", format!("{} would drop letters that share a key", plan.name)));
+        }
+        let field = if spec.topic_config.contains_key(&plan.name) { "topic_config" } else { "create_topics" };
+        link.validate_topic(plan).map_err(refused(field))?;
+    }
+    put.changelog = changelog.map(|plan| created.create(link, &plan)).transpose()?;
+    for plan in plans.iter().filter(|_| spec.guard.is_none()) {
+        let topic = created.create(link, plan)?;
+        found.insert(topic.name, TopicInfo { id: topic.id, partitions: topic.partitions });
+    }
+    put.letter_topic = spec.dead_letter_topic.as_ref().and_then(|name| {
+        let TopicInfo { id, partitions } = found.remove(name)?;
+        Some(TopicRef { name: name.clone(), id, partitions })
+    });
     Ok(put)
 }
 

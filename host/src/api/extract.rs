@@ -9,6 +9,7 @@ use axum::http::request::Parts;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::App;
 use super::problem::{Problem, Result};
@@ -16,6 +17,8 @@ use crate::cluster::Request;
 use crate::{names, text};
 
 const MAX_JSON_BYTES: usize = 8 << 20;
+/// Every connection may hold a request or a reply of this size.
+pub const SMALL_BYTES: usize = 128 * 1024;
 const BODY_PATIENCE: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_PER_SECOND: f64 = 32.0 * 1024.0;
 
@@ -81,13 +84,18 @@ pub struct Write {
     pub body: Vec<u8>,
     if_match: Option<String>,
     if_none_match: Option<String>,
+    _turn: Option<OwnedSemaphorePermit>,
 }
 
 impl FromRequest<App> for Write {
     type Rejection = Problem;
 
     async fn from_request(request: axum::extract::Request, app: &App) -> Result<Self> {
-        Self::read(request, app, MAX_JSON_BYTES).await
+        let size = request.body().size_hint();
+        let is_large =
+            size.upper().is_none_or(|most| most > SMALL_BYTES as u64) && size.lower() <= MAX_JSON_BYTES as u64;
+        let turn = if is_large { Some(app.large_bodies.enter().await?) } else { None };
+        Ok(Self { _turn: turn, ..Self::read(request, app, MAX_JSON_BYTES).await? })
     }
 }
 
@@ -119,15 +127,17 @@ impl Write {
             }
             None => Request { author, ..Request::internal() },
         };
-        Ok(Self { request, body, if_match, if_none_match })
+        Ok(Self { request, body, if_match, if_none_match, _turn: None })
     }
 
     /// An empty body is `{}`. `code` is the problem for well-formed JSON of the wrong shape.
     pub fn json<T: DeserializeOwned>(&self, code: &'static str) -> Result<T> {
         let json = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii();
         let json = if json.is_empty() { b"{}" } else { json };
-        serde_json::from_slice::<serde::de::IgnoredAny>(json)
-            .map_err(|error| Problem::bad_request(format!("the body is not JSON: {error}")))?;
+        super::shape::check(json).map_err(|error| match error.is_data() {
+            true => Problem::new(422, code, error),
+            false => Problem::bad_request(format!("the body is not JSON: {error}")),
+        })?;
         if !json.starts_with(b"{") {
             return Err(Problem::new(422, code, "the body must be a JSON object"));
         }

@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
@@ -59,7 +60,7 @@ struct StateEntries {
 
 /// Read the log of a transform, from all hosts
 #[utoipa::path(get, path = "/v1/transforms/{name}/logs", params(LogQuery), responses((status = 200, description = "Lines, oldest first", body = Logs)))]
-async fn read_logs(State(app): State<App>, Name(name): Name, Query(query): Query<LogQuery>) -> Result<Json<Logs>> {
+async fn read_logs(State(app): State<App>, Name(name): Name, Query(query): Query<LogQuery>) -> Result<Response> {
     let limit = bounded("limit", query.limit, 200, 1000)?;
     app.run(move |engine| {
         let logs = engine.cluster.logs.read(&read_transform(engine, &name)?.id, query.after, limit);
@@ -70,18 +71,14 @@ async fn read_logs(State(app): State<App>, Name(name): Name, Query(query): Query
 
 /// Read the recent rates, lag and latency
 #[utoipa::path(get, path = "/v1/transforms/{name}/history", responses((status = 200, description = "Points, oldest first", body = History)))]
-async fn read_history(State(app): State<App>, Name(name): Name) -> Result<Json<History>> {
+async fn read_history(State(app): State<App>, Name(name): Name) -> Result<Response> {
     app.run(move |engine| Ok(Json(History { points: engine.monitor.history(&read_transform(engine, &name)?.id) })))
         .await
 }
 
 /// Read committed state by key or prefix
 #[utoipa::path(get, path = "/v1/transforms/{name}/state", params(StateQuery), responses((status = 200, description = "Entries in key order", body = StateEntries)))]
-async fn read_state(
-    State(app): State<App>,
-    Name(name): Name,
-    Query(query): Query<StateQuery>,
-) -> Result<Json<StateEntries>> {
+async fn read_state(State(app): State<App>, Name(name): Name, Query(query): Query<StateQuery>) -> Result<Response> {
     let limit = bounded("limit", query.limit, 100, 1000)?;
     let (text, is_prefix) = match (query.key, query.prefix) {
         (Some(_), Some(_)) => {

@@ -16,6 +16,7 @@ mod preview;
 mod problem;
 mod reset;
 mod server;
+mod shape;
 mod topics;
 mod transforms;
 
@@ -23,6 +24,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use utoipa_axum::router::OpenApiRouter;
 
@@ -34,6 +39,7 @@ pub use server::{Tls, serve};
 pub use transforms::{History, TransformView};
 
 use crate::catalog::{Applied, Command, Refusal, Transform};
+use crate::cluster::written_topics::Created;
 use crate::cluster::{Request, WriteError};
 use crate::engine::Engine;
 use problem::{Problem, Result};
@@ -69,31 +75,54 @@ pub struct App {
     previews: Gate,
     /// Each has Kafka clients of its own.
     scans: Gate,
+    /// Each holds up to 8 MiB of JSON, and what is made of it.
+    large_bodies: Gate,
 }
 
 impl App {
     /// Runs blocking work. The permit goes with it, since the work outlives a client that hangs up.
-    async fn run_with<T: Send + 'static>(
+    /// It then goes with the reply until that is sent, which bounds what slow readers can hold.
+    async fn run_with<T: IntoResponse>(
         &self,
         permit: OwnedSemaphorePermit,
         work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    ) -> Result<Response> {
         let engine = self.engine.clone();
         let task = tokio::task::spawn_blocking(move || {
-            let _permit = permit;
             require_catalog(&engine)?;
-            work(&engine)
+            Ok(holding(permit, work(&engine)?.into_response()))
         });
         task.await.unwrap_or_else(|_| Err(Problem::new(500, "internal", "the request failed; the host's log says why")))
     }
 
-    async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Engine) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn run<T: IntoResponse>(&self, work: impl FnOnce(&Engine) -> Result<T> + Send + 'static) -> Result<Response> {
         self.run_with(self.requests.enter().await?, work).await
     }
 
-    async fn scan<T: Send + 'static>(&self, work: impl FnOnce(&Engine) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn scan<T: IntoResponse>(
+        &self,
+        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
+    ) -> Result<Response> {
         self.run_with(self.scans.enter().await?, |engine| require_kafka(engine).and_then(|()| work(engine))).await
     }
+}
+
+/// The server drops a body as soon as it has queued its bytes, so it is they that hold the permit.
+fn holding(permit: OwnedSemaphorePermit, mut response: Response) -> Response {
+    struct Held(Bytes, #[allow(dead_code, reason = "it is there to be dropped")] Arc<OwnedSemaphorePermit>);
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    let Some(length) = response.body().size_hint().exact().filter(|&length| length > extract::SMALL_BYTES as u64)
+    else {
+        return response;
+    };
+    response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+    let permit = Arc::new(permit);
+    let hold = move |data| Bytes::from_owner(Held(data, permit.clone()));
+    response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&hold))))
 }
 
 fn require_catalog(engine: &Engine) -> Result<()> {
@@ -128,34 +157,35 @@ fn read_transform(engine: &Engine, name: &str) -> Result<Arc<Transform>> {
 /// Applies the command that `plan` makes from the catalog as it stands, planning again if another
 /// write gets in first. A retry of an applied request gets its first outcome, and plans nothing.
 /// `None` is a write that would change nothing.
-fn write(engine: &Engine, request: &Request, mut plan: impl FnMut() -> Result<Option<Command>>) -> Result<Applied> {
+fn write(
+    engine: &Engine,
+    request: &Request,
+    mut plan: impl FnMut(&mut Created) -> Result<Option<Command>>,
+) -> Result<Applied> {
     const TRIES: usize = 20;
     let catalog = &engine.cluster.catalog;
     let receipt = || catalog.read().receipt(&request.id, &request.fingerprint).map(|outcome| Ok(outcome?));
     require_kafka(engine)?;
     catalog.sync()?;
-    for _ in 0..TRIES {
+    let (mut created, mut tries) = (Created::default(), 1);
+    let outcome = loop {
         if let Some(outcome) = receipt() {
-            return outcome;
+            break outcome;
         }
-        let command = match plan() {
+        let command = match plan(&mut created) {
             Ok(Some(command)) => command,
-            Ok(None) => return Ok(Applied::Done),
-            Err(problem) => return receipt().unwrap_or(Err(problem)),
+            Ok(None) => break Ok(Applied::Done),
+            Err(problem) => break receipt().unwrap_or(Err(problem)),
         };
-        let changelog = command.new_changelog().cloned();
-        let outcome = catalog.write(request, command);
-        // Only once the outcome is known: a write that timed out may yet be applied.
-        if let Some(changelog) = changelog.filter(|_| !matches!(outcome, Err(WriteError::Kafka(_))))
-            && catalog.transforms().iter().all(|transform| transform.changelog.as_ref() != Some(&changelog))
-        {
-            let _ = engine.cluster.link.admin.delete_topic(&changelog.name);
+        match catalog.write(request, command) {
+            // It may yet be applied, so its topics must stay.
+            Err(WriteError::Kafka(error)) => return Err(error.into()),
+            Err(WriteError::Refused(Refusal::Changed)) if tries < TRIES => tries += 1,
+            outcome => break outcome.map_err(Problem::from),
         }
-        if !matches!(outcome, Err(WriteError::Refused(Refusal::Changed))) {
-            return Ok(outcome?);
-        }
-    }
-    Err(Refusal::Changed.into())
+    };
+    created.discard_unused(&engine.cluster);
+    outcome
 }
 
 fn routes() -> OpenApiRouter<App> {
@@ -180,6 +210,7 @@ pub fn router(engine: Arc<Engine>, tokens: Tokens) -> Router {
         tokens: Arc::new(tokens),
         requests: Gate::new("requests", 64, 20),
         transfers: Gate::new("module uploads and downloads", 4, 60),
+        large_bodies: Gate::new("requests with large bodies", 8, 20),
         previews: Gate::new("previews", 4, 0),
         scans: Gate::new("reads and writes of topics", 16, 20),
     };

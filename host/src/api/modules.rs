@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -77,7 +77,7 @@ fn find_view(engine: &Engine, name: &str, version: u32) -> Result<Json<Version>>
 
 /// List the modules
 #[utoipa::path(get, path = "/v1/modules", responses((status = 200, description = "The modules", body = Modules)))]
-async fn list_modules(State(app): State<App>) -> Result<Json<Modules>> {
+async fn list_modules(State(app): State<App>) -> Result<Response> {
     app.run(|engine| {
         catch_up(engine);
         let catalog = engine.cluster.catalog.read();
@@ -96,17 +96,13 @@ async fn list_modules(State(app): State<App>) -> Result<Json<Modules>> {
     (status = 201, description = "A new version", body = Version),
     (status = 200, description = "These bytes were stored already", body = Version),
 ))]
-async fn upload_module(
-    State(app): State<App>,
-    Name(name): Name,
-    request: Request,
-) -> Result<(StatusCode, Json<Version>)> {
+async fn upload_module(State(app): State<App>, Name(name): Name, request: Request) -> Result<Response> {
     let permit = app.transfers.enter().await?;
     let upload = Write::read(request, &app, MAX_MODULE_BYTES).await?;
     app.run_with(permit, move |engine| {
         let (wasm, cluster) = (&upload.body, &engine.cluster);
         let sha256 = Compiler::sha256(wasm);
-        let applied = write(engine, &upload.request, || {
+        let applied = write(engine, &upload.request, |_| {
             let program =
                 engine.guests.compile(wasm, &sha256).map_err(|error| Problem::new(422, "invalid-module", error))?;
             let known = cluster
@@ -144,7 +140,7 @@ async fn upload_module(
 
 /// Describe a version
 #[utoipa::path(get, path = "/v1/modules/{name}/versions/{version}", responses((status = 200, description = "The version", body = Version)))]
-async fn get_version(State(app): State<App>, Name(name): Name, Number(version): Number) -> Result<Json<Version>> {
+async fn get_version(State(app): State<App>, Name(name): Name, Number(version): Number) -> Result<Response> {
     app.run(move |engine| {
         catch_up(engine);
         find_view(engine, &name, version)
@@ -156,17 +152,13 @@ async fn get_version(State(app): State<App>, Name(name): Name, Number(version): 
 #[utoipa::path(get, path = "/v1/modules/{name}/versions/{version}/wasm", responses(
     (status = 200, description = "The module", body = Wasm, content_type = "application/wasm"),
 ))]
-async fn download_version(
-    State(app): State<App>,
-    Name(name): Name,
-    Number(version): Number,
-) -> Result<impl IntoResponse> {
-    let wasm = app.run_with(app.transfers.enter().await?, move |engine| {
+async fn download_version(State(app): State<App>, Name(name): Name, Number(version): Number) -> Result<Response> {
+    app.run_with(app.transfers.enter().await?, move |engine| {
         require_kafka(engine)?;
         catch_up(engine);
-        Ok(engine.cluster.blobs.fetch(&*find(engine, &name, version)?)?)
-    });
-    Ok(([(header::CONTENT_TYPE, "application/wasm")], wasm.await?))
+        Ok(([(header::CONTENT_TYPE, "application/wasm")], engine.cluster.blobs.fetch(&*find(engine, &name, version)?)?))
+    })
+    .await
 }
 
 /// Delete a version that is not in use
@@ -176,9 +168,9 @@ async fn delete_version(
     Name(name): Name,
     Number(version): Number,
     delete: Write,
-) -> Result<StatusCode> {
+) -> Result<Response> {
     app.run(move |engine| {
-        write(engine, &delete.request, || {
+        write(engine, &delete.request, |_| {
             find(engine, &name, version).map(|_| Some(Command::DeleteVersion { module: name.clone(), version }))
         })?;
         Ok(StatusCode::NO_CONTENT)

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -72,7 +73,7 @@ struct Handled {
 
 /// Read the committed offsets
 #[utoipa::path(get, path = "/v1/transforms/{name}/offsets", responses((status = 200, description = "The offsets", body = Offsets)))]
-async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Json<Offsets>> {
+async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Response> {
     app.scan(move |engine| {
         let (transform, admin) = (read_transform(engine, &name)?, &engine.cluster.link.admin);
         let partitions = Partition::of_topics(&admin.describe(&transform.spec().inputs)?);
@@ -93,10 +94,10 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Json<Of
 
 /// Pass over the record that a partition is halted on
 #[utoipa::path(post, path = "/v1/transforms/{name}/skip", request_body = SkipRequest, responses((status = 202, description = "The partition's owner will apply it")))]
-async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -> Result<StatusCode> {
+async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     let SkipRequest { topic, partition, offset, dead_letter } = request.json("invalid-request")?;
     app.run(move |engine| {
-        command(engine, &name, &request, |transform| {
+        command(engine, &name, &request, |transform, _| {
             if dead_letter && transform.spec().dead_letter_topic.is_none() {
                 return Err(Problem::invalid("dead_letter", "the transform has no dead_letter_topic"));
             }
@@ -105,7 +106,7 @@ async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -
                 .into_iter()
                 .find(|status| status.topic == topic && status.partition == partition)
                 .and_then(|status| status.halt);
-            let Some(Halt { kind: Some(kind), message, .. }) = halt.filter(|halt| halt.offset == Some(offset)) else {
+            let Some(Halt { kind: Some(kind), .. }) = halt.filter(|halt| halt.offset == Some(offset)) else {
                 return Err(Problem::new(
                     409,
                     "not-halted",
@@ -118,7 +119,7 @@ async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -
                 last_origin: transform.last_origin(),
                 topic: topic.clone(),
                 partition,
-                skip: Skip { offset, dead_letter, failure: Failure { kind, message } },
+                skip: Skip { offset, dead_letter, failure: Failure::new(kind, "an operator passed over the record") },
             }))
         })?;
         Ok(StatusCode::ACCEPTED)
@@ -128,11 +129,7 @@ async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -
 
 /// Find which revisions handled an input offset
 #[utoipa::path(get, path = "/v1/transforms/{name}/handled", params(PlaceQuery), responses((status = 200, description = "The runs of offsets that hold it", body = Handled)))]
-async fn find_handler(
-    State(app): State<App>,
-    Name(name): Name,
-    Query(place): Query<PlaceQuery>,
-) -> Result<Json<Handled>> {
+async fn find_handler(State(app): State<App>, Name(name): Name, Query(place): Query<PlaceQuery>) -> Result<Response> {
     app.scan(move |engine| {
         let (transform, at) = (read_transform(engine, &name)?, Partition::new(&place.topic, place.partition));
         let origin = transform.origin(&at.topic, at.number).filter(|_| at.number >= 0);

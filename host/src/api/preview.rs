@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,6 +17,7 @@ use super::extract::{Name, Write, bounded};
 use super::problem::{Problem, Result};
 use super::{App, browse, catch_up, require_kafka};
 use crate::catalog::{Refusal, Spec};
+use crate::cluster::written_topics::InputSettings;
 use crate::engine::{Engine, output_topic};
 use crate::kafka::Partition;
 use crate::pipeline::{Offline, Outcome, OutputTopic, RunError};
@@ -88,6 +90,7 @@ impl From<RunError> for Unfinished {
         match error {
             RunError::Start(failure) => Self::CannotStart(failure),
             RunError::State(error) => Self::Other(Problem::new(503, "state-unavailable", error)),
+            RunError::Host(_) => Self::Other(Problem::new(503, "host-resources", error)),
         }
     }
 }
@@ -111,7 +114,7 @@ fn run(
             lines.push(PreviewLog { level, message });
         }
     });
-    let guest = engine.guests.load(name, spec, log, Arc::default()).map_err(cannot_start)?;
+    let guest = engine.guests.load(name, name, spec, log, Arc::default()).map_err(cannot_start)?;
     let deadline = Instant::now() + TIME_LIMIT;
     while !guest.tables_are_ready().map_err(cannot_start)? {
         if Instant::now() > deadline {
@@ -123,10 +126,12 @@ fn run(
     }
     let admin = &engine.cluster.link.admin;
     let found = admin.describe(&spec.outputs)?;
+    // Supplied records may stand for an input that does not exist yet.
+    let input_retention_ms = InputSettings::read(admin, spec).ok().and_then(|inputs| inputs.retention_ms());
     let topics = spec.outputs.iter().map(|name| {
         found.get(name).map_or_else(|| Ok(OutputTopic::unknown(name)), |info| output_topic(admin, name, info))
     });
-    let runner = guest.start(topics.collect::<Result<_, _>>()?, None)?;
+    let runner = guest.start(topics.collect::<Result<_, _>>()?, input_retention_ms, None)?;
 
     let (mut outcomes, mut bytes) = (vec![Outcome::default(); inputs.len()], 0);
     Offline::new(runner, spec.state.then(|| spec.inputs.clone())).run(inputs, |index, timer, mut outcome| {
@@ -186,9 +191,9 @@ fn inputs(
 
 /// Run a candidate with no side effects, and compare it with the current revision
 #[utoipa::path(post, path = "/v1/transforms/{name}/preview", request_body = PreviewRequest, responses((status = 200, description = "What each would do", body = Preview)))]
-async fn preview(State(app): State<App>, Name(name): Name, request: Write) -> Result<Json<Preview>> {
-    let request: PreviewRequest = request.json("invalid-request")?;
+async fn preview(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     app.run_with(app.previews.enter().await?, move |engine| {
+        let request: PreviewRequest = request.json("invalid-request")?;
         require_kafka(engine)?;
         catch_up(engine);
         let existing = engine.cluster.catalog.transform(&name);

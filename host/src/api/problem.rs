@@ -71,6 +71,7 @@ impl From<kafka::Error> for Problem {
     fn from(error: kafka::Error) -> Self {
         match error.cause {
             Cause::Denied => Self::new(503, "kafka-denied", error),
+            Cause::Unsafe => Self::new(503, "kafka-unsafe", error),
             Cause::Refused => Self::new(422, "invalid-request", error),
             _ => Self::new(503, "kafka-unavailable", error),
         }
@@ -87,6 +88,7 @@ impl From<Refusal> for Problem {
             Refusal::UnknownModule(_) => Self::in_field(422, "unknown-module", "version", refusal),
             Refusal::Loop(_) => Self::in_field(422, "topic-loop", "outputs", refusal),
             Refusal::TooManyLetterTopics => Self::in_field(422, "invalid-spec", "dead_letter_topic", refusal),
+            Refusal::HostTooOld { .. } => Self::new(409, "host-too-old", refusal),
             Refusal::KeyReused => Self::new(422, "idempotency-key-reused", refusal),
         }
     }

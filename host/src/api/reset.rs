@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -17,6 +18,7 @@ use super::problem::{Problem, Result};
 use super::transforms::command;
 use crate::catalog::{Applied, Command, InputStart, Start, Transform};
 use crate::clock;
+use crate::cluster::written_topics::{Created, plan_changelog};
 use crate::engine::{Checkpoint, Engine, Resume};
 use crate::kafka::{Admin, Committed, Partition, Position, TopicInfo};
 
@@ -121,7 +123,7 @@ fn note_onward_moves(
     }
 }
 
-fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<Command> {
+fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &mut Created) -> Result<Command> {
     let (link, spec) = (&engine.cluster.link, transform.spec());
     if !spec.paused {
         return Err(Problem::new(409, "not-paused", "pause the transform before resetting its offsets"));
@@ -160,10 +162,10 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
     }
     // A new changelog clears the state in one step, however large it is.
     let changelog = match clear {
-        true => Some(link.create_changelog(
-            &link.namespace.new_changelog(&transform.name, &transform.id),
-            common_partitions(spec, &found)?,
-        )?),
+        true => {
+            let name = link.namespace.new_changelog(&transform.name, &transform.id);
+            Some(created.create(link, &plan_changelog(link, spec, &name, common_partitions(spec, &found)?)?)?)
+        }
         false => None,
     };
     Ok(Command::Reset {
@@ -179,11 +181,11 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset) -> Result<C
 #[utoipa::path(patch, path = "/v1/transforms/{name}/offsets", request_body = Reset, responses(
     (status = 202, description = "The offsets that each partition's owner will commit", body = Places),
 ))]
-async fn reset_offsets(State(app): State<App>, Name(name): Name, request: Write) -> Result<(StatusCode, Json<Places>)> {
+async fn reset_offsets(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     let reset: Reset = request.json("invalid-request")?;
     app.run(move |engine| {
-        let offsets = match command(engine, &name, &request, |transform| {
-            plan_reset(engine, transform, &reset).map(Some)
+        let offsets = match command(engine, &name, &request, |transform, created| {
+            plan_reset(engine, transform, &reset, created).map(Some)
         })? {
             Applied::Offsets(offsets) => {
                 offsets.iter().cloned().map(|(topic, partition, offset)| Place { topic, partition, offset }).collect()

@@ -15,13 +15,14 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutStream;
 use tokio_openssl::SslStream;
 
 const MAX_CONNECTIONS: usize = 512;
-/// For a TLS handshake, for a request's headers, and between requests.
+/// For a TLS handshake, for a request's headers, between requests, and for a client to take more of a reply.
 const SILENCE: Duration = Duration::from_secs(10);
 const REUSE_FOR: Duration = Duration::from_secs(300);
-/// Ends a connection whose client does not read its reply.
+/// Ends a connection whose client reads its reply very slowly.
 const LAST_REQUEST: Duration = Duration::from_secs(900);
 
 #[derive(Clone)]
@@ -70,7 +71,12 @@ pub async fn serve(listener: TcpListener, tls: Option<Tls>, router: Router) {
 }
 
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+    let mut stream = TimeoutStream::new(stream);
+    stream.set_write_timeout(Some(SILENCE));
+    let stream = pin!(stream);
     let mut builder = http1::Builder::new();
+    // Copying a reply into the connection's own buffer would free its permit early.
+    builder.writev(true);
     builder.timer(TokioTimer::new()).header_read_timeout(SILENCE).max_buf_size(256 * 1024);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
     if timeout(REUSE_FOR, connection.as_mut()).await.is_err() {

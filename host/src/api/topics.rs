@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -15,13 +16,12 @@ use super::problem::{Problem, Result};
 use super::{App, browse};
 use crate::catalog::Refusal;
 use crate::clock::now_ms;
+use crate::cluster::TopicPlan;
 use crate::engine::output_topic;
-use crate::kafka::{Admin, NewTopic, Partition, Position, TopicInfo};
+use crate::kafka::{Admin, Partition, Position, TopicInfo};
 use crate::names;
 use crate::pipeline::key_partition;
 use crate::record::OwnedRecord;
-
-const MAX_PRODUCED: usize = 50_000;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -91,7 +91,7 @@ fn find(admin: &Admin, topic: &str) -> Result<TopicInfo> {
 
 /// List the topics
 #[utoipa::path(get, path = "/v1/topics", responses((status = 200, description = "The topics", body = Topics)))]
-async fn list_topics(State(app): State<App>) -> Result<Json<Topics>> {
+async fn list_topics(State(app): State<App>) -> Result<Response> {
     app.scan(|engine| {
         let topics =
             engine.cluster.link.admin.topics()?.into_iter().filter(|(name, _)| !names::is_internal_topic(name));
@@ -105,23 +105,13 @@ async fn list_topics(State(app): State<App>) -> Result<Json<Topics>> {
     (status = 201, description = "Created", body = Topic),
     (status = 200, description = "It exists, and has not been changed", body = Topic),
 ))]
-async fn create_topic(
-    State(app): State<App>,
-    Segments(name): Segments<String>,
-    request: Write,
-) -> Result<(StatusCode, Json<Topic>)> {
+async fn create_topic(State(app): State<App>, Segments(name): Segments<String>, request: Write) -> Result<Response> {
     check_name(&name)?;
     let request: TopicRequest = request.json("invalid-request")?;
     let partitions = bounded("partitions", request.partitions, 1, 1000)? as i32;
     app.scan(move |engine| {
-        let (link, config) =
-            (&engine.cluster.link, [("cleanup.policy", if request.compacted { "compact" } else { "delete" })]);
-        let (topic, created) = link.create_topic(&NewTopic {
-            name: &name,
-            partitions,
-            replicas: link.replication_factor,
-            config: &config,
-        })?;
+        let policy = [("cleanup.policy", if request.compacted { "compact" } else { "delete" })];
+        let (topic, created) = engine.cluster.link.create_topic(&TopicPlan::new(&name, partitions).with(&policy))?;
         Ok((
             if created { StatusCode::CREATED } else { StatusCode::OK },
             Json(Topic { name, partitions: topic.partitions }),
@@ -132,17 +122,10 @@ async fn create_topic(
 
 /// Write records in one transaction
 #[utoipa::path(post, path = "/v1/topics/{topic}/records", request_body = ProduceRequest, responses((status = 200, description = "Committed", body = Produced)))]
-async fn produce_records(
-    State(app): State<App>,
-    Segments(name): Segments<String>,
-    request: Write,
-) -> Result<Json<Produced>> {
+async fn produce_records(State(app): State<App>, Segments(name): Segments<String>, request: Write) -> Result<Response> {
     check_name(&name)?;
     app.scan(move |engine| {
         let ProduceRequest { records } = request.json("invalid-request")?;
-        if records.len() > MAX_PRODUCED {
-            return Err(Problem::invalid("records", format!("give at most {MAX_PRODUCED} at a time")));
-        }
         let admin = &engine.cluster.link.admin;
         let info = find(admin, &name)?;
         let (topic, now) = (output_topic(admin, &name, &info)?, now_ms());
@@ -185,7 +168,7 @@ async fn read_records(
     State(app): State<App>,
     Segments(name): Segments<String>,
     Query(query): Query<RecordQuery>,
-) -> Result<Json<Records>> {
+) -> Result<Response> {
     check_name(&name)?;
     let (last, limit) = (
         bounded("last", query.last, 20, browse::MAX_RECORDS)?,

@@ -16,8 +16,9 @@ use super::extract::{Name, Write};
 use super::problem::{Problem, Result};
 use super::{App, catch_up, find_transform, read_transform, write};
 use crate::catalog::{Applied, Change, Command, Refusal, Revision, Rollout, RolloutState, Spec, Transform};
-use crate::engine::Engine;
+use crate::cluster::written_topics::Created;
 use crate::engine::status::{Board, Status};
+use crate::engine::{Engine, rollout};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -28,6 +29,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(rollback))
         .routes(routes!(list_revisions))
         .routes(routes!(cancel_rollout))
+        .routes(routes!(promote))
+        .routes(routes!(rotate_secrets))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -62,11 +65,15 @@ struct Rollback {
     revision: u32,
 }
 
-fn with_live_tally(board: &Board, transform: &Transform, rollout: &Rollout) -> Rollout {
-    match rollout.state {
-        RolloutState::Running => Rollout { tally: board.trial(transform, rollout).tally, ..rollout.clone() },
-        _ => rollout.clone(),
+fn with_live_tally(engine: &Engine, board: &Board, transform: &Transform, rollout: &Rollout) -> Rollout {
+    let mut rollout = rollout.clone();
+    if rollout.state == RolloutState::Running {
+        rollout.tally = board.trial(transform, &rollout).tally;
+    } else if let Err(error) = engine.cluster.link.health().and_then(|()| engine.cluster.examples.fill_in(&mut rollout))
+    {
+        tracing::debug!("{error}");
     }
+    rollout
 }
 
 /// With the inputs' ends read afresh, so that a lag of 0 covers what the caller has just produced.
@@ -80,7 +87,7 @@ fn views(engine: &Engine, transforms: &[Arc<Transform>]) -> Vec<TransformView> {
         id: transform.id.clone(),
         revision: transform.revision(),
         spec: transform.spec().clone(),
-        rollout: transform.rollouts.back().map(|rollout| with_live_tally(&board, transform, rollout)),
+        rollout: transform.rollouts.back().map(|rollout| with_live_tally(engine, &board, transform, rollout)),
         status: board.status(transform),
     };
     transforms.iter().map(view).collect()
@@ -96,12 +103,12 @@ pub fn command(
     engine: &Engine,
     name: &str,
     request: &Write,
-    mut plan: impl FnMut(&Transform) -> Result<Option<Command>>,
+    mut plan: impl FnMut(&Transform, &mut Created) -> Result<Option<Command>>,
 ) -> Result<Applied> {
-    write(engine, &request.request, || {
+    write(engine, &request.request, |created| {
         let transform = find_transform(engine, name)?;
         request.check_preconditions(Some(transform.revision()))?;
-        plan(&transform)
+        plan(&transform, created)
     })
 }
 
@@ -113,8 +120,8 @@ async fn revise(
     spec: impl Fn(&Transform) -> Result<Spec> + Send + 'static,
 ) -> Result<Response> {
     app.run(move |engine| {
-        command(engine, &name, &request, |transform| {
-            let put = plan_put(engine, &name, Some(transform), spec(transform)?, change)?;
+        command(engine, &name, &request, |transform, created| {
+            let put = plan_put(engine, &name, Some(transform), spec(transform)?, change, created)?;
             Ok(put_command(put, Some(transform), request.request.repeatable))
         })?;
         reply(engine, &name, StatusCode::OK)
@@ -124,7 +131,7 @@ async fn revise(
 
 /// List the transforms
 #[utoipa::path(get, path = "/v1/transforms", responses((status = 200, description = "The transforms", body = Transforms)))]
-async fn list_transforms(State(app): State<App>) -> Result<Json<Transforms>> {
+async fn list_transforms(State(app): State<App>) -> Result<Response> {
     app.run(|engine| {
         catch_up(engine);
         Ok(Json(Transforms { transforms: views(engine, &engine.cluster.catalog.transforms()) }))
@@ -152,13 +159,13 @@ async fn put_transform(State(app): State<App>, Name(name): Name, request: Write)
     let spec: Spec = request.json("invalid-spec")?;
     spec.validate()?;
     app.run(move |engine| {
-        let applied = write(engine, &request.request, || {
+        let applied = write(engine, &request.request, |created| {
             let existing = engine.cluster.catalog.transform(&name);
             let existing = existing.as_deref();
             request.check_preconditions(existing.map(Transform::revision))?;
             let change = if existing.is_some() { Change::Update } else { Change::Create };
             Ok(put_command(
-                plan_put(engine, &name, existing, spec.clone(), change)?,
+                plan_put(engine, &name, existing, spec.clone(), change, created)?,
                 existing,
                 request.request.repeatable,
             ))
@@ -175,9 +182,9 @@ async fn put_transform(State(app): State<App>, Name(name): Name, request: Write)
 
 /// Delete a transform, with its offsets and state
 #[utoipa::path(delete, path = "/v1/transforms/{name}", responses((status = 204, description = "Deleted")))]
-async fn delete_transform(State(app): State<App>, Name(name): Name, request: Write) -> Result<StatusCode> {
+async fn delete_transform(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     app.run(move |engine| {
-        command(engine, &name, &request, |transform| {
+        command(engine, &name, &request, |transform, _| {
             Ok(Some(Command::Delete { name: name.clone(), base: transform.base() }))
         })?;
         Ok(StatusCode::NO_CONTENT)
@@ -212,12 +219,16 @@ async fn rollback(State(app): State<App>, Name(name): Name, request: Write) -> R
 
 /// List a transform's revisions and rollouts, newest first
 #[utoipa::path(get, path = "/v1/transforms/{name}/revisions", responses((status = 200, description = "The history", body = History)))]
-async fn list_revisions(State(app): State<App>, Name(name): Name) -> Result<Json<History>> {
+async fn list_revisions(State(app): State<App>, Name(name): Name) -> Result<Response> {
     app.run(move |engine| {
         let (transform, board) = (read_transform(engine, &name)?, engine.status_board());
         let revisions = transform.revisions.iter().rev().map(|revision| (**revision).clone()).collect();
-        let rollouts =
-            transform.rollouts.iter().rev().map(|rollout| with_live_tally(&board, &transform, rollout)).collect();
+        let rollouts = transform
+            .rollouts
+            .iter()
+            .rev()
+            .map(|rollout| with_live_tally(engine, &board, &transform, rollout))
+            .collect();
         Ok(Json(History { revisions, rollouts }))
     })
     .await
@@ -226,20 +237,45 @@ async fn list_revisions(State(app): State<App>, Name(name): Name) -> Result<Json
 /// Cancel a guarded rollout
 #[utoipa::path(delete, path = "/v1/transforms/{name}/rollout", responses((status = 200, description = "The transform", body = TransformView)))]
 async fn cancel_rollout(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
+    end_rollout(app, name, request, RolloutState::Cancelled, "cancelled").await
+}
+
+/// Promote the candidate of a guarded rollout
+#[utoipa::path(post, path = "/v1/transforms/{name}/promote", responses((status = 200, description = "The transform", body = TransformView)))]
+async fn promote(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
+    end_rollout(app, name, request, RolloutState::Promoted, "promoted").await
+}
+
+async fn end_rollout(
+    app: App,
+    name: String,
+    request: Write,
+    state: RolloutState,
+    done: &'static str,
+) -> Result<Response> {
     app.run(move |engine| {
-        command(engine, &name, &request, |transform| {
-            let rollout = transform.running_rollout().ok_or(Refusal::NoRollout)?;
-            let (reason, tally) = (
-                format!("cancelled by {}", request.request.author),
-                engine.status_board().trial(transform, rollout).tally,
-            );
-            Ok(Some(Command::EndRollout {
-                name: name.clone(),
-                rollout: rollout.id,
-                state: RolloutState::Cancelled,
-                reason,
-                tally,
-            }))
+        command(engine, &name, &request, |transform, created| {
+            let open = transform.open_rollout().ok_or(Refusal::NoRollout)?;
+            let tally = with_live_tally(engine, &engine.status_board(), transform, open).tally;
+            let verdict = (state, format!("{done} by {}", request.request.author));
+            Ok(Some(rollout::end(engine, transform, open, verdict, tally, created)?))
+        })?;
+        reply(engine, &name, StatusCode::OK)
+    })
+    .await
+}
+
+/// Make the answering host's values of the secrets those that every host must have
+#[utoipa::path(post, path = "/v1/transforms/{name}/rotate-secrets", responses((status = 200, description = "The transform", body = TransformView)))]
+async fn rotate_secrets(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
+    app.run(move |engine| {
+        command(engine, &name, &request, |transform, _| {
+            let digests =
+                engine.guests.secret_digests(transform).map_err(|problem| Problem::invalid("secrets", problem))?;
+            if digests.is_empty() {
+                return Err(Problem::invalid("secrets", "the transform has none"));
+            }
+            Ok(Some(Command::RotateSecrets { name: name.clone(), base: transform.base(), digests }))
         })?;
         reply(engine, &name, StatusCode::OK)
     })

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Change, RolloutState, Skip, Spec, Tally, TopicRef};
+use super::{Blob, Change, RolloutState, SecretDigests, Skip, Spec, Tally, TopicRef};
 use crate::sandbox::Abi;
 
-/// Raise this with any change that an older host would misread, or fold differently.
-pub const FORMAT: u32 = 1;
+/// The newest format that this release folds. Whatever an older host would misread, or act on
+/// wrongly, needs a new one in `Command::format`.
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -83,6 +84,18 @@ pub enum Command {
         name: String,
         topic: TopicRef,
     },
+    /// Fixes the digests of the secrets that have none yet. The first host to ask decides.
+    PinSecrets {
+        name: String,
+        base: Base,
+        digests: SecretDigests,
+    },
+    /// Replaces the digests, in a new revision.
+    RotateSecrets {
+        name: String,
+        base: Base,
+        digests: SecretDigests,
+    },
     /// The garbage of these entries has been deleted.
     Swept {
         sequences: Vec<i64>,
@@ -123,12 +136,14 @@ pub struct InputStart {
 }
 
 impl Command {
-    /// The topic that was created for this command.
-    pub fn new_changelog(&self) -> Option<&TopicRef> {
+    /// The lowest format that holds it, so that older hosts run on until a newer feature is used.
+    pub fn format(&self) -> u32 {
         match self {
-            Self::Put(put) => put.changelog.as_ref(),
-            Self::Reset { changelog, .. } => changelog.as_ref(),
-            _ => None,
+            Self::Put(put) => put.spec.format(),
+            Self::EndRollout { state: RolloutState::Waiting, .. }
+            | Self::PinSecrets { .. }
+            | Self::RotateSecrets { .. } => 2,
+            _ => 1,
         }
     }
 }

@@ -46,6 +46,8 @@ pub enum Refusal {
     TooManyLetterTopics,
     #[error("that Idempotency-Key was used for a different request")]
     KeyReused,
+    #[error("this needs the catalog's format {format}, which these hosts are too old for: {}. Upgrade or stop them first", hosts.join(", "))]
+    HostTooOld { format: u32, hosts: Vec<String> },
 }
 
 /// The outcomes of the latest requests that were applied.
@@ -153,10 +155,10 @@ impl Catalog {
             }
             Command::EndRollout { name, rollout, state, reason, tally } => {
                 let transform = self.transform(&name, None)?;
-                let running =
-                    transform.running_rollout().filter(|running| running.id == rollout).ok_or(Refusal::NoRollout)?;
-                let ended =
-                    Rollout { state, ended_at: Some(entry.at), reason: Some(reason), tally, ..(**running).clone() };
+                let open = transform.open_rollout().filter(|open| open.id == rollout && open.state != state);
+                let open = open.ok_or(Refusal::NoRollout)?;
+                let ended_at = (state != RolloutState::Waiting).then_some(entry.at);
+                let ended = Rollout { state, ended_at, reason: Some(reason), tally, ..(**open).clone() };
                 if state == RolloutState::Promoted {
                     // A pause made meanwhile stands.
                     let spec = Spec { paused: transform.spec().paused, ..ended.spec.clone() };
@@ -164,6 +166,19 @@ impl Catalog {
                 }
                 transform.rollouts.pop_back();
                 transform.rollouts.push_back(Arc::new(ended));
+                transform.forget_unused_secrets();
+            }
+            Command::PinSecrets { name, base, digests } => {
+                let transform = self.transform(&name, Some(&base))?;
+                for (place, digest) in digests {
+                    transform.secret_digests.entry(place).or_insert(digest);
+                }
+                transform.forget_unused_secrets();
+            }
+            Command::RotateSecrets { name, base, digests } => {
+                let transform = self.transform(&name, Some(&base))?;
+                transform.secret_digests.extend(digests);
+                transform.revise(entry.at, &entry.author, Change::Rotate, transform.spec().clone());
             }
             Command::Begun { name, origins } => {
                 let transform = self.transform(&name, None)?;
@@ -213,7 +228,7 @@ impl Catalog {
 
     /// The checks that depend on the rest of the catalog.
     pub fn admit(&self, name: &str, change: Change, spec: &Spec) -> Result<(), Refusal> {
-        let rolling_out = self.transforms.get(name).is_some_and(|transform| transform.running_rollout().is_some());
+        let rolling_out = self.transforms.get(name).is_some_and(|transform| transform.open_rollout().is_some());
         if rolling_out && !matches!(change, Change::Pause | Change::Resume) {
             return Err(Refusal::RolloutInProgress);
         }
@@ -242,7 +257,7 @@ impl Catalog {
                     spec: spec.clone(),
                 });
                 let revisions = VecDeque::from([current.clone()]);
-                let (rollouts, inputs, letter_topics) = Default::default();
+                let (rollouts, inputs, letter_topics, secret_digests) = Default::default();
                 (
                     Transform {
                         name: name.clone(),
@@ -254,6 +269,7 @@ impl Catalog {
                         changelog,
                         changelog_since: sequence,
                         letter_topics,
+                        secret_digests,
                     },
                     Applied::Created,
                 )
@@ -289,6 +305,7 @@ impl Catalog {
                 applied = Applied::RolloutStarted;
             }
         }
+        transform.forget_unused_secrets();
         self.transforms.insert(name, Arc::new(transform));
         Ok(applied)
     }
@@ -318,6 +335,11 @@ impl Transform {
         self.current =
             Arc::new(Revision { revision: self.revision() + 1, at, author: author.to_owned(), change, spec });
         push_bounded(&mut self.revisions, self.current.clone(), MAX_REVISIONS);
+    }
+
+    fn forget_unused_secrets(&mut self) {
+        let used: BTreeSet<_> = self.live_specs().flat_map(|spec| spec.secrets.values()).map(Secret::place).collect();
+        self.secret_digests.retain(|place, _| used.contains(place));
     }
 
     fn begin_at(&mut self, sequence: i64, topic: String, start: InputStart) {
@@ -393,6 +415,16 @@ mod tests {
         assert_eq!(transform.skip("in", 0).map(|skip| (skip.offset, skip.dead_letter)), Some((5, true)));
         assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);
+    }
+
+    /// A host of format 1 refuses fields that it does not know, so none may creep in by default.
+    #[test]
+    fn what_format_1_holds_is_still_written_in_it() {
+        for line in FORMAT_1.lines().filter(|line| line.contains(r#""put""#)) {
+            let entry: Entry = serde_json::from_str(line).unwrap();
+            assert_eq!(serde_json::to_string(&entry).unwrap(), line);
+            assert_eq!(entry.command.format(), if line.contains("guard") { 2 } else { 1 });
+        }
     }
 
     #[test]

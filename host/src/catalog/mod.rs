@@ -9,7 +9,7 @@ mod spec;
 pub use command::{Base, Command, Entry, FORMAT, InputStart, Put};
 pub use fold::{Applied, Refusal};
 pub use model::{
-    Blob, Catalog, Change, Example, ExampleKind, Garbage, ModuleVersion, Origin, Revision, Rollout, RolloutState, Skip,
-    Tally, TopicRef, Transform,
+    Blob, Catalog, Change, Example, ExampleKind, Garbage, ModuleVersion, Origin, Revision, Rollout, RolloutState,
+    SecretDigests, Skip, Tally, TopicRef, Transform,
 };
 pub use spec::{Guard, Invalid, Limits, OnError, Partitioner, Secret, Spec, Start};

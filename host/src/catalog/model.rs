@@ -99,7 +99,12 @@ pub struct Transform {
     pub changelog_since: i64,
     /// Every dead-letter topic that it has ever had, by topic id.
     pub letter_topics: BTreeMap<String, LetterTopic>,
+    /// What every host's values of the live specs' secrets must match.
+    pub secret_digests: SecretDigests,
 }
+
+/// By `Secret::place`.
+pub type SecretDigests = BTreeMap<String, String>;
 
 impl Transform {
     pub fn spec(&self) -> &Spec {
@@ -114,13 +119,18 @@ impl Transform {
         Base { id: self.id.clone(), revision: self.revision() }
     }
 
+    /// One that has not ended: it runs in shadow, or waits for a person.
+    pub fn open_rollout(&self) -> Option<&Arc<Rollout>> {
+        self.rollouts.back().filter(|rollout| matches!(rollout.state, RolloutState::Running | RolloutState::Waiting))
+    }
+
     pub fn running_rollout(&self) -> Option<&Arc<Rollout>> {
         self.rollouts.back().filter(|rollout| rollout.state == RolloutState::Running)
     }
 
     /// The current spec, and a candidate's.
     pub fn live_specs(&self) -> impl Iterator<Item = &Spec> {
-        [self.spec()].into_iter().chain(self.running_rollout().map(|rollout| &rollout.spec))
+        [self.spec()].into_iter().chain(self.open_rollout().map(|rollout| &rollout.spec))
     }
 
     /// What its workers read and write, tables apart.
@@ -177,7 +187,8 @@ pub struct Origin {
 pub struct Skip {
     pub offset: i64,
     pub dead_letter: bool,
-    /// What the partition halted on. The record is not run again.
+    /// The kind of failure that the partition halted on. Its message is never the guest's, which
+    /// may quote the record: the catalog is kept for ever.
     pub failure: Failure,
 }
 
@@ -215,6 +226,8 @@ pub enum Change {
     Resume,
     Rollback,
     Promote,
+    /// The secrets have new values.
+    Rotate,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -230,6 +243,8 @@ pub struct Revision {
 #[serde(rename_all = "kebab-case")]
 pub enum RolloutState {
     Running,
+    /// Its outputs differed, and the guard stated no rate: a person must promote or cancel it.
+    Waiting,
     Promoted,
     Rejected,
     Cancelled,
@@ -286,5 +301,6 @@ pub struct Example {
     pub partition: i32,
     pub offset: i64,
     pub kind: ExampleKind,
+    /// It quotes records, so it is kept for a day only, and is then empty.
     pub detail: String,
 }

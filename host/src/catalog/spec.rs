@@ -41,6 +41,12 @@ pub struct Spec {
     pub workers: u32,
     #[serde(default)]
     pub create_topics: bool,
+    /// By topic, Kafka's settings for one that `create_topics` makes. They override the derived ones.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub topic_config: BTreeMap<String, BTreeMap<String, String>>,
+    /// Writes outputs even if they are so old that their topic will delete them at once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_expiry: bool,
     #[serde(default)]
     pub limits: Limits,
     /// Left out: `input` for Redpanda's modules, `key` for the rest.
@@ -63,6 +69,16 @@ fn one() -> u32 {
 pub enum Secret {
     Env(String),
     File(String),
+}
+
+impl Secret {
+    /// As `--secret` spells it.
+    pub fn place(&self) -> String {
+        match self {
+            Self::Env(variable) => format!("env:{variable}"),
+            Self::File(file) => format!("file:{file}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -130,7 +146,7 @@ pub struct Guard {
     pub deadline_seconds: u32,
     /// The share of records on which the candidate may fail where the current revision does not.
     pub max_failure_rate: f64,
-    /// The share of records whose outputs may differ. Left out, any may.
+    /// The share of records whose outputs may differ. Left out, a candidate that differs waits for a person.
     pub max_difference_rate: Option<f64>,
 }
 
@@ -169,6 +185,12 @@ impl Spec {
     /// The outputs, and then the dead-letter topic.
     pub fn written_topics(&self) -> impl Iterator<Item = &String> {
         self.outputs.iter().chain(&self.dead_letter_topic)
+    }
+
+    /// The lowest format of the catalog that holds it. A guard needs 2, since a host of format 1
+    /// would promote a candidate that differs, and store records' contents in the catalog.
+    pub fn format(&self) -> u32 {
+        if self.guard.is_some() || self.allow_expiry || !self.topic_config.is_empty() { 2 } else { 1 }
     }
 
     pub fn differs_only_in_pausing(&self, other: &Self) -> bool {
@@ -221,10 +243,16 @@ impl Spec {
     }
 
     fn validate_settings(&self) -> Result<(), Invalid> {
-        let bytes = serde_json::to_vec(&(&self.config, &self.secrets)).map_or(0, |json| json.len());
+        let bytes = serde_json::to_vec(&(&self.config, &self.secrets, &self.topic_config)).map_or(0, |json| json.len());
         require(bytes <= MAX_SETTINGS_BYTES, "config", || {
-            format!("with the secrets' names, is over {MAX_SETTINGS_BYTES} bytes")
+            format!("with topic_config and the secrets' names, is over {MAX_SETTINGS_BYTES} bytes")
         })?;
+        for topic in self.topic_config.keys() {
+            require(self.written_topics().any(|written| written == topic), "topic_config", || {
+                format!("{topic:?} is neither an output nor the dead-letter topic")
+            })?;
+            require(self.create_topics, "topic_config", || "applies only with create_topics".into())?;
+        }
         // They are also the guest's environment.
         let variable = |field, name: &str| {
             require(!name.is_empty() && !name.contains(['=', '\0']), field, || {

@@ -68,6 +68,9 @@ pub struct Args {
     /// Create missing outputs and the dead-letter topic
     #[arg(long)]
     create_topics: bool,
+    /// Write outputs even if they are so old that their topic will delete them at once
+    #[arg(long)]
+    allow_expiry: bool,
     /// Add headers that say where each output came from
     #[arg(long)]
     stamp: bool,
@@ -83,7 +86,7 @@ pub struct Args {
     /// The share of records on which it may newly fail [default: 0]
     #[arg(long, requires = "guard")]
     max_failure_rate: Option<f64>,
-    /// The share of records whose outputs may differ [default: any]
+    /// The share of records whose outputs may differ [default: any difference waits for `ichido promote`]
     #[arg(long, requires = "guard")]
     max_difference_rate: Option<f64>,
     /// Return once the change is stored
@@ -152,6 +155,7 @@ fn apply_flags(args: &Args, spec: &mut Map<String, Value>) -> Result<()> {
         ("tables", json!(args.tables)),
         ("workers", json!(args.workers)),
         ("create_topics", json!(args.create_topics)),
+        ("allow_expiry", json!(args.allow_expiry)),
         ("stamp", json!(args.stamp)),
     ]));
     let secrets = args.secrets.iter().map(|secret| {
@@ -266,12 +270,12 @@ fn await_verdict(client: &Client, name: &str, id: i64) -> Result<()> {
         match rollout.state {
             RolloutState::Running => std::thread::sleep(3 * POLL),
             RolloutState::Promoted => {
-                eprintln!("{}", crate::text::printable(&inspect::describe_rollout(rollout)));
+                eprintln!("{}", crate::text::printable(&inspect::describe_rollout(name, rollout)));
                 return Ok(());
             }
             _ => {
                 client.show(&json!(client.transform(name)?), |_| Ok(()))?;
-                bail!("{}", inspect::describe_rollout(rollout));
+                bail!("{}", inspect::describe_rollout(name, rollout));
             }
         }
     }

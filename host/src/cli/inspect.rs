@@ -11,7 +11,7 @@ use super::client::{Client, Connection, field, has_status, items, parse};
 use super::input::{self, Format};
 use super::output::{self, brief, line, or_dash, table, word};
 use crate::api::{History, Letters, TransformView};
-use crate::catalog::{Rollout, Spec};
+use crate::catalog::{Rollout, RolloutState, Spec};
 use crate::clock::format_ms;
 use crate::cluster::{LogLine, StateEntry};
 use crate::record::OwnedRecord;
@@ -116,7 +116,7 @@ pub fn run(command: Command) -> Result<()> {
             })
         }
         Command::Status(target) => target.get("", |reply| show_status(&parse(reply)?)),
-        Command::History(target) => target.get("/revisions", |reply| show_history(&parse(reply)?)),
+        Command::History(target) => target.get("/revisions", |reply| show_history(&target.name, &parse(reply)?)),
         Command::Logs { follow, target } => show_logs(&target.connection.open()?, &target.name, follow),
         Command::Preview { version, last, input, format, target } => {
             let records = input.map(|path| input::read_all(&path, format)).transpose()?;
@@ -131,13 +131,13 @@ pub fn run(command: Command) -> Result<()> {
                     or_dash(error.topic.or(error.timer)),
                     error.partition.to_string(),
                     or_dash(error.offset),
-                    letter.redriven.to_string(),
+                    word(&letter.state),
                     error.kind,
                     message,
                     brief(&letter.record.value),
                 ]
             });
-            table(["topic", "partition", "offset", "redriven", "kind", "message", "value"], rows)
+            table(["topic", "partition", "offset", "state", "kind", "message", "value"], rows)
         }),
         Command::State { key, prefix, limit, target } => {
             let (parameter, text) = key.map_or(("prefix", prefix), |key| ("key", key));
@@ -171,7 +171,7 @@ pub fn headline(view: &TransformView) -> String {
     format!("{} is {} at revision {} ({})", view.name, word(&view.status.state), view.revision, module_of(&view.spec))
 }
 
-pub fn describe_rollout(rollout: &Rollout) -> String {
+pub fn describe_rollout(name: &str, rollout: &Rollout) -> String {
     let progress = || format!("{} of {} records so far", rollout.tally.records, rollout.guard.records);
     let mut text = format!(
         "The rollout of {} by {}, {}: {}",
@@ -187,6 +187,11 @@ pub fn describe_rollout(rollout: &Rollout) -> String {
             example.partition,
             example.offset,
             example.detail.replace('\n', "\n    ")
+        );
+    }
+    if rollout.state == RolloutState::Waiting {
+        text += &format!(
+            "\nThe current revision runs on. If this is what you meant, run `ichido promote {name}`; if not, `ichido cancel {name}`."
         );
     }
     text
@@ -249,10 +254,10 @@ fn show_status(view: &TransformView) -> Result<()> {
             halt.remedy
         ))?;
     }
-    view.rollout.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
+    view.rollout.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(&view.name, rollout))))
 }
 
-fn show_history(history: &History) -> Result<()> {
+fn show_history(name: &str, history: &History) -> Result<()> {
     let specs: Vec<_> = history.revisions.iter().map(|revision| json!(revision.spec)).collect();
     let rows = history.revisions.iter().enumerate().map(|(index, revision)| {
         let fields = specs[index].as_object().into_iter().flatten();
@@ -270,7 +275,7 @@ fn show_history(history: &History) -> Result<()> {
         ]
     });
     table(["revision", "at", "author", "change", "module", "fields"], rows)?;
-    history.rollouts.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(rollout))))
+    history.rollouts.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(name, rollout))))
 }
 
 fn show_logs(client: &Client, name: &str, follow: bool) -> Result<()> {

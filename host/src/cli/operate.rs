@@ -24,6 +24,10 @@ pub enum Command {
     },
     /// Cancel a guarded rollout
     Cancel(Target),
+    /// Promote the candidate of a guarded rollout
+    Promote(Target),
+    /// Switch to the values that the secrets now have on the host that is asked
+    RotateSecrets(Target),
     /// Move the offsets of a paused transform
     Reset {
         /// earliest, latest or an RFC 3339 time
@@ -88,6 +92,8 @@ pub fn run(command: Command) -> Result<()> {
                 &format!("Restored the spec of revision {revision}"),
             )
         }
+        Command::Promote(target) => revise(&target, "/promote", Value::Null, "Promoted the candidate"),
+        Command::RotateSecrets(target) => revise(&target, "/rotate-secrets", Value::Null, "Rotated the secrets"),
         Command::Cancel(target) => target
             .call("DELETE", "/rollout", Value::Null, |_| line(format!("Cancelled the rollout of {}", target.name))),
         Command::Reset { to, offsets, state, target } => {

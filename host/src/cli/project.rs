@@ -136,7 +136,7 @@ impl Project {
             }
             None => words[0].clone().into(),
         };
-        let mut command = Command::new(program);
+        let mut command = crate::child::command(program);
         command.args(words[1..].iter().map(|word| fill(word, &self.name))).stdin(Stdio::null());
         command
     }

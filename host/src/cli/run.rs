@@ -13,7 +13,7 @@ use super::output::{self, RecordWriter};
 use super::{Reported, name_value};
 use crate::catalog::Limits;
 use crate::dirs;
-use crate::pipeline::{Offline, Outcome, OutputRules, OutputTopic, Runner};
+use crate::pipeline::{Expiry, Offline, Outcome, OutputRules, OutputTopic, Runner};
 use crate::record::OwnedRecord;
 use crate::sandbox::{Compiler, Environment, Program, Secrets};
 use crate::state::{self, Slice, Table, Timer};
@@ -105,6 +105,7 @@ pub fn run(args: Args) -> Result<()> {
         topics: args.outputs.iter().map(|name| OutputTopic::unknown(name)).collect(),
         follow_input: false,
         stamp: None,
+        expiry: Expiry::Allowed,
     };
     let mut offline =
         Offline::new(Runner::start(Arc::new(program), Arc::new(environment), rules)?, args.state.then_some(inputs));

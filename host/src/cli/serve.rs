@@ -19,7 +19,7 @@ pub struct Args {
     /// Kafka's bootstrap brokers
     #[arg(long, env = "ICHIDO_BROKERS", value_name = "HOST:PORT,…")]
     brokers: String,
-    /// Replicas for the topics that Ichido creates [default: up to 3 for its own, the broker's for yours]
+    /// Replicas for the topics that Ichido creates [default: 3, or as many as Kafka will place]
     #[arg(long, env = "ICHIDO_REPLICATION_FACTOR", value_parser = clap::value_parser!(i32).range(1..=100))]
     replication_factor: Option<i32>,
     /// A file of librdkafka settings, one NAME=VALUE a line
@@ -64,6 +64,9 @@ pub struct HostArgs {
     /// The certificate's PEM key
     #[arg(long, env = "ICHIDO_TLS_KEY", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Run on Apache Kafka 4.3 or later, because your release has the fix for this fault
+    #[arg(long, env = "ICHIDO_BROKER_FIX", value_parser = ["KAFKA-20734"])]
+    broker_fix: Option<String>,
     /// The form of the host's log, on standard error
     #[arg(long, env = "ICHIDO_LOG_FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -149,13 +152,14 @@ impl Host {
     /// Runs until a signal, a fatal error, or the end of `companion`.
     pub fn run<F: Future<Output = anyhow::Error>>(
         self,
-        settings: Settings,
+        mut settings: Settings,
         replication_factor: Option<i32>,
         companion: impl FnOnce(Ready) -> F,
     ) -> Result<()> {
         let args = self.args;
         start_logging(args.log_format, args.log_level);
         raise_file_limit();
+        settings.brokers_have_fix = args.broker_fix.is_some();
         let url = format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?);
         tracing::info!(cluster = args.cluster, host = self.identity.host, "listening on {url}");
         let cluster = Cluster::new(&args.cluster, settings, replication_factor, self.identity)?;

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, MappedMutexGuard, Mutex, MutexGuard};
 use serde::Deserialize;
 
 use super::journal::Journal;
-use super::{Link, topics};
+use super::{Link, Roster, topics};
 use crate::catalog::{Applied, Catalog, Command, Entry, FORMAT, Refusal, Transform};
 use crate::kafka::{self, Cause, Error, Position};
 use crate::record::Record;
@@ -55,13 +55,15 @@ struct Folded {
 
 pub struct CatalogLog {
     journal: Journal,
+    roster: Arc<Roster>,
     folded: Mutex<Folded>,
     changed: Condvar,
 }
 
 impl CatalogLog {
-    pub(super) fn new(link: &Arc<Link>) -> Self {
-        Self { journal: Journal::new(link, topics::CATALOG), folded: Mutex::default(), changed: Condvar::new() }
+    pub(super) fn new(link: &Arc<Link>, roster: &Arc<Roster>) -> Self {
+        let journal = Journal::new(link, topics::CATALOG);
+        Self { journal, roster: roster.clone(), folded: Mutex::default(), changed: Condvar::new() }
     }
 
     /// Reads the log to its end, and follows it from there.
@@ -109,7 +111,15 @@ impl CatalogLog {
             (_, Ok(Format { format })) if format > FORMAT.into() => {
                 return self.give_up(folded, format!("the catalog holds an entry in format {format}, which is newer than this release's {FORMAT}; upgrade this host"));
             }
-            // Every release passes over it alike, so no two hosts disagree.
+            // Another host may have applied it, and this one would then run something else.
+            (Err(error), Ok(_)) => {
+                let offset = record.offset;
+                return self.give_up(
+                    folded,
+                    format!("the catalog's entry at offset {offset} cannot be read ({error}); upgrade this host"),
+                );
+            }
+            // With no format it is no entry. Every release passes over it alike, so no two hosts disagree.
             _ => tracing::warn!(offset = record.offset, "ignoring a record in the catalog that Ichido did not write"),
         }
         folded.next_offset = record.offset + 1;
@@ -179,7 +189,14 @@ impl CatalogLog {
 
     pub fn write(&self, request: &Request, command: Command) -> Result<Applied, WriteError> {
         let Request { author, id, fingerprint, .. } = request.clone();
-        let entry = Entry { format: FORMAT, at: clock::now_ms(), author, request: id, fingerprint, command };
+        let format = command.format();
+        if format > 1 {
+            let hosts = self.roster.hosts_older_than(format)?;
+            if !hosts.is_empty() {
+                return Err(Refusal::HostTooOld { format, hosts }.into());
+            }
+        }
+        let entry = Entry { format, at: clock::now_ms(), author, request: id, fingerprint, command };
         let json = serde_json::to_vec(&entry).expect("entries have only string and number keys");
         let offsets = self.journal.append_values(&[json])?;
         let outcome = self.reach(offsets.end)?.outcomes.remove(&offsets.start);

@@ -38,7 +38,7 @@ impl Feeder {
         let options = ProducerOptions {
             transactional_id: Some(&id),
             smallest_limit: topic.max_bytes,
-            largest_limit: topic.max_bytes,
+            compress_hard: records.iter().any(|(_, record)| record.size_on_wire() > topic.max_bytes),
         };
         let mut producer = Producer::new(&self.link.settings, &options)?;
         if request.repeatable

@@ -9,7 +9,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Link;
-use super::topics::MAX_MESSAGE_BYTES;
 use crate::kafka::{self, Error, Event, Partition, Position, Producer, ProducerOptions, Reader};
 use crate::record::Record;
 
@@ -57,8 +56,7 @@ impl Journal {
         let busy =
             || Error::unavailable(format!("earlier writes to {} are still waiting for Kafka", self.partition.topic));
         let mut slot = self.producer.try_lock_for(Duration::from_secs(20)).ok_or_else(busy)?;
-        let options =
-            ProducerOptions { transactional_id: None, smallest_limit: 1_000_000, largest_limit: MAX_MESSAGE_BYTES };
+        let options = ProducerOptions { transactional_id: None, smallest_limit: 1_000_000, compress_hard: false };
         // It is put back only if all goes well.
         let mut producer = slot.take().map_or_else(|| Producer::new(&self.link.settings, &options), Ok)?;
         let topic = producer.topic(&self.partition.topic)?;

@@ -2,8 +2,8 @@
 //! logs, state queries, and the record of which revision handled what. It runs no guest.
 
 mod blobs;
-mod broker_release;
 mod catalog_log;
+mod examples;
 mod feeder;
 mod identity;
 mod journal;
@@ -13,6 +13,7 @@ mod report;
 mod roster;
 mod spans;
 mod topics;
+pub mod written_topics;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +26,8 @@ pub use logs::{LogLine, Logs};
 pub use queries::{Queries, Question, StateEntry};
 pub use report::*;
 pub use roster::Roster;
-pub use spans::{Span, Spans};
+pub use spans::{Replays, Span, Spans};
+pub use topics::TopicPlan;
 
 use crate::kafka::{self, Admin, Cause, Settings};
 use crate::names::Namespace;
@@ -68,6 +70,7 @@ pub struct Cluster {
     pub logs: Arc<Logs>,
     pub queries: Arc<Queries>,
     pub spans: Spans,
+    pub examples: examples::Examples,
     pub feeder: feeder::Feeder,
 }
 
@@ -87,11 +90,13 @@ impl Cluster {
             replication_factor,
             health,
         });
+        let roster = Arc::new(Roster::new(&link, &identity));
         Ok(Self {
             name: name.to_owned(),
-            catalog: Arc::new(CatalogLog::new(&link)),
+            catalog: Arc::new(CatalogLog::new(&link, &roster)),
             blobs: blobs::Blobs::new(&link),
-            roster: Arc::new(Roster::new(&link, &identity)),
+            roster,
+            examples: examples::Examples::new(&link),
             logs: Arc::new(Logs::new(&link, &identity.host)),
             queries: Arc::new(Queries::new(&link)),
             spans: Spans::new(&link),
@@ -106,7 +111,7 @@ impl Cluster {
     pub fn connect(&self) -> anyhow::Result<()> {
         let mut told = None;
         while let Err(error) = topics::ensure(&self.link).and_then(|()| self.catalog.load()) {
-            if error.cause == Cause::Refused {
+            if matches!(error.cause, Cause::Refused | Cause::Unsafe) {
                 return Err(error.into());
             }
             if told.replace(error.cause) != Some(error.cause) {
@@ -119,8 +124,6 @@ impl Cluster {
         self.logs.follow()?;
         self.queries.follow()?;
         self.link.set_health(Ok(()));
-        let link = self.link.clone();
-        crate::threads::spawn("broker-release", move || broker_release::warn_if_suspect(&link.admin))?;
         Ok(())
     }
 }

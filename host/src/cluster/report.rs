@@ -15,11 +15,18 @@ pub struct HostReport {
     pub name: String,
     pub listen: String,
     pub version: String,
+    /// The newest format of the catalog that it reads.
+    #[serde(default = "first_format")]
+    pub format: u32,
     pub started_at: i64,
     pub at: i64,
     pub stopped: bool,
     /// By transform id.
     pub transforms: BTreeMap<String, TransformReport>,
+}
+
+fn first_format() -> u32 {
+    1
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -142,10 +149,15 @@ pub enum ProblemCode {
     OutputMissing,
     GuestStartFailed,
     SecretMissing,
+    SecretMismatch,
+    HostResources,
     ModuleUnavailable,
     TableUnavailable,
     StateUnavailable,
     KafkaDenied,
+    KafkaUnsafe,
+    /// Also stands for a newer release's codes: a host whose report could not be read would be taken for dead.
+    #[serde(other)]
     KafkaUnavailable,
 }
 
@@ -165,7 +177,11 @@ impl Problem {
 
 impl From<crate::kafka::Error> for Problem {
     fn from(error: crate::kafka::Error) -> Self {
-        let denied = error.cause == crate::kafka::Cause::Denied;
-        Self::new(if denied { ProblemCode::KafkaDenied } else { ProblemCode::KafkaUnavailable }, error)
+        let code = match error.cause {
+            crate::kafka::Cause::Denied => ProblemCode::KafkaDenied,
+            crate::kafka::Cause::Unsafe => ProblemCode::KafkaUnsafe,
+            _ => ProblemCode::KafkaUnavailable,
+        };
+        Self::new(code, error)
     }
 }

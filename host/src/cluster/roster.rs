@@ -90,6 +90,20 @@ impl Roster {
         heard.peers.values().map(peer).collect()
     }
 
+    /// The live hosts that would stop at a catalog entry of this format.
+    pub fn hosts_older_than(&self, format: u32) -> kafka::Result<Vec<String>> {
+        // Until this host has read its own first report, it may not have read the others'.
+        let deadline = Instant::now() + SESSION_TIMEOUT;
+        while self.heard.lock().own_report.is_none() {
+            if Instant::now() > deadline {
+                return Err(kafka::Error::unavailable("reading the hosts' reports: Kafka did not answer"));
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        let older = self.peers().into_iter().filter(|peer| peer.alive && peer.report.format < format);
+        Ok(older.map(|peer| format!("{} ({})", peer.report.id, peer.report.name)).collect())
+    }
+
     /// Whether an older process with this host's id is running.
     pub fn has_elder_twin(&self) -> bool {
         self.heard.lock().elder_twin_reports >= REPORTS_OF_A_TWIN

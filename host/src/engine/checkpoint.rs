@@ -46,10 +46,13 @@ impl Checkpoint {
         serde_json::to_vec(self).expect("checkpoints have only string keys")
     }
 
+    pub fn decode(committed: &Committed) -> Option<Self> {
+        serde_json::from_slice(&committed.metadata).ok()
+    }
+
     /// `origin.begun` must have been read from the catalog's end, after `committed` was read.
     pub fn resume(committed: Option<&Committed>, origin: Origin, revision: u32) -> Resume {
-        let found = committed
-            .and_then(|committed| Some((committed.offset, serde_json::from_slice::<Self>(&committed.metadata).ok()?)));
+        let found = committed.and_then(|committed| Some((committed.offset, Self::decode(committed)?)));
         match found {
             Some((_, found))
                 if found.format > FORMAT || found.origin > origin.sequence || found.revision > revision =>

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::secrets;
 use super::tables::{TableCopy, Tables};
-use crate::catalog::{ModuleVersion, Partitioner, Secret, Spec};
+use crate::catalog::{ModuleVersion, Partitioner, SecretDigests, Spec, Transform};
 use crate::cluster::{Cluster, Problem, ProblemCode};
-use crate::pipeline::{OutputRules, OutputTopic, RunError, Runner, Stamp};
+use crate::pipeline::{Expiry, OutputRules, OutputTopic, RunError, Runner, Stamp};
 use crate::sandbox::{Abi, Compiler, Environment, InvalidModule, LogSink, Program, Secrets, Usage};
 use crate::state::{Disk, Table};
 
-const MAX_SECRET_BYTES: usize = 64 * 1024;
 /// Each try holds up every other compilation, and may have run the machine out of memory.
 const COMPILE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
@@ -23,6 +23,8 @@ pub struct Guest {
     pub environment: Arc<Environment>,
     tables: Vec<Arc<TableCopy>>,
     follow_input: bool,
+    allow_expiry: bool,
+    pub secret_digests: SecretDigests,
 }
 
 impl Guest {
@@ -30,11 +32,17 @@ impl Guest {
         self.tables.iter().try_fold(true, |all, table| Ok(table.is_ready()? && all))
     }
 
-    pub fn start(&self, topics: Vec<OutputTopic>, stamp: Option<Stamp>) -> Result<Runner, RunError> {
+    pub fn start(
+        &self,
+        topics: Vec<OutputTopic>,
+        input_retention_ms: Option<i64>,
+        stamp: Option<Stamp>,
+    ) -> Result<Runner, RunError> {
+        let expiry = if self.allow_expiry { Expiry::Allowed } else { Expiry::Refused { input_retention_ms } };
         Runner::start(
             self.program.clone(),
             self.environment.clone(),
-            OutputRules { topics, follow_input: self.follow_input, stamp },
+            OutputRules { topics, follow_input: self.follow_input, stamp, expiry },
         )
     }
 }
@@ -105,36 +113,14 @@ impl Guests {
         })
     }
 
-    fn secret(&self, name: &str, secret: &Secret) -> Result<String, Problem> {
-        let missing = |reason: String| {
-            Problem::new(
-                ProblemCode::SecretMissing,
-                format!("the secret {name} is not available on this host: {reason}"),
-            )
-        };
-        let value = match (secret, &self.secrets_dir) {
-            (Secret::Env(variable), _) => {
-                std::env::var(variable).map_err(|_| missing(format!("{variable} is not set, or is not UTF-8")))?
-            }
-            (Secret::File(file), None) => {
-                return Err(missing(format!("it is in the file {file}, but the host has no --secrets-dir")));
-            }
-            (Secret::File(file), Some(dir)) => {
-                let text = std::fs::read_to_string(dir.join(file))
-                    .map_err(|error| missing(format!("cannot read the file {file}: {error}")))?;
-                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
-            }
-        };
-        if value.len() > MAX_SECRET_BYTES {
-            return Err(missing(format!("it is over {MAX_SECRET_BYTES} bytes")));
-        }
-        Ok(value)
+    /// Of this host's values.
+    pub fn secret_digests(&self, transform: &Transform) -> Result<SecretDigests, Problem> {
+        Ok(secrets::read(self.secrets_dir.as_deref(), transform.spec(), &transform.id)?.1)
     }
 
-    /// May compile, and so take many seconds.
-    pub fn load(&self, name: &str, spec: &Spec, log: LogSink, usage: Arc<Usage>) -> Result<Guest, Problem> {
-        let secrets = spec.secrets.iter().map(|(name, secret)| Ok((name.clone(), self.secret(name, secret)?)));
-        let secrets: BTreeMap<_, _> = secrets.collect::<Result<_, Problem>>()?;
+    /// May compile, and so take many seconds. `id` is the transform's.
+    pub fn load(&self, name: &str, id: &str, spec: &Spec, log: LogSink, usage: Arc<Usage>) -> Result<Guest, Problem> {
+        let (secrets, secret_digests) = secrets::read(self.secrets_dir.as_deref(), spec, id)?;
         let tables: Vec<_> = spec.tables.iter().map(|topic| self.tables.open(topic)).collect::<Result<_, _>>()?;
         let version = self.cluster.catalog.read().version_of(spec).cloned();
         let version = version
@@ -158,6 +144,13 @@ impl Guests {
         };
         let follow_input =
             spec.partitioner.map_or(program.abi == Abi::Redpanda, |partitioner| partitioner == Partitioner::Input);
-        Ok(Guest { program, environment: Arc::new(environment), tables, follow_input })
+        Ok(Guest {
+            program,
+            environment: Arc::new(environment),
+            tables,
+            follow_input,
+            allow_expiry: spec.allow_expiry,
+            secret_digests,
+        })
     }
 }

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::meters::Meters;
 use super::worker::Worker;
-use super::{Engine, Guest};
-use crate::catalog::{Rollout, Transform};
-use crate::cluster::{Problem, ProblemCode, TransformReport, Trial};
+use super::{Engine, Guest, secrets};
+use crate::catalog::{Command, Refusal, Rollout, Spec, Transform};
+use crate::cluster::{Problem, ProblemCode, Request, TransformReport, Trial, WriteError};
 use crate::sandbox::{Level, LogSink};
 use crate::threads;
 
@@ -64,7 +64,9 @@ impl Keeper {
                 break;
             };
             self.update_plan(engine, &transform);
-            self.staff(engine, transform.spec().workers as usize);
+            if self.plan().is_some() {
+                self.staff(engine, transform.spec().workers as usize);
+            }
             self.update_candidate(engine, &transform);
         }
         self.stop_workers();
@@ -83,19 +85,43 @@ impl Keeper {
         self.workers.lock().iter().for_each(|worker| worker.bell.ring());
     }
 
+    /// `None` if the catalog has moved on from `transform`, which must be read again.
+    fn load(
+        &self,
+        engine: &Engine,
+        transform: &Transform,
+        spec: &Spec,
+        log: LogSink,
+    ) -> Result<Option<Guest>, Problem> {
+        let guest = engine.guests.load(&self.name, &self.id, spec, log, self.meters.usage.clone())?;
+        secrets::check(&guest.secret_digests, &transform.secret_digests)?;
+        if guest.secret_digests.keys().all(|place| transform.secret_digests.contains_key(place)) {
+            return Ok(Some(guest));
+        }
+        let (name, base, digests) = (self.name.clone(), transform.base(), guest.secret_digests.clone());
+        match engine.cluster.catalog.write(&Request::internal(), Command::PinSecrets { name, base, digests }) {
+            // The last host to be upgraded pins them.
+            Err(WriteError::Refused(Refusal::HostTooOld { .. })) => Ok(Some(guest)),
+            Err(WriteError::Kafka(error)) => Err(error.into()),
+            _ => Ok(None),
+        }
+    }
+
     fn update_plan(&self, engine: &Engine, transform: &Arc<Transform>) {
         let before = self.plan();
         if before.as_ref().is_some_and(|plan| Arc::ptr_eq(&plan.transform, transform) && plan.guest.is_ok()) {
             return;
         }
         let reusable = before.as_ref().filter(|plan| plan.transform.spec().differs_only_in_pausing(transform.spec()));
-        let guest = match reusable.and_then(|plan| plan.guest.clone().ok()) {
-            Some(guest) => Ok(guest),
-            None => engine
-                .guests
-                .load(&self.name, transform.spec(), self.log.clone(), self.meters.usage.clone())
-                .map(Arc::new),
-        };
+        let reusable = reusable.and_then(|plan| plan.guest.clone().ok());
+        let guest =
+            match reusable.filter(|guest| secrets::check(&guest.secret_digests, &transform.secret_digests).is_ok()) {
+                Some(guest) => Ok(guest),
+                None => match self.load(engine, transform, transform.spec(), self.log.clone()).transpose() {
+                    Some(loaded) => loaded.map(Arc::new),
+                    None => return,
+                },
+            };
         let running = transform.running_rollout().map(|rollout| rollout.id);
         let candidate =
             before.and_then(|plan| plan.candidate.clone()).filter(|(rollout, _)| Some(rollout.id) == running);
@@ -112,10 +138,15 @@ impl Keeper {
         }
         let log = self.log.clone();
         let log = Arc::new(move |level: Level, message| log(level, format!("[candidate] {message}")));
-        let loaded = engine.guests.load(&self.name, &rollout.spec, log, self.meters.usage.clone());
+        let Some(loaded) = self.load(engine, transform, &rollout.spec, log).transpose() else {
+            return;
+        };
         // A module that cannot be fetched now may be later; a missing secret is the release's fault.
-        let cannot_start =
-            loaded.as_ref().err().filter(|problem| problem.code == ProblemCode::SecretMissing).map(ToString::to_string);
+        let cannot_start = loaded
+            .as_ref()
+            .err()
+            .filter(|problem| matches!(problem.code, ProblemCode::SecretMissing | ProblemCode::SecretMismatch))
+            .map(ToString::to_string);
         *self.trial.lock() = Some(Trial { rollout: rollout.id, cannot_start, ..Trial::default() });
         if let Ok(guest) = loaded {
             self.issue(Plan { candidate: Some((rollout.clone(), Arc::new(guest))), ..(*plan).clone() });

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::catalog::Transform;
+use crate::cluster::Replays;
+use crate::kafka::Partition;
 use crate::record::{Header, Record};
 
 const PREFIX: &str = "ichido.error.";
@@ -28,6 +31,9 @@ pub struct LetterError {
     pub transform: String,
     #[serde(skip)]
     pub transform_id: String,
+    /// The start or reset that its partition was following.
+    #[serde(skip)]
+    pub origin: Option<i64>,
 }
 
 impl LetterError {
@@ -43,8 +49,22 @@ impl LetterError {
             ("transform", Some(self.transform.clone())),
             ("transform-id", Some(self.transform_id.clone())),
             ("version", Some(self.version.to_string())),
+            ("origin", self.origin.map(|origin| origin.to_string())),
         ];
         fields.into_iter().filter_map(|(name, value)| Some((format!("{PREFIX}{name}"), value?))).collect()
+    }
+
+    /// Whether a reset has its record processed again, so that redriving it too would double it.
+    pub fn is_superseded(&self, written_ms: Option<i64>, transform: &Transform, replays: &Replays) -> bool {
+        let check = || {
+            let (topic, offset) = (self.topic.as_ref()?, self.offset?);
+            let partition = Partition::new(topic, self.partition);
+            // Letters stored without an origin are placed by their time.
+            let origin = self.origin.or_else(|| replays.origin_at(&partition, written_ms?))?;
+            // Offsets in an earlier topic of this name are other records'.
+            Some(origin >= transform.inputs.get(topic)?.sequence && replays.repeat(&partition, origin, offset))
+        };
+        check().unwrap_or(false)
     }
 }
 
@@ -78,6 +98,7 @@ pub fn open<'a>(letter: &Record<'a>) -> Option<(Record<'a>, LetterError)> {
         version: field("version")?.parse().ok()?,
         transform: field("transform")?,
         transform_id: field("transform-id")?,
+        origin: field("origin").and_then(|origin| origin.parse().ok()),
     };
     Some((Record { headers: own.to_vec(), ..letter.clone() }, error))
 }

@@ -21,12 +21,13 @@ mod monitor;
 mod opening;
 mod processor;
 mod redrive;
-mod rollout;
+pub mod rollout;
+mod secrets;
 mod session;
 mod shadow;
 pub mod status;
 mod suspicion;
-mod tables;
+pub mod tables;
 mod topics;
 mod transaction;
 mod worker;
@@ -79,6 +80,7 @@ impl Engine {
             name: machine_name(),
             listen,
             version: env!("CARGO_PKG_VERSION").into(),
+            format: crate::catalog::FORMAT,
             started_at: identity.started_at,
             ..HostReport::default()
         };

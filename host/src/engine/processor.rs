@@ -76,7 +76,19 @@ impl Processor<'_> {
             match records.iter().position(|record| record.offset == skip.offset) {
                 Some(0) => {
                     policy = if skip.dead_letter { OnError::DeadLetter } else { OnError::Skip };
-                    known_failure = Some(skip.failure.clone());
+                    let batch = Batch { topic: &partition.topic, partition: partition.number, records: &records[..1] };
+                    let mut failure = None;
+                    // The catalog does not keep the guest's message, so a letter gets it from another
+                    // run, which leaves nothing behind. The second try is on a fresh instance.
+                    for _ in 0..if skip.dead_letter { 2 } else { 0 } {
+                        if failure.is_none() {
+                            self.runner.run(batch, &mut lane.state, |_, verdict| {
+                                failure = verdict.err();
+                                Ok::<_, End>(Flow::Stop)
+                            })?;
+                        }
+                    }
+                    known_failure = failure.or_else(|| Some(skip.failure.clone()));
                 }
                 Some(index) => records = &records[..index],
                 None => {}
@@ -271,7 +283,11 @@ impl Fates<'_> {
             Subject::Timer(number, timer) => (None, *number, None, Some(timer.clock.name().to_owned())),
         };
         // A long message gives way to the record itself.
-        let room = topic.max_bytes.saturating_sub(record.size_on_wire() + 1024).max(64);
+        // One that is over the limit already can fit only by compressing well.
+        let room =
+            topic.max_bytes.checked_sub(record.size_on_wire()).map_or(1024, |room| room.saturating_sub(1024).max(64));
+        let first_input = &self.transform.spec().inputs[0];
+        let origin = self.transform.origin(input.as_ref().unwrap_or(first_input), partition);
         let error = LetterError {
             topic: input,
             partition,
@@ -283,6 +299,7 @@ impl Fates<'_> {
             version: self.transform.spec().version.unwrap_or(0),
             transform: self.transform.name.clone(),
             transform_id: self.transform.id.clone(),
+            origin: origin.map(|origin| origin.sequence),
         };
         let headers = error.headers();
         let letter = letter::seal(record, &headers);

@@ -9,7 +9,7 @@ use super::processor::{Processor, Source, halt};
 use super::topics::Topics;
 use super::worker::End;
 use crate::catalog::Transform;
-use crate::cluster::{Halt, HaltCode};
+use crate::cluster::{Halt, HaltCode, Replays};
 use crate::kafka::{self, Cause, Event, Partition, Position, Reader};
 use crate::record::Record;
 
@@ -44,8 +44,13 @@ pub fn backlog(transform: &Transform, topics: &Topics, cursor: &Cursor) -> Optio
     })
 }
 
+pub fn is_due(transform: &Transform, topics: &Topics, lane: &Lane) -> bool {
+    lane.is_running() && lane.cursors.iter().any(|cursor| backlog(transform, topics, cursor).is_some())
+}
+
 /// One input partition's redrive.
 pub struct Redrive {
+    replays: Replays,
     reader: Reader,
     lane: usize,
     cursor: usize,
@@ -67,7 +72,8 @@ impl Redrive {
                 let mut reader = Reader::for_scans(&link.settings)?;
                 let earliest = link.admin.offset(&backlog.letters, Position::Earliest)?;
                 reader.start(&backlog.letters, Some(backlog.next.max(earliest)))?;
-                return Ok(Some(Self { reader, lane, cursor, backlog }));
+                let replays = fates.post.engine.cluster.spans.replays(fates.transform)?;
+                return Ok(Some(Self { replays, reader, lane, cursor, backlog }));
             }
         }
         Ok(None)
@@ -83,7 +89,12 @@ impl Redrive {
             let next = match fetched.event {
                 Event::Records(letters) if letters[0].offset >= backlog.end => backlog.end,
                 Event::Records(letters) => {
-                    let record = original(&letters[0], processor.fates.transform, &lane.cursors[self.cursor].partition);
+                    let record = original(
+                        &letters[0],
+                        processor.fates.transform,
+                        &lane.cursors[self.cursor].partition,
+                        &self.replays,
+                    );
                     if let Some(record) = record
                         && processor.records(lane, self.cursor, &[record], Source::Redrive)? == 0
                     {
@@ -110,8 +121,17 @@ impl Redrive {
 }
 
 /// The record as it first came, if the letter is this transform's and this partition's.
-fn original<'a>(letter: &Record<'a>, transform: &Transform, input: &Partition) -> Option<Record<'a>> {
+fn original<'a>(
+    letter: &Record<'a>,
+    transform: &Transform,
+    input: &Partition,
+    replays: &Replays,
+) -> Option<Record<'a>> {
     let (record, error) = letter::open(letter)?;
     let ours = error.transform_id == transform.id && input.is(error.topic.as_deref()?, error.partition);
-    ours.then_some(Record { offset: error.offset?, timestamp: error.timestamp, ..record })
+    (ours && !error.is_superseded(letter.timestamp, transform, replays)).then_some(Record {
+        offset: error.offset?,
+        timestamp: error.timestamp,
+        ..record
+    })
 }

@@ -1,9 +1,11 @@
 //! Ends guarded rollouts. Every host judges, and the first verdict in the catalog stands.
 
 use super::Engine;
-use crate::catalog::{Command, Guard, RolloutState};
+use crate::catalog::{Command, Guard, Rollout, RolloutState, Tally, Transform};
 use crate::clock::now_ms;
-use crate::cluster::{Request, Trial};
+use crate::cluster::written_topics::{self, Created};
+use crate::cluster::{Request, Trial, WriteError};
+use crate::kafka::{self, Cause};
 
 pub fn judge(engine: &Engine) {
     for transform in engine.cluster.catalog.transforms() {
@@ -11,22 +13,46 @@ pub fn judge(engine: &Engine) {
             continue;
         };
         let trial = engine.status_board().trial(&transform, rollout);
-        if let Some((state, reason)) = verdict(&rollout.guard, &trial, now_ms() >= rollout.deadline) {
-            let command = Command::EndRollout {
-                name: transform.name.clone(),
-                rollout: rollout.id,
-                state,
-                reason: reason.clone(),
-                tally: trial.tally,
-            };
-            match engine.cluster.catalog.write(&Request::internal(), command) {
-                Ok(_) => {
-                    tracing::info!(transform = transform.name, "rollout {state:?}: {reason:?}")
-                }
-                Err(error) => tracing::debug!("{error}"),
-            }
+        let Some((state, reason)) = verdict(&rollout.guard, &trial, now_ms() >= rollout.deadline) else {
+            continue;
+        };
+        let mut created = Created::default();
+        let mut end =
+            |state, reason| end(engine, &transform, rollout, (state, reason), trial.tally.clone(), &mut created);
+        let command = match end(state, reason.clone()) {
+            Err(error) if error.cause == Cause::Refused => end(RolloutState::Rejected, error.message),
+            command => command,
+        };
+        let written = command.map(|command| engine.cluster.catalog.write(&Request::internal(), command));
+        match &written {
+            Ok(Ok(_)) => tracing::info!(transform = transform.name, "rollout {state:?}: {reason:?}"),
+            Ok(Err(error)) => tracing::debug!("{error}"),
+            Err(error) => tracing::warn!(transform = transform.name, "cannot end the rollout: {error}"),
+        }
+        if !matches!(written, Ok(Err(WriteError::Kafka(_)))) {
+            created.discard_unused(&engine.cluster);
         }
     }
+}
+
+/// The command for a verdict. A candidate's new topics are created only now, so that one that is
+/// rejected leaves none behind.
+pub fn end(
+    engine: &Engine,
+    transform: &Transform,
+    rollout: &Rollout,
+    (state, reason): (RolloutState, String),
+    tally: Tally,
+    created: &mut Created,
+) -> kafka::Result<Command> {
+    let link = &engine.cluster.link;
+    if state == RolloutState::Promoted {
+        for plan in written_topics::plan_missing(link, &rollout.spec, &engine.status_board().unread(transform))? {
+            created.create(link, &plan)?;
+        }
+    }
+    let tally = engine.cluster.examples.set_aside(rollout.id, tally)?;
+    Ok(Command::EndRollout { name: transform.name.clone(), rollout: rollout.id, state, reason, tally })
 }
 
 fn verdict(guard: &Guard, trial: &Trial, past_deadline: bool) -> Option<(RolloutState, String)> {
@@ -42,6 +68,10 @@ fn verdict(guard: &Guard, trial: &Trial, past_deadline: bool) -> Option<(Rollout
         )
     } else if let Some(rate) = guard.max_difference_rate.filter(|&rate| exceeds(differences, rate)) {
         format!("the outputs differed on {differences} of {records} records; max_difference_rate is {rate}")
+    } else if records >= guard.records.into() && differences > 0 && guard.max_difference_rate.is_none() {
+        let reason =
+            format!("the outputs differed on {differences} of {records} records, and no max_difference_rate was given");
+        return Some((RolloutState::Waiting, reason));
     } else if records >= guard.records.into() {
         return Some((
             RolloutState::Promoted,
@@ -58,7 +88,6 @@ fn verdict(guard: &Guard, trial: &Trial, past_deadline: bool) -> Option<(Rollout
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::catalog::Tally;
 
     #[test]
     fn a_rate_at_the_limit_passes_and_one_over_it_ends_early() {

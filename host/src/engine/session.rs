@@ -130,8 +130,8 @@ impl<'a> Session<'a> {
             std::thread::sleep(TEND_EVERY);
             return Err(End::Renew("the dead-letter topic has been created again"));
         }
-        let runner = guest.start(topics.outputs.clone(), stamp(transform))?;
-        let transaction = Transaction::new(post, &topics)?;
+        let runner = guest.start(topics.outputs.clone(), topics.input_retention_ms, stamp(transform))?;
+        let transaction = Transaction::new(post, &topics, suspicion.is_aroused())?;
         let membership = Membership {
             group: &link.namespace.group(&transform.name, &transform.id),
             instance: &format!("{}.{}.{:08x}", cluster.identity.host, post.worker.index, topics.shape_of(&spec.inputs)),
@@ -230,7 +230,8 @@ impl<'a> Session<'a> {
         }
         let generation = self.generation.as_ref().ok_or(End::Renew("work was left without partitions"))?;
         let admin = &self.post.engine.cluster.link.admin;
-        if self.transaction.work.errors[FailureKind::Output as usize] > 0 {
+        if [FailureKind::Output, FailureKind::Limit].iter().any(|&kind| self.transaction.work.errors[kind as usize] > 0)
+        {
             // No record may be skipped or dead-lettered for a limit that has since been lifted.
             self.topics.verify_settings(admin, &self.plan.transform, Duration::ZERO)?;
         }
@@ -333,6 +334,10 @@ impl<'a> Session<'a> {
         self.tend_shadow()?;
         self.tend_timers()?;
         if self.redrive.is_none() {
+            // The search reads the spans, which this transaction may be holding up.
+            if self.lanes.iter().any(|lane| redrive::is_due(&self.plan.transform, &self.topics, lane)) {
+                self.commit()?;
+            }
             self.redrive = Redrive::find(&processor!(self), &self.lanes)?;
         }
         self.publish();
@@ -388,9 +393,9 @@ impl<'a> Session<'a> {
         {
             return Err(End::Renew("an operator has changed the transform's topics or offsets, or addressed a halt"));
         }
-        if revised {
+        if revised || !plan.guest.as_ref().is_ok_and(|guest| Arc::ptr_eq(guest, &self.guest)) {
             self.guest = plan.guest.clone()?;
-            self.runner = self.guest.start(self.topics.outputs.clone(), stamp(new))?;
+            self.runner = self.guest.start(self.topics.outputs.clone(), self.topics.input_retention_ms, stamp(new))?;
             (self.shadow, self.redrive) = (None, None);
             self.suspicion.review(new.revision());
             for lane in self.lanes.iter_mut().filter(|lane| lane.has_opened()) {
@@ -445,8 +450,14 @@ impl<'a> Session<'a> {
         match self.plan.candidate.as_ref().filter(|(_, candidate)| candidate.tables_are_ready() == Ok(true)) {
             Some((rollout, _)) if self.shadow.as_ref().is_some_and(|shadow| shadow.rollout == rollout.id) => {}
             Some((rollout, candidate)) => {
-                self.shadow =
-                    Some(Shadow::start(self.post, rollout, candidate, &self.guest, self.runner.rules.stamp.clone())?)
+                self.shadow = Some(Shadow::start(
+                    self.post,
+                    rollout,
+                    candidate,
+                    &self.guest,
+                    &self.topics,
+                    self.runner.rules.stamp.clone(),
+                )?)
             }
             None => self.shadow = None,
         }

@@ -4,12 +4,12 @@
 use std::time::{Duration, Instant};
 
 use super::Guest;
-use super::topics::output_topic;
-use super::worker::Post;
+use super::topics::{Topics, output_topic};
+use super::worker::{End, Post};
 use crate::catalog::{Example, ExampleKind, Rollout, Tally};
 use crate::cluster::Trial;
-use crate::kafka::{self, Cause};
-use crate::pipeline::{Flow, Outcome, RunError, Runner, Stamp, State, Verdict};
+use crate::kafka::Cause;
+use crate::pipeline::{Flow, Outcome, OutputTopic, RunError, Runner, Stamp, State, Verdict};
 use crate::sandbox::{Batch, Secrets};
 use crate::text::clip;
 
@@ -40,14 +40,22 @@ impl Shadow {
         rollout: &Rollout,
         candidate: &Guest,
         current: &Guest,
+        known: &Topics,
         stamp: Option<Stamp>,
-    ) -> kafka::Result<Self> {
+    ) -> Result<Self, End> {
         let admin = &post.engine.cluster.link.admin;
-        let topics = rollout.spec.outputs.iter().map(|name| output_topic(admin, name, &admin.describe_one(name)?));
-        let started = match topics.collect() {
-            Ok(topics) => candidate.start(topics, stamp).map_err(|error| error.to_string()),
+        let topic = |name: &String| match admin.describe([name])?.get(name) {
+            Some(info) => output_topic(admin, name, info),
+            // It is created only if the candidate is promoted.
+            None => Ok(OutputTopic { max_bytes: known.outputs[0].max_bytes, ..OutputTopic::unknown(name) }),
+        };
+        let started = match rollout.spec.outputs.iter().map(topic).collect() {
+            Ok(topics) => match candidate.start(topics, known.input_retention_ms, stamp) {
+                Err(error @ RunError::Host(_)) => return Err(error.into()),
+                started => started.map_err(|error| error.to_string()),
+            },
             // An outage says nothing of the candidate.
-            Err(error) if error.cause == Cause::Unavailable => return Err(error),
+            Err(error) if error.cause == Cause::Unavailable => return Err(error.into()),
             Err(error) => Err(error.to_string()),
         };
         Ok(Self {
@@ -85,7 +93,7 @@ impl Shadow {
             Ok(_) if elapsed > SLOW => self.resting_until = Instant::now() + 4 * elapsed,
             Ok(_) => {}
             // The host's fault, so these records count neither for the candidate nor against it.
-            Err(RunError::State(_)) => return batch.records.len(),
+            Err(RunError::State(_) | RunError::Host(_)) => return batch.records.len(),
             Err(error) => {
                 self.runner = None;
                 update_trial(post, self.rollout, |trial| trial.cannot_start = Some(error.to_string()));

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::Engine;
 use crate::catalog::{Rollout, Tally, Transform};
+use crate::cluster::written_topics::Unread;
 use crate::cluster::{Halt, HostReport, PartitionState, ProblemCode, Restore, TransformReport, Trial};
 use crate::kafka::Partition;
 
@@ -119,6 +120,11 @@ impl Board<'_> {
             total.cannot_start = total.cannot_start.or(trial.cannot_start.clone());
         }
         total
+    }
+
+    /// A partition whose offset is not known counts from its beginning.
+    pub fn unread(&self, transform: &Transform) -> Unread {
+        self.partitions(transform).iter().map(|status| (status.place(), status.offset.unwrap_or(0))).collect()
     }
 
     pub(super) fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::clock::now_ms;
 use crate::cluster::{Link, Problem, ProblemCode};
-use crate::kafka::{Cause, Event, Partition, Position, Reader};
+use crate::kafka::{self, Admin, Cause, Event, Partition, Position, Reader, TopicConfig};
 use crate::state::{self, Disk, Mark, Slice, Store, Table};
 use crate::threads;
 
@@ -36,6 +36,19 @@ fn position_key(partition: i32) -> Slice {
 fn stored_position(store: &Store, partition: &Partition) -> state::Result<Option<i64>> {
     let stored = store.get(&position_key(partition.number))?;
     Ok(stored.and_then(|stored| stored[..].try_into().ok()).map(i64::from_be_bytes))
+}
+
+/// A `Refused` error says why the topic cannot be a table.
+pub fn read_settings(admin: &Admin, topic: &str) -> kafka::Result<TopicConfig> {
+    let config = admin.config(topic)?;
+    let fault = match (config.compacted(), config.expires()) {
+        (true, false) => return Ok(config),
+        (false, _) => "is not compacted, so its keys would expire",
+        (true, true) => {
+            "also deletes old rows, so old and new hosts would see different ones; set cleanup.policy=compact"
+        }
+    };
+    Err(kafka::Error::new(Cause::Refused, format!("{topic} {fault}")))
 }
 
 enum Load {
@@ -131,7 +144,7 @@ impl Follower {
     fn follow(&self) -> anyhow::Result<()> {
         let admin = &self.link.admin;
         let info = admin.describe_one(&self.topic)?;
-        let retention_ms = admin.config(&self.topic)?.tombstone_retention_ms();
+        let retention_ms = read_settings(admin, &self.topic)?.tombstone_retention_ms();
         let partitions: Vec<_> = Partition::all(&self.topic, info.partitions).collect();
         let (earliest, ends) =
             (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::TrueEnd)?);
@@ -166,7 +179,7 @@ impl Follower {
             self.disk.check()?;
             if checked.elapsed() > CHECK_EVERY {
                 checked = Instant::now();
-                match admin.describe_one(&self.topic) {
+                match read_settings(admin, &self.topic).and_then(|_| admin.describe_one(&self.topic)) {
                     // After so long an outage, Kafka may have dropped tombstones unseen.
                     Ok(now) if now != info || now_ms() - contact_ms > retention_ms.max(60_000) => {
                         return Ok(());

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::Engine;
 use super::worker::End;
 use crate::catalog::{TopicRef, Transform};
+use crate::cluster::written_topics::InputSettings;
 use crate::cluster::{Problem, ProblemCode};
 use crate::kafka::{self, Admin, Cause, TopicInfo};
 use crate::pipeline::OutputTopic;
@@ -17,7 +18,9 @@ const SETTINGS_CHECK: Duration = Duration::from_secs(30);
 pub fn output_topic(admin: &Admin, name: &str, info: &TopicInfo) -> kafka::Result<OutputTopic> {
     let config = admin.config(name)?;
     let allowed = |name| {
-        let limit = config.number(name).or(config.number("message.timestamp.difference.max.ms"));
+        // Kafka 3.6 to 3.9 enforce the older setting while its successors read as unlimited.
+        let limit =
+            [name, "message.timestamp.difference.max.ms"].into_iter().filter_map(|name| config.number(name)).min();
         limit.filter(|_| !config.stamps_on_append()).unwrap_or(i64::MAX)
     };
     Ok(OutputTopic {
@@ -26,6 +29,7 @@ pub fn output_topic(admin: &Admin, name: &str, info: &TopicInfo) -> kafka::Resul
         max_bytes: config.max_message_bytes(),
         needs_key: config.compacted(),
         timestamp_window_ms: -allowed("message.timestamp.before.max.ms")..=allowed("message.timestamp.after.max.ms"),
+        retention_ms: config.retention_ms().filter(|_| !config.stamps_on_append()),
     })
 }
 
@@ -41,6 +45,7 @@ pub struct Topics {
     pub found: BTreeMap<String, TopicInfo>,
     pub outputs: Vec<OutputTopic>,
     pub letters: Option<OutputTopic>,
+    pub input_retention_ms: Option<i64>,
     /// `None` too if it is missing, re-created, or set to delete old records.
     pub changelog: Option<Changelog>,
     checked: Instant,
@@ -88,6 +93,7 @@ impl Topics {
             found,
             outputs,
             letters,
+            input_retention_ms: InputSettings::read(admin, spec)?.retention_ms(),
             changelog,
             checked: Instant::now(),
             watched: Instant::now(),
@@ -141,7 +147,9 @@ impl Topics {
         }
         self.settings_checked = Instant::now();
         let now = Self::read(admin, transform)?;
-        if (&now.outputs, &now.letters, &now.changelog) != (&self.outputs, &self.letters, &self.changelog) {
+        if (&now.outputs, &now.letters, &now.changelog) != (&self.outputs, &self.letters, &self.changelog)
+            || now.input_retention_ms != self.input_retention_ms
+        {
             return Err(End::Renew("a topic's settings have changed"));
         }
         Ok(())

@@ -34,11 +34,10 @@ pub struct Transaction {
 impl Transaction {
     /// Fences this worker's predecessor, and ends its transaction. Offsets read before this
     /// could be older than what that transaction goes on to commit.
-    pub fn new(post: Post, topics: &Topics) -> kafka::Result<Self> {
-        let (smallest_limit, largest_limit) =
-            topics.limits().fold((usize::MAX, 0), |(least, most), limit| (least.min(limit), most.max(limit)));
+    pub fn new(post: Post, topics: &Topics, compress_hard: bool) -> kafka::Result<Self> {
+        let smallest_limit = topics.limits().min().unwrap_or(usize::MAX);
         let options =
-            ProducerOptions { transactional_id: Some(&post.worker.transactional_id), smallest_limit, largest_limit };
+            ProducerOptions { transactional_id: Some(&post.worker.transactional_id), smallest_limit, compress_hard };
         let mut producer = Producer::new(&post.engine.cluster.link.settings, &options)?;
         Ok(Self {
             outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect::<Result<_, _>>()?,

@@ -44,6 +44,7 @@ impl From<RunError> for End {
         match error {
             RunError::Start(_) => Problem::new(ProblemCode::GuestStartFailed, error).into(),
             RunError::State(error) => error.into(),
+            RunError::Host(_) => Problem::new(ProblemCode::HostResources, error).into(),
         }
     }
 }
@@ -187,7 +188,7 @@ fn run(post: Post) {
                     "starting again from the committed offsets: {error}"
                 );
                 // One hiccup is the normal course of things, and nobody's problem.
-                (error.cause == Cause::Denied || setbacks > 2).then(|| error.into())
+                (matches!(error.cause, Cause::Denied | Cause::Unsafe) || setbacks > 2).then(|| error.into())
             }
         };
         let known = std::mem::replace(&mut worker.status.lock().problem, problem.clone());

@@ -8,16 +8,19 @@ use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use rdkafka_sys::rd_kafka_ResourceType_t::{self as ResourceType, RD_KAFKA_RESOURCE_BROKER, RD_KAFKA_RESOURCE_TOPIC};
+use rdkafka_sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
 use rdkafka_sys::rd_kafka_admin_op_t::{self as Operation, *};
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
 use super::client::{Client, MESSAGE_ROOM, Owned, c_string, millis, slice, text};
 use super::error::check;
+use super::signals::RELEASE_CHECK;
 use super::{Cause, Error, Partition, Result, Settings};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
+const NO_TOPIC_IDS: &str = "these brokers give no topic ids, so a re-created topic would pass for the old one, and \
+    transforms would share their local state. Ichido needs Apache Kafka 2.8 or later, or Redpanda 25.2 or later";
 const NEW_TOPIC_PAUSES: [Duration; 10] = [Duration::from_millis(50); 10];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +31,7 @@ pub struct TopicInfo {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct TopicConfig(BTreeMap<String, String>);
+pub struct TopicConfig(pub BTreeMap<String, String>);
 
 impl TopicConfig {
     pub fn number(&self, name: &str) -> Option<i64> {
@@ -36,7 +39,7 @@ impl TopicConfig {
     }
 
     fn has(&self, name: &str, word: &str) -> bool {
-        self.0.get(name).is_some_and(|value| value.contains(word))
+        self.0.get(name).is_some_and(|list| list.split(',').any(|item| item.trim() == word))
     }
 
     pub fn compacted(&self) -> bool {
@@ -47,6 +50,11 @@ impl TopicConfig {
     pub fn expires(&self) -> bool {
         let limited = |name| self.number(name).is_some_and(|limit| limit >= 0);
         self.has("cleanup.policy", "delete") && (limited("retention.ms") || limited("retention.bytes"))
+    }
+
+    /// How long after its timestamp a record may be deleted. `None` is never.
+    pub fn retention_ms(&self) -> Option<i64> {
+        self.number("retention.ms").filter(|&ms| ms >= 0 && self.has("cleanup.policy", "delete"))
     }
 
     pub fn stamps_on_append(&self) -> bool {
@@ -65,9 +73,9 @@ impl TopicConfig {
 pub struct NewTopic<'a> {
     pub name: &'a str,
     pub partitions: i32,
-    /// `None` is the broker's default.
-    pub replicas: Option<i32>,
-    pub config: &'a [(&'a str, &'a str)],
+    pub replicas: i32,
+    pub config: BTreeMap<&'a str, &'a str>,
+    pub validate_only: bool,
 }
 
 /// What one request has told of some topics.
@@ -105,7 +113,7 @@ pub(super) unsafe fn items<'a, O, T>(
 // copies them, and results are read while their `Reply` is alive.
 impl Admin {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let conf = settings.conf(&[], &[])?;
+        let conf = settings.conf(&[], &[RELEASE_CHECK])?;
         Ok(Self { client: Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)? })
     }
 
@@ -136,7 +144,7 @@ impl Admin {
                 Error::unavailable(format!("{doing}: Kafka did not answer"))
             } else {
                 match sys::rd_kafka_event_error(reply.pointer) {
-                    Code::RD_KAFKA_RESP_ERR_NO_ERROR => return Ok(reply),
+                    Code::RD_KAFKA_RESP_ERR_NO_ERROR => return self.client.signals().check_release().map(|()| reply),
                     code => Error::with_detail(code, doing, &text(sys::rd_kafka_event_error_string(reply.pointer))),
                 }
             };
@@ -225,6 +233,9 @@ impl Admin {
                 let id = sys::rd_kafka_TopicDescription_topic_id(topic);
                 let (high, low) =
                     (sys::rd_kafka_Uuid_most_significant_bits(id), sys::rd_kafka_Uuid_least_significant_bits(id));
+                if (high, low) == (0, 0) {
+                    return Err(Error::new(Cause::Unsafe, NO_TOPIC_IDS));
+                }
                 let partitions = items(sys::rd_kafka_TopicDescription_partitions, topic);
                 let led = partitions.iter().filter(|&&info| !sys::rd_kafka_TopicPartitionInfo_leader(info).is_null());
                 survey
@@ -243,21 +254,10 @@ impl Admin {
     }
 
     pub fn config(&self, topic: &str) -> Result<TopicConfig> {
-        let doing = format!("reading the settings of the topic {topic}");
-        self.settings_of(RD_KAFKA_RESOURCE_TOPIC, topic, &doing).map(TopicConfig)
-    }
-
-    /// This needs an ACL on the cluster, which a host may lack.
-    pub fn broker_has_setting(&self, broker: i32, setting: &str) -> Result<bool> {
-        let doing = format!("reading the settings of broker {broker}");
-        Ok(self.settings_of(RD_KAFKA_RESOURCE_BROKER, &broker.to_string(), &doing)?.contains_key(setting))
-    }
-
-    fn settings_of(&self, kind: ResourceType, name: &str, doing: &str) -> Result<BTreeMap<String, String>> {
-        let name = c_string(name)?;
+        let (name, doing) = (c_string(topic)?, &format!("reading the settings of the topic {topic}"));
         let mut config = BTreeMap::new();
         unsafe {
-            let resource = sys::rd_kafka_ConfigResource_new(kind, name.as_ptr());
+            let resource = sys::rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
             let mut resource = Owned::new(resource, sys::rd_kafka_ConfigResource_destroy);
             let reply = self.request(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, doing, |handle, options, queue| {
                 sys::rd_kafka_DescribeConfigs(handle, &mut resource.pointer, 1, options, queue);
@@ -272,7 +272,7 @@ impl Admin {
                 }
             }
         }
-        Ok(config)
+        Ok(TopicConfig(config))
     }
 
     /// Returns whether it was created, rather than there already.
@@ -280,11 +280,10 @@ impl Admin {
         let (name, doing) = (c_string(topic.name)?, format!("creating the topic {}", topic.name));
         let mut message = [0; MESSAGE_ROOM];
         let outcome = unsafe {
-            let replicas = topic.replicas.unwrap_or(-1);
             let new = sys::rd_kafka_NewTopic_new(
                 name.as_ptr(),
                 topic.partitions,
-                replicas,
+                topic.replicas,
                 message.as_mut_ptr(),
                 MESSAGE_ROOM,
             );
@@ -292,10 +291,17 @@ impl Admin {
                 return Err(Error::new(Cause::Refused, format!("{doing}: {}", text(message.as_ptr()))));
             }
             let mut new = Owned::new(new, sys::rd_kafka_NewTopic_destroy);
-            for (name, value) in topic.config {
+            for (name, value) in &topic.config {
                 sys::rd_kafka_NewTopic_set_config(new.pointer, c_string(name)?.as_ptr(), c_string(value)?.as_ptr());
             }
             let reply = self.request(RD_KAFKA_ADMIN_OP_CREATETOPICS, &doing, |handle, options, queue| {
+                let validate_only = topic.validate_only.into();
+                sys::rd_kafka_AdminOptions_set_validate_only(
+                    options,
+                    validate_only,
+                    message.as_mut_ptr(),
+                    MESSAGE_ROOM,
+                );
                 sys::rd_kafka_CreateTopics(handle, &mut new.pointer, 1, options, queue);
             })?;
             topic_outcome(items(sys::rd_kafka_CreateTopics_result_topics, reply.pointer), &doing)

@@ -66,12 +66,13 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-pub(super) struct Conf(pub Owned<sys::rd_kafka_conf_t>);
+/// With the signals of the client that is to be made from it.
+pub(super) struct Conf(pub Owned<sys::rd_kafka_conf_t>, Box<Signals>);
 
 impl Conf {
-    pub fn new() -> Self {
+    pub fn new(signals: Signals) -> Self {
         // SAFETY: a new object.
-        Self(unsafe { Owned::new(sys::rd_kafka_conf_new(), sys::rd_kafka_conf_destroy) })
+        Self(unsafe { Owned::new(sys::rd_kafka_conf_new(), sys::rd_kafka_conf_destroy) }, Box::new(signals))
     }
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
@@ -102,13 +103,13 @@ unsafe impl Send for Client {}
 unsafe impl Sync for Client {}
 
 impl Client {
-    pub fn new(kind: sys::rd_kafka_type_t, conf: Conf) -> Result<Self> {
-        let signals = Box::into_raw(Box::<Signals>::default());
+    pub fn new(kind: sys::rd_kafka_type_t, Conf(conf, signals): Conf) -> Result<Self> {
+        let signals = Box::into_raw(signals);
         let mut message = [0; MESSAGE_ROOM];
         // SAFETY: `signals` is freed only after the handle. On success the handle owns `conf`.
         unsafe {
-            Signals::install(signals, &conf);
-            let handle = sys::rd_kafka_new(kind, conf.0.pointer, message.as_mut_ptr(), MESSAGE_ROOM);
+            Signals::install(signals, conf.pointer);
+            let handle = sys::rd_kafka_new(kind, conf.pointer, message.as_mut_ptr(), MESSAGE_ROOM);
             if handle.is_null() {
                 drop(Box::from_raw(signals));
                 let message = text(message.as_ptr());

@@ -21,6 +21,8 @@ pub enum Cause {
     Unreadable,
     /// Another producer or group member has taken over.
     Fenced,
+    /// The brokers cannot keep the promise.
+    Unsafe,
     /// Anything else: trying again later may work.
     Unavailable,
 }

@@ -7,6 +7,7 @@ use std::io::{self, Read};
 use flate2::bufread::{GzDecoder, ZlibDecoder};
 
 use super::client::slice;
+use super::decompression;
 use super::reader::MAX_RESPONSE_BYTES;
 
 const MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -34,9 +35,10 @@ unsafe extern "C" fn rd_gz_decompress(stream: *const u8, length: c_int, plain_le
     // SAFETY: the caller's promise; and the copy is to an allocation of that size.
     unsafe {
         let stream = slice(stream, length as usize).unwrap_or_default();
-        let Ok(plain) = decompress(stream, MAX_RESPONSE_BYTES) else {
+        let Some(Ok(plain)) = decompression::may_unpack().then(|| decompress(stream, MAX_RESPONSE_BYTES)) else {
             return std::ptr::null_mut();
         };
+        decompression::charge(&plain);
         let copy = libc::malloc(plain.len() + 1).cast::<u8>();
         if !copy.is_null() {
             copy.copy_from_nonoverlapping(plain.as_ptr(), plain.len());

@@ -6,6 +6,7 @@
 
 mod admin;
 mod client;
+mod decompression;
 mod error;
 mod gzip;
 mod log_offsets;
@@ -16,7 +17,7 @@ mod reader;
 mod settings;
 mod signals;
 
-pub use admin::{Admin, NewTopic, Survey, TopicInfo};
+pub use admin::{Admin, NewTopic, Survey, TopicConfig, TopicInfo};
 pub use error::{Cause, Error, Result};
 pub use log_offsets::Position;
 pub use member::{Generation, Member, Membership, Rebalance, group_offsets};

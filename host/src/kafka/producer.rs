@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -17,17 +17,22 @@ use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code, rd_kafka_vu_s__bindg
 use super::client::{Client, Owned, millis, text};
 use super::error::check;
 use super::partition_list::PartitionList;
-use super::signals::Signals;
+use super::signals::{RELEASE_CHECK, Signals};
 use super::{Cause, Committed, Error, Generation, Partition, Result, Settings, TRANSACTION_TIMEOUT};
 use crate::record::Record;
 
 pub struct ProducerOptions<'a> {
     pub transactional_id: Option<&'a str>,
-    /// The least and the greatest `max.message.bytes` of the topics written. A broker refuses a
-    /// whole batch that is over its limit, good records included.
+    /// The least `max.message.bytes` of the topics written. A broker refuses a whole batch that is
+    /// over its limit, good records included.
     pub smallest_limit: usize,
-    pub largest_limit: usize,
+    /// Trades speed for size, for a record that fits its topic only when well compressed.
+    pub compress_hard: bool,
 }
+
+/// librdkafka's greatest. It checks sizes before compression, where the broker checks them after.
+const MAX_RECORD_BYTES: &str = "1000000000";
+const MAX_UNACKNOWLEDGED_BYTES: usize = 32 << 20;
 
 /// A topic of the producer that gave it out.
 #[derive(Clone, Copy)]
@@ -45,20 +50,18 @@ impl Producer {
     pub fn new(settings: &Settings, options: &ProducerOptions) -> Result<Self> {
         let timeout_ms = TRANSACTION_TIMEOUT.as_millis().to_string();
         let batch_bytes = options.smallest_limit.saturating_sub(512).clamp(1, 1_000_000).to_string();
-        let max_bytes = options.largest_limit.clamp(1000, 1_000_000_000).to_string();
-        let queue_kbytes = (options.largest_limit / 1024 + 32 * 1024).to_string();
         let tuning = [
-            ("compression.type", "lz4"),
+            ("compression.type", if options.compress_hard { "zstd" } else { "lz4" }),
             ("linger.ms", "20"),
             ("request.timeout.ms", "5000"),
-            ("queue.buffering.max.kbytes", &*queue_kbytes),
         ];
         let mut fixed = vec![
             ("enable.idempotence", "true"),
             ("acks", "all"),
             ("message.timeout.ms", &*timeout_ms),
             ("batch.size", &*batch_bytes),
-            ("message.max.bytes", &*max_bytes),
+            ("message.max.bytes", MAX_RECORD_BYTES),
+            RELEASE_CHECK,
         ];
         if let Some(id) = options.transactional_id {
             fixed.extend([("transactional.id", id), ("transaction.timeout.ms", &*timeout_ms)]);
@@ -79,11 +82,8 @@ impl Producer {
 
     /// Ends the open transaction of whoever holds this id, who can then commit no other.
     pub fn fence(settings: &Settings, transactional_id: &str) -> Result<()> {
-        let options = ProducerOptions {
-            transactional_id: Some(transactional_id),
-            smallest_limit: 1 << 20,
-            largest_limit: 1 << 20,
-        };
+        let options =
+            ProducerOptions { transactional_id: Some(transactional_id), smallest_limit: 1 << 20, compress_hard: false };
         Self::new(settings, &options).map(drop)
     }
 
@@ -107,15 +107,23 @@ impl Producer {
 
     /// An error here does not fail the transaction, so committing after one would lose the record.
     pub fn send(&self, topic: TopicHandle, partition: i32, record: &Record) -> Result<()> {
-        self.enqueue(topic, partition, record, null_mut())
+        self.enqueue(topic, partition, record, false)
     }
 
     /// Also notes the record's offset, for `flush` to return.
     pub fn send_tracked(&self, topic: TopicHandle, partition: i32, record: &Record) -> Result<()> {
-        self.enqueue(topic, partition, record, std::ptr::dangling_mut())
+        self.enqueue(topic, partition, record, true)
     }
 
-    fn enqueue(&self, topic: TopicHandle, partition: i32, record: &Record, tracked: *mut c_void) -> Result<()> {
+    fn enqueue(&self, topic: TopicHandle, partition: i32, record: &Record, tracked: bool) -> Result<()> {
+        let (size, unacknowledged) = (record.size(), &self.client.signals().unacknowledged_bytes);
+        // They drain within the message time-out, by delivery or by failure.
+        while unacknowledged.load(Relaxed) > MAX_UNACKNOWLEDGED_BYTES {
+            self.client.serve(Duration::from_millis(10));
+            self.check_deliveries()?;
+        }
+        // `on_delivery` gets this back.
+        let note = std::ptr::without_provenance_mut(size << 1 | usize::from(tracked));
         let (name, topic) = &self.topics[topic.0];
         let bytes = |bytes: Option<&[u8]>| sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 {
             ptr: bytes.map_or(null_mut(), |bytes| bytes.as_ptr() as _),
@@ -146,7 +154,7 @@ impl Producer {
                 argument(RD_KAFKA_VTYPE_KEY, Argument { mem: bytes(record.key) }),
                 argument(RD_KAFKA_VTYPE_VALUE, Argument { mem: bytes(record.value) }),
                 argument(RD_KAFKA_VTYPE_TIMESTAMP, Argument { i64_: record.timestamp.unwrap_or(0) }),
-                argument(RD_KAFKA_VTYPE_OPAQUE, Argument { ptr: tracked }),
+                argument(RD_KAFKA_VTYPE_OPAQUE, Argument { ptr: note }),
                 argument(RD_KAFKA_VTYPE_HEADERS, Argument { headers: headers.pointer }),
             ];
             loop {
@@ -154,6 +162,7 @@ impl Producer {
                 if error.is_null() {
                     // The message owns them now.
                     std::mem::forget(headers);
+                    unacknowledged.fetch_add(size, Relaxed);
                     return Ok(());
                 }
                 let full = sys::rd_kafka_error_code(error) == Code::RD_KAFKA_RESP_ERR__QUEUE_FULL;
@@ -194,6 +203,8 @@ impl Producer {
     }
 
     pub fn begin(&self) -> Result<()> {
+        // The coordinator may have been upgraded since the host started.
+        self.client.signals().check_release()?;
         unsafe { Error::take(sys::rd_kafka_begin_transaction(self.client.handle), "beginning a transaction") }
     }
 
@@ -259,6 +270,8 @@ unsafe extern "C" fn on_delivery(
 ) {
     // SAFETY: a live message, and the client's `Signals`.
     let (message, signals) = unsafe { (&*message, &*opaque.cast::<Signals>()) };
+    let (size, tracked) = (message._private.addr() >> 1, message._private.addr() & 1 == 1);
+    signals.unacknowledged_bytes.fetch_sub(size, Relaxed);
     if message.err != Code::RD_KAFKA_RESP_ERR_NO_ERROR {
         let mut failed = signals.failed_delivery.lock();
         // One refusal fails the queued records too, and may be reported after them.
@@ -277,7 +290,7 @@ unsafe extern "C" fn on_delivery(
         // may be missing. Committing would lose its records.
         let unproven = || Error::unavailable("writing records: the broker never confirmed some of them");
         signals.failed_delivery.lock().get_or_insert_with(unproven);
-    } else if !message._private.is_null() {
+    } else if tracked {
         let mut tracked = signals.tracked.lock();
         let offsets = tracked.entry(message.partition).or_insert(message.offset..message.offset);
         offsets.start = offsets.start.min(message.offset);

@@ -222,7 +222,13 @@ impl Reader {
                     MAX_POLLED - 1,
                 );
                 let messages = &messages[..1 + more.max(0) as usize];
-                self.polled.extend(messages.iter().map(|&message| Owned::new(message, sys::rd_kafka_message_destroy)));
+                let messages = messages.iter().map(|&message| Owned::new(message, sys::rd_kafka_message_destroy));
+                // librdkafka asks again for a batch that did not unpack, so a damaged one is reported all the same.
+                let cut_fetches = &self.client.signals().cut_fetches;
+                self.polled.extend(messages.filter(|message| {
+                    fields(message).err != Code::RD_KAFKA_RESP_ERR__BAD_COMPRESSION
+                        || cut_fetches.fetch_update(SeqCst, SeqCst, |cuts| cuts.checked_sub(1)).is_err()
+                }));
             }
         }
     }

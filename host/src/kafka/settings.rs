@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::client::Conf;
+use super::signals::Signals;
 
 /// The broker's default minimum, so that a lost host's partitions move soon.
 pub const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
@@ -67,6 +68,8 @@ const COMMON: &[(&str, &str)] = &[
 pub struct Settings {
     brokers: Arc<str>,
     user: Arc<[(String, String)]>,
+    /// The operator's word that the brokers have the fix for KAFKA-20734.
+    pub brokers_have_fix: bool,
 }
 
 impl Settings {
@@ -78,7 +81,7 @@ impl Settings {
                 bail!("the Kafka setting {name} cannot be changed: exactly-once depends on the host's own value");
             }
         }
-        let settings = Self { brokers: brokers.into(), user: user.into() };
+        let settings = Self { brokers: brokers.into(), user: user.into(), brokers_have_fix: false };
         settings.conf(&[], &[])?;
         Ok(settings)
     }
@@ -91,7 +94,7 @@ impl Settings {
     pub(super) fn conf(&self, tuning: &[(&str, &str)], fixed: &[(&str, &str)]) -> super::Result<Conf> {
         let user = self.user.iter().map(|(name, value)| (&**name, &**value));
         let always = [("bootstrap.servers", &*self.brokers), ("allow.auto.create.topics", "false")];
-        let mut conf = Conf::new();
+        let mut conf = Conf::new(Signals::new(self.brokers_have_fix));
         let defaults = COMMON.iter().chain(tuning).copied();
         for (name, value) in defaults.chain(user).chain(always).chain(fixed.iter().copied()) {
             conf.set(name, value)?;

@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
-use super::client::{Conf, text};
+use super::client::text;
 use super::{Cause, Error};
 use crate::bell::Bell;
 
+/// Has a client log each broker's API versions, for `check_release`.
+pub const RELEASE_CHECK: (&str, &str) = ("debug", "feature");
+
+const FETCH: i16 = 1;
 const JOIN_GROUP: i16 = 11;
 /// OffsetFetch, JoinGroup and Heartbeat.
 const GROUP_REQUESTS: [i16; 3] = [9, JOIN_GROUP, 12];
@@ -30,6 +34,8 @@ pub(super) struct Signals {
     pub failed_delivery: Mutex<Option<Error>>,
     /// By partition, the offsets given to the records that asked to be tracked.
     pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
+    /// The size of the records that are queued or on their way.
+    pub unacknowledged_bytes: AtomicUsize,
     /// Set once a transaction request has timed out or lost its connection.
     pub unanswered: AtomicBool,
     /// Whether a JoinGroup has been sent, and not yet answered.
@@ -43,14 +49,34 @@ pub(super) struct Signals {
     pub coordinator_changed: AtomicBool,
     /// Set as a partition leaves a broker, before another can fetch it. It needs `debug=broker`.
     pub partition_moved: AtomicBool,
+    /// Fetches that `decompression` has cut short, and whose error the reader has yet to pass over.
+    pub cut_fetches: AtomicU64,
+    /// Set once a broker has shown that it is Apache Kafka 4.3 or later. It needs `debug=feature`.
+    suspect_release: AtomicBool,
+    brokers_have_fix: bool,
     bell: OnceLock<Arc<Bell>>,
 }
 
 impl Signals {
+    pub fn new(brokers_have_fix: bool) -> Self {
+        Self { brokers_have_fix, ..Self::default() }
+    }
+
+    pub fn check_release(&self) -> super::Result<()> {
+        if self.brokers_have_fix || !self.suspect_release.load(SeqCst) {
+            return Ok(());
+        }
+        Err(Error::new(
+            Cause::Unsafe,
+            "a broker runs Apache Kafka 4.3 or later. Releases 4.3.0 to 4.4.0 double or lose transactional records \
+             when a partition has no leader (KAFKA-20734), and a client cannot tell them from later ones. Use 4.2, \
+             or if your release has the fix, start the host with --broker-fix KAFKA-20734",
+        ))
+    }
+
     /// # Safety
     /// `signals` outlives the client that is made from `conf`.
-    pub unsafe fn install(signals: *mut Self, conf: &Conf) {
-        let conf = conf.0.pointer;
+    pub unsafe fn install(signals: *mut Self, conf: *mut sys::rd_kafka_conf_t) {
         // SAFETY: the caller's promise.
         unsafe {
             sys::rd_kafka_conf_set_opaque(conf, signals.cast());
@@ -90,6 +116,13 @@ fn says_partition_left_broker(facility: &str, line: &str) -> bool {
         && line.split_once(": leaving broker ").is_some_and(|(broker, _)| !broker.contains(":0/internal"))
 }
 
+/// Kafka does not tell a client its release, and librdkafka shows API versions only in its log.
+/// Version 5 of DescribeLogDirs came with the same release as KAFKA-20734, and needs no ACL to see.
+fn says_broker_is_suspect(facility: &str, line: &str) -> bool {
+    let versions = line.split_once("(35) Versions ").filter(|_| facility == "APIVERSION");
+    versions.and_then(|(_, versions)| versions.split_once("..")?.1.parse().ok()).is_some_and(|newest: u16| newest >= 5)
+}
+
 unsafe extern "C" fn on_log(
     handle: *const sys::rd_kafka_t,
     level: c_int,
@@ -99,9 +132,12 @@ unsafe extern "C" fn on_log(
     const CRITICAL: c_int = 2;
     // SAFETY: librdkafka passes valid strings.
     let (facility, line) = unsafe { (text(facility), text(line)) };
+    // SAFETY: a broker's thread logs with its handle, whose opaque is the client's `Signals`.
+    let signals = || unsafe { &*sys::rd_kafka_opaque(handle).cast::<Signals>() };
     if says_partition_left_broker(&facility, &line) {
-        // SAFETY: a broker's thread logs with its handle, whose opaque is the client's `Signals`.
-        unsafe { &*sys::rd_kafka_opaque(handle).cast::<Signals>() }.partition_moved.store(true, SeqCst);
+        signals().partition_moved.store(true, SeqCst);
+    } else if says_broker_is_suspect(&facility, &line) {
+        signals().suspect_release.store(true, SeqCst);
     }
     // Hundreds of clients would each report one outage; callers report it once instead.
     if level <= CRITICAL {
@@ -173,6 +209,9 @@ unsafe extern "C" fn on_response(
     // SAFETY: it is what `install` gave.
     let signals = unsafe { &*signals.cast::<Signals>() };
     let answered = error == Code::RD_KAFKA_RESP_ERR_NO_ERROR;
+    if api_key == FETCH {
+        super::decompression::begin_response(&signals.cut_fetches);
+    }
     if api_key == JOIN_GROUP {
         signals.joins.fetch_add(1, SeqCst);
         signals.joining.store(false, SeqCst);

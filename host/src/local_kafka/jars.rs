@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -56,7 +56,7 @@ fn pom(version: &str) -> String {
 }
 
 fn run_maven(dir: &Path, output: &Path, version: &str) -> Result<()> {
-    let spawned = Command::new("mvn")
+    let spawned = crate::child::command("mvn")
         .args(["--batch-mode", COPY_GOAL, "-DincludeScope=runtime"])
         .arg(format!("-DoutputDirectory={}", output.display()))
         .current_dir(dir)

@@ -102,7 +102,7 @@ fn escape_property(value: &str) -> String {
 }
 
 fn java(libs: &Path) -> Command {
-    let mut command = Command::new("java");
+    let mut command = crate::child::command("java");
     command
         .arg("-cp")
         .arg(libs.join("*"))
@@ -139,7 +139,7 @@ fn check_port(port: u16) -> Result<()> {
 
 fn check_java() -> Result<()> {
     let remedy = "Install it (`apt install default-jre-headless`, `brew install openjdk`)";
-    let Ok(output) = Command::new("java").arg("-version").output() else {
+    let Ok(output) = crate::child::command("java").arg("-version").output() else {
         bail!("Kafka needs Java {LEAST_JAVA} or later, but `java` is not on the PATH. {remedy}");
     };
     match java_major(&String::from_utf8_lossy(&output.stderr)) {

@@ -6,5 +6,5 @@ mod outputs;
 mod runner;
 
 pub use offline::{Offline, Outcome};
-pub use outputs::{Output, OutputRules, OutputTopic, Stamp, key_partition};
+pub use outputs::{Expiry, Output, OutputRules, OutputTopic, Stamp, key_partition, would_expire};
 pub use runner::{Flow, RunError, Runner, State, Verdict};

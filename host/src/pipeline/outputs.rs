@@ -1,6 +1,7 @@
 //! Places each output, and refuses what the broker would. A refusal by the broker itself fails
 //! the whole transaction, and would do so again on every retry.
 
+use std::io::Write;
 use std::ops::RangeInclusive;
 
 use crate::record::{Header, Record};
@@ -8,6 +9,8 @@ use crate::sandbox::RawOutput;
 use crate::text::clip;
 
 const MAX_HEADERS: usize = 100_000;
+/// The level that librdkafka compresses at.
+const ZSTD_LEVEL: i32 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutputTopic {
@@ -18,6 +21,16 @@ pub struct OutputTopic {
     pub needs_key: bool,
     /// How far from now a timestamp may be.
     pub timestamp_window_ms: RangeInclusive<i64>,
+    /// How long after its timestamp Kafka deletes a record, if ever.
+    pub retention_ms: Option<i64>,
+}
+
+/// About the size of a batch that holds only this record, well compressed.
+fn compressed_size(record: &Record) -> std::io::Result<usize> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
+    let headers = record.headers.iter().flat_map(|header| [Some(header.name.as_bytes()), header.value]);
+    [record.key, record.value].into_iter().chain(headers).flatten().try_for_each(|bytes| encoder.write_all(bytes))?;
+    Ok(encoder.finish()?.len())
 }
 
 impl OutputTopic {
@@ -29,14 +42,16 @@ impl OutputTopic {
             max_bytes: 1_048_588,
             needs_key: false,
             timestamp_window_ms: i64::MIN..=i64::MAX,
+            retention_ms: None,
         }
     }
 
     pub fn check(&self, record: &Record, now_ms: i64) -> Result<(), String> {
         let name = &self.name;
-        if record.size_on_wire() > self.max_bytes {
+        // The broker goes by the compressed size. It judges whatever has a chance.
+        if record.size_on_wire() > self.max_bytes && compressed_size(record).is_ok_and(|size| size > self.max_bytes) {
             return Err(format!(
-                "a record of {} bytes is too large for {name}, whose max.message.bytes is {}",
+                "a record of {} bytes is too large, even compressed, for {name}, whose max.message.bytes is {}",
                 record.size_on_wire(),
                 self.max_bytes
             ));
@@ -71,6 +86,25 @@ pub struct OutputRules {
     /// Whether keyed outputs follow their input's partition too, as under Redpanda.
     pub follow_input: bool,
     pub stamp: Option<Stamp>,
+    pub expiry: Expiry,
+}
+
+/// What becomes of an output that is so old that its topic would delete it at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Expiry {
+    Allowed,
+    /// Unless it comes of a record that the inputs, with this retention, are due to delete too.
+    Refused {
+        input_retention_ms: Option<i64>,
+    },
+}
+
+pub fn would_expire(topic: &str, retention_ms: i64, timestamp: i64) -> String {
+    format!(
+        "{topic} would delete a record stamped {} at once, since its retention.ms is {retention_ms}. \
+         Raise that, or set allow_expiry in the spec",
+        crate::clock::format_ms(timestamp)
+    )
 }
 
 #[derive(Debug, PartialEq)]
@@ -106,7 +140,7 @@ impl OutputRules {
     ) -> Result<Output<'a>, String> {
         let index = self.topics.iter().position(|topic| raw.topic.is_none_or(|name| name == topic.name.as_bytes()));
         let index = index.ok_or_else(|| {
-            let name = clip(&String::from_utf8_lossy(raw.topic.unwrap_or_default()), 255);
+            let name = clip(&String::from_utf8_lossy(raw.topic.unwrap_or_default()), 16 * 1024);
             format!("the topic {name:?} is not one of the transform's outputs")
         })?;
         let (topic, mut record) = (&self.topics[index], raw.record);
@@ -131,6 +165,14 @@ impl OutputRules {
             record.headers.extend(headers.into_iter().filter_map(|(name, value)| Some(Header::text(name, value?))));
         }
         topic.check(&record, now_ms)?;
+        let is_expired = |time: i64, retention_ms: i64| time > 0 && now_ms - time > retention_ms;
+        if let (Some(retention_ms), Some(time)) = (topic.retention_ms, record.timestamp)
+            && is_expired(time, retention_ms)
+            && let Expiry::Refused { input_retention_ms } = self.expiry
+            && !origin.timestamp.zip(input_retention_ms).is_some_and(|(time, ms)| is_expired(time, ms))
+        {
+            return Err(would_expire(&topic.name, retention_ms, time));
+        }
         Ok(Output { topic: index, partition, record })
     }
 }

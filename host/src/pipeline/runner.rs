@@ -33,6 +33,19 @@ pub enum RunError {
     Start(Failure),
     #[error(transparent)]
     State(#[from] state::Error),
+    #[error("this host cannot run the guest: {0}")]
+    Host(String),
+}
+
+/// For where a guest's own failure can only be one to start.
+impl From<CallError> for RunError {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Guest(failure) => Self::Start(failure),
+            CallError::State(error) => Self::State(error),
+            CallError::Host(message) => Self::Host(message),
+        }
+    }
 }
 
 pub struct Runner {
@@ -57,7 +70,7 @@ fn roll_back(state: &mut State, savepoint: Option<&Savepoint>) {
 
 impl Runner {
     pub fn start(program: Arc<Program>, environment: Arc<Environment>, rules: OutputRules) -> Result<Self, RunError> {
-        let instance = Some(Instance::start(&program, &environment).map_err(RunError::Start)?);
+        let instance = Some(Instance::start(&program, &environment)?);
         Ok(Self {
             program,
             environment,
@@ -80,7 +93,7 @@ impl Runner {
     fn take_instance(&mut self) -> Result<(Instance, bool), RunError> {
         match self.instance.take() {
             Some(instance) => Ok((instance, std::mem::take(&mut self.fresh))),
-            None => Ok((Instance::start(&self.program, &self.environment).map_err(RunError::Start)?, true)),
+            None => Ok((Instance::start(&self.program, &self.environment)?, true)),
         }
     }
 
@@ -106,7 +119,7 @@ impl Runner {
         let began = Instant::now();
         let results = match instance.process(&Batch { records, ..batch }, state, &mut self.steps, &mut self.buffer) {
             Ok(results) => results,
-            Err(CallError::Host(error)) => return Err(RunError::State(error).into()),
+            Err(error @ (CallError::State(_) | CallError::Host(_))) => return Err(RunError::from(error).into()),
             Err(CallError::Guest(failure)) => {
                 roll_back(state, self.steps.savepoints.first());
                 if records.len() > 1 || !fresh {
@@ -214,7 +227,7 @@ impl Runner {
                     let verdict = judge.next(&origin).unwrap_or(Ok(&[]));
                     break (verdict.is_err(), settle(verdict)?);
                 }
-                Err(CallError::Host(error)) => return Err(RunError::State(error).into()),
+                Err(error @ (CallError::State(_) | CallError::Host(_))) => return Err(RunError::from(error).into()),
                 Err(CallError::Guest(failure)) if fresh => break (true, settle(Err(failure))?),
                 Err(CallError::Guest(_)) => roll_back(state, without_timer.as_ref()),
             }

@@ -28,8 +28,25 @@ pub struct Usage {
 #[error("{0}")]
 pub struct Exceeded(pub String);
 
+/// The machine refused something that the guest was entitled to.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct HostFault(pub String);
+
 pub fn exceeded<T>(message: impl Into<String>) -> wasmtime::Result<T> {
     Err(wasmtime::Error::new(Exceeded(message.into())))
+}
+
+/// A guest can make no system call, so a system's error is never its doing.
+pub fn is_host_fault(error: &wasmtime::Error) -> bool {
+    error.is::<wasmtime::OutOfMemory>()
+        || error.chain().any(|cause| {
+            cause.is::<HostFault>()
+                || cause.is::<rustix::io::Errno>()
+                || cause.is::<std::collections::TryReserveError>()
+                || cause.is::<openssl::error::ErrorStack>()
+                || cause.downcast_ref::<std::io::Error>().is_some_and(|error| error.raw_os_error().is_some())
+        })
 }
 
 /// The guest's monotonic clock. A sleep moves it on and returns at once, so none holds up a worker.
@@ -55,6 +72,8 @@ pub struct Budget {
     began: Option<Duration>,
     slept: Duration,
     memory_bytes: usize,
+    /// Whether the latest request for memory was within the guest's rights.
+    growth_was_allowed: bool,
     table_elements: usize,
 }
 
@@ -69,6 +88,7 @@ impl Budget {
             began: None,
             slept: Duration::ZERO,
             memory_bytes: 0,
+            growth_was_allowed: false,
             table_elements: 0,
         }
     }
@@ -112,7 +132,8 @@ impl Budget {
 }
 
 impl ResourceLimiter for Budget {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.growth_was_allowed = false;
         let more = desired.saturating_sub(current);
         if self.memory_bytes.saturating_add(more) > self.limits.memory_bytes {
             return exceeded(format!(
@@ -120,9 +141,24 @@ impl ResourceLimiter for Budget {
                 self.limits.memory_bytes >> 20
             ));
         }
+        // The module's own maximum, which it expects to be told of.
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.growth_was_allowed = true;
         self.memory_bytes += more;
         self.usage.memory_bytes.fetch_add(more as u64, Relaxed);
         Ok(true)
+    }
+
+    /// Left to itself the guest would see -1 and trap, and its record would take the blame.
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
+        // Only the system's refusals carry its error. wasmtime also comes here for sizes that no memory can have.
+        if self.growth_was_allowed && is_host_fault(&error) {
+            let message = format!("the system refused a guest memory that is within its limit: {error:#}");
+            return Err(wasmtime::Error::new(HostFault(message)));
+        }
+        Ok(())
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {

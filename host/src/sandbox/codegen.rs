@@ -32,6 +32,8 @@ pub(super) fn generate(wasm: &[u8]) -> Result<Vec<u8>> {
     let program = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     command.arg0("ichido").arg(CHILD_ARGUMENT).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // It handles untrusted input, and has no use for tokens or secrets.
+    command.env_clear().envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
     let mut child = command.spawn().context("cannot start the compiler")?;
     // The child reads everything before it writes. If it ends early, its status says why.
     let _ = child.stdin.take().map(|mut input| input.write_all(wasm));

@@ -124,6 +124,7 @@ fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
     timers.func_wrap("set", |mut host: Host, (clock, key, at): (WitClock, Bytes, i64)| {
         context(&mut host).set_timer(clock.into(), &key, Some(at))
     })?;
+    timers.func_wrap("hold-watermark", |mut host: Host, (ms,): (i64,)| context(&mut host).hold_watermark(ms))?;
     timers.func_wrap("cancel", |mut host: Host, (clock, key): (WitClock, Bytes)| {
         context(&mut host).set_timer(clock.into(), &key, None)
     })

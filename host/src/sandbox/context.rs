@@ -7,7 +7,8 @@ use std::sync::Arc;
 use wasmtime::{Engine, Store, UpdateDeadline, bail, format_err};
 
 use super::budget::{Budget, Limits, Usage, exceeded};
-use super::guest_log::{GuestLog, LogSink, Secrets};
+use super::guest_log::{GuestLog, LogSink};
+use super::secrets::Secrets;
 use super::wire::MAX_RESULT_BYTES;
 use crate::clock::now_ms;
 use crate::state::{Clock, MAX_KEY_BYTES, PartitionState, Savepoint, Slice, Table};
@@ -154,7 +155,10 @@ impl Context {
         self.check_started("tables")?;
         match self.environment.tables.get(topic) {
             Some(table) => Ok(table.get(key)?),
-            None => bail!("the topic {:?} is not one of the transform's tables", crate::text::clip(topic, 255)),
+            None => bail!(
+                "the topic {:?} is not one of the transform's tables",
+                self.environment.secrets.line(topic.as_bytes())
+            ),
         }
     }
 
@@ -166,6 +170,11 @@ impl Context {
     /// `None` cancels.
     pub fn set_timer(&mut self, clock: Clock, key: &[u8], at: Option<i64>) -> wasmtime::Result<()> {
         Ok(self.state_to_write(key, size_of::<i64>())?.set_timer(clock, key, at)?)
+    }
+
+    pub fn hold_watermark(&mut self, ms: i64) -> wasmtime::Result<()> {
+        self.state()?.hold_watermark(ms);
+        Ok(())
     }
 
     /// Between two records. Ending the call at a failure or a due timer leaves both to the caller.

@@ -146,6 +146,8 @@ fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
         let (memory, data) = split(&mut host)?;
         data.context.set_timer(clock(index)?, memory.read(key, len)?, Some(at))
     })?;
+    linker
+        .func_wrap(&timers, "hold-watermark", |mut host: Host, ms: i64| host.data_mut().context.hold_watermark(ms))?;
     linker.func_wrap(&timers, "cancel", |mut host: Host, index, key, len| {
         let (memory, data) = split(&mut host)?;
         data.context.set_timer(clock(index)?, memory.read(key, len)?, None)

@@ -6,12 +6,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::record::OwnedRecord;
-use crate::text::clip;
-
-const MAX_LINE_BYTES: usize = 4096;
-/// More than a line, so that a secret which straddles the cut is still seen whole.
-const MAX_RAW_BYTES: usize = 4 * MAX_LINE_BYTES;
+use super::secrets::{MAX_LINE_BYTES, MAX_RAW_BYTES, Secrets};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -33,49 +28,6 @@ impl Level {
 }
 
 pub type LogSink = Arc<dyn Fn(Level, String) + Send + Sync>;
-
-/// Values that must not be shown. This stops accidents; a guest that encodes a secret can leak it.
-#[derive(Clone, Default)]
-pub struct Secrets(Arc<[String]>);
-
-impl Secrets {
-    pub fn new<'a>(values: impl Iterator<Item = &'a str>) -> Self {
-        // Standard output is cut into lines before it is searched.
-        let mut pieces: Vec<String> =
-            values.flat_map(str::lines).filter(|line| !line.trim().is_empty()).map(Into::into).collect();
-        pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
-        Self(pieces.into())
-    }
-
-    pub fn hide_in(&self, record: &mut OwnedRecord) {
-        for header in &mut record.headers {
-            header.name = self.line(header.name.as_bytes());
-        }
-        let values = record.headers.iter_mut().map(|header| &mut header.value);
-        values.chain([&mut record.key, &mut record.value]).flatten().for_each(|bytes| self.hide(&mut bytes.0));
-    }
-
-    fn hide(&self, bytes: &mut Vec<u8>) {
-        for secret in self.0.iter() {
-            let mut hidden = Vec::with_capacity(bytes.len());
-            let mut rest = &bytes[..];
-            while let Some(at) = rest.windows(secret.len()).position(|window| window == secret.as_bytes()) {
-                hidden.extend_from_slice(&rest[..at]);
-                hidden.extend_from_slice(b"[secret]");
-                rest = &rest[at + secret.len()..];
-            }
-            hidden.extend_from_slice(rest);
-            *bytes = hidden;
-        }
-    }
-
-    /// A guest's bytes as text fit to show.
-    pub fn line(&self, raw: &[u8]) -> String {
-        let mut raw = raw[..raw.len().min(MAX_RAW_BYTES)].to_vec();
-        self.hide(&mut raw);
-        clip(String::from_utf8_lossy(&raw).trim_end(), MAX_LINE_BYTES)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Stream {

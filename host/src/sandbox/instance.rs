@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wasmtime::{Trap, WasmBacktrace};
 
-use super::budget::Exceeded;
+use super::budget::{Exceeded, is_host_fault};
 use super::compiler::Linked;
 use super::context::{Context, Environment, Steps};
 use super::guest_log::GuestLog;
@@ -24,10 +24,12 @@ pub struct Batch<'a> {
     pub records: &'a [Record<'a>],
 }
 
-/// After either, the instance must be dropped.
+/// After any of these, the instance must be dropped.
 pub enum CallError {
     Guest(Failure),
-    Host(state::Error),
+    State(state::Error),
+    /// The system refused memory, or something else that the guest was entitled to.
+    Host(String),
 }
 
 /// A way in. Each appends its results in the batch world's encoding.
@@ -53,7 +55,7 @@ pub struct Instance {
 
 impl Instance {
     /// Instantiates the program and runs its `init`.
-    pub fn start(program: &Program, environment: &Arc<Environment>) -> Result<Self, Failure> {
+    pub fn start(program: &Program, environment: &Arc<Environment>) -> Result<Self, CallError> {
         let log = GuestLog::new(environment.log.clone(), environment.secrets.clone());
         let context = Context::new(environment.clone(), log.clone());
         let started = match &program.linked {
@@ -62,7 +64,7 @@ impl Instance {
             Linked::Redpanda(linked) => redpanda::start(linked, context),
         };
         let last_words = log.finish_call();
-        let mut guest = started.map_err(|error| describe(&error, &last_words, environment))?;
+        let mut guest = started.map_err(|error| classify(error, &last_words, environment))?;
         if let Some(context) = guest.context() {
             context.starting = false;
             context.budget.end();
@@ -128,10 +130,15 @@ impl Instance {
 
     fn finish<'a>(&self, results: wasmtime::Result<Results<'a>>) -> Result<Results<'a>, CallError> {
         let last_words = self.log.finish_call();
-        results.map_err(|error| match error.downcast::<state::Error>() {
-            Ok(error) => CallError::Host(error),
-            Err(error) => CallError::Guest(describe(&error, &last_words, &self.environment)),
-        })
+        results.map_err(|error| classify(error, &last_words, &self.environment))
+    }
+}
+
+fn classify(error: wasmtime::Error, last_words: &str, environment: &Environment) -> CallError {
+    match error.downcast::<state::Error>() {
+        Ok(error) => CallError::State(error),
+        Err(error) if is_host_fault(&error) => CallError::Host(error.root_cause().to_string()),
+        Err(error) => CallError::Guest(describe(&error, last_words, environment)),
     }
 }
 
@@ -141,8 +148,11 @@ fn describe(error: &wasmtime::Error, last_words: &str, environment: &Environment
         Some(Trap::StackOverflow) => (FailureKind::Limit, "the guest overflowed its stack".to_owned()),
         _ if error.is::<Exceeded>() => (FailureKind::Limit, cause),
         _ if error.is::<InitFailed>() => (FailureKind::Error, cause),
-        // wasmtime has no type for the limit on what one call may copy out of a guest.
-        _ if cause.contains("fuel") => (FailureKind::Limit, "the guest gave too much output in one call".to_owned()),
+        // wasmtime's type for the limit on what one call may copy out of a guest is private, so
+        // only its name shows it. No text of a guest's is ever the whole of a cause.
+        _ if format!("{:?}", error.root_cause()) == "HostcallFuelExhausted" => {
+            (FailureKind::Limit, "the guest gave too much output in one call".to_owned())
+        }
         _ => (FailureKind::Trap, cause),
     };
     let mut message = environment.secrets.line(cause.as_bytes());

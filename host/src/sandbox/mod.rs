@@ -13,6 +13,7 @@ mod guest_log;
 mod guest_memory;
 mod instance;
 mod redpanda;
+mod secrets;
 mod wasi_p1;
 mod wasi_p2;
 mod wire;
@@ -24,8 +25,9 @@ use utoipa::ToSchema;
 pub use budget::{Limits, Usage};
 pub use compiler::{Abi, Compiler, InvalidModule, Program};
 pub use context::{Environment, Steps};
-pub use guest_log::{Level, LogSink, Secrets};
+pub use guest_log::{Level, LogSink};
 pub use instance::{Batch, CallError, Instance};
+pub use secrets::Secrets;
 pub use wire::{RawOutput, Results};
 
 /// Why a record or a timer failed.

@@ -32,6 +32,8 @@ pub struct PartitionState {
     event_time_changed: bool,
     /// By clock, a time before which no timer is set. It spares a seek for each record.
     no_timer_before: [i64; 2],
+    /// How far before their time the outputs of event timers may be stamped, if any emit.
+    pub watermark_hold_ms: Option<i64>,
     /// The most that a key and its value may add up to.
     pub max_entry_bytes: usize,
 }
@@ -51,6 +53,7 @@ impl PartitionState {
             event_time: EventTime::decode(&[], inputs),
             event_time_changed: false,
             no_timer_before: [i64::MIN; 2],
+            watermark_hold_ms: None,
             max_entry_bytes: 1 << 20,
         }
     }
@@ -171,6 +174,11 @@ impl PartitionState {
             self.undo.push(Undo::Time(before));
             self.event_time_changed = true;
         }
+    }
+
+    /// It is not undone with a failed record: holding too much only delays.
+    pub fn hold_watermark(&mut self, ms: i64) {
+        self.watermark_hold_ms = self.watermark_hold_ms.max(Some(ms.max(0)));
     }
 
     pub fn set_idle(&mut self, input: usize, idle: bool) {

@@ -1,0 +1,70 @@
+//! What a rollout's examples showed. They quote records, so the catalog holds only their places,
+//! and this topic, which expires, holds the rest.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::journal::{self, Journal};
+use super::{Link, topics};
+use crate::catalog::{Example, Rollout, Tally};
+use crate::clock::now_ms;
+use crate::kafka::{self, Position};
+
+const MAX_CACHED_ROLLOUTS: usize = 256;
+
+pub struct Examples {
+    journal: Journal,
+    /// By rollout id and the time of its latest verdict.
+    cached: Mutex<BTreeMap<(i64, Option<i64>), Vec<Example>>>,
+}
+
+impl Examples {
+    pub(super) fn new(link: &Arc<Link>) -> Self {
+        Self { journal: Journal::new(link, topics::EXAMPLES), cached: Mutex::default() }
+    }
+
+    /// Stores the examples' details, and returns the tally without them.
+    pub fn set_aside(&self, rollout: i64, mut tally: Tally) -> kafka::Result<Tally> {
+        if tally.examples.iter().any(|example| !example.detail.is_empty()) {
+            self.journal.append_values(&[journal::encode(&(rollout, &tally.examples))])?;
+        }
+        tally.examples.iter_mut().for_each(|example| example.detail.clear());
+        Ok(tally)
+    }
+
+    /// Gives the examples the details that are still kept.
+    pub fn fill_in(&self, rollout: &mut Rollout) -> kafka::Result<()> {
+        let expired = rollout.ended_at.is_some_and(|at| now_ms() - at > topics::A_DAY_MS);
+        if expired || rollout.tally.examples.iter().all(|example| !example.detail.is_empty()) {
+            return Ok(());
+        }
+        let key = (rollout.id, rollout.ended_at);
+        let cached = self.cached.lock().get(&key).cloned();
+        let stored = cached.map_or_else(|| self.read(rollout.id), Ok)?;
+        for example in &mut rollout.tally.examples {
+            let place = |example: &Example| (example.topic.clone(), example.partition, example.offset, example.kind);
+            if let Some(found) = stored.iter().find(|found| place(found) == place(example)) {
+                example.detail.clone_from(&found.detail);
+            }
+        }
+        let mut cached = self.cached.lock();
+        cached.insert(key, stored);
+        if cached.len() > MAX_CACHED_ROLLOUTS {
+            cached.pop_first();
+        }
+        Ok(())
+    }
+
+    /// Several hosts may each have stored some.
+    fn read(&self, rollout: i64) -> kafka::Result<Vec<Example>> {
+        let mut examples = Vec::new();
+        let offsets = self.journal.offset(Position::Earliest)?..self.journal.offset(Position::TrueEnd)?;
+        self.journal.scan(offsets, |record| {
+            let stored = journal::decode::<(i64, Vec<Example>)>(record).filter(|(id, _)| *id == rollout);
+            examples.extend(stored.into_iter().flat_map(|(_, stored)| stored));
+        })?;
+        Ok(examples)
+    }
+}
