@@ -14,7 +14,7 @@ export interface components {
             base64: string;
         };
         /** @enum {string} */
-        Change: "create" | "update" | "pause" | "resume" | "rollback" | "promote";
+        Change: "create" | "update" | "pause" | "resume" | "rollback" | "promote" | "rotate";
         Cluster: {
             /** @description The host that is answering. */
             host: string;
@@ -26,6 +26,7 @@ export interface components {
             version: string;
         };
         Example: {
+            /** @description It quotes records, so it is kept for a day only, and is then empty. */
             detail: string;
             kind: components["schemas"]["ExampleKind"];
             /** Format: int64 */
@@ -53,7 +54,7 @@ export interface components {
             deadline_seconds?: number;
             /**
              * Format: double
-             * @description The share of records whose outputs may differ. Left out, any may.
+             * @description The share of records whose outputs may differ. Left out, a candidate that differs waits for a person.
              * @default null
              */
             max_difference_rate?: number | null;
@@ -95,6 +96,11 @@ export interface components {
         };
         Host: {
             alive: boolean;
+            /**
+             * Format: int32
+             * @description The newest format of the catalog that it reads.
+             */
+            format: number;
             id: string;
             listen: string;
             name: string;
@@ -120,6 +126,7 @@ export interface components {
             record: components["schemas"]["Record"];
             /** @description Whether a redrive has been asked for it. */
             redriven: boolean;
+            state: components["schemas"]["LetterState"];
         };
         LetterError: {
             kind: string;
@@ -140,6 +147,8 @@ export interface components {
             /** Format: int32 */
             version: number;
         };
+        /** @enum {string} */
+        LetterState: "new" | "waiting" | "done" | "failed-again" | "superseded";
         Letters: {
             letters: components["schemas"]["Letter"][];
             topic: string | null;
@@ -288,7 +297,7 @@ export interface components {
             type: string;
         };
         /** @enum {string} */
-        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "kafka-denied" | "kafka-unavailable";
+        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "secret-mismatch" | "host-resources" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "kafka-denied" | "kafka-unsafe" | "kafka-unavailable";
         ProduceRequest: {
             records: components["schemas"]["Record"][];
         };
@@ -395,7 +404,7 @@ export interface components {
             tally: components["schemas"]["Tally"];
         };
         /** @enum {string} */
-        RolloutState: "running" | "promoted" | "rejected" | "cancelled";
+        RolloutState: "running" | "waiting" | "promoted" | "rejected" | "cancelled";
         Run: {
             /** Format: int64 */
             from: number;
@@ -422,6 +431,8 @@ export interface components {
             topic: string;
         };
         Spec: {
+            /** @description Writes outputs even if they are so old that their topic will delete them at once. */
+            allow_expiry?: boolean;
             config?: {
                 [key: string]: string;
             };
@@ -442,6 +453,12 @@ export interface components {
             start?: components["schemas"]["Start"];
             state?: boolean;
             tables?: string[];
+            /** @description By topic, Kafka's settings for one that `create_topics` makes. They override the derived ones. */
+            topic_config?: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
             /**
              * Format: int32
              * @description Left out: the newest, unless this is an update that keeps the module.
