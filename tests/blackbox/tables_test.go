@@ -99,7 +99,7 @@ func TestTableIsLoadedAgainWhenRecordsWereDeletedUnseen(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	spec := w.pipe("t", "puppet", 1)
-	table := w.topic("table", 1, "cleanup.policy=compact,delete")
+	table := w.topic("table", 1, "cleanup.policy=compact")
 	spec.Tables = []string{table}
 	w.produce(table, keyed("deleted", "1"))
 	w.put("t", spec)
@@ -107,7 +107,9 @@ func TestTableIsLoadedAgainWhenRecordsWereDeletedUnseen(t *testing.T) {
 
 	w.stopHost(w.host)
 	w.produce(table, tombstoneFor("deleted"), keyed("added", "2"))
+	noError(t, w.kafka.SetTopicConfig(table, "cleanup.policy", "compact,delete"))
 	w.deleteRecordsBefore(table, 2)
+	noError(t, w.kafka.SetTopicConfig(table, "cleanup.policy", "compact"))
 	noError(t, w.host.Restart())
 	wantList(t, "after a restart", w.lookUp("t", spec, "deleted", "added"), []string{"null", "2"})
 }
