@@ -1,6 +1,7 @@
 //! Sums the integer JSON field `SUM` over tumbling windows of `WINDOW_SECONDS` (60), for each value
 //! of the field `GROUP_BY`, or without that setting for each key. A window is emitted once,
-//! `GRACE_SECONDS` (0) after its end in event time; a record that comes later still fails.
+//! `GRACE_SECONDS` (0) after its end in event time, and stamped with its last millisecond.
+//! A record that comes later still fails.
 
 use ichido_sdk::timers::Timer;
 use ichido_sdk::window::{Arrival, Tumbling};
@@ -47,8 +48,7 @@ fn add(record: &Record, _: &mut Emitter) -> Result {
         Some(field) => json::text(json::require(object, field)?),
         None => std::str::from_utf8(record.key.ok_or("the key is null")?)?.into(),
     };
-    let timestamp = record.timestamp.ok_or("the record has no timestamp")?;
-    let arrival = windows()?.update(&*group, timestamp, |totals| {
+    let arrival = windows()?.update(&*group, record.time()?, |totals| {
         totals.count += 1;
         totals.total = totals
             .total
@@ -95,7 +95,9 @@ fn reports_each_window_once_and_refuses_late_records() {
     let first = r#"{"group":"JP","start":0,"end":60000,"count":2,"total":7}"#;
     assert_eq!(
         send("1", 65_000),
-        Ok(vec![TestRecord::new(first).with_key("JP")])
+        Ok(vec![
+            TestRecord::new(first).with_key("JP").with_timestamp(59_999)
+        ])
     );
     assert!(send("1", 59_999).unwrap_err().contains("after its window"));
     assert!(send("1.5", 65_000).unwrap_err().contains("integer"));

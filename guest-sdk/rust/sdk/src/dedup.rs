@@ -1,6 +1,8 @@
 //! Drops the duplicates that a source wrote, remembering each id for a while.
 //!
 //! Ids are remembered by partition, so duplicates must share one, as records with one key do.
+//! The first copy to arrive passes at once. If copies differ, or an id is used again after it may
+//! have expired, put [`InOrder`](crate::order::InOrder) before it so that arrival plays no part.
 //!
 //! ```
 //! use ichido_sdk::dedup::Dedup;
@@ -26,8 +28,8 @@
 //! # fn main() {}
 //! ```
 
-use crate::state;
 use crate::timers::{self, Clock, Timer};
+use crate::{helper, state};
 use std::time::Duration;
 
 /// A set of ids in state, each of which is forgotten some time after it was first seen.
@@ -42,10 +44,10 @@ impl Dedup {
     /// Remembers ids for at least `keep` of event time, under state and timer keys that start with
     /// `name/`. Panics if `name` has a slash.
     pub const fn new(name: &'static str, keep: Duration) -> Self {
-        timers::check_helper_name(name);
+        helper::check_name(name);
         Self {
             name,
-            keep_ms: timers::milliseconds(keep),
+            keep_ms: helper::milliseconds(keep),
             clock: Clock::EventTime,
         }
     }
@@ -59,14 +61,13 @@ impl Dedup {
     /// Remembers `id`, and returns whether it is new. `timestamp` is its record's. A duplicate does
     /// not put the expiry off.
     pub fn insert(&self, id: impl AsRef<[u8]>, timestamp: Option<i64>) -> bool {
-        let mut key = timers::key_prefix(self.name);
-        key.0.extend_from_slice(id.as_ref());
+        let key = helper::key(self.name, id.as_ref());
         if state::get(&key).is_some() {
             return false;
         }
         let seen_at = match self.clock {
             // Counted from its own timestamp, a late record's id could expire at once.
-            Clock::EventTime => timers::now(Clock::EventTime).max(timestamp),
+            Clock::EventTime => helper::now().max(timestamp),
             Clock::WallTime => None,
         };
         let seen_at = seen_at.or_else(|| timers::now(Clock::WallTime));
@@ -79,11 +80,7 @@ impl Dedup {
     /// Call this for every timer. If the timer is one of this set's, it forgets that id and returns
     /// true.
     pub fn expire(&self, timer: &Timer) -> bool {
-        let is_ours = timer.key_under(self.name).is_some();
-        if is_ours {
-            state::delete(timer.key);
-        }
-        is_ours
+        helper::expire(timer, self.name)
     }
 }
 

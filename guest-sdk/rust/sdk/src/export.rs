@@ -69,7 +69,7 @@ macro_rules! export {
 pub mod glue {
     use crate::host::{self, inbox};
     use crate::timers::{Clock, Timer};
-    use crate::{Emitter, Record, Result, batch, log};
+    use crate::{Emitter, Record, Result, batch, helper, log};
     use std::cell::Cell;
     use std::sync::Once;
 
@@ -112,6 +112,7 @@ pub mod glue {
         let [pointer, length] = call(|out| {
             batch::write_result(out, |out| handler(&timer, out));
         });
+        helper::end_call();
         hand_back([pointer, length, 0])
     }
 

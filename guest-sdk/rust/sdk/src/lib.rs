@@ -24,7 +24,7 @@
 //! may be replaced between any two calls, so keep what must be remembered in [`state`], never in a
 //! `static`.
 //!
-//! The `serde` feature adds JSON records and fields, typed state and windows.
+//! The `serde` feature adds JSON records and fields, typed and expiring state, and windows.
 
 #![warn(missing_docs)]
 
@@ -32,23 +32,32 @@ mod batch;
 mod bytes;
 pub mod config;
 pub mod dedup;
+#[cfg(feature = "serde")]
+pub mod expiring;
 mod export;
+mod held;
+mod helper;
 mod host;
+pub mod join;
 #[cfg(feature = "serde")]
 pub mod json;
 pub mod log;
+pub mod order;
 mod output;
 mod record;
 pub mod state;
 pub mod tables;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+#[cfg(feature = "serde")]
+mod timed_json;
 pub mod timers;
 #[cfg(feature = "serde")]
 pub mod window;
 mod wire;
 
 pub use bytes::Bytes;
+pub use helper::Arrival;
 pub use output::{Emitted, Emitter, Output};
 pub use record::{Header, Headers, Record};
 

@@ -1,5 +1,5 @@
-use crate::Headers;
 use crate::wire::{OUTPUT, put_bytes};
+use crate::{Headers, helper};
 
 /// A record to emit. Start from [`Record::to_output`](crate::Record::to_output) or
 /// [`Output::new`].
@@ -20,7 +20,8 @@ pub struct Output<'a> {
     pub topic: Option<&'a str>,
     /// `None` leaves it to the deployment's partitioner, which by default hashes the key.
     pub partition: Option<i32>,
-    /// Milliseconds since the Unix epoch; `None` keeps the input's, or the timer's.
+    /// Milliseconds since the Unix epoch; `None` keeps the input's or the timer's, or takes the
+    /// one that a window or a join gives its result.
     pub timestamp: Option<i64>,
     /// Its key.
     pub key: Option<&'a [u8]>,
@@ -105,10 +106,11 @@ impl Emitter {
     #[inline]
     fn put_up_to_value(&mut self, output: &Output) {
         let buffer = &mut self.buffer;
+        let timestamp = output.timestamp.unwrap_or_else(helper::stamp);
         buffer.push(OUTPUT);
         put_bytes(buffer, output.topic.map(str::as_bytes));
         buffer.extend_from_slice(&output.partition.unwrap_or(i32::MIN).to_le_bytes());
-        buffer.extend_from_slice(&output.timestamp.unwrap_or(i64::MIN).to_le_bytes());
+        buffer.extend_from_slice(&timestamp.to_le_bytes());
         put_bytes(buffer, output.key);
     }
 

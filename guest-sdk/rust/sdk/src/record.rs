@@ -36,6 +36,11 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// The timestamp. Fails if there is none.
+    pub fn time(&self) -> Result<i64> {
+        Ok(self.timestamp.ok_or("the record has no timestamp")?)
+    }
+
     /// The value as text. Fails if it is null or not UTF-8.
     pub fn text(&self) -> Result<&'a str> {
         let value = self.value.ok_or("the value is null")?;

@@ -25,7 +25,6 @@
 //! ```
 
 use crate::host;
-use std::time::Duration;
 
 /// What a timer is measured against. Times are milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +50,7 @@ pub struct Timer<'a> {
 }
 
 /// The time on this clock. Event time reflects the records before the current one, and is `None`
-/// until there has been one.
+/// until every input has a time.
 pub fn now(clock: Clock) -> Option<i64> {
     host::timer_now(clock)
 }
@@ -66,33 +65,9 @@ pub fn cancel(clock: Clock, key: impl AsRef<[u8]>) {
     host::timer_cancel(clock, key.as_ref());
 }
 
-pub(crate) const fn milliseconds(duration: Duration) -> i64 {
-    match duration.as_millis() {
-        too_long if too_long > i64::MAX as u128 => i64::MAX,
-        milliseconds => milliseconds as i64,
-    }
-}
-
-/// `name/`, which starts the state and timer keys of a helper.
-pub(crate) fn key_prefix(name: &str) -> crate::Bytes {
-    let mut key = crate::Bytes::recycled();
-    key.0.extend_from_slice(name.as_bytes());
-    key.0.push(b'/');
-    key
-}
-
-impl<'a> Timer<'a> {
-    /// The rest of the key, if it starts with [`key_prefix`].
-    pub(crate) fn key_under(&self, name: &str) -> Option<&'a [u8]> {
-        self.key.strip_prefix(name.as_bytes())?.strip_prefix(b"/")
-    }
-}
-
-/// With a slash in a name, one helper could take another's keys for its own.
-pub(crate) const fn check_helper_name(name: &str) {
-    let mut rest = name.as_bytes();
-    while let [first, others @ ..] = rest {
-        assert!(*first != b'/', "the name must not contain a slash");
-        rest = others;
-    }
+/// Declares that the outputs of event-time timers may be stamped up to `ms` before the timer's time,
+/// so that they are not late for the next transform. Call it whenever you set such a timer; the
+/// SDK's windows and joins do.
+pub fn hold_watermark(ms: i64) {
+    host::hold_watermark(ms);
 }

@@ -1,5 +1,6 @@
 //! The second transform of the chaos workload: a running count for each key, and a sum for each
-//! window of event time. `tests/chaos/checker` defines the records.
+//! window of event time. With a single output it keeps only the windows, as the transform `total`.
+//! `tests/chaos/checker` defines the records.
 
 use ichido_sdk::timers::{self, Clock, Timer};
 use ichido_sdk::{Emitter, Output, Record, Result, config, state};
@@ -17,14 +18,17 @@ const TRAPPING: u8 = 3;
 fn count(record: &Record, out: &mut Emitter) -> Result {
     let input: [u8; 11] = record.value.ok_or("no value")?.try_into()?;
     let key = record.key.ok_or("no key")?;
+    if input[FATE] != FLAKY {
+        add_to_window(record.timestamp.ok_or("no timestamp")?, input[AMOUNT])?;
+    }
+    if config::get("SECOND_OUTPUT").is_none() {
+        return Ok(());
+    }
     let count = match state::get(key) {
         Some(stored) => u32::from_be_bytes(stored[..].try_into()?) + 1,
         None => 1,
     };
     state::put(key, count.to_be_bytes());
-    if input[FATE] != FLAKY {
-        add_to_window(record.timestamp.ok_or("no timestamp")?, input[AMOUNT])?;
-    }
 
     let mut value = [0; 15];
     value[..11].copy_from_slice(&input);
@@ -66,7 +70,7 @@ fn close_window(timer: &Timer, out: &mut Emitter) -> Result {
     let total = state::get(timer.key).ok_or("the window is gone")?;
     state::delete(timer.key);
     let value = [&[u8::try_from(timer.partition)?], timer.key, &total[..]].concat();
-    let output = Output::new(&value).with_topic(config::require("SECOND_OUTPUT")?);
-    out.emit(output.with_partition(timer.partition));
+    let output = Output::new(&value).with_partition(timer.partition);
+    out.emit(config::get("SECOND_OUTPUT").map_or(output, |topic| output.with_topic(topic)));
     Ok(())
 }

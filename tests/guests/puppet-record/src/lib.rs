@@ -113,4 +113,8 @@ impl script::Host for Puppet {
     fn cancel_timer(&self, clock: Clock, key: &[u8]) {
         timers::cancel(CLOCKS[clock as usize], key);
     }
+
+    fn hold_watermark(&self, ms: i64) {
+        timers::hold_watermark(ms);
+    }
 }

@@ -78,6 +78,7 @@ impl<'a, H: Host> Script<'a, H> {
             ["now", name] => self.reply(self.host.now(clock(name)?).map(decimal))?,
             ["timer", name, key, at] => self.set_timer(clock(name)?, key, at)?,
             ["cancel", name, key] => self.host.cancel_timer(clock(name)?, &self.bytes(key)?),
+            ["hold", ms] => self.host.hold_watermark(number(ms)?),
             _ => return Err(bad(words.join(" "))),
         }
         Ok(())

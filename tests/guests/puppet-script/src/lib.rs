@@ -46,6 +46,7 @@ pub trait Host {
     fn now(&self, clock: Clock) -> Option<i64>;
     fn set_timer(&self, clock: Clock, key: &[u8], at: i64);
     fn cancel_timer(&self, clock: Clock, key: &[u8]);
+    fn hold_watermark(&self, ms: i64);
 }
 
 pub fn init(host: &mut impl Host) -> Result {

@@ -94,4 +94,8 @@ impl script::Host for Sdk<'_> {
     fn cancel_timer(&self, clock: Clock, key: &[u8]) {
         timers::cancel(CLOCKS[clock as usize], key);
     }
+
+    fn hold_watermark(&self, ms: i64) {
+        timers::hold_watermark(ms);
+    }
 }

@@ -41,11 +41,11 @@ type OptionalBytes = Optional<List<u8>>;
 
 /// Two interfaces have a `get`, so each interface has a module of its own.
 macro_rules! interface {
-    ($module:ident = $name:literal { $(fn $function:ident($($argument:ty),*) $(-> $result:ty)?;)* }) => {
+    ($module:ident = $name:literal { $($(#[$attribute:meta])* fn $function:ident($($argument:ty),*) $(-> $result:ty)?;)* }) => {
         mod $module {
             #[link(wasm_import_module = $name)]
             unsafe extern "C" {
-                $(pub(super) fn $function($(_: $argument),*) $(-> $result)?;)*
+                $($(#[$attribute])* pub(super) fn $function($(_: $argument),*) $(-> $result)?;)*
             }
         }
     };
@@ -70,6 +70,8 @@ interface!(timers = "ichido:transform/timers@0.1.0" {
     fn now(u32, *mut super::Optional<i64>);
     fn set(u32, *const u8, usize, i64);
     fn cancel(u32, *const u8, usize);
+    #[link_name = "hold-watermark"]
+    fn hold_watermark(i64);
 });
 interface!(control = "ichido:transform/batch-control@0.1.0" {
     fn proceed(u32) -> u32;
@@ -164,6 +166,10 @@ pub fn timer_set(clock: Clock, key: &[u8], at: i64) {
 
 pub fn timer_cancel(clock: Clock, key: &[u8]) {
     unsafe { timers::cancel(clock as u32, key.as_ptr(), key.len()) }
+}
+
+pub fn hold_watermark(ms: i64) {
+    unsafe { timers::hold_watermark(ms) }
 }
 
 #[inline]

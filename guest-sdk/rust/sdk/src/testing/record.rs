@@ -63,12 +63,15 @@ impl TestRecord {
         std::str::from_utf8(value).expect("the value is not UTF-8")
     }
 
+    pub(super) fn input_topic(&self) -> &str {
+        self.topic.as_deref().unwrap_or("input")
+    }
+
     /// A batch of just this record, as the host would lay it out.
     pub(super) fn to_batch(&self, offset: i64) -> Vec<u8> {
         let (flags, count, partition) = (0, 1, self.partition.unwrap_or(0));
         let mut batch = [flags, count, partition].map(i32::to_le_bytes).concat();
-        let topic = self.topic.as_deref().unwrap_or("input");
-        put_bytes(&mut batch, Some(topic.as_bytes()));
+        put_bytes(&mut batch, Some(self.input_topic().as_bytes()));
         batch.extend(offset.to_le_bytes());
         batch.extend(self.timestamp.unwrap_or(i64::MIN).to_le_bytes());
         put_bytes(&mut batch, self.key.as_deref());

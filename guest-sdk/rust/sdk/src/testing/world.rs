@@ -1,9 +1,12 @@
 //! What a transform can see of its host during a native test.
 
+use super::event_clock::EventClock;
 use crate::log::Level;
 use crate::timers::Clock;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+
+const NOT_IN_INIT: &str = "only config and log work in init";
 
 type Table = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -13,6 +16,7 @@ pub struct Store {
     pub entries: Table,
     pub timers: BTreeMap<(Clock, Vec<u8>), i64>,
     pub event_time: Option<i64>,
+    pub event_clock: EventClock,
 }
 
 #[derive(Default)]
@@ -22,6 +26,7 @@ pub struct World {
     pub logs: Vec<(Level, String)>,
     pub stores: BTreeMap<i32, Store>,
     pub wall_time: i64,
+    pub watermark_hold_ms: i64,
     /// `None` during `init`.
     pub partition: Option<i32>,
 }
@@ -48,7 +53,7 @@ impl World {
     }
 
     fn store(&mut self) -> &mut Store {
-        let partition = self.partition.expect("only config and log work in init");
+        let partition = self.partition.expect(NOT_IN_INIT);
         self.stores.entry(partition).or_default()
     }
 }
@@ -61,7 +66,7 @@ fn with<T>(call: impl FnOnce(&mut World) -> T) -> T {
 }
 
 pub mod calls {
-    use super::{Clock, Level, with};
+    use super::{Clock, Level, NOT_IN_INIT, with};
     use crate::Bytes;
     use crate::state::Entry;
 
@@ -117,5 +122,12 @@ pub mod calls {
 
     pub fn timer_cancel(clock: Clock, key: &[u8]) {
         with(|world| world.store().timers.remove(&(clock, key.into())));
+    }
+
+    pub fn hold_watermark(ms: i64) {
+        with(|world| {
+            assert!(world.partition.is_some(), "{NOT_IN_INIT}");
+            world.watermark_hold_ms = world.watermark_hold_ms.max(ms);
+        });
     }
 }
