@@ -17,23 +17,9 @@ import (
 var stopSharedBroker = func() {}
 
 // sharedBrokers starts the shared broker when a test first needs it.
-var sharedBrokers = sync.OnceValues(func() (string, error) {
-	if brokers := os.Getenv("ICHIDO_TEST_BROKERS"); brokers != "" {
-		return brokers, nil
-	}
-	dir, err := os.MkdirTemp("", "ichido-blackbox-")
-	if err != nil {
-		return "", err
-	}
-	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Heap: "1g"})
-	if err != nil {
-		return "", fmt.Errorf("%w\nthe broker's log is in %s", err, dir)
-	}
-	stopSharedBroker = func() {
-		kafka.Kill()
-		os.RemoveAll(dir)
-	}
-	return kafka.Bootstrap(), nil
+var sharedBrokers = sync.OnceValues(func() (brokers string, err error) {
+	brokers, stopSharedBroker, err = harness.SharedBrokers()
+	return brokers, err
 })
 
 func TestMain(m *testing.M) {

@@ -190,6 +190,21 @@ func (a *API) Rollback(name string, revision int) (Transform, error) {
 	return call[Transform](a, "POST", TransformPath(name)+"/rollback", map[string]int{"revision": revision})
 }
 
+// Promote ends a rollout in the candidate's favour.
+func (a *API) Promote(name string) (Transform, error) {
+	return call[Transform](a, "POST", TransformPath(name)+"/promote", nil)
+}
+
+// CancelRollout ends a rollout, and leaves the current revision running.
+func (a *API) CancelRollout(name string) error {
+	return a.send("DELETE", TransformPath(name)+"/rollout", nil)
+}
+
+// RotateSecrets makes a revision that pins this host's values of the secrets.
+func (a *API) RotateSecrets(name string) (Transform, error) {
+	return call[Transform](a, "POST", TransformPath(name)+"/rotate-secrets", nil)
+}
+
 // Revisions returns a transform's history, newest first.
 func (a *API) Revisions(name string) ([]Revision, error) {
 	out, err := call[struct{ Revisions []Revision }](a, "GET", TransformPath(name)+"/revisions", nil)

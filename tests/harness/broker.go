@@ -59,6 +59,26 @@ func StartKafka(options KafkaOptions) (*Kafka, error) {
 	return kafka, nil
 }
 
+// SharedBrokers returns ICHIDO_TEST_BROKERS, or else starts a broker that lasts until stop is called.
+func SharedBrokers() (brokers string, stop func(), err error) {
+	stop = func() {}
+	if brokers = os.Getenv("ICHIDO_TEST_BROKERS"); brokers != "" {
+		return brokers, stop, nil
+	}
+	dir, err := os.MkdirTemp("", "ichido-tests-")
+	if err != nil {
+		return "", stop, err
+	}
+	kafka, err := StartKafka(KafkaOptions{Dir: dir, Heap: "1g"})
+	if err != nil {
+		return "", stop, fmt.Errorf("%w\nthe broker's log is in %s", err, dir)
+	}
+	return kafka.Bootstrap(), func() {
+		kafka.Kill()
+		os.RemoveAll(dir)
+	}, nil
+}
+
 // NewKafka chooses a cluster's ports and settings, but does not start it.
 func NewKafka(options KafkaOptions) (*Kafka, error) {
 	binary, err := Binary()

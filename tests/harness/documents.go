@@ -92,7 +92,12 @@ type Spec struct {
 	Partitioner     string            `json:"partitioner,omitempty"`
 	Stamp           bool              `json:"stamp,omitempty"`
 	Guard           *Guard            `json:"guard,omitempty"`
+	TopicConfig     TopicConfig       `json:"topic_config,omitempty"`
+	AllowExpiry     bool              `json:"allow_expiry,omitempty"`
 }
+
+// TopicConfig overrides the settings of created topics, by topic and setting.
+type TopicConfig map[string]map[string]string
 
 // Secret says where each host finds a secret.
 type Secret struct {
@@ -208,6 +213,7 @@ type Skip struct {
 // Letter is a dead letter as the API shows it.
 type Letter struct {
 	Record   Record
+	State    string
 	Redriven bool
 	Error    struct {
 		Topic, Kind, Message, Timer string
@@ -242,6 +248,6 @@ type Cluster struct {
 	Hosts []struct {
 		ID, Name, Listen, Version string
 		Alive                     bool
-		Partitions                int
+		Partitions, Format        int
 	}
 }

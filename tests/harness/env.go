@@ -22,6 +22,14 @@ func Binary() (string, error) {
 	return pathFromEnv("ICHIDO_BIN", "")
 }
 
+// ReleasedBinary returns the path of the release that an upgrade starts from.
+func ReleasedBinary() (string, error) {
+	if os.Getenv("ICHIDO_RELEASED_BIN") == "" {
+		return "", errors.New("ICHIDO_RELEASED_BIN is not set: run `cargo xtask upgrade`")
+	}
+	return pathFromEnv("ICHIDO_RELEASED_BIN", "")
+}
+
 // GuestPath returns the path of a built test guest or sample, such as "identity".
 func GuestPath(name string) (string, error) {
 	return pathFromEnv("ICHIDO_GUESTS", name+".wasm")

@@ -15,6 +15,9 @@ type HostOptions struct {
 	DataDir string   // Dir/data if empty
 	Flags   []string // further arguments
 	Env     []string // NAME=value
+	// NoBrokerFix leaves out --broker-fix, which is otherwise given when ICHIDO_TEST_KAFKA_VERSION
+	// names a release that needs it: the tests are how one finds out whether it has the fix.
+	NoBrokerFix bool
 }
 
 // Host is an Ichido host. It keeps its port and its directory over restarts.
@@ -57,12 +60,21 @@ func NewHost(options HostOptions) (*Host, error) {
 		"serve", "--brokers", options.Brokers, "--cluster", options.Cluster,
 		"--listen", h.Addr, "--data-dir", h.DataDir,
 	}
+	if !options.NoBrokerFix && needsBrokerFix(os.Getenv("ICHIDO_TEST_KAFKA_VERSION")) {
+		args = append(args, "--broker-fix", "KAFKA-20734")
+	}
 	h.API = &API{URL: h.URL}
 	h.Process = &Process{
 		Path: binary, Args: append(args, options.Flags...), Env: options.Env,
 		LogPath: filepath.Join(options.Dir, "host.log"),
 	}
 	return h, nil
+}
+
+func needsBrokerFix(kafkaVersion string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(kafkaVersion, "%d.%d", &major, &minor)
+	return err == nil && (major > 4 || major == 4 && minor >= 3)
 }
 
 // Restart kills the host if it runs, starts it, and waits until it is ready.

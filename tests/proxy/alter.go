@@ -12,3 +12,14 @@ func (p *Proxy) Alter(change func(kmsg.Request) bool) (stop func()) {
 		return true
 	}})
 }
+
+// AlterReplies is Alter for what the brokers answer.
+func (p *Proxy) AlterReplies(change func(kmsg.Response) bool) (stop func()) {
+	return p.install(&hook{onReply: func(_ *link, r request) bool {
+		decoded, body := r.emptyReply(), r.replyBody(r.reply)
+		if decoded.ReadFrom(body) == nil && change(decoded) {
+			copy(body, decoded.AppendTo(nil))
+		}
+		return true
+	}})
+}

@@ -35,6 +35,8 @@ type request struct {
 	correlation int32
 	// transactionalID is empty unless the request is a step of a transaction.
 	transactionalID string
+	// reply is the broker's frame, once it has come.
+	reply []byte
 }
 
 func parseRequest(frame []byte) request {
@@ -80,13 +82,20 @@ func (r request) emptyReply() kmsg.Response {
 	return reply
 }
 
-// errorCode reads the broker's answer to an EndTxn or a TxnOffsetCommit.
-func (r request) errorCode(frame []byte) (int16, error) {
-	reply, body := r.emptyReply(), kbin.Reader{Src: frame[8:]}
-	if reply.IsFlexible() {
+// replyBody is what follows the header of the broker's answer.
+func (r request) replyBody(frame []byte) []byte {
+	body := kbin.Reader{Src: frame[8:]}
+	// A client reads this one reply before it knows what the broker speaks, so its header never changes.
+	if r.emptyReply().IsFlexible() && r.key != kmsg.ApiVersions {
 		kmsg.SkipTags(&body)
 	}
-	if err := reply.ReadFrom(body.Src); err != nil {
+	return body.Src
+}
+
+// errorCode reads the broker's answer to an EndTxn or a TxnOffsetCommit.
+func (r request) errorCode(frame []byte) (int16, error) {
+	reply := r.emptyReply()
+	if err := reply.ReadFrom(r.replyBody(frame)); err != nil {
 		return 0, err
 	}
 	switch reply := reply.(type) {

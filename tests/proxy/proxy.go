@@ -135,6 +135,7 @@ func (p *Proxy) pumpReplies(l *link) {
 		r := l.pending[correlation]
 		delete(l.pending, correlation)
 		l.mu.Unlock()
+		r.reply = frame
 		if orphan := l.orphan(); orphan != nil {
 			if correlation == orphan.correlation {
 				orphan.reply <- frame
