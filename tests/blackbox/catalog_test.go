@@ -79,26 +79,3 @@ func TestCatalogThatCouldLoseEntriesIsRefused(t *testing.T) {
 		})
 	}
 }
-
-func TestNewerCatalogFormatStopsTheWorkers(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	spec := w.pipe("t", "identity", 1)
-	group := w.deploy("t", spec).Status.Group
-	w.send(spec.Inputs[0], "before")
-	w.drain("t")
-
-	w.send(w.internal("catalog"), `{"format": 999}`)
-	waitUntil(t, "the host to say so", func() error {
-		reply := w.request("GET", "/readyz", nil)
-		if problem := reply.Problem(); problem == nil || problem.Code != "newer-format" {
-			return fmt.Errorf("/readyz is %d %s", reply.Status, reply.Body)
-		}
-		return nil
-	})
-	_, err := w.host.API.Put("other", spec)
-	wantProblem(t, err, 503, "newer-format", "999")
-	w.waitGroupEmpty(group)
-	wantEqual(t, "/healthz", w.request("GET", "/healthz", nil).Status, 200)
-	w.wantValues(spec.Outputs[0], "before")
-}

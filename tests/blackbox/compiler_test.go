@@ -2,14 +2,18 @@ package blackbox
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+
+	"ichido/tests/harness"
 )
 
 // wasmSlowToCompile has many functions, each a long chain of divisions, and is no transform.
@@ -79,4 +83,23 @@ func TestCompilerIsConfinedAndItsDeathCostsOneUpload(t *testing.T) {
 	}
 	w.wantValues(spec.Outputs[0], "during 0", "during 1", "during 2")
 	wantEqual(t, "a later upload's version", w.uploadAs("slow", guestBytes(t, "filter")).Version, 1)
+}
+
+func TestCompilerInheritsNoTokenOrSecret(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	noError(t, w.newHost(harness.HostOptions{Env: append([]string{"ICHIDO_SECRET_SALT=salt-7c41e09ab2"}, tokenEnv...)}).Restart())
+	go w.withToken(adminToken).host.API.Upload("slow", wasmSlowToCompile(10_000))
+	var environment []byte
+	waitUntil(t, "a compiler", func() (err error) {
+		for _, pid := range w.compilers() {
+			// Until the child runs its own command, it is a copy of the host.
+			if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); len(command) > 0 && !strings.Contains(string(command), w.cluster+"\x00") {
+				environment, err = os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+				return errors.Join(err, syscall.Kill(pid, syscall.SIGKILL))
+			}
+		}
+		return errors.New("none runs")
+	})
+	wantEqual(t, "its variables of Ichido's", regexp.MustCompile(`ICHIDO_\w*`).FindAllString(string(environment), -1), nil)
 }

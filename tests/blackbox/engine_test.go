@@ -22,7 +22,7 @@ func TestGuestSeesItsRecordAndSteersItsOutputs(t *testing.T) {
 	t.Parallel()
 	eachPuppet(t, 2, func(t *testing.T, w *world, spec harness.Spec) {
 		name := spec.Module
-		in2, out2 := w.topic(name+"-in2", 2), w.topic(name+"-out2", 3)
+		in2, out2 := w.topic(name+"-in2", 2), w.topic(name+"-out2", 3, "retention.ms=-1")
 		spec.Inputs, spec.Outputs = append(spec.Inputs, in2), append(spec.Outputs, out2)
 		spec.Config = map[string]string{"COLOUR": "青"}
 		w.send(spec.Inputs[0], "!drop", "!config COLOUR", "!many 3", "!emit topic="+out2+" partition=2 timestamp=1234 value=steered")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -140,8 +141,9 @@ func TestGoodCandidateIsPromotedOnceForAllHosts(t *testing.T) {
 	wantEqual(t, "the tally", []any{tally.Records >= 300, tally.Failures, tally.Differences}, []any{true, int64(0), int64(0)})
 	w.waitStamped(out, 2, 2)
 
-	t.Log("differences count only when asked for")
-	other.cli("deploy", "--name", "t", "--version", "2", "--set", "TAG=new", "--guard", "--guard-records", "100")
+	t.Log("differences within a stated rate")
+	id = other.startRollout("t", configured(candidate, "TAG=new"), harness.Guard{Records: 100, MaxDifferenceRate: new(1.0)})
+	w.wantVerdict("t", id, "promoted")
 	w.waitStamped(out, 3, 2)
 	load.finish()
 	w.drain("t")
@@ -167,7 +169,7 @@ func TestGoodCandidateIsPromotedOnceForAllHosts(t *testing.T) {
 	w.wantStatus(200, "DELETE", harness.TransformPath("t")+"/rollout", nil)
 	w.wantVerdict("t", id, "cancelled")
 	load = w.startStream(in, everyTenthOdd(2))
-	id = w.startRollout("t", configured(candidate, "FAIL_ON=odd"), harness.Guard{Records: 200, MaxFailureRate: 0.3})
+	id = w.startRollout("t", configured(candidate, "FAIL_ON=odd"), harness.Guard{Records: 200, MaxFailureRate: 0.3, MaxDifferenceRate: new(1.0)})
 	wantEqual(t, "some failed", w.wantVerdict("t", id, "promoted").Tally.Failures > 0, true)
 	load.finish()
 
@@ -183,7 +185,7 @@ func TestRolloutOutlivesTheHostThatStartedIt(t *testing.T) {
 	spec := w.pipe("t", "puppet", 2)
 	w.put("t", spec)
 	w.waitOwners("t", 2, 2)
-	id := w.startRollout("t", configured(spec, "TAG=new"), harness.Guard{Records: 100})
+	id := w.startRollout("t", configured(spec, "TAG=new"), harness.Guard{Records: 100, MaxDifferenceRate: new(1.0)})
 	w.host.Kill()
 	load := w.startStream(spec.Inputs[0], roundRobin(2))
 	survivor.wantVerdict("t", id, "promoted")
@@ -241,12 +243,18 @@ func outageAsACandidateStarts(t *testing.T, w *world, between *proxy.Proxy) {
 	spec := w.pipe("t", "puppet", 1)
 	w.deploy("t", spec)
 	spec.Outputs = []string{w.topic("next", 1)}
+	// The deploy reads the output's settings too, before it stores the rollout.
+	var stored atomic.Bool
+	stores := w.writesTo(w.internal("catalog"))
 	release := between.Stall(func(request kmsg.Request) bool {
+		if stores(request) {
+			stored.Store(true)
+		}
 		describe, is := request.(*kmsg.DescribeConfigsRequest)
-		return is && describe.Resources[0].ResourceName == spec.Outputs[0]
+		return is && stored.Load() && describe.Resources[0].ResourceName == spec.Outputs[0]
 	})
 	defer release()
-	id := w.startRollout("t", spec, harness.Guard{Records: 10})
+	id := w.startRollout("t", spec, harness.Guard{Records: 10, MaxDifferenceRate: new(1.0)})
 	waitUntil(t, "the host to give up waiting", func() error {
 		return harness.Unless(strings.Contains(w.host.Log(), "settings of the topic "+spec.Outputs[0]) || w.transform("t").Rollout.State != "running")
 	})

@@ -1,0 +1,156 @@
+package blackbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+// newestFormatOf runs work, and returns the highest format among the entries that it adds.
+func (w *world) newestFormatOf(work func()) (newest int) {
+	w.t.Helper()
+	before := len(w.read(w.internal("catalog")))
+	work()
+	for _, record := range w.read(w.internal("catalog"))[before:] {
+		var entry struct{ Format int }
+		noError(w.t, json.Unmarshal(record.Value, &entry))
+		newest = max(newest, entry.Format)
+	}
+	return newest
+}
+
+// newFeatures returns, by name, the changes to a spec that take the second format.
+func newFeatures(spec harness.Spec) map[string]harness.Spec {
+	expiring, overriding, guarded := spec, spec, configured(spec, "TAG=candidate")
+	expiring.AllowExpiry = true
+	overriding.Outputs, overriding.CreateTopics = []string{spec.Outputs[0] + "-new"}, true
+	overriding.TopicConfig = harness.TopicConfig{overriding.Outputs[0]: {"segment.ms": "3600000"}}
+	guarded.Guard = &harness.Guard{}
+	return map[string]harness.Spec{"allow_expiry": expiring, "topic_config": overriding, "guard": guarded}
+}
+
+func TestEntriesCarryTheLowestFormatThatHoldsThem(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	w.startSaltedHost("salt-7c41e09ab2")
+	var spec harness.Spec
+	wantEqual(t, "the format of everyday work", w.newestFormatOf(func() {
+		w.upload("puppet")
+		spec = w.creating("plain", "puppet", w.topic("in", 1))
+		spec.State, spec.OnError = true, "halt"
+		w.send(spec.Inputs[0], "!fail")
+		w.put("plain", spec)
+		w.waitHaltedAt("plain", 0, 0)
+		w.cli("skip", "plain", "--dead-letter")
+		w.drain("plain")
+		w.deploy("plain", configured(spec, "OBEY=no"))
+		w.cli("redrive", "plain")
+		w.waitRecords(spec.Outputs[0], 1)
+		w.pauseAndReset("plain", harness.Reset{To: "latest", State: "clear"})
+		w.cli("rollback", "plain", "--to", "1")
+	}), 1)
+
+	for feature, changed := range newFeatures(spec) {
+		wantEqual(t, "the format of "+feature, w.newestFormatOf(func() { w.put("plain", changed) }), 2)
+		if changed.Guard != nil {
+			noError(t, w.host.API.CancelRollout("plain"))
+		}
+		wantEqual(t, "the format of a spec without it", w.newestFormatOf(func() { w.put("plain", configured(spec, "AFTER="+feature)) }), 1)
+	}
+	wantEqual(t, "the format of a pin", w.newestFormatOf(func() { w.deploy("t", w.saltedSpec(1)) }), 2)
+	wantEqual(t, "the format of a deletion", w.newestFormatOf(func() { w.cli("delete", "plain") }), 1)
+}
+
+func TestEntryThatCannotBeReadStopsTheWorkers(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ entry, named string }{
+		"newer format":    {`{"format": 99}`, "99"},
+		"unknown command": {`{"format": 1, "at": 1, "author": "a", "request": "r", "fingerprint": "f", "command": {"teleport": {}}}`, "catalog"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			spec := w.pipe("t", "identity", 1)
+			w.send(w.internal("catalog"), "not JSON", `{"someone": "else's"}`)
+			group := w.deploy("t", spec).Status.Group
+			w.send(spec.Inputs[0], "before")
+			w.drain("t")
+
+			w.send(w.internal("catalog"), c.entry)
+			_, err := w.host.API.Put("other", spec)
+			wantProblem(t, err, 503, "newer-format", c.named)
+			w.waitUnready("newer-format", c.named)
+			w.waitGroupEmpty(group)
+			wantEqual(t, "/healthz", w.request("GET", "/healthz", nil).Status, 200)
+			w.wantValues(spec.Outputs[0], "before")
+		})
+	}
+}
+
+// reportAsAnOldHost writes the status reports of an idle host from before reports had a format.
+func (w *world) reportAsAnOldHost(name string) (leave func()) {
+	report := func(stopped bool) *kgo.Record {
+		return &kgo.Record{Value: fmt.Appendf(nil, `{"format": 1, "body": {"id": "01d01d01d01d", "boot": "b", "name": %q, "listen": "",
+			"version": "0.1.0", "started_at": 1, "at": %d, "stopped": %t, "transforms": {}}}`, name, time.Now().UnixMilli(), stopped)}
+	}
+	reports := w.startStream(w.internal("status"), func(int) *kgo.Record {
+		time.Sleep(10 * time.Millisecond) // a host reports once a second, not a thousand times
+		return report(false)
+	})
+	return func() {
+		reports.finish()
+		w.produce(w.internal("status"), report(true))
+	}
+}
+
+func (w *world) waitHostFormats(want ...int) {
+	w.t.Helper()
+	waitUntil(w.t, fmt.Sprint("live hosts of the formats ", want), func() error {
+		cluster, err := w.host.API.Cluster()
+		noError(w.t, err)
+		var formats []int
+		for _, host := range cluster.Hosts {
+			if host.Alive {
+				formats = append(formats, host.Format)
+			}
+		}
+		if slices.Sort(formats); !slices.Equal(formats, want) {
+			return fmt.Errorf("they are %+v", cluster.Hosts)
+		}
+		return nil
+	})
+}
+
+func TestNewFeaturesWaitForTheOldestHost(t *testing.T) {
+	t.Parallel()
+	const salt = "salt-7c41e09ab2"
+	w := emptyWorld(t)
+	w.startSaltedHost(salt)
+	leave := w.reportAsAnOldHost("laggard")
+	w.waitHostFormats(1, 2)
+	spec := w.saltedSpec(1)
+
+	wantEqual(t, "the format beside an old host", w.newestFormatOf(func() {
+		w.send(spec.Inputs[0], "a")
+		w.put("t", spec)
+		w.drain("t")
+		w.wantValues(spec.Outputs[0], salt)
+		for _, changed := range newFeatures(spec) {
+			_, err := w.host.API.Put("t", changed)
+			wantProblem(t, err, 409, "host-too-old", "laggard")
+		}
+		_, err := w.host.API.RotateSecrets("t")
+		wantProblem(t, err, 409, "host-too-old", "laggard")
+	}), 1)
+	w.wantNoTopics(spec.Outputs[0] + "-new")
+
+	leave()
+	w.waitHostFormats(2)
+	w.put("t", newFeatures(spec)["allow_expiry"])
+	w.cli("rotate-secrets", "t")
+}
