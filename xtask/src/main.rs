@@ -13,6 +13,7 @@ mod paths;
 mod shell;
 mod stages;
 mod tools;
+mod upgrade;
 mod wasm_toolchain;
 
 use anyhow::{Result, bail};
@@ -27,8 +28,10 @@ Usage: cargo xtask COMMAND
   chaos [FLAG...]                       Inject faults and check exactly-once (docs/chaos.md)
   bench [FLAG...]                       Measure beside Kafka Streams (docs/performance.md)
   install-check                         Install from git and from a package, and try each
+  upgrade                               Build the last release, and test the upgrade from it
 
-ICHIDO_BIN names a binary to use in place of building the host. CARGO_TARGET_DIR is honoured.
+ICHIDO_BIN names a binary to use in place of building the host, and ICHIDO_RELEASED_BIN one in place
+of building the last release. CARGO_TARGET_DIR is honoured.
 Downloaded tools go under ICHIDO_CACHE_DIR, by default ~/.cache/ichido.";
 
 fn main() -> ExitCode {
@@ -52,6 +55,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["chaos", flags @ ..] => long_runs::chaos(flags),
         ["bench", flags @ ..] => long_runs::bench(flags),
         ["install-check"] => install_check::run(),
+        ["upgrade"] => upgrade::run(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}\n\nStages: {}", stages::names());
             Ok(())
