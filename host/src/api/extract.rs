@@ -134,9 +134,10 @@ impl Write {
     pub fn json<T: DeserializeOwned>(&self, code: &'static str) -> Result<T> {
         let json = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii();
         let json = if json.is_empty() { b"{}" } else { json };
-        super::shape::check(json).map_err(|error| match error.is_data() {
-            true => Problem::new(422, code, error),
-            false => Problem::bad_request(format!("the body is not JSON: {error}")),
+        super::shape::check(json).map_err(|(field, error)| match (error.is_data(), field) {
+            (true, Some(field)) => Problem::in_field(422, code, &field, error),
+            (true, None) => Problem::new(422, code, error),
+            (false, _) => Problem::bad_request(format!("the body is not JSON: {error}")),
         })?;
         if !json.starts_with(b"{") {
             return Err(Problem::new(422, code, "the body must be a JSON object"));

@@ -4,13 +4,16 @@
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_path_to_error::Track;
 
 pub const MAX_ITEMS: usize = 50_000;
 const MAX_VALUES: usize = 1_000_000;
 
-pub fn check(json: &[u8]) -> serde_json::Result<()> {
-    let mut parser = serde_json::Deserializer::from_slice(json);
-    Counter(&mut 0).deserialize(&mut parser).and_then(|()| parser.end())
+/// An error comes with the name of the outermost field that holds the fault.
+pub fn check(json: &[u8]) -> Result<(), (Option<String>, serde_json::Error)> {
+    let (mut parser, mut track) = (serde_json::Deserializer::from_slice(json), Track::new());
+    let counted = Counter(&mut 0).deserialize(serde_path_to_error::Deserializer::new(&mut parser, &mut track));
+    counted.and_then(|()| parser.end()).map_err(|error| (track.path().iter().next().map(ToString::to_string), error))
 }
 
 struct Counter<'a>(&'a mut usize);

@@ -17,6 +17,7 @@ use super::{App, browse};
 use crate::catalog::Refusal;
 use crate::clock::now_ms;
 use crate::cluster::TopicPlan;
+use crate::cluster::written_topics::InputSettings;
 use crate::engine::output_topic;
 use crate::kafka::{Admin, Partition, Position, TopicInfo};
 use crate::names;
@@ -111,7 +112,9 @@ async fn create_topic(State(app): State<App>, Segments(name): Segments<String>, 
     let partitions = bounded("partitions", request.partitions, 1, 1000)? as i32;
     app.scan(move |engine| {
         let policy = [("cleanup.policy", if request.compacted { "compact" } else { "delete" })];
-        let (topic, created) = engine.cluster.link.create_topic(&TopicPlan::new(&name, partitions).with(&policy))?;
+        let link = &engine.cluster.link;
+        let plan = InputSettings::NONE.widen(link, TopicPlan::new(&name, partitions).with(&policy))?;
+        let (topic, created) = link.create_topic(&plan)?;
         Ok((
             if created { StatusCode::CREATED } else { StatusCode::OK },
             Json(Topic { name, partitions: topic.partitions }),

@@ -20,6 +20,9 @@ pub type Unread = BTreeMap<Partition, i64>;
 pub struct InputSettings(Vec<TopicConfig>);
 
 impl InputSettings {
+    /// For a topic that no transform writes.
+    pub const NONE: Self = Self(Vec::new());
+
     /// An input whose settings this host may not read is taken to keep its records for ever.
     pub fn read(admin: &Admin, spec: &Spec) -> kafka::Result<Self> {
         let read = |input: &String| match admin.config(input) {
@@ -41,7 +44,7 @@ impl InputSettings {
     }
 
     /// Makes the topic take whatever an input has taken.
-    fn widen(&self, link: &Link, mut plan: TopicPlan) -> kafka::Result<TopicPlan> {
+    pub fn widen(&self, link: &Link, mut plan: TopicPlan) -> kafka::Result<TopicPlan> {
         let largest = self.0.iter().map(TopicConfig::max_message_bytes).max().unwrap_or(0);
         let max_bytes = (largest.max(TopicConfig::default().max_message_bytes()) + HEADER_ROOM) as i64;
         plan.set("max.message.bytes", max_bytes.min(i32::MAX.into()));
