@@ -30,6 +30,7 @@ func TestConformance(t *testing.T) {
 			})
 
 			p.overlay(t, filepath.Join("guest-sdk", "conformance", lang.name))
+			noError(t, os.WriteFile(filepath.Join(p.dir, "time-cases.json"), readTimeCases(t), 0o600))
 			p.buildAndTest(t, lang.unitTest)
 			for _, c := range conformanceCases() {
 				t.Run(c.name, func(t *testing.T) { lang.wantOutcome(t, p.runCase(t, c), c) })
@@ -40,6 +41,10 @@ func TestConformance(t *testing.T) {
 				wantContains(t, "the error", result.Stderr, "開始できません")
 				wantEqual(t, "whether a record was blamed", strings.Contains(result.Stderr, `"input"`), false)
 			})
+			// C has no helpers, and Rust's run in the samples.
+			if lang.name != "c" && lang.name != "rust" {
+				t.Run("the helpers for time", p.wantTimeCases)
+			}
 			t.Run("memory stays flat", p.wantFlatMemory)
 			t.Run("through Kafka", func(t *testing.T) { lang.conformThroughKafka(t, p) })
 		})

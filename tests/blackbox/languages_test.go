@@ -180,6 +180,8 @@ const actions = {
   number: () => [{ value: "first" }, { value: 1 }],
   partition: () => [{ value: "", partition: 2 ** 32 }],
   thrown: () => { throw new Error("on line nine"); },
+  misspelt: () => [{ key: "k", vaule: "x" }],
+  header: () => [{ value: "", headers: [{ name: "h", vaule: "x" }] }],
   recurse,
   random: () => [{ value: Math.random() + " " + crypto.randomUUID() }],
 };
@@ -194,6 +196,8 @@ export const transform = (record) => actions[text(record.value)]();
 		"bare":      "an output must be an object",
 		"number":    "must be a Uint8Array or a string, not number",
 		"partition": "4294967296 is not a partition",
+		"misspelt":  "an output has no field vaule",
+		"header":    "a header has no field vaule",
 		"thrown":    "src/transform.js:9",
 		"recurse":   `"error"`,
 	} {

@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,6 +61,38 @@ func TestEverySampleTakesATombstone(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSamplesJoinAndRollUpByEventTime(t *testing.T) {
+	t.Parallel()
+	run := func(name, input, flags string) string {
+		return runSample(t, name, input, strings.Fields("--format records --state --drain-timers "+flags)...).Stdout
+	}
+	lines := func(stdout string) (lines []string) {
+		for _, output := range jsonLines[harness.Record](t, stdout) {
+			lines = append(lines, fmt.Sprintf("%s @%d", output.Value, *output.Timestamp))
+		}
+		return lines
+	}
+	const input = `{"topic": "a", "key": "k", "timestamp": 1000, "value": "{\"n\":1}"}
+{"topic": "b", "key": "k", "timestamp": 2000, "value": "{\"n\":2}"}
+{"topic": "a", "key": "k", "timestamp": 3599999, "value": "{\"n\":4}"}
+{"topic": "a", "key": "k", "timestamp": 3600000, "value": "{\"n\":8}"}
+`
+	minutes := run("window-totals", input, "--set SUM=n --set GRACE_SECONDS=30")
+	wantList(t, "the hours", lines(run("roll-up", minutes, "")), []string{
+		`{"group":"k","start":0,"end":3600000,"count":3,"total":7} @3599999`,
+		`{"group":"k","start":3600000,"end":7200000,"count":1,"total":8} @7199999`,
+	})
+	wantList(t, "the sessions", lines(run("sessions", input, "--set GAP_SECONDS=60")), []string{
+		`{"start":1000,"end":62000,"count":2} @61999`, `{"start":3599999,"end":3660000,"count":2} @3659999`,
+	})
+	wantList(t, "the left join", lines(run("join", input, "--set LEFT=a --set KIND=left")), []string{
+		`{"left":{"n":1},"right":{"n":2}} @2000`, `{"left":{"n":4},"right":null} @3599999`, `{"left":{"n":8},"right":null} @3600000`,
+	})
+	wantList(t, "the as-of join", lines(run("join", input, "--set LEFT=a --set KIND=as-of")), []string{
+		`{"left":{"n":1},"right":null} @1000`, `{"left":{"n":4},"right":{"n":2}} @3599999`, `{"left":{"n":8},"right":{"n":2}} @3600000`,
+	})
 }
 
 func TestMaskReachesANestedField(t *testing.T) {

@@ -1,4 +1,4 @@
-//! The toolchains and checks of the guest SDKs other than Rust's.
+//! The toolchains and checks of the guest SDKs other than Rust's, and of the conformance guests.
 //!
 //! The linters and their pinned versions are in `xtask/languages/`, and are installed there.
 
@@ -39,12 +39,21 @@ pub fn check() -> Result<()> {
     check_python()?;
     check_javascript()?;
     check_c()?;
-    run("guest-sdk/conformance", "cargo", "fmt --check")?;
-    run(
-        "guest-sdk/conformance",
-        "cargo",
-        "clippy --quiet --target-dir ../../target/conformance -- -D warnings",
-    )
+    check_rust_conformance()
+}
+
+fn check_rust_conformance() -> Result<()> {
+    let folder = "guest-sdk/conformance";
+    run(folder, "cargo", "fmt --check")?;
+    // The samples' own checks have built the same dependencies there.
+    let target = crate::paths::target().join("guests-native");
+    for args in [
+        "clippy --quiet --all-targets -- -D warnings",
+        "test --quiet",
+    ] {
+        finish(command(folder, "cargo", args).env("CARGO_TARGET_DIR", &target))?;
+    }
+    Ok(())
 }
 
 fn check_go() -> Result<()> {
@@ -65,12 +74,12 @@ fn check_go() -> Result<()> {
         )?;
     }
     // These are no modules until they are in a project, so they borrow the SDK's.
-    for guest in ["../template", "../../conformance/go"] {
-        run(
-            sdk,
-            "go",
-            &format!("vet {guest}/main.go {guest}/main_test.go"),
-        )?;
+    for (guest, files) in [
+        ("../template", "main main_test"),
+        ("../../conformance/go", "main main_test timed timed_test"),
+    ] {
+        let files = files.split(' ').map(|file| format!(" {guest}/{file}.go"));
+        run(sdk, "go", &format!("vet{}", String::from_iter(files)))?;
     }
     Ok(())
 }
@@ -78,11 +87,12 @@ fn check_go() -> Result<()> {
 fn check_python() -> Result<()> {
     let sdk = "guest-sdk/python/sdk";
     let guests = [
-        "guest-sdk/python/template",
         "guest-sdk/conformance/python",
+        "guest-sdk/python/template",
         "samples/python-phones",
     ];
-    let sources = guests.map(|guest| format!("{guest}/src {guest}/test_transform.py"));
+    let mut sources = guests.map(|guest| format!("{guest}/src {guest}/test_transform.py"));
+    sources[0] += " guest-sdk/conformance/python/test_time.py";
     let all = format!(
         "--no-cache --config guest-sdk/ruff.toml {sdk} {}",
         sources.join(" ")

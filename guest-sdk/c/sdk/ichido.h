@@ -120,5 +120,8 @@ bool ichido_now(ichido_clock clock, int64_t *now);
 // Setting a clock and key again moves that timer.
 void ichido_timer_set(ichido_clock clock, ichido_bytes key, int64_t at);
 void ichido_timer_cancel(ichido_clock clock, ichido_bytes key);
+// Declares that the outputs of event-time timers may be stamped up to `ms` before the timer's time,
+// so that they are not late for the next transform. Call it whenever you set such a timer.
+void ichido_hold_watermark(int64_t ms);
 
 #endif

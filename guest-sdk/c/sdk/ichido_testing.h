@@ -13,5 +13,7 @@ void ichido_test_table_put(const char *topic, ichido_bytes key, ichido_bytes val
 void ichido_test_set_now(ichido_clock clock, int64_t now);
 // Says whether a timer is set, and when it is due.
 bool ichido_test_timer(ichido_clock clock, ichido_bytes key, int64_t *at);
+// The greatest value given to ichido_hold_watermark since the last reset.
+int64_t ichido_test_watermark_hold(void);
 
 #endif

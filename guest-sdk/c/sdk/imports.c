@@ -34,6 +34,7 @@ void host_state_scan(const uint8_t *, size_t, bool, const uint8_t *, size_t, uin
 IMPORT("timers", "now") void host_now(ichido_clock, optional_time *);
 IMPORT("timers", "set") void host_timer_set(ichido_clock, const uint8_t *, size_t, int64_t);
 IMPORT("timers", "cancel") void host_timer_cancel(ichido_clock, const uint8_t *, size_t);
+IMPORT("timers", "hold-watermark") void host_hold_watermark(int64_t);
 
 static ichido_bytes or_null(optional_bytes found) {
     return found.present ? found.bytes : (ichido_bytes){0};
@@ -84,3 +85,5 @@ void ichido_timer_set(ichido_clock clock, ichido_bytes key, int64_t at) {
 void ichido_timer_cancel(ichido_clock clock, ichido_bytes key) {
     host_timer_cancel(clock, key.data, key.len);
 }
+
+void ichido_hold_watermark(int64_t ms) { host_hold_watermark(ms); }

@@ -122,7 +122,17 @@ void ichido_timer_set(ichido_clock clock, ichido_bytes key, int64_t at) {
 
 void ichido_timer_cancel(ichido_clock clock, ichido_bytes key) { drop(TIMERS[clock], key); }
 
+static int64_t watermark_hold;
+
+void ichido_hold_watermark(int64_t ms) {
+    if (ms > watermark_hold)
+        watermark_hold = ms;
+}
+
+int64_t ichido_test_watermark_hold(void) { return watermark_hold; }
+
 void ichido_test_reset(void) {
+    watermark_hold = 0;
     items = NULL;
     emitted_count = 0;
     ichido_free_all();

@@ -33,6 +33,7 @@ int main(void) {
     int64_t at;
     assert(ichido_test_timer(ICHIDO_EVENT_TIME, ichido_text("kept"), &at) && at == 9);
     assert(!ichido_test_timer(ICHIDO_EVENT_TIME, ichido_text("gone"), &at));
+    assert(ichido_test_watermark_hold() == 1);
     ichido_test_reset();
     assert(ichido_test_outputs(&outputs) == 0 && !ichido_state_get(ichido_text("a")).data);
 }

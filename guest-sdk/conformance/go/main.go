@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -91,7 +92,7 @@ func transform(record ichido.Record) (outputs []ichido.Output, err error) {
 	case "churn":
 		outputs = append(outputs, churn(value))
 	default:
-		err = errors.New("unknown action")
+		return act(action, record)
 	}
 	return outputs, err
 }
@@ -99,6 +100,9 @@ func transform(record ichido.Record) (outputs []ichido.Output, err error) {
 func onTimer(timer ichido.Timer) ([]ichido.Output, error) {
 	if string(timer.Key) == "bad" {
 		return nil, errors.New("bad timer")
+	}
+	if slices.Contains(timer.Key, '/') {
+		return fire(timer)
 	}
 	clock := "event-time"
 	if timer.Clock == ichido.WallTime {

@@ -1,5 +1,5 @@
 import pytest
-from ichido import Clock, Record, state
+from ichido import Clock, Output, Record, state
 from ichido.testing import FakeHost
 
 from transform import transform
@@ -31,3 +31,10 @@ def test_text_in_place_of_bytes_is_refused() -> None:
     FakeHost()
     with pytest.raises(TypeError, match="value must be bytes, not str"):
         state.put(b"key", "text")  # type: ignore[arg-type]
+
+
+def test_a_misspelt_field_is_refused() -> None:
+    with pytest.raises(TypeError, match="vaule"):
+        Output(key=b"k", vaule=b"x")  # type: ignore[call-arg]
+    with pytest.raises(AttributeError, match="vaule"):
+        Output(key=b"k").vaule = b"x"  # type: ignore[attr-defined]

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 	"unsafe"
 
 	"ichido/internal/host"
+	"ichido/internal/timercall"
 )
 
 // The host reads these after an export has returned, so they outlive the call.
@@ -67,9 +69,19 @@ func onTimer(partition int32, clock, keyAddress, keyLength uint32, at int64) uns
 	if handlers.timer == nil {
 		out.result(nil, errors.New("a timer is due, but ichido.OnTimer was never called"))
 	} else {
-		out.result(guarded(handlers.timer, Timer{partition, Clock(clock), key, time.UnixMilli(at)}))
+		out.result(guarded(runTimer, Timer{partition, Clock(clock), key, time.UnixMilli(at)}))
 	}
 	return results()
+}
+
+func runTimer(timer Timer) (outputs []Output, err error) {
+	stamp := timercall.Run(func() { outputs, err = handlers.timer(timer) })
+	// The author may return the same slice again.
+	outputs = slices.Clone(outputs)
+	for i := range outputs {
+		outputs[i].Timestamp = timercall.Or(outputs[i].Timestamp, stamp)
+	}
+	return outputs, err
 }
 
 func results() unsafe.Pointer {

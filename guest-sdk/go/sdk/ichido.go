@@ -5,9 +5,17 @@
 // the input's offset. An error or a panic leaves none of it behind.
 //
 // In keys, values and header values, nil is Kafka's null, which differs from empty.
+//
+// The helpers for time are in the packages ichido/window, join, order, dedup and expiring.
 package ichido
 
-import "time"
+import (
+	"errors"
+	"time"
+)
+
+// ErrLate says that event time has passed a record, so a helper left it out.
+var ErrLate = errors.New("the record is late: event time has passed it")
 
 // Header is a record's header. Headers keep their order, and a name may repeat.
 type Header struct {

@@ -67,7 +67,7 @@ var Timers Scheduler
 // Scheduler is the type of [Timers].
 type Scheduler struct{}
 
-// Now reads a clock. Event time is not known before the first record has been processed.
+// Now reads a clock. Event time is not known until every input has a time.
 func (Scheduler) Now(clock Clock) (now time.Time, known bool) {
 	millis, known := host.Now(uint32(clock))
 	if !known {
@@ -83,6 +83,10 @@ func (Scheduler) Set(clock Clock, key []byte, at time.Time) {
 
 // Cancel removes a timer, if it is set.
 func (Scheduler) Cancel(clock Clock, key []byte) { host.CancelTimer(uint32(clock), key) }
+
+// HoldWatermark declares that the outputs of event-time timers may be stamped up to this long before
+// the timer's time, so that they are not late for the next transform. The windows and joins call it.
+func (Scheduler) HoldWatermark(by time.Duration) { host.HoldWatermark(by.Milliseconds()) }
 
 // The host takes only UTF-8 as text, and a Go string may hold any bytes.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -11,6 +11,7 @@
  * @property {(clock: Clock) => bigint | null} timerNow
  * @property {(clock: Clock, key: Uint8Array, at: bigint) => void} timerSet
  * @property {(clock: Clock, key: Uint8Array) => void} timerCancel
+ * @property {(ms: bigint) => void} holdWatermark
  */
 
 /** @type {Host | undefined} */

@@ -6,6 +6,8 @@
  * offset. An exception leaves none of them behind. `console` writes to the transform's log.
  *
  * `null` is Kafka's null, which differs from empty. Times are milliseconds since the Unix epoch.
+ *
+ * The helpers for time are in `ichido/window`, `/join`, `/order`, `/dedup` and `/expiring`.
  */
 import { toBytes, toInt64 } from "./convert.js";
 import { host } from "./host.js";
@@ -102,7 +104,7 @@ export const state = {
 /** Durable timers. They need a deployment with `state`. */
 export const timers = {
   /**
-   * Null for event time before the first record has been processed.
+   * Null for event time until every input has a time.
    * @param {Clock} clock
    */
   now: (clock) => host().timerNow(clock),
@@ -113,4 +115,16 @@ export const timers = {
   set: (clock, key, at) => host().timerSet(clock, toBytes(key), toInt64(at)),
   /** @param {Clock} clock @param {Bytes} key */
   cancel: (clock, key) => host().timerCancel(clock, toBytes(key)),
+  /**
+   * Declares that the outputs of event-time timers may be stamped up to `ms` before the timer's
+   * time, so that they are not late for the next transform. The windows and joins call it.
+   * @param {bigint | number} ms
+   */
+  holdWatermark: (ms) => host().holdWatermark(toInt64(ms)),
 };
+
+/** Event time has passed a record, so a helper left it out. Uncaught, it fails the record. */
+export class Late extends Error {
+  name = "Late";
+  message = "the record is late: event time has passed it";
+}

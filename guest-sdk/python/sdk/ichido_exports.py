@@ -4,9 +4,10 @@ import importlib
 import io
 import logging
 import sys
+from functools import partial
 
 from componentize_py_types import Err
-from ichido import Clock, Timer, _batch, _host
+from ichido import Clock, Timer, _batch, _helper, _host
 from wit_world import exports
 from wit_world.imports import batch_control, config, log, state, tables, timers
 
@@ -28,6 +29,7 @@ class _WasmHost:
     state_put = staticmethod(state.put)
     state_delete = staticmethod(state.delete)
     state_scan = staticmethod(state.scan)
+    hold_watermark = staticmethod(timers.hold_watermark)
 
     def timer_now(self, clock: Clock) -> int | None:
         return timers.now(_CLOCKS[clock])
@@ -72,5 +74,6 @@ class BatchTimerHandler(exports.BatchTimerHandler):
     def on_timer(self, partition: int, clock: timers.Clock, key: bytes, at: int) -> bytes:
         results = bytearray()
         handler = getattr(_author, "on_timer", _no_timer_handler)
-        _batch.append_result(results, handler, Timer(partition, Clock(clock.value), key, at))
+        timer = Timer(partition, Clock(clock.value), key, at)
+        _batch.append_result(results, partial(_helper.run_timer, handler), timer)
         return bytes(results)

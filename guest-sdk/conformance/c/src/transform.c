@@ -94,6 +94,7 @@ const char *ichido_transform(const ichido_record *record) {
     } else if (ichido_equals(action, "lookup")) {
         reply(ichido_table_get("prices", key));
     } else if (ichido_equals(action, "set")) {
+        ichido_hold_watermark(1);
         ichido_timer_set(ICHIDO_EVENT_TIME, key, number(value));
     } else if (ichido_equals(action, "set-wall")) {
         ichido_timer_set(ICHIDO_WALL_TIME, key, number(value));

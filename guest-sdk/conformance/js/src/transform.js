@@ -1,5 +1,6 @@
 /** @import { Bytes, InputRecord, Output, Timer } from "ichido" */
 import { config, header, state, tables, text, timers, withValue } from "ichido";
+import { act, fire } from "./timed.js";
 
 /** @type {string | null} */
 let greeting = null;
@@ -79,12 +80,14 @@ export function* transform(record) {
     case "churn":
       return yield churn(record.value ?? "");
     default:
-      throw new Error("unknown action");
+      return yield* act(action, record);
   }
 }
 
 /** @param {Timer} timer @returns {Generator<Output>} */
-export function* onTimer({ partition, clock, key, at }) {
+export function* onTimer(timer) {
+  const { partition, clock, key, at } = timer;
+  if (text(key).includes("/")) return yield* fire(timer);
   if (text(key) === "bad") throw new Error("bad timer");
   yield { key, value: `${partition} ${clock} ${at}` };
 }

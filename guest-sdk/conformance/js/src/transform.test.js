@@ -2,6 +2,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { config, state, tables, text, timers } from "ichido";
 import { FakeHost, record } from "ichido/testing";
+import { testTimeCases } from "./time-cases.js";
+import { onTimer, transform } from "./transform.js";
+
+testTimeCases({ transform, onTimer });
 
 test("the fake host serves every call", () => {
   const host = new FakeHost({ config: { NAME: "value" }, tables: { prices: { tea: "3" } } });

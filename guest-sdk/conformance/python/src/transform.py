@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from ichido import Clock, Output, Record, Timer, config, state, tables, timers
 
+import timed
+
 greeting: str | None = None
 churns = itertools.count(1)
 
@@ -65,12 +67,14 @@ def transform(record: Record) -> Iterator[Output]:
         case b"churn":
             yield from churn(value)
         case _:
-            raise ValueError("unknown action")
+            yield from timed.act(action, record)
 
 
 def on_timer(timer: Timer) -> list[Output]:
     if timer.key == b"bad":
         raise ValueError("bad timer")
+    if b"/" in timer.key:
+        return list(timed.fire(timer))
     clock = "wall-time" if timer.clock is Clock.WALL_TIME else "event-time"
     return [Output(timer.key, f"{timer.partition} {clock} {timer.at}".encode())]
 

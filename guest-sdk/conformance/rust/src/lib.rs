@@ -17,7 +17,7 @@ fn init() -> Result {
     Ok(())
 }
 
-fn transform(record: &Record, out: &mut Emitter) -> Result {
+pub fn transform(record: &Record, out: &mut Emitter) -> Result {
     let Some(action) = record.headers.get("do") else {
         out.emit(record.to_output());
         return Ok(());
@@ -80,7 +80,7 @@ fn transform(record: &Record, out: &mut Emitter) -> Result {
     Ok(())
 }
 
-fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
+pub fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
     if timer.key == b"bad" {
         return Err("bad timer".into());
     }

@@ -2,7 +2,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { state } from "ichido";
 import { FakeHost } from "ichido/testing";
-import { init } from "./transform.ts";
+import { testTimeCases } from "./time-cases.js";
+import { init, onTimer, transform } from "./transform.ts";
+
+testTimeCases({ transform, onTimer });
 
 test("init reads the fake host's config", () => {
   new FakeHost({ config: { FAIL_INIT: "no start" } });

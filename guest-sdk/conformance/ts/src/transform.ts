@@ -1,5 +1,6 @@
 import type { Bytes, Clock, InputRecord, Output, Timer } from "ichido";
 import { config, header, state, tables, text, timers, withValue } from "ichido";
+import { act, fire } from "./timed.js";
 
 type Action = (record: InputRecord) => Output[] | undefined;
 
@@ -77,12 +78,13 @@ export function init(): void {
 }
 
 export function transform(record: InputRecord): Output[] | undefined {
-  const action = actions[text(header(record, "do"))];
-  if (!action) throw new Error("unknown action");
-  return action(record);
+  const name = text(header(record, "do"));
+  const action = actions[name];
+  return action ? action(record) : [...act(name, record)];
 }
 
 export function onTimer(timer: Timer): Output[] {
+  if (text(timer.key).includes("/")) return [...fire(timer)];
   if (text(timer.key) === "bad") throw new Error("bad timer");
   return [{ key: timer.key, value: [timer.partition, timer.clock, timer.at].join(" ") }];
 }

@@ -1,7 +1,11 @@
 //go:build !wasip1
 
-// Package ichidotest gives unit tests an in-memory host. It does not undo the writes of a failed
-// record, and fires no timers: call your own functions.
+// Package ichidotest gives unit tests an in-memory host.
+//
+// Call your own functions, or set OnRecord and OnTimer and use [Host.Send]. Then the host stands for
+// one partition: it keeps event time and fires timers as the real one does, and undoes the writes of a
+// call that returns an error. Once wall time is set, a timestamp ahead of it counts only when it is
+// reached.
 package ichidotest
 
 import (
@@ -18,13 +22,25 @@ type Host struct {
 	// Tables is indexed by topic, then by key.
 	Tables map[string]map[string][]byte
 
-	fake *host.Fake
+	OnRecord func(ichido.Record) ([]ichido.Output, error)
+	OnTimer  func(ichido.Timer) ([]ichido.Output, error)
+	// Each of Inputs holds event time back until it has a record or goes idle. Any other topic becomes
+	// an input with its first record.
+	Inputs []string
+	// UpstreamInputs are those that another transform writes. Only [Host.Watermark] moves their time.
+	UpstreamInputs []string
+	// OutOfOrder stands for the spec's time.out_of_order_seconds.
+	OutOfOrder time.Duration
+
+	fake       *host.Fake
+	inputs     map[string]*input
+	nextOffset int64
 }
 
 // NewHost puts an empty host in place. There is one at a time, so such tests cannot be parallel.
 func NewHost() *Host {
 	fake := host.Reset()
-	return &Host{Config: fake.Config, State: fake.State, Tables: fake.Tables, fake: fake}
+	return &Host{Config: fake.Config, State: fake.State, Tables: fake.Tables, fake: fake, inputs: map[string]*input{}}
 }
 
 // SetNow sets what a clock reads.
@@ -34,6 +50,11 @@ func (h *Host) SetNow(clock ichido.Clock, now time.Time) { h.fake.Now[uint32(clo
 func (h *Host) Timer(clock ichido.Clock, key string) (at time.Time, set bool) {
 	millis, set := h.fake.Timers[clock][key]
 	return time.UnixMilli(millis), set
+}
+
+// WatermarkHold returns the greatest value given to [ichido.Scheduler.HoldWatermark].
+func (h *Host) WatermarkHold() time.Duration {
+	return time.Duration(h.fake.HoldMillis) * time.Millisecond
 }
 
 // Logs returns the messages logged so far.

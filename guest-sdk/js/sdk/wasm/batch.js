@@ -2,6 +2,7 @@
 
 /** @import { InputRecord, Output } from "../index.js" */
 import { toBytes, toInt64 } from "../convert.js";
+import { checkOutput, iterateOutputs } from "../outputs.js";
 import { decodeUtf8, encodeUtf8 } from "../utf8.js";
 import { describe } from "./errors.js";
 
@@ -41,18 +42,11 @@ function writeBytes(data) {
 
 /** @param {Output} output */
 function writeOutput(output) {
-  // Anything else would have no fields, and so would quietly become a tombstone.
-  if (
-    typeof output !== "object" ||
-    !("value" in output || "key" in output || "headers" in output)
-  ) {
-    throw new TypeError("an output must be an object with a key, a value or headers");
-  }
+  checkOutput(output);
   const partition = output.partition ?? NO_PARTITION;
   if (partition !== (partition | 0)) throw new RangeError(`${partition} is not a partition`);
   const timestamp = output.timestamp ?? null;
   const headers = output.headers ?? [];
-  if (!Array.isArray(headers)) throw new TypeError("headers must be an array of {name, value}");
 
   out[written++] = OUTPUT;
   writeBytes(output.topic);
@@ -79,11 +73,7 @@ function writeResult(handler, argument) {
   reserve(0);
   const start = written;
   try {
-    const outputs = handler(argument) ?? [];
-    if (typeof outputs[Symbol.iterator] !== "function") {
-      throw new TypeError("return an array of outputs, or yield them; async is not supported");
-    }
-    for (const output of outputs) writeOutput(output);
+    for (const output of iterateOutputs(handler(argument))) writeOutput(output);
   } catch (error) {
     written = start;
     out[written++] = FAILED;

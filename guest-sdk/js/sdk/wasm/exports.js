@@ -8,6 +8,7 @@ import state from "ichido:transform/state@0.1.0";
 import tables from "ichido:transform/tables@0.1.0";
 import timers from "ichido:transform/timers@0.1.0";
 import { install } from "../host.js";
+import { runTimer } from "../time/timer-call.js";
 import { processBatch, processOne } from "./batch.js";
 import { describe } from "./errors.js";
 import { connectGlobals } from "./globals.js";
@@ -33,6 +34,7 @@ export const initializer = {
       timerNow: timers.now,
       timerSet: timers.set,
       timerCancel: timers.cancel,
+      holdWatermark: timers.holdWatermark,
     });
     try {
       if (init?.() instanceof Promise) throw new TypeError("init cannot be async");
@@ -50,5 +52,6 @@ export const batchProcessor = {
 
 export const batchTimerHandler = {
   /** @param {number} partition @param {Clock} clock @param {Uint8Array} key @param {bigint} at */
-  onTimer: (partition, clock, key, at) => processOne(onTimer, { partition, clock, key, at }),
+  onTimer: (partition, clock, key, at) =>
+    processOne((timer) => runTimer(onTimer, timer), { partition, clock, key, at }),
 };

@@ -9,9 +9,22 @@ Define these in `src/transform.py`; only the first is required:
 A call's outputs, and what it writes through `state` and `timers`, commit in one Kafka transaction
 with the input's offset. An exception leaves none of them behind. The `logging` module and `print`
 write to the transform's log.
+
+The helpers for time are in `ichido.window`, `.join`, `.order`, `.dedup` and `.expiring`.
 """
 
 from . import config, state, tables, timers
-from ._records import Clock, Header, Output, Record, Timer
+from ._records import Clock, Header, Late, Output, Record, Timer
 
-__all__ = ["Clock", "Header", "Output", "Record", "Timer", "config", "state", "tables", "timers"]
+__all__ = [
+    "Clock",
+    "Header",
+    "Late",
+    "Output",
+    "Record",
+    "Timer",
+    "config",
+    "state",
+    "tables",
+    "timers",
+]

@@ -46,6 +46,10 @@ class Record:
         return Output(self.key, value, self.headers)
 
 
+class Late(Exception):
+    """Event time has passed a record, so a helper left it out. Uncaught, it fails the record."""
+
+
 class Clock(Enum):
     """What a timer waits on: the timestamps of the records so far, or the host's own clock."""
 

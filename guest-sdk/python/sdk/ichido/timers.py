@@ -7,7 +7,7 @@ from ._records import Clock
 
 
 def now(clock: Clock) -> int | None:
-    """`None` for event time before the first record has been processed."""
+    """`None` for event time until every input has a time."""
     return current().timer_now(clock)
 
 
@@ -18,3 +18,9 @@ def set(clock: Clock, key: bytes, at: int) -> None:
 
 def cancel(clock: Clock, key: bytes) -> None:
     current().timer_cancel(clock, checked(key, "key"))
+
+
+def hold_watermark(ms: int) -> None:
+    """Declares that the outputs of event-time timers may be stamped up to `ms` before the timer's
+    time, so that they are not late for the next transform. The windows and joins call it."""
+    current().hold_watermark(index(ms))

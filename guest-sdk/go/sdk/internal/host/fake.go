@@ -15,9 +15,10 @@ type Fake struct {
 	// Tables is indexed by topic, then by key.
 	Tables map[string]map[string][]byte
 	// Now is indexed by clock, and Timers by clock, then by key. Both hold Unix milliseconds.
-	Now    map[uint32]int64
-	Timers [2]map[string]int64
-	Logs   []string
+	Now        map[uint32]int64
+	Timers     [2]map[string]int64
+	HoldMillis int64
+	Logs       []string
 }
 
 var fake = newFake()
@@ -77,3 +78,5 @@ func Now(clock uint32) (int64, bool) {
 func SetTimer(clock uint32, key []byte, at int64) { fake.Timers[clock][string(key)] = at }
 
 func CancelTimer(clock uint32, key []byte) { delete(fake.Timers[clock], string(key)) }
+
+func HoldWatermark(millis int64) { fake.HoldMillis = max(fake.HoldMillis, millis) }

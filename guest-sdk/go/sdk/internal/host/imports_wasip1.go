@@ -32,6 +32,9 @@ func timersSet(clock uint32, key string, at int64)
 //go:wasmimport ichido:transform/timers@0.1.0 cancel
 func timersCancel(clock uint32, key string)
 
+//go:wasmimport ichido:transform/timers@0.1.0 hold-watermark
+func HoldWatermark(millis int64)
+
 //go:wasmimport ichido:transform/batch-control@0.1.0 proceed
 func Proceed(failed bool) bool
 

@@ -40,8 +40,8 @@ type OnTimer = Box<dyn Fn(&Timer, &mut Emitter) -> Result>;
 /// A stand-in for the host. As there, a failed call's outputs and writes are undone.
 ///
 /// Wall time starts at 0 and moves only with [`advance`](Self::advance). Event time is the least,
-/// over the inputs, of the greatest timestamp that each has sent. Limits and
-/// output topics are not checked; `ichido run` does that.
+/// over the inputs, of the greatest timestamp that each has sent. Limits and output topics are
+/// not checked; `ichido run` does that.
 pub struct Harness {
     transform: Transform,
     /// Taken once it has succeeded.

@@ -1,0 +1,120 @@
+//! The actions that the cases use. They are apart from the guest, so that it builds without serde.
+
+use ichido_sdk::dedup::Dedup;
+use ichido_sdk::expiring::Expiring;
+use ichido_sdk::join::{Join, Side};
+use ichido_sdk::order::InOrder;
+use ichido_sdk::timers::Timer;
+use ichido_sdk::window::{Hopping, Sessions, Tumbling};
+use ichido_sdk::{Arrival, Emitter, Output, Record, Result};
+use std::time::Duration;
+
+const SPAN: Duration = Duration::from_millis(100);
+const GRACE: Duration = Duration::from_millis(20);
+
+const TUMBLING: Tumbling<i64> = Tumbling::new("tumbling", SPAN).with_grace(GRACE);
+const HOPPING: Hopping<i64> = Hopping::new("hopping", SPAN, Duration::from_millis(40));
+const SESSIONS: Sessions<i64> = Sessions::new("sessions", SPAN, add);
+const PATIENT: Sessions<i64> = Sessions::new("patient", SPAN, add).with_grace(GRACE);
+const INNER: Join = Join::inner("inner", SPAN, pair);
+const LEFT: Join = Join::left("left", SPAN, pair);
+const AS_OF: Join = Join::as_of("as-of", SPAN, pair);
+const ORDER: InOrder = InOrder::new("order");
+const SEEN: Dedup = Dedup::new("seen", SPAN);
+const SUMS: Expiring<i64> = Expiring::new("sums", SPAN);
+
+fn add(total: &mut i64, amount: i64) -> Result {
+    *total += amount;
+    Ok(())
+}
+
+fn pair(left: &Record, right: Option<&Record>, out: &mut Emitter) -> Result {
+    let partner = right.map_or("none", |right| right.text().unwrap_or("null"));
+    out.emit(
+        left.to_output()
+            .with_value(&format!("{}+{partner}", left.text()?)),
+    );
+    Ok(())
+}
+
+fn action_of<'a>(record: &Record<'a>) -> Result<&'a str> {
+    Ok(std::str::from_utf8(
+        record.headers.get("do").ok_or("no action")?,
+    )?)
+}
+
+pub fn transform(record: &Record, out: &mut Emitter) -> Result {
+    act(action_of(record)?, record, out)
+}
+
+fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
+    let (key, time) = (record.key.unwrap_or_default(), record.time()?);
+    let side = if record.topic == "left" {
+        Side::Left
+    } else {
+        Side::Right
+    };
+    let sum = |total: &mut i64| add(total, record.json()?);
+    let arrival = match action {
+        "tumbling" => TUMBLING.update(key, time, sum)?,
+        "hopping" => HOPPING.update(key, time, sum)?,
+        "sessions" => SESSIONS.update(key, time, sum)?,
+        "patient-sessions" => PATIENT.update(key, time, sum)?,
+        "inner" => INNER.add(side, key, record, out)?,
+        "left" => LEFT.add(side, key, record, out)?,
+        "as-of" => AS_OF.add(side, key, record, out)?,
+        "ordered" | "ordered-dedup" | "ordered-expiring" => ORDER.hold(record)?,
+        "expiring" => {
+            let total = SUMS.get(key, time)?.unwrap_or(0) + record.json::<i64>()?;
+            let arrival = SUMS.put(key, time, &total)?;
+            if arrival == Arrival::InTime {
+                out.emit_json(record.to_output(), &total)?;
+            }
+            arrival
+        }
+        "dedup" => {
+            if SEEN.insert(key, record.timestamp) {
+                out.emit(record.to_output());
+            }
+            return Ok(());
+        }
+        "forget" => {
+            SUMS.delete(key);
+            return Ok(());
+        }
+        _ => return crate::guest::transform(record, out),
+    };
+    if arrival == Arrival::Late {
+        out.emit(record.to_output().with_value("late"));
+    }
+    Ok(())
+}
+
+pub fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
+    if !timer.key.contains(&b'/') {
+        return crate::guest::on_timer(timer, out);
+    }
+    SEEN.expire(timer);
+    SUMS.expire(timer);
+    let closed = [
+        TUMBLING.close(timer)?,
+        HOPPING.close(timer)?,
+        SESSIONS.close(timer)?,
+        PATIENT.close(timer)?,
+    ];
+    for window in closed.into_iter().flatten() {
+        let value = format!("{}..{} {}", window.start, window.end, window.value);
+        out.emit(Output::new(&value).with_key(window.key));
+    }
+    for join in [INNER, LEFT, AS_OF] {
+        join.fire(timer, out)?;
+    }
+    if let Some(held) = ORDER.release(timer) {
+        let record = held.record();
+        if let Some((_, action)) = action_of(&record)?.split_once('-') {
+            return act(action, &record, out);
+        }
+        out.emit(record.to_output());
+    }
+    Ok(())
+}

@@ -1,0 +1,1 @@
+../../js/src/time-cases.js
