@@ -19,7 +19,10 @@ export function forgetCredentials(): void {
   localStorage.removeItem(KEY);
 }
 
+/** A header's value is bytes, one to a character, and the host reads them as UTF-8. */
+export const asHeader = (text: string): string => String.fromCharCode(...new TextEncoder().encode(text));
+
 export function identityHeaders(of = credentials()): Record<string, string> {
   if (!of) return {};
-  return { Authorization: `Bearer ${of.token}`, ...(of.author && { "Ichido-Author": of.author }) };
+  return { Authorization: `Bearer ${of.token}`, ...(of.author && { "Ichido-Author": asHeader(of.author) }) };
 }

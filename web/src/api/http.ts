@@ -1,3 +1,4 @@
+import { inPlainWords } from "../lib/words";
 import { identityHeaders } from "./credentials";
 import type { Problem } from "./types";
 
@@ -14,7 +15,7 @@ export class ApiError extends Error {
     readonly status: number,
     problem: Pick<Problem, "code" | "detail" | "field">,
   ) {
-    super(problem.detail);
+    super(inPlainWords(problem.detail));
     this.code = problem.code;
     this.field = problem.field ?? undefined;
   }

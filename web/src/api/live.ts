@@ -43,6 +43,9 @@ export async function refreshAfterChange(): Promise<void> {
 
 export const useCanWrite = (): boolean => useStore(live).snapshot?.cluster.role === "admin";
 
+/** Whether the answering host cannot use Kafka. That is said once, above the page, and no change can be made. */
+export const useKafkaDown = (): boolean => useStore(live).snapshot?.cluster.kafka.ok === false;
+
 export function useHostName(): (id?: string | null) => string {
   const hosts = useStore(live).snapshot?.cluster.hosts ?? [];
   return (id) => {

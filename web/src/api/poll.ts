@@ -27,6 +27,8 @@ export function repeat(step: (stopped: () => boolean) => Promise<number>): () =>
 
 export interface Loaded<T> {
   data?: T;
+  /** When `data` was read. */
+  at?: number;
   error?: ApiError;
 }
 
@@ -39,12 +41,11 @@ export function usePoll<T>(resource: Resource<T> | null, everyMs = Infinity, fro
     return repeat(async (stopped) => {
       try {
         const data = await read(resource);
-        if (!stopped()) setState({ of: resource, data });
+        if (!stopped()) setState({ of: resource, data, at: Date.now() });
         return everyMs;
       } catch (thrown) {
         const error = asApiError(thrown);
-        if (!stopped())
-          setState((old) => ({ of: resource, data: old.of === resource ? old.data : undefined, error }));
+        if (!stopped()) setState((old) => ({ ...(old.of === resource && old), of: resource, error }));
         return error.status >= 400 && error.status < 429 ? everyMs : RETRY_MS;
       }
     });

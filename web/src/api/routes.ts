@@ -1,4 +1,4 @@
-import { postFile, request, write } from "./http";
+import { ApiError, asApiError, postFile, request, write } from "./http";
 import type * as Api from "./types";
 
 /** The path of something to read, marked with the type of the reply. */
@@ -35,24 +35,44 @@ export const resources = {
     withQuery(`${transform(name)}/state`, query),
 };
 
+const ifMatch = (revision: number) => ({ "If-Match": `"${revision}"` });
+
+/** Changes the transform only if it is still as it was `shown`. */
+async function change<T>(shown: Api.Transform, method: string, route: string, body?: unknown): Promise<T> {
+  const { name, id, revision, rollout } = shown;
+  const overtaken = new ApiError(412, {
+    code: "revision-mismatch",
+    detail: `${name} has changed since this was shown, so nothing was done. Look again first.`,
+  });
+  // The host checks the revision, which does not tell of another rollout, or another transform of this name.
+  const now = await request<Api.Transform>(transform(name));
+  if (now.id !== id || now.rollout?.id !== rollout?.id) throw overtaken;
+  try {
+    return await write<T>(method, transform(name) + route, { body, headers: ifMatch(revision) });
+  } catch (thrown) {
+    throw asApiError(thrown).code === overtaken.code ? overtaken : thrown;
+  }
+}
+
 export const commands = {
   /** Creates the transform, or with `revision` replaces that revision and no other. */
   deploy: (name: string, spec: Api.Spec, revision?: number) =>
     write<Api.Transform>("PUT", transform(name), {
       body: spec,
-      headers: revision === undefined ? { "If-None-Match": "*" } : { "If-Match": `"${revision}"` },
+      headers: revision === undefined ? { "If-None-Match": "*" } : ifMatch(revision),
     }),
-  preview: (name: string, body: Api.PreviewRequest) =>
-    request<Api.Preview>(`${transform(name)}/preview`, { method: "POST", body }),
-  pause: (name: string) => write("POST", `${transform(name)}/pause`),
-  resume: (name: string) => write("POST", `${transform(name)}/resume`),
-  rollBack: (name: string, revision: number) =>
-    write("POST", `${transform(name)}/rollback`, { body: { revision } }),
-  cancelRollout: (name: string) => write("DELETE", `${transform(name)}/rollout`),
-  reset: (name: string, body: Api.Reset) => write("PATCH", `${transform(name)}/offsets`, { body }),
-  skip: (name: string, body: Api.Skip) => write("POST", `${transform(name)}/skip`, { body }),
-  redrive: (name: string) => write("POST", `${transform(name)}/redrive`),
-  deleteTransform: (name: string) => write("DELETE", transform(name)),
+  preview: (name: string, body: Api.PreviewRequest, timeoutMs?: number) =>
+    request<Api.Preview>(`${transform(name)}/preview`, { method: "POST", body, timeoutMs }),
+  pause: (shown: Api.Transform) => change<Api.Transform>(shown, "POST", "/pause"),
+  resume: (shown: Api.Transform) => change<Api.Transform>(shown, "POST", "/resume"),
+  rollBack: (shown: Api.Transform, revision: number) => change(shown, "POST", "/rollback", { revision }),
+  promote: (shown: Api.Transform) => change(shown, "POST", "/promote"),
+  cancelRollout: (shown: Api.Transform) => change(shown, "DELETE", "/rollout"),
+  rotateSecrets: (shown: Api.Transform) => change(shown, "POST", "/rotate-secrets"),
+  reset: (shown: Api.Transform, body: Api.Reset) => change(shown, "PATCH", "/offsets", body),
+  skip: (shown: Api.Transform, body: Api.Skip) => change(shown, "POST", "/skip", body),
+  redrive: (shown: Api.Transform) => change(shown, "POST", "/redrive"),
+  deleteTransform: (shown: Api.Transform) => change(shown, "DELETE", ""),
   upload: (module: string, file: Blob, onProgress: (share: number) => void) =>
     postFile<Api.ModuleVersion>(versions(module), file, onProgress),
   deleteVersion: (module: string, version: number) => write("DELETE", `${versions(module)}/${version}`),

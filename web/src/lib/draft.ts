@@ -73,8 +73,15 @@ export function toSpec({ config, secrets, startKind, startAt, ...rest }: Draft):
     const [, kind, at = ""] = SECRET.exec(text) ?? [];
     return kind === "file" ? { file: at } : { env: at };
   };
+  // The form has no field for a topic's settings, so they must go when the host would refuse them.
+  const created = rest.create_topics ? [...rest.outputs, rest.dead_letter_topic] : [];
+  const settings = Object.entries(rest.topic_config ?? {}).filter(([topic]) => created.includes(topic));
   return {
     ...rest,
+    inputs: [...new Set(rest.inputs)],
+    outputs: [...new Set(rest.outputs)],
+    tables: rest.tables && [...new Set(rest.tables)],
+    topic_config: settings.length > 0 ? Object.fromEntries(settings) : undefined,
     start: starts[startKind],
     config: Object.fromEntries(filled(config).map(({ name, value }) => [name, value])),
     secrets: Object.fromEntries(filled(secrets).map(({ name, value }) => [name, source(value)])),

@@ -40,6 +40,10 @@ export function ago(at: number, now = Date.now()): string {
 
 export const clock = (at: number): string => new Date(at).toLocaleTimeString("en-GB");
 
+/** In the browser's time zone. Swedish happens to write it as ISO 8601 does. */
+export const dateTime = (at: number): string =>
+  Number.isNaN(new Date(at).getTime()) ? String(at) : new Date(at).toLocaleString("sv");
+
 /** A record's timestamp can be any 64-bit number, which is more than a `Date` holds. */
 export function instant(at: number): string {
   const date = new Date(at);

@@ -1,4 +1,4 @@
-import type { Halt, Partition, Transform } from "../api/types";
+import type { Halt, Partition, Rollout, Transform } from "../api/types";
 
 export type Tone = "good" | "bad" | "warn" | "busy" | "quiet";
 export type Halted = Partition & { halt: Halt };
@@ -12,6 +12,7 @@ const TONES: Record<string, Tone> = {
   rejected: "bad",
   gone: "bad",
   unassigned: "warn",
+  waiting: "warn",
   starting: "busy",
   restoring: "busy",
 };
@@ -23,9 +24,14 @@ export const stateTone = (state: string): Tone => TONES[state] ?? "quiet";
 export const isBehind = ({ lag, rate_in }: Transform["status"]): boolean =>
   (lag ?? 0) > Math.max(1000, rate_in * 60);
 
-/** A transform that runs while its records fail or pile up is not well. */
-export function toneOf({ status }: Transform): Tone {
+/** The rollout that has not ended, if there is one. No other change is taken meanwhile, but a pause. */
+export const openRollout = ({ rollout }: Transform): Rollout | undefined =>
+  rollout?.state === "running" || rollout?.state === "waiting" ? rollout : undefined;
+
+/** A transform that runs while its records fail or pile up is not well, nor one that waits for a person. */
+export function toneOf({ status, rollout }: Transform): Tone {
   const tone = stateTone(status.state);
+  if (tone !== "bad" && rollout?.state === "waiting") return "warn";
   return tone === "good" && (status.rate_errors > 0 || isBehind(status)) ? "warn" : tone;
 }
 
@@ -34,6 +40,12 @@ export const isStopped = (transform: Transform): boolean => toneOf(transform) ==
 export function troubleFirst(transforms: Transform[]): Transform[] {
   const urgency = (transform: Transform) => URGENCY.indexOf(toneOf(transform));
   return transforms.toSorted((a, b) => urgency(a) - urgency(b) || a.name.localeCompare(b.name));
+}
+
+/** The states other than `running`, counted: "2 paused", "1 starting". */
+export function notRunning(transforms: Transform[]): string[] {
+  const states = transforms.map(({ status }) => status.state).filter((state) => state !== "running");
+  return [...new Set(states)].map((state) => `${states.filter((other) => other === state).length} ${state}`);
 }
 
 export const haltedPartitions = ({ status }: Transform): Halted[] =>

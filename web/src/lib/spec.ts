@@ -36,6 +36,7 @@ export function rebase(base: Spec, mine: Spec, theirs: Spec): Spec {
     version,
     config: mergeFields(base.config, mine.config, theirs.config),
     secrets: mergeFields(base.secrets, mine.secrets, theirs.secrets),
+    topic_config: mergeFields(base.topic_config, mine.topic_config, theirs.topic_config),
     limits: mergeFields(base.limits, mine.limits, theirs.limits),
   };
 }

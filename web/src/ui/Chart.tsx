@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import UPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import type { Point } from "../api/types";
-import { clock } from "../lib/format";
+import { clock, dateTime } from "../lib/format";
 import { useStore } from "../lib/store";
 import { theme } from "../lib/theme";
 import { Card, useWidth } from "./layout";
@@ -87,7 +87,7 @@ export function Chart({ kind, points }: { kind: ChartKind; points: Point[] }) {
     </span>
   ));
   return (
-    <Card title={kind.title} note={hovered !== null && shown && clock(shown.at)} tools={legend}>
+    <Card title={kind.title} note={hovered !== null && shown && dateTime(shown.at)} tools={legend}>
       <div ref={holder} class="chart" role="img" aria-label={`${kind.title} over time`} />
     </Card>
   );

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { usePoll } from "../api/poll";
 import { resources } from "../api/routes";
 import { oneLine } from "../lib/bytes";
-import { clock, place } from "../lib/format";
+import { dateTime, place } from "../lib/format";
 import { Disclosure } from "./Disclosure";
 import { CheckField } from "./fields";
 import { Await, Card, Empty } from "./layout";
@@ -40,7 +40,7 @@ export function TopicPeek({
                 onOpen={() => setFollowing(false)}
                 summary={
                   <>
-                    <code class="muted wide">{record.timestamp != null && clock(record.timestamp)}</code>
+                    <code class="muted wide">{record.timestamp != null && dateTime(record.timestamp)}</code>
                     <code class="muted position">
                       p{record.partition} @ {record.offset}
                     </code>

@@ -31,9 +31,11 @@ function useDroppedFile(onFile: (file?: File) => void): boolean {
 /** `module` is the name to offer; without it, the file's. */
 export function Uploader({
   module,
+  onChosen,
   onStored,
 }: {
   module?: string;
+  onChosen?: (file?: string) => void;
   onStored?: (stored: ModuleVersion) => void;
 }) {
   const [file, setFile] = useState<File>();
@@ -51,6 +53,7 @@ export function Uploader({
     setFile(tooLarge ? undefined : chosen);
     setName(module || nameFromFile(chosen?.name ?? ""));
   };
+  useLayoutEffect(() => onChosen?.(file?.name), [file]);
   const dragging = useDroppedFile(choose);
   const badName = nameError(name);
 

@@ -22,8 +22,13 @@ export function toast(text: string, failed = false): void {
 export const openDialog = (dialog: ComponentChildren): void => currentDialog.set(dialog);
 export const closeDialog = (): void => currentDialog.set(null);
 
+/** What it shows goes with it, so that nothing of one sign-in is left for the next. */
 export function Overlays() {
   const shown = useStore(currentToast);
+  useLayoutEffect(() => {
+    currentToast.set(null);
+    closeDialog();
+  }, []);
   return (
     <>
       {useStore(currentDialog)}
@@ -64,11 +69,12 @@ export function useChange() {
 
 interface ButtonProps extends Parent {
   icon?: IconName;
-  kind?: "primary" | "danger" | "plain";
+  kind?: "primary" | "danger";
+  disabled?: boolean;
 }
 
 /** Without `onClick` it submits its form. */
-export function Button(props: ButtonProps & { onClick?: () => void; busy?: boolean; disabled?: boolean }) {
+export function Button(props: ButtonProps & { onClick?: () => void; busy?: boolean }) {
   return (
     <button
       type={props.onClick ? "button" : "submit"}
@@ -110,14 +116,14 @@ interface Change {
   done: string;
 }
 
-/** A change that is easy to undo, and so needs no confirmation. */
-export function ChangeButton({ run, done, ...button }: ButtonProps & Change) {
+/** A change that is easy to undo, and so needs no confirmation. `what` names it if it fails. */
+export function ChangeButton({ run, done, what, ...button }: ButtonProps & Change & { what: string }) {
   const { busy, apply } = useChange();
   const onClick = () =>
     apply(
       run,
       () => toast(done),
-      (error) => toast(error.message, true),
+      (error) => toast(`${what}: ${error.message}`, true),
     );
   return <Button {...button} busy={busy} onClick={onClick} />;
 }
@@ -140,7 +146,9 @@ export function Confirm(
     };
     // The dialog may have been closed while the change was under way.
     const onError = (failure: ApiError) =>
-      dialog.current?.open ? setError(failure) : toast(failure.message, true);
+      dialog.current?.open
+        ? setError(failure)
+        : toast(`${props.title.replace(/\?$/, "")}: ${failure.message}`, true);
     void apply(props.run, onDone, onError);
   };
   return (

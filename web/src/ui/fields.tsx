@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { createContext } from "preact";
 import { useContext, useId, useLayoutEffect, useRef } from "preact/hooks";
 import type { FieldErrors } from "../lib/draft";
+import { exact } from "../lib/format";
 import { Icon } from "./Icon";
 
 export const Errors = createContext<FieldErrors>({});
@@ -25,9 +26,12 @@ interface ControlAttributes {
   "aria-describedby": string;
 }
 
-export function Field(props: Labelled & { children: (control: ControlAttributes) => ComponentChildren }) {
+export function Field(
+  props: Labelled & { error?: string; children: (control: ControlAttributes) => ComponentChildren },
+) {
   const id = useId();
-  const error = useContext(Errors)[props.field ?? ""];
+  const reported = useContext(Errors)[props.field ?? ""];
+  const error = props.error ?? reported;
   return (
     <div class="field" data-field={props.field}>
       <label for={id}>{props.label}</label>
@@ -57,24 +61,37 @@ export function TextField(props: Labelled & Editable<string> & { placeholder?: s
   );
 }
 
-/** An empty field is `undefined`. */
+interface Range {
+  min: number;
+  max: number;
+  fraction?: boolean;
+}
+
+function rangeError(value: number | undefined, { min, max, fraction }: Range): string | undefined {
+  if (value === undefined || (value >= min && value <= max && (fraction || Number.isInteger(value)))) return;
+  return `Give a ${fraction ? "" : "whole "}number from ${exact(min)} to ${exact(max)}.`;
+}
+
+/** An empty field is `undefined`, and text that is no number `NaN`. */
 export function NumberField(
-  props: Labelled & Editable<number | undefined> & { fraction?: boolean; placeholder?: string },
+  props: Labelled & Editable<number | undefined> & Range & { placeholder?: string },
 ) {
   const input = useRef<HTMLInputElement>(null);
-  const typed = () => (input.current?.value ? input.current.valueAsNumber : undefined);
+  const typed = () =>
+    input.current?.value || input.current?.validity.badInput ? input.current.valueAsNumber : undefined;
   // The text is left alone while it stands for the same number, or "0.0" could never become "0.05".
   useLayoutEffect(() => {
-    if (input.current && typed() !== props.value) input.current.value = String(props.value ?? "");
+    if (input.current && !Object.is(typed(), props.value)) input.current.value = String(props.value ?? "");
   }, [props.value]);
   return (
-    <Field {...props}>
+    <Field {...props} error={rangeError(props.value, props)}>
       {(control) => (
         <input
           {...control}
           ref={input}
           type="number"
-          min={0}
+          min={props.min}
+          max={props.max}
           step={props.fraction ? "any" : 1}
           placeholder={props.placeholder}
           onInput={() => props.onChange(typed())}

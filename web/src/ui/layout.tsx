@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useKafkaDown } from "../api/live";
 import type { Loaded } from "../api/poll";
-import { ago, instant } from "../lib/format";
+import { ago, dateTime, instant } from "../lib/format";
 import { stateTone, type Tone } from "../lib/health";
 import { Icon } from "./Icon";
 
@@ -119,13 +120,21 @@ export function Await<T>({
   loaded: Loaded<T>;
   children: (data: T) => ComponentChildren;
 }) {
-  const { data, error } = loaded;
-  // A host that is out of reach is reported once, above the page.
-  const failure = error?.status === 0 ? undefined : error;
+  const { data, at, error } = loaded;
+  const kafkaDown = useKafkaDown();
+  // A host or a Kafka that is out of reach is reported once, above the page.
+  const outage = error?.status === 0 || (kafkaDown && error?.status === 503);
   return (
     <>
-      {failure && <Notice tone="warn">{failure.message}</Notice>}
-      {data === undefined ? !failure && <Empty>Loading…</Empty> : children(data)}
+      {error && !outage && (
+        <Notice tone="warn">
+          <p class="sentence">{error.message}</p>
+        </Notice>
+      )}
+      {error && at !== undefined && <p class="body muted">As it was at {dateTime(at)}.</p>}
+      {data !== undefined && children(data)}
+      {data === undefined && !error && <Empty>Loading…</Empty>}
+      {data === undefined && outage && <Empty>This cannot be read during the outage.</Empty>}
     </>
   );
 }

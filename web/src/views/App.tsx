@@ -2,13 +2,15 @@ import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hoo
 import { credentials, forgetCredentials } from "../api/credentials";
 import type { ApiError } from "../api/http";
 import { live, refreshLive, type Snapshot, useCanWrite } from "../api/live";
-import { clock } from "../lib/format";
+import { forgetEdits } from "../lib/edits";
+import { keepFocus } from "../lib/focus";
+import { dateTime } from "../lib/format";
 import { isStopped } from "../lib/health";
 import { links, type Route, route } from "../lib/router";
 import { useStore } from "../lib/store";
 import { theme, toggleTheme } from "../lib/theme";
 import logo from "../logo.svg";
-import { Button, closeDialog, IconButton, Overlays } from "../ui/actions";
+import { closeDialog, IconButton, Overlays } from "../ui/actions";
 import { Badge, Empty, Notice, PageHead } from "../ui/layout";
 import { DeployPage } from "./deploy/DeployPage";
 import { ModulesPage } from "./ModulesPage";
@@ -41,6 +43,8 @@ function Page({ snapshot, at: { path, query } }: { snapshot: Snapshot; at: Route
 
 function signOut(): void {
   forgetCredentials();
+  forgetEdits();
+  live.set({});
   void refreshLive();
 }
 
@@ -70,11 +74,7 @@ function TopBar({ snapshot, section, stale }: { snapshot?: Snapshot; section?: s
             <span class="muted">cluster</span> {snapshot.cluster.name}
           </span>
         )}
-        {snapshot && credentials() && (
-          <Button kind="plain" onClick={signOut}>
-            Sign out
-          </Button>
-        )}
+        {snapshot && credentials() && <IconButton icon="sign-out" label="Sign out" onClick={signOut} />}
         <IconButton
           icon={other === "dark" ? "moon" : "sun"}
           label={`Use the ${other} theme`}
@@ -90,14 +90,16 @@ function Outage({ snapshot, error }: { snapshot?: Snapshot; error?: ApiError }) 
     return (
       <Notice tone="bad">
         <strong>{error.status === 0 ? "Connection lost." : error.message}</strong> Trying again.
-        {snapshot && ` This is how things stood at ${clock(snapshot.at)}.`}
+        {snapshot && ` This is how things stood at ${dateTime(snapshot.at)}.`}
       </Notice>
     );
   }
   if (!snapshot || snapshot.cluster.kafka.ok) return null;
   return (
     <Notice tone="bad">
-      <strong>This host cannot use Kafka.</strong> {snapshot.cluster.kafka.message}
+      <strong>This host cannot use Kafka.</strong> Its transforms wait, and carry on from where they were once
+      it can. Until then nothing can be changed here, and the figures may be old.
+      <p class="muted sentence">{snapshot.cluster.kafka.message}</p>
     </Notice>
   );
 }
@@ -118,6 +120,8 @@ export function App() {
     firstPage.current = false;
   }, [page]);
 
+  useEffect(keepFocus, []);
+
   const stopped = snapshot?.transforms.filter(isStopped).length;
   useEffect(() => {
     document.title = `${stopped ? `(${stopped}) ` : ""}${name ?? section ?? "overview"} · Ichido`;
@@ -127,12 +131,17 @@ export function App() {
   return (
     <>
       <TopBar snapshot={snapshot} section={section} stale={Boolean(error)} />
-      <main ref={main} tabIndex={-1} class="stack" data-stale={Boolean(error)}>
+      <main
+        ref={main}
+        tabIndex={-1}
+        class="stack"
+        data-stale={Boolean(error) || snapshot?.cluster.kafka.ok === false}
+      >
         <div class="outage">{!signedOut && <Outage snapshot={snapshot} error={error} />}</div>
         {signedOut && <SignIn />}
         {snapshot ? <Page key={page} snapshot={snapshot} at={at} /> : !error && <Empty>Loading…</Empty>}
       </main>
-      <Overlays />
+      {snapshot && <Overlays />}
     </>
   );
 }

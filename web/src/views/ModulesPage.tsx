@@ -34,7 +34,7 @@ function VersionRow({ of, newest }: { of: ModuleVersion; newest: boolean }) {
         ))}
       </th>
       <td class="wide">{of.abi}</td>
-      <td class="number">{size(of.size)}</td>
+      <td class="number wide">{size(of.size)}</td>
       <td class="wide">
         <code class="hash" title={of.sha256}>
           {of.sha256}
@@ -89,7 +89,7 @@ function ModuleCard({ module: { name, versions }, transforms }: { module: Module
         columns={[
           ["Version"],
           ["ABI", "wide"],
-          ["Size", "number"],
+          ["Size", "number wide"],
           ["SHA-256", "wide"],
           ["Uploaded", "wide"],
           ["Used by"],

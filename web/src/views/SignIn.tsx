@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { credentials, identityHeaders, keepCredentials } from "../api/credentials";
+import { asHeader, credentials, identityHeaders, keepCredentials } from "../api/credentials";
 import { asApiError, request } from "../api/http";
 import { refreshLive } from "../api/live";
 import { resources } from "../api/routes";
@@ -7,8 +7,8 @@ import type { FieldErrors } from "../lib/draft";
 import { Button } from "../ui/actions";
 import { CheckField, Errors, Field, TextField } from "../ui/fields";
 
-/** What an HTTP header can carry. */
 const ASCII = /^[ -~]*$/;
+const MAX_NAME_BYTES = 255;
 const REFUSED = "The host does not accept this token.";
 
 export function SignIn() {
@@ -21,9 +21,9 @@ export function SignIn() {
 
   async function submit(event: Event) {
     event.preventDefault();
-    const given = { token: token.trim(), author: author.trim() };
+    const given = { token: token.trim(), author: author.replace(/\p{Cc}/gu, " ").trim() };
     if (!ASCII.test(given.token)) return setErrors({ token: REFUSED });
-    if (!ASCII.test(given.author)) return setErrors({ author: "Use ASCII characters only." });
+    if (asHeader(given.author).length > MAX_NAME_BYTES) return setErrors({ author: "Use a shorter name." });
     try {
       await request(resources.cluster(), { headers: identityHeaders(given) });
     } catch (thrown) {

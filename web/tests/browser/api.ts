@@ -59,6 +59,15 @@ export class Api {
     await this.reaches(name, "running");
   }
 
+  /** Feeds a guarded rollout until its verdict. A candidate sees only records that come after it has started. */
+  async feedRollout(name: string, verdict: string, ...records: (string | KafkaRecord)[]): Promise<void> {
+    const stateAfterMore = async () => {
+      await this.produce(`${name}-in`, ...records);
+      return (await this.transform(name)).rollout?.state;
+    };
+    await expect.poll(stateAfterMore).toBe(verdict);
+  }
+
   async edit(name: string, change: Partial<Spec>): Promise<void> {
     await this.call("PUT", `transforms/${name}`, { ...(await this.transform(name)).spec, ...change });
   }
@@ -68,12 +77,13 @@ export class Api {
   }
 }
 
-/** A cluster of its own for one test, on the shared broker. */
-export async function startCluster(name: string, env?: Record<string, string>): Promise<HostProcess> {
+/** A host of the cluster `name`, which is one test's own, on the shared broker. */
+export async function startHost(name: string, env?: Record<string, string>): Promise<HostProcess> {
   const { brokers, directory } = inject("dev");
+  const port = await freePort();
   const host = new HostProcess(
-    await freePort(),
-    join(directory, name),
+    port,
+    join(directory, `${name}-${port}`),
     ["serve", "--brokers", brokers, "--cluster", name],
     env,
   );

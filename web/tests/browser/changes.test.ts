@@ -53,13 +53,9 @@ test("a guarded rollout is followed to its rejection, and a failing one is rolle
   });
   await ui.inspect("rollout");
 
-  // The candidate sees only records that come after it has started.
-  const stateAfterARecord = async () => {
-    await api.produce("guarded-in", "5 EUR");
-    return (await api.transform("guarded")).rollout?.state;
-  };
-  await expect.poll(stateAfterARecord).toBe("rejected");
+  await api.feedRollout("guarded", "rejected", "5 EUR");
   await ui.sees("refused by FAIL_ON", ui.region("Rollout of puppet v1 rejected"));
+  await ui.sees('config.FAIL_ON: "EUR"', ui.region("Rollout of puppet v1 rejected"));
 
   await api.edit("guarded", { secrets: { KEY: { env: "ICHIDO_SECRET_UNSET" } } });
   await ui.sees("secret-missing", ui.region("Failing"));
@@ -68,6 +64,10 @@ test("a guarded rollout is followed to its rejection, and a failing one is rolle
   await ui.click("Roll back", ui.page.getByRole("listitem").filter({ hasText: "guarded is failing" }));
   await ui.confirm("Roll back");
   await api.reaches("guarded", "running");
+
+  // The button that opened the dialog has gone, and the keyboard goes on from near where it was.
+  await ui.page.getByText("guarded is failing").waitFor({ state: "detached" });
+  expect(await ui.page.locator("main:focus-within").count()).toBe(1);
 });
 
 test("state is looked up, then the transform is reset, resumed, paused and deleted", async () => {
@@ -77,6 +77,7 @@ test("state is looked up, then the transform is reset, resumed, paused and delet
   await expect.poll(() => api.values("tally-out")).toEqual(counts);
 
   const ui = await Console.open("transforms/tally/state?prefix=an");
+  ui.expectsFailure(/status of 503.*\/state/);
   const entries = () => ui.region("State").locator("summary").allTextContents();
   await expect.poll(entries).toEqual(["ann2partition 0", "anna1partition 0"]);
   await ui.inspect("state");
@@ -94,6 +95,11 @@ test("state is looked up, then the transform is reset, resumed, paused and delet
   await ui.confirm("Pause and reset");
   await ui.click("Resume");
   await expect.poll(() => api.values("tally-out")).toEqual([...counts, "1", "1", "1"]);
+  await ui.click("State");
+  await expect.poll(entries).toEqual(["ann1partition 0", "anna1partition 0", "bo1partition 0"]);
+  await api.produce("tally-in", { key: "bo", value: "x" });
+  await expect.poll(entries).toContain("bo2partition 0");
+  await ui.click("Activity");
   await ui.click("Pause");
   await ui.sees("paused", ui.region("Partitions"));
 
@@ -103,4 +109,64 @@ test("state is looked up, then the transform is reset, resumed, paused and delet
   await ui.field("Type tally to confirm").fill("tally");
   await ui.confirm("Delete");
   await expect(api.transform("tally")).rejects.toThrow("404");
+});
+
+test("a dialog does nothing once the transform is not as it showed", async () => {
+  await api.upload("raced");
+  await api.upload("raced", "puppet-record");
+  await api.deploy("raced", { module: "raced", version: 1 });
+  await api.edit("raced", { version: 2 });
+  await api.edit("raced", { config: { TAG: "third" } });
+  await api.call("DELETE", "modules/raced/versions/1");
+
+  const ui = await Console.open("transforms/raced/revisions");
+  ui.expectsFailure(/status of 412/);
+  await ui.sees("raced v1 has been deleted");
+  expect(await ui.control("Roll back to 1").count()).toBe(0);
+  await ui.click("Roll back to 2");
+  await api.edit("raced", { config: { TAG: "unseen" } });
+  expect(await ui.refused("Roll back")).toContain("raced has changed since this was shown");
+  await ui.click("Cancel");
+
+  // Another rollout does not change the revision.
+  const tryOut = (TAG: string) => api.edit("raced", { config: { TAG }, guard: {} });
+  await tryOut("shown");
+  await ui.click("Activity");
+  await ui.click("Promote");
+  await api.call("DELETE", "transforms/raced/rollout");
+  await tryOut("never shown");
+  expect(await ui.refused("Promote")).toContain("raced has changed since this was shown");
+  await ui.click("Cancel");
+  expect(await api.transform("raced")).toMatchObject({ revision: 4, rollout: { state: "running" } });
+
+  await ui.click("Edit or upgrade");
+  await ui.sees("A guarded rollout of raced v2 is running.");
+  await ui.field("Config value 1").fill("meanwhile");
+  expect(await ui.control("Deploy").isDisabled()).toBe(true);
+  await ui.click("See the rollout");
+  await ui.click("Cancel rollout");
+  await ui.sees("Cancelled the rollout of raced.");
+});
+
+test("a reset that is refused does not leave the transform paused", async () => {
+  await api.deploy("kept");
+  const ui = await Console.open("transforms/kept");
+  ui.expectsFailure(/status of 422/);
+  await ui.click("Reset");
+  await ui.field("kept-in/0").fill("99");
+  await ui.click("Pause and reset");
+  expect(await ui.errorOf("kept-in/0")).toBe("Give a whole number from 0 to 0.");
+
+  // As if retention had passed the offset since the dialog read the range.
+  const outOfRange = JSON.stringify({ offsets: [{ topic: "kept-in", partition: 0, offset: 99 }] });
+  await ui.page.route("**/kept/offsets", (route) =>
+    route.continue(route.request().method() === "PATCH" ? { postData: outOfRange } : {}),
+  );
+  await ui.field("kept-in/0").fill("0");
+  expect(await ui.refused("Pause and reset")).toMatch(/not 99\skept runs on/);
+  expect(await api.transform("kept")).toMatchObject({ revision: 3, spec: { paused: false } });
+
+  await ui.page.unrouteAll();
+  await ui.click("Pause and reset");
+  await ui.sees("Reset kept.");
 });

@@ -5,7 +5,7 @@ import { type Browser, chromium, type Locator, type Page } from "playwright-core
 import { afterAll, expect, inject, onTestFinished } from "vitest";
 
 const DESKTOP = { width: 1360, height: 860 };
-const PHONE = { width: 375, height: 740 };
+const PHONE = { width: 360, height: 740 };
 const PATIENCE_MS = 90_000;
 
 function findChromium(): string {
@@ -53,6 +53,7 @@ export class Console {
     onTestFinished(async ({ task }) => {
       if (task.result?.state === "fail")
         await opened.page.screenshot({ path: `screenshots/failed-${task.id}.png`, fullPage: true });
+      await opened.page.unrouteAll({ behavior: "ignoreErrors" });
       await opened.page.close();
       expect(
         opened.#errors.filter((error) => !opened.#expected.some((pattern) => pattern.test(error))),
@@ -69,6 +70,28 @@ export class Console {
 
   async go(route: string): Promise<void> {
     await this.page.goto(`${this.url}/#/${route}`);
+  }
+
+  /** Alters the host's replies from `path`, for a state that takes too long to bring about, or to hold. */
+  async alter<T>(path: string, change: (reply: T) => void): Promise<void> {
+    await this.page.route(`${this.url}/v1/${path}`, async (route) => {
+      const response = await fetch(route.request().url());
+      const json = (await response.json()) as T;
+      change(json);
+      await route.fulfill({ json });
+    });
+  }
+
+  async signIn(token: string): Promise<void> {
+    await this.field("Token").fill(token);
+    await this.click("Sign in");
+  }
+
+  /** Confirms a dialog that must be refused, and gives the reason that it shows. */
+  async refused(verb: string): Promise<string | null> {
+    const dialog = this.page.getByRole("dialog");
+    await this.click(verb, dialog);
+    return dialog.getByRole("alert").textContent();
   }
 
   region(name: string | RegExp): Locator {
@@ -133,7 +156,25 @@ export class Console {
       })
       .toBe(PHONE.width);
     await save("phone");
+    expect.soft(await this.#obscured(), `${view} on a phone`).toEqual([]);
     await page.setViewportSize(DESKTOP);
+  }
+
+  /** Buttons that reach past the screen's edge, and parts of the top bar that lie over each other. */
+  #obscured(): Promise<(string | null)[]> {
+    return this.page.evaluate(() => {
+      const all = (selector: string) =>
+        [...document.querySelectorAll(selector)]
+          .filter((element) => element.checkVisibility())
+          .map((element) => ({ text: element.textContent, box: element.getBoundingClientRect() }));
+      const bar = all(".top-bar :is(a, button, .badge)");
+      return [
+        ...all(".button").filter(
+          ({ box }) => box.right > (document.querySelector("main")?.clientWidth ?? 0) - 12,
+        ),
+        ...bar.filter(({ box }, index) => box.left < (bar[index - 1]?.box.right ?? 0)),
+      ].map(({ text }) => text);
+    });
   }
 
   #seriousFindings(runOnly?: string[]): Promise<string[]> {

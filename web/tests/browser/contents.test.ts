@@ -46,6 +46,7 @@ test("records, logs and errors stay text, and exact", async () => {
   await seesMarkupAsText();
   await api.produce("odd-in", "!log error later");
   await ui.sees("later");
+  await ui.sees(/^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$/, page.getByRole("log"));
   await ui.inspect("logs");
   await ui.field("Warnings").check();
   await page.getByText("quiet").waitFor({ state: "detached" });

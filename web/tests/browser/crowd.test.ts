@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { Api, startCluster } from "./api";
+import { Api, startHost } from "./api";
 import { Console } from "./console";
 
 test("among 100 transforms the one in trouble comes first, and the keyboard finds any other", async () => {
-  const host = await startCluster("crowded");
+  const host = await startHost("crowded");
   const api = new Api(host.url);
   await api.deploy("zebra");
   await api.produce("zebra-in", "!fail stripes");

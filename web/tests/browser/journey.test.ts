@@ -44,6 +44,7 @@ test("upload, deploy, break, preview a fix, upgrade, redrive and roll back", asy
   await ui.click("Deploy");
   expect(await ui.errorOf("Inputs")).toContain("ordres");
   await ui.inspect("deploy");
+  await ui.field("Inputs").press("Enter");
   await ui.click("Remove ordres");
   await ui.field("Inputs").fill("orders");
   await ui.click("Deploy");
@@ -95,12 +96,12 @@ test("upload, deploy, break, preview a fix, upgrade, redrive and roll back", asy
 
   // Redrive.
   await ui.click("Dead letters");
-  await ui.region("Dead letters").getByText("no price").click();
+  await ui.region("Dead letters").locator("summary").click();
   await ui.sees("!fail no price");
   await ui.inspect("dead-letters");
   await ui.click("Redrive");
   await ui.confirm("Redrive");
-  await ui.sees("redriven", ui.region("Dead letters"));
+  await ui.sees("1 done", ui.region("Dead letters"));
   await expect.poll(() => api.values("priced")).toEqual([...fixed, "!fail no price"]);
 
   // Roll back.

@@ -41,6 +41,13 @@ describe("the form", () => {
     expect(validate("ok", toDraft(base))).toEqual({});
   });
 
+  test("keeps a topic's settings only while the topic is written", () => {
+    const topic_config = { b: { "retention.ms": "1" } };
+    const draft = toDraft({ ...base, create_topics: true, topic_config });
+    expect(toSpec(draft).topic_config).toEqual(topic_config);
+    expect(toSpec({ ...draft, outputs: ["c"] }).topic_config).toBeUndefined();
+  });
+
   test("names a module after its file", () => {
     expect(nameFromFile("_Mask_Email (2).WASM")).toBe("mask-email-2");
   });

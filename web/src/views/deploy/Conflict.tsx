@@ -1,12 +1,13 @@
 import { usePoll } from "../../api/poll";
 import { resources } from "../../api/routes";
 import type { Transform } from "../../api/types";
+import type { Base } from "../../lib/edits";
 import { Button } from "../../ui/actions";
 import { Card } from "../../ui/layout";
 import { SpecDiff } from "../../ui/SpecDiff";
 
 interface Props {
-  base: Transform;
+  base: Base;
   current: Transform;
   onMerge: () => void;
   onDiscard: () => void;

@@ -1,21 +1,23 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ApiError } from "../../api/http";
 import { commands } from "../../api/routes";
-import type { Guard, Spec, Transform } from "../../api/types";
-import { type Draft, type FieldErrors, NEW_SPEC, toDraft, toSpec, validate } from "../../lib/draft";
+import type { Transform } from "../../api/types";
+import { type Draft, type FieldErrors, toDraft, toSpec, validate } from "../../lib/draft";
+import type { Base } from "../../lib/edits";
+import { moduleLabel } from "../../lib/format";
+import { openRollout } from "../../lib/health";
 import { links, navigate } from "../../lib/router";
 import { rebase, specText } from "../../lib/spec";
-import { Button, LinkButton, toast, useChange } from "../../ui/actions";
+import { Button, toast, useChange } from "../../ui/actions";
 import { Errors } from "../../ui/fields";
 import { Card, Notice, PageHead } from "../../ui/layout";
 import { SpecDiff } from "../../ui/SpecDiff";
 import { Conflict } from "./Conflict";
 import { GuardFields } from "./GuardFields";
 import { PreviewPanel } from "./PreviewPanel";
+import { checkStart, FORM, placeRefusal } from "./refusals";
 import { SpecFields } from "./SpecFields";
-
-/** The error of the whole form, when no field shown is at fault. */
-const FORM = "form";
+import { useEdit } from "./useEdit";
 
 const STARTS_FROM: Record<Draft["startKind"], string> = {
   earliest: "It will process every record that its inputs already hold, then new ones.",
@@ -24,29 +26,11 @@ const STARTS_FROM: Record<Draft["startKind"], string> = {
   group: "It will carry on from where the consumer group is.",
 };
 
-function firstDraft(spec: Spec, query: URLSearchParams): Draft {
-  return toDraft({
-    ...spec,
-    module: query.get("module") ?? spec.module,
-    version: Number(query.get("version")) || spec.version,
-  });
-}
-
-/** The nearest field of `form` to the one that the host names: `config` for `config.NAME`. */
-function fieldFor(form: HTMLElement | null, { field, code }: ApiError): string {
-  if (code === "invalid-name" && !field) return form?.querySelector("[data-field=name]") ? "name" : FORM;
-  const shown = [...(form?.querySelectorAll<HTMLElement>("[data-field]") ?? [])].map(
-    ({ dataset }) => dataset.field,
-  );
-  return [field, field?.split(/[.[]/)[0]].find((name) => shown.includes(name)) ?? FORM;
-}
-
 /** Deploys a new transform, or changes `current`. */
 export function DeployPage({ current, query }: { current?: Transform; query: URLSearchParams }) {
-  const [base, setBase] = useState(current);
-  const [name, setName] = useState(current?.name ?? query.get("module") ?? "");
-  const [draft, setDraft] = useState(() => firstDraft(current?.spec ?? NEW_SPEC, query));
-  const [guard, setGuard] = useState<Guard>();
+  const { edit, resumed, update, forget, discard } = useEdit(current, query);
+  const { base, name, draft, guard } = edit;
+  const [notUploaded, setNotUploaded] = useState<string>();
   const [errors, setErrors] = useState<FieldErrors>({});
   const [refusals, setRefusals] = useState(0);
   const form = useRef<HTMLFormElement>(null);
@@ -61,7 +45,8 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
   const spec = toSpec(draft);
   const overtaken =
     !busy && base && current && (base.revision !== current.revision || base.id !== current.id);
-  const unchanged = base && specText(base.spec) === specText(spec);
+  const unchanged = base && !notUploaded && specText(base.spec) === specText(spec);
+  const rollout = !busy && current && openRollout(current);
 
   const refuse = (found: FieldErrors) => {
     setErrors(found);
@@ -69,13 +54,13 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
   };
   const isValid = () => {
     const found = validate(name, draft);
+    if (notUploaded) found.module = `${notUploaded} is chosen, but not uploaded. Upload it, or cancel that.`;
     refuse(found);
-    return Object.keys(found).length === 0;
+    // A number that is out of range says so itself.
+    return Object.keys(found).length === 0 && form.current?.checkValidity() === true;
   };
   const onError = (error: ApiError) => {
-    const field = fieldFor(form.current, error);
-    // Beside its field, a message need not start with the field's name.
-    if (error.code !== "revision-mismatch") refuse({ [field]: error.message.replace(`${field}: `, "") });
+    if (error.code !== "revision-mismatch") refuse(placeRefusal(form.current, error));
     else if (!base) refuse({ name: `There is a transform named ${name} already.` });
   };
   const clearErrors = (fields: string[]) =>
@@ -86,25 +71,35 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
         ),
       ),
     );
-  const edit = (change: Partial<Draft>) => {
-    setDraft((old) => ({ ...old, ...change }));
-    clearErrors([FORM, ...Object.keys(change)]);
+  const change = (fields: Partial<Draft>) => {
+    update((old) => ({ draft: { ...old.draft, ...fields } }));
+    clearErrors([FORM, ...Object.keys(fields)]);
   };
   const rename = (to: string) => {
-    setName(to);
+    update(() => ({ name: to }));
     clearErrors(["name"]);
   };
-  const startFrom = (theirs: Transform, merged: Spec) => {
-    setBase(theirs);
-    setDraft(toDraft(merged));
+  const onChosen = (file?: string) => {
+    setNotUploaded(file);
+    clearErrors(["module"]);
+  };
+  const putOnTop = (mine: Base, { id, revision, spec: theirs }: Base) =>
+    update(() => ({ base: { id, revision, spec: theirs }, draft: toDraft(rebase(mine.spec, spec, theirs)) }));
+  const leave = (to: string) => {
+    forget();
+    navigate(to);
   };
   const deploy = () => {
-    const onDone = () => {
-      toast(guard ? "The guarded rollout has begun." : `Deployed ${name}.`);
-      navigate(links.transform(name));
+    const send = async () => {
+      // One that is paused may be deployed ahead of what it needs.
+      if (!spec.paused) await checkStart(name, spec);
+      await commands.deploy(name, { ...spec, guard }, base?.revision);
     };
-    if (form.current?.reportValidity() && isValid())
-      void apply(() => commands.deploy(name, { ...spec, guard }, base?.revision), onDone, onError);
+    const onDone = () => {
+      toast(guard ? `Began a guarded rollout of ${name}.` : `Deployed ${name}.`);
+      leave(links.transform(name));
+    };
+    if (isValid()) void apply(send, onDone, onError);
   };
 
   return (
@@ -118,34 +113,54 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
             : "Nothing is written until you deploy."
         }
       />
+      {resumed && !overtaken && !unchanged && (
+        <Notice tone="busy">
+          These are the edits that you left here. They are not deployed.{" "}
+          <button type="button" class="link" onClick={discard}>
+            Discard them
+          </button>
+        </Notice>
+      )}
+      {rollout && (
+        <Notice tone="warn">
+          A guarded rollout of {moduleLabel(rollout.spec)} is {rollout.state}. Nothing else can be deployed
+          until it ends. <a href={links.transform(name)}>See the rollout</a>
+        </Notice>
+      )}
       {overtaken && (
-        <Conflict
-          base={base}
-          current={current}
-          onMerge={() => startFrom(current, rebase(base.spec, spec, current.spec))}
-          onDiscard={() => startFrom(current, current.spec)}
-        />
+        <Conflict base={base} current={current} onMerge={() => putOnTop(base, current)} onDiscard={discard} />
       )}
       <Errors.Provider value={errors}>
         <div class="deploy">
-          <SpecFields name={base ? undefined : { value: name, onChange: rename }} draft={draft} edit={edit} />
+          <SpecFields
+            name={base ? undefined : { value: name, onChange: rename }}
+            draft={draft}
+            edit={change}
+            onChosen={onChosen}
+          />
           <div class="stack">
             <Card title={base ? "Your changes" : "Ready?"}>
               <div class="body stack">
                 {base && <SpecDiff before={base.spec} after={spec} />}
                 {!base && <p class="muted">{STARTS_FROM[draft.startKind]}</p>}
-                {base && <GuardFields guard={guard} onChange={setGuard} />}
+                {base && <GuardFields guard={guard} onChange={(to) => update(() => ({ guard: to }))} />}
+                {guard && current && current.status.state !== "running" && (
+                  <Notice tone="warn">
+                    {name} is {current.status.state}. The candidate is tried only on records that {name}{" "}
+                    processes, and is rejected if there are too few by the deadline.
+                  </Notice>
+                )}
                 {errors[FORM] && <Notice tone="bad">{errors[FORM]}</Notice>}
                 <div class="row">
                   <Button
                     kind="primary"
                     busy={busy}
-                    disabled={Boolean(overtaken || unchanged)}
+                    disabled={Boolean(overtaken || unchanged || rollout)}
                     onClick={deploy}
                   >
                     {guard ? "Start guarded rollout" : "Deploy"}
                   </Button>
-                  <LinkButton href={base ? links.transform(name) : links.overview}>Cancel</LinkButton>
+                  <Button onClick={() => leave(base ? links.transform(name) : links.overview)}>Cancel</Button>
                 </div>
               </div>
             </Card>

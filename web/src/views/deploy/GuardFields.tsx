@@ -2,16 +2,17 @@ import type { Guard } from "../../api/types";
 import { DEFAULT_GUARD } from "../../lib/draft";
 import { CheckField, NumberField } from "../../ui/fields";
 
+const RATE = { min: 0, max: 1, fraction: true };
 const LIMITS = [
-  { name: "records", label: "Records to try" },
-  { name: "deadline_seconds", label: "Deadline (seconds)" },
-  { name: "max_failure_rate", label: "Failure rate allowed", hint: "From 0 to 1", fraction: true },
+  { name: "records", label: "Records to try", min: 1, max: 100_000_000 },
+  { name: "deadline_seconds", label: "Deadline (seconds)", min: 1, max: 7 * 86_400 },
+  { name: "max_failure_rate", label: "Failure rate allowed", hint: "From 0 to 1", ...RATE },
   {
     name: "max_difference_rate",
     label: "Difference rate allowed",
-    hint: "From 0 to 1",
-    fraction: true,
-    placeholder: "Any",
+    hint: "From 0 to 1. If empty, any difference waits for you to promote or cancel.",
+    ...RATE,
+    placeholder: "Ask me",
   },
 ] as const;
 

@@ -8,6 +8,7 @@ import { Button } from "../../ui/actions";
 import { Segments } from "../../ui/fields";
 import { Card, Empty, Notice } from "../../ui/layout";
 import { PreviewResults } from "./PreviewResults";
+import { cannotStart } from "./refusals";
 
 const SAMPLE = 20;
 
@@ -54,7 +55,7 @@ export function PreviewPanel({ name, spec, current, isValid, onFieldError }: Pro
   const source = (sources.find(([id]) => id === chosen) ?? sources[0])?.[0] ?? "newest";
   const [busy, setBusy] = useState(false);
   const [outcome, setOutcome] = useState<{ of: string; preview?: Preview; failure?: string }>();
-  const question = `${source}\n${specText(spec)}`;
+  const question = `${source} ${current?.revision}\n${specText(spec)}`;
 
   async function run() {
     if (busy || !isValid()) return;
@@ -67,7 +68,7 @@ export function PreviewPanel({ name, spec, current, isValid, onFieldError }: Pro
     } catch (thrown) {
       const error = asApiError(thrown);
       setOutcome({ of: question, failure: error.message });
-      if (error.field) onFieldError(error);
+      if (error.field || cannotStart(error)) onFieldError(error);
     }
     setBusy(false);
   }

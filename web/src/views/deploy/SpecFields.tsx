@@ -2,6 +2,7 @@ import { usePoll } from "../../api/poll";
 import { resources } from "../../api/routes";
 import type { Draft } from "../../lib/draft";
 import { ago, plural } from "../../lib/format";
+import { ALLOW_EXPIRY, CREATE_TOPICS } from "../../lib/words";
 import { CheckField, NumberField, SelectField, TextField } from "../../ui/fields";
 import { Icon } from "../../ui/Icon";
 import { Uploader } from "../../ui/Uploader";
@@ -29,7 +30,12 @@ interface Editing {
   edit: (change: Partial<Draft>) => void;
 }
 
-function ModuleFields({ draft, edit }: Editing) {
+interface Choosing {
+  /** Told the name of a file that is chosen but not uploaded yet. */
+  onChosen: (file?: string) => void;
+}
+
+function ModuleFields({ draft, edit, onChosen }: Editing & Choosing) {
   const modules = usePoll(resources.modules(), 5000).data?.modules ?? [];
   const versionsOf = (module: string) => modules.find(({ name }) => name === module)?.versions ?? [];
   const versions = versionsOf(draft.module).toReversed();
@@ -54,7 +60,11 @@ function ModuleFields({ draft, edit }: Editing) {
           onChange={(version) => edit({ version: Number(version) })}
         />
       </div>
-      <Uploader module={draft.module} onStored={({ name, version }) => edit({ module: name, version })} />
+      <Uploader
+        module={draft.module}
+        onChosen={onChosen}
+        onStored={({ name, version }) => edit({ module: name, version })}
+      />
     </>
   );
 }
@@ -93,6 +103,8 @@ function RareFields({ draft, edit, isNew }: Editing & { isNew: boolean }) {
         <NumberField
           label="Workers on each host"
           field="workers"
+          min={1}
+          max={64}
           value={draft.workers}
           onChange={(workers) => edit({ workers })}
         />
@@ -106,12 +118,16 @@ function RareFields({ draft, edit, isNew }: Editing & { isNew: boolean }) {
         <NumberField
           label="Memory (MiB)"
           field="limits.memory_mib"
+          min={1}
+          max={4096}
           value={limits?.memory_mib}
           onChange={(memory_mib) => edit({ limits: { ...limits, memory_mib } })}
         />
         <NumberField
           label="CPU for a record (ms)"
           field="limits.record_cpu_ms"
+          min={1}
+          max={5000}
           value={limits?.record_cpu_ms}
           onChange={(record_cpu_ms) => edit({ limits: { ...limits, record_cpu_ms } })}
         />
@@ -121,6 +137,13 @@ function RareFields({ draft, edit, isNew }: Editing & { isNew: boolean }) {
         field="stamp"
         value={draft.stamp}
         onChange={(stamp) => edit({ stamp })}
+      />
+      <CheckField
+        label={ALLOW_EXPIRY}
+        field="allow_expiry"
+        hint="An output keeps its input's time, which may be older than its topic's retention."
+        value={draft.allow_expiry}
+        onChange={(allow) => edit({ allow_expiry: allow || undefined })}
       />
       {isNew && (
         <CheckField
@@ -139,7 +162,8 @@ export function SpecFields({
   name,
   draft,
   edit,
-}: Editing & { name?: { value: string; onChange: (name: string) => void } }) {
+  onChosen,
+}: Editing & Choosing & { name?: { value: string; onChange: (name: string) => void } }) {
   const known = usePoll(resources.topics(), 10_000).data?.topics;
   const isNew = name !== undefined;
   const fixedInputs = !isNew && draft.state;
@@ -147,7 +171,7 @@ export function SpecFields({
     <div class="card sections">
       <div class="stack">
         {name && <TextField label="Name" field="name" {...name} />}
-        <ModuleFields draft={draft} edit={edit} />
+        <ModuleFields draft={draft} edit={edit} onChosen={onChosen} />
       </div>
       <div class="stack">
         <TopicsField
@@ -184,7 +208,7 @@ export function SpecFields({
           />
         </div>
         <CheckField
-          label="Create missing topics to write to"
+          label={CREATE_TOPICS}
           field="create_topics"
           value={draft.create_topics}
           onChange={(create_topics) => edit({ create_topics })}

@@ -14,30 +14,34 @@ interface TopicsProps extends Labelled {
   disabled?: boolean;
 }
 
+/**
+ * A name that is still being typed is the last of `value` already. If it were added only on leaving the
+ * field, the page would shift under the click that leaves it.
+ */
 export function TopicsField(props: TopicsProps) {
   const { value, onChange, known, disabled } = props;
-  const [text, setText] = useState("");
-  const add = (typed: string) => {
-    const names = typed.split(/[\s,]+/).filter(Boolean);
-    if (names.length > 0) onChange([...new Set([...value, ...names])]);
-    setText("");
+  const [typed, setTyped] = useState("");
+  const text = value.at(-1) === typed ? typed : "";
+  const chips = text ? value.slice(0, -1) : value;
+  const set = (names: string[], typing: string) => {
+    onChange([...new Set(names), typing].filter(Boolean));
+    setTyped(typing);
   };
   const onInput = (event: InputEvent & { currentTarget: HTMLInputElement }) => {
-    const typed = event.currentTarget.value;
+    const names = event.currentTarget.value.split(/[\s,]+/);
     const picked = !event.inputType || event.inputType === "insertReplacementText";
-    if (picked || /[\s,]$/.test(typed)) add(typed);
-    else setText(typed);
+    const typing = picked ? "" : (names.pop() ?? "");
+    set([...chips, ...names], typing);
   };
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key !== "Enter") return;
-    event.preventDefault();
-    add(text);
+    if (event.key === "Enter") event.preventDefault();
+    if (text && (event.key === "Enter" || event.key === "Tab")) set(value, "");
   };
   return (
     <Field {...props}>
       {(control) => (
         <div class="chips">
-          {value.map((topic) => (
+          {chips.map((topic) => (
             <span key={topic} class="chip">
               <code class="clip">{topic}</code>
               {known && !known.some(({ name }) => name === topic) && (
@@ -47,7 +51,12 @@ export function TopicsField(props: TopicsProps) {
                 <IconButton
                   icon="close"
                   label={`Remove ${topic}`}
-                  onClick={() => onChange(value.filter((other) => other !== topic))}
+                  onClick={() =>
+                    set(
+                      chips.filter((other) => other !== topic),
+                      text,
+                    )
+                  }
                 />
               )}
             </span>
@@ -61,7 +70,6 @@ export function TopicsField(props: TopicsProps) {
             value={text}
             onInput={onInput}
             onKeyDown={onKeyDown}
-            onBlur={() => add(text)}
           />
         </div>
       )}

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { useCanWrite } from "../../api/live";
 import type { Transform } from "../../api/types";
 import { oneLine } from "../../lib/bytes";
 import { compact, place, plural, rate } from "../../lib/format";
 import { haltedPartitions, toneOf } from "../../lib/health";
+import { adviceOn } from "../../lib/problems";
 import { links } from "../../lib/router";
 import { Button, LinkButton } from "../../ui/actions";
 import { Icon } from "../../ui/Icon";
@@ -22,7 +22,7 @@ function diagnose(transform: Transform): Diagnosis {
   const { status, spec } = transform;
   const [problem] = status.problems;
   const [halted, ...others] = haltedPartitions(transform);
-  if (problem) return { what: "is failing", why: problem.message };
+  if (problem) return { what: `is failing. ${adviceOn(problem).title}.`, why: problem.message };
   if (halted) {
     const more = others.length > 0 ? ` and ${plural(others.length, "more partition")}` : "";
     return {
@@ -30,6 +30,8 @@ function diagnose(transform: Transform): Diagnosis {
       why: halted.halt.message,
     };
   }
+  if (transform.rollout?.state === "waiting")
+    return { what: "has a rollout that waits for a decision", see: { tab: "", label: "See differences" } };
   if (status.rate_errors === 0) {
     return {
       what: `is ${compact(status.lag)} records behind, reading ${rate(status.rate_in)}`,
@@ -43,10 +45,11 @@ function diagnose(transform: Transform): Diagnosis {
 }
 
 function Trouble({ transform }: { transform: Transform }) {
-  const canWrite = useCanWrite();
   const { name } = transform;
   const { what, why, see } = diagnose(transform);
   const tone = toneOf(transform);
+  // A failure is told of before a halt, so the ways out are the failure's.
+  const halted = transform.status.problems.length > 0 ? undefined : haltedPartitions(transform)[0];
   return (
     <li class="trouble" data-tone={tone}>
       <Icon name="alert" />
@@ -58,9 +61,7 @@ function Trouble({ transform }: { transform: Transform }) {
       </div>
       <div class="row">
         {see && <LinkButton href={links.transform(name, see.tab)}>{see.label}</LinkButton>}
-        {tone === "bad" && canWrite && (
-          <WaysOut transform={transform} halted={haltedPartitions(transform)[0]} />
-        )}
+        {tone === "bad" && <WaysOut transform={transform} halted={halted} />}
       </div>
     </li>
   );

@@ -1,8 +1,9 @@
-import { type Snapshot, useCanWrite } from "../../api/live";
+import { live, type Snapshot, useCanWrite } from "../../api/live";
 import type { Transform } from "../../api/types";
 import { compact, exact, plural, rate } from "../../lib/format";
-import { isStopped, matches, toneOf, troubleFirst } from "../../lib/health";
+import { isStopped, matches, notRunning, toneOf, troubleFirst } from "../../lib/health";
 import { links, navigate, setQuery } from "../../lib/router";
+import { useStore } from "../../lib/store";
 import { LinkButton } from "../../ui/actions";
 import { Search } from "../../ui/fields";
 import { Badge, Card, Empty, PageHead, Stats } from "../../ui/layout";
@@ -10,6 +11,8 @@ import { Attention } from "./Attention";
 import { FlowGraph } from "./FlowGraph";
 import { GettingStarted } from "./GettingStarted";
 import { HostList, TransformList } from "./lists";
+
+const isTroubled = (transform: Transform) => ["bad", "warn"].includes(toneOf(transform));
 
 function Totals({ snapshot: { transforms, cluster } }: { snapshot: Snapshot }) {
   const total = (of: (status: Transform["status"]) => number) =>
@@ -45,6 +48,14 @@ function Totals({ snapshot: { transforms, cluster } }: { snapshot: Snapshot }) {
   );
 }
 
+/** Says nothing when it cannot know, or when trouble is shown below. */
+function Verdict({ transforms }: { transforms: Transform[] }) {
+  const { snapshot, error } = useStore(live);
+  if (error || !snapshot?.cluster.kafka.ok || transforms.some(isTroubled)) return null;
+  const idle = notRunning(transforms);
+  return idle.length > 0 ? <Badge>{idle.join(", ")}</Badge> : <Badge tone="good">All running</Badge>;
+}
+
 export function OverviewPage({ snapshot, search }: { snapshot: Snapshot; search: string }) {
   const canWrite = useCanWrite();
   const hosts = <HostList cluster={snapshot.cluster} />;
@@ -58,7 +69,8 @@ export function OverviewPage({ snapshot, search }: { snapshot: Snapshot; search:
   }
 
   const all = troubleFirst(snapshot.transforms);
-  const troubled = all.filter((transform) => ["bad", "warn"].includes(toneOf(transform)));
+  // Without Kafka every transform fails, for the one reason that is given above the page.
+  const troubled = snapshot.cluster.kafka.ok ? all.filter(isTroubled) : [];
   const found = all.filter((transform) => matches(transform, search));
   const openFirst = (event: Event) => {
     event.preventDefault();
@@ -66,10 +78,7 @@ export function OverviewPage({ snapshot, search }: { snapshot: Snapshot; search:
   };
   return (
     <>
-      <PageHead
-        title="Overview"
-        badge={troubled.length === 0 && snapshot.cluster.kafka.ok && <Badge tone="good">No trouble</Badge>}
-      >
+      <PageHead title="Overview" badge={<Verdict transforms={all} />}>
         <form class="grow" onSubmit={openFirst}>
           <Search label="Find a transform or topic" value={search} onChange={(q) => setQuery({ q })} />
         </form>

@@ -28,6 +28,7 @@ export function TransformList({ transforms }: { transforms: Transform[] }) {
             <td>
               <StateBadge state={status.state} />{" "}
               {rollout?.state === "running" && <Badge tone="busy">rollout</Badge>}
+              {rollout?.state === "waiting" && <Badge tone="warn">rollout waits</Badge>}
             </td>
             <td class="wide">{moduleLabel(spec)}</td>
             <td class="wide">

@@ -1,64 +1,125 @@
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { useCanWrite } from "../../api/live";
 import { usePoll } from "../../api/poll";
-import { commands, resources } from "../../api/routes";
+import { resources } from "../../api/routes";
 import type { DeadLetter, Transform } from "../../api/types";
 import { oneLine } from "../../lib/bytes";
-import { moduleLabel, place } from "../../lib/format";
-import { Button, Confirm, openDialog } from "../../ui/actions";
+import { exact, place } from "../../lib/format";
+import type { Tone } from "../../lib/health";
+import { countBy, errorPattern, isRedrivable, MOST_LETTERS, mayBeMore } from "../../lib/letters";
+import { Button, openDialog } from "../../ui/actions";
 import { Disclosure } from "../../ui/Disclosure";
 import { CheckField } from "../../ui/fields";
 import { Await, Badge, Card, Empty, When } from "../../ui/layout";
 import { LongText, RecordDetail } from "../../ui/values";
+import { RedriveDialog } from "./RedriveDialog";
 
-const NEWEST = 50;
+const PAGE = 50;
+const COMMONEST_ERRORS = 5;
 
-function Letter({ letter: { record, error, redriven }, onOpen }: { letter: DeadLetter; onOpen: () => void }) {
+const STATES: Record<DeadLetter["state"], { label: string; tone: Tone; meaning: string }> = {
+  new: { label: "new", tone: "warn", meaning: "The next redrive takes it." },
+  waiting: {
+    label: "waiting",
+    tone: "busy",
+    meaning: "A redrive has been asked for, and has not reached it.",
+  },
+  done: { label: "done", tone: "good", meaning: "It has been redriven." },
+  "failed-again": {
+    label: "failed again",
+    tone: "bad",
+    meaning: "It failed when it was redriven. A newer letter stands for its record.",
+  },
+  superseded: {
+    label: "superseded",
+    tone: "quiet",
+    meaning: "A reset has its record processed again, so no redrive takes it.",
+  },
+};
+
+function Letter({ letter: { record, error, state }, onOpen }: { letter: DeadLetter; onOpen: () => void }) {
+  const { label, tone, meaning } = STATES[state];
   const summary = (
-    <>
-      <Badge tone={redriven ? "good" : "warn"}>{redriven ? "redriven" : error.kind}</Badge>
-      <code class="muted wide">{error.timer ? `${error.timer} timer` : place(error)}</code>
-      <code class="clip grow">{oneLine(error.message)}</code>
-      <span class="muted wide">
-        v{error.version}
-        {record.timestamp != null && (
-          <>
-            , <When at={record.timestamp} />
-          </>
-        )}
-      </span>
-    </>
+    <div class="letter clip grow">
+      <Badge tone={tone}>{label}</Badge>
+      <code class="muted clip">{error.timer ? `${error.timer} timer` : place(error)}</code>
+      <span class="muted age">{record.timestamp != null && <When at={record.timestamp} />}</span>
+      <code class="clip error">{oneLine(error.message)}</code>
+      <code class="clip contents">
+        {record.key != null && <span class="key">{oneLine(record.key)} </span>}
+        <span class="muted">{oneLine(record.value)}</span>
+      </code>
+    </div>
   );
   return (
     <Disclosure summary={summary} onOpen={onOpen}>
+      <p class="muted">
+        Failed in v{error.version} ({error.kind}). {error.timer ? "No redrive takes a timer." : meaning}
+      </p>
       <LongText text={error.message} lines={10} />
       <RecordDetail record={record} />
     </Disclosure>
   );
 }
 
-export function DeadLetters({ transform: { name, spec, status } }: { transform: Transform }) {
+function Letters({ letters, onRead }: { letters: DeadLetter[]; onRead: () => void }) {
+  const [only, setOnly] = useState<string>();
+  const [count, setCount] = useState(PAGE);
+  const errors = useMemo(() => countBy(letters, errorPattern), [letters]);
+  const matching = letters.filter((letter) => only === undefined || errorPattern(letter) === only);
+  return (
+    <>
+      <div class="body stack tight letter-counts">
+        <ul class="row" aria-label="By state">
+          {countBy(letters, ({ state }) => state).map(([state, total]) => (
+            <li key={state}>
+              <Badge tone={STATES[state].tone}>
+                {exact(total)} {STATES[state].label}
+              </Badge>
+            </li>
+          ))}
+        </ul>
+        <ul aria-label="By error">
+          {errors
+            .filter(([pattern], rank) => rank < COMMONEST_ERRORS || pattern === only)
+            .map(([pattern, total]) => (
+              <li key={pattern}>
+                <button
+                  type="button"
+                  aria-pressed={pattern === only}
+                  onClick={() => setOnly(pattern === only ? undefined : pattern)}
+                >
+                  <strong class="number">{exact(total)}</strong> <code class="clip">{oneLine(pattern)}</code>
+                </button>
+              </li>
+            ))}
+        </ul>
+        {errors.length > COMMONEST_ERRORS && (
+          <p class="muted">The commonest of {exact(errors.length)} errors.</p>
+        )}
+      </div>
+      {matching.slice(0, count).map((letter) => (
+        <Letter key={place(letter.record)} letter={letter} onOpen={onRead} />
+      ))}
+      {matching.length === 0 && <Button onClick={() => setOnly(undefined)}>Show every error</Button>}
+      {count < matching.length && (
+        <div class="body row">
+          <Button onClick={() => setCount(count + PAGE)}>Show older letters</Button>
+          <span class="muted">
+            {exact(count)} of {exact(matching.length)}
+          </span>
+        </div>
+      )}
+    </>
+  );
+}
+
+export function DeadLetters({ transform }: { transform: Transform }) {
+  const { name, spec, status } = transform;
   const [following, setFollowing] = useState<boolean | undefined>(true);
-  const loaded = usePoll(resources.deadLetters(name, NEWEST), 3000, !following);
+  const loaded = usePoll(resources.deadLetters(name, MOST_LETTERS), 3000, !following);
   const letters = loaded.data?.letters ?? [];
-  const run = async () => {
-    await commands.redrive(name);
-    setFollowing(true);
-  };
-  const confirm = () =>
-    openDialog(
-      <Confirm
-        title={`Redrive the dead letters of ${name}?`}
-        verb="Redrive"
-        run={run}
-        done="The redrive has begun."
-      >
-        <p>
-          Every letter that has not been redriven runs once through <strong>{moduleLabel(spec)}</strong>, with
-          the current settings. Its outputs come after those of newer records.
-        </p>
-      </Confirm>,
-    );
+  const more = useMemo(() => mayBeMore(letters), [loaded.data]);
   const tools = (
     <>
       {status.partitions.some(({ redriving }) => redriving) && <Badge tone="busy">redriving</Badge>}
@@ -67,33 +128,30 @@ export function DeadLetters({ transform: { name, spec, status } }: { transform: 
         <Button
           kind="primary"
           icon="undo"
-          disabled={letters.every(({ redriven }) => redriven) && letters.length < NEWEST}
-          onClick={confirm}
+          disabled={!more && !letters.some(isRedrivable)}
+          onClick={() =>
+            openDialog(<RedriveDialog transform={transform} onAsked={() => setFollowing(true)} />)
+          }
         >
           Redrive
         </Button>
       )}
     </>
   );
+  const note = loaded.data && (
+    <>
+      {more && "The newest "}
+      {exact(letters.length)} in <code>{spec.dead_letter_topic}</code>
+    </>
+  );
   return (
-    <Card
-      title="Dead letters"
-      note={
-        <>
-          {letters.length === NEWEST ? `The newest ${NEWEST}` : letters.length} in{" "}
-          <code>{spec.dead_letter_topic}</code>
-        </>
-      }
-      tools={tools}
-    >
+    <Card title="Dead letters" note={note} tools={tools}>
       <Await loaded={loaded}>
         {() =>
           letters.length === 0 ? (
             <Empty>No dead letters.</Empty>
           ) : (
-            letters.map((letter) => (
-              <Letter key={place(letter.record)} letter={letter} onOpen={() => setFollowing(false)} />
-            ))
+            <Letters letters={letters} onRead={() => setFollowing(false)} />
           )
         }
       </Await>

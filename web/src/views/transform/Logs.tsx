@@ -4,7 +4,7 @@ import { useHostName } from "../../api/live";
 import { type Loaded, repeat } from "../../api/poll";
 import { read, resources } from "../../api/routes";
 import type { LogLine, LogPage } from "../../api/types";
-import { clock, instant } from "../../lib/format";
+import { dateTime, instant } from "../../lib/format";
 import { CheckField, Search, Segments } from "../../ui/fields";
 import { Await, Card, Empty } from "../../ui/layout";
 import { LongText } from "../../ui/values";
@@ -66,7 +66,7 @@ function Lines({ lines }: { lines: LogLine[] }) {
       {lines.map(({ sequence, at, host, level, message }) => (
         <div key={sequence} data-level={level}>
           <time class="muted" title={instant(at)}>
-            {clock(at)}
+            {dateTime(at)}
           </time>
           <span class="level">{level}</span>
           <span class="muted clip wide host">{hostName(host)}</span>

@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
+import { ApiError, asApiError } from "../../api/http";
 import { usePoll } from "../../api/poll";
 import { commands, resources } from "../../api/routes";
-import type { Reset, Transform } from "../../api/types";
+import type { OffsetList, Reset, Transform } from "../../api/types";
 import { exact } from "../../lib/format";
 import { Confirm } from "../../ui/actions";
 import { Field, NumberField, Segments, SelectField } from "../../ui/fields";
@@ -26,44 +27,56 @@ const EFFECTS = {
   offsets: BOTH_WAYS,
 };
 
+type Offsets = OffsetList["offsets"];
 type Moves = NonNullable<Reset["offsets"]>;
 
-function OffsetFields({
-  name,
-  moves,
-  onChange,
-}: {
-  name: string;
-  moves: Moves;
-  onChange: (moves: Moves) => void;
-}) {
+function OffsetFields(props: { offsets: Offsets; moves: Moves; onChange: (moves: Moves) => void }) {
+  const { offsets, moves, onChange } = props;
   return (
-    <Await loaded={usePoll(resources.offsets(name))}>
-      {({ offsets }) => (
-        <div class="halves">
-          {offsets.map(({ topic, partition, offset, earliest, end }) => {
-            const move = moves.find((other) => other.topic === topic && other.partition === partition);
-            const others = moves.filter((other) => other !== move);
-            return (
-              <NumberField
-                key={`${topic}/${partition}`}
-                label={`${topic}/${partition}`}
-                hint={`From ${exact(earliest)} to ${exact(end)}`}
-                placeholder={`Stays at ${exact(offset)}`}
-                value={move?.offset}
-                onChange={(to) =>
-                  onChange(to === undefined ? others : [...others, { topic, partition, offset: to }])
-                }
-              />
-            );
-          })}
-        </div>
-      )}
-    </Await>
+    <div class="halves">
+      {offsets.map(({ topic, partition, offset, earliest, end }) => {
+        const move = moves.find((other) => other.topic === topic && other.partition === partition);
+        const others = moves.filter((other) => other !== move);
+        return (
+          <NumberField
+            key={`${topic}/${partition}`}
+            label={`${topic}/${partition}`}
+            hint={`From ${exact(earliest)} to ${exact(end)}`}
+            placeholder={`Stays at ${exact(offset)}`}
+            min={earliest}
+            max={end}
+            value={move?.offset}
+            onChange={(to) =>
+              onChange(to === undefined ? others : [...others, { topic, partition, offset: to }])
+            }
+          />
+        );
+      })}
+    </div>
   );
 }
 
-export function ResetDialog({ transform: { name, spec } }: { transform: Transform }) {
+/** The host resets only a paused transform. If it refuses, the pause is taken back, and `onResumed` told. */
+async function pauseAndReset(transform: Transform, reset: Reset, onResumed: (now: Transform) => void) {
+  if (transform.spec.paused) return commands.reset(transform, reset);
+  const paused = await commands.pause(transform);
+  try {
+    return await commands.reset(paused, reset);
+  } catch (thrown) {
+    const { status, code, message } = asApiError(thrown);
+    const refused = status >= 400 && status < 500;
+    const resumed = refused && (await commands.resume(paused).catch(() => null));
+    if (resumed) onResumed(resumed);
+    const left = resumed ? "runs on, from where it was" : "was paused first, and has not been resumed";
+    throw new ApiError(status, { code, detail: `${message}\n${transform.name} ${left}.` });
+  }
+}
+
+export function ResetDialog(props: { transform: Transform }) {
+  // Its own pause and resume are revisions too, which a second try must name.
+  const [transform, setTransform] = useState(props.transform);
+  const { name, spec } = transform;
+  const loaded = usePoll(resources.offsets(name), 3000);
   // The one choice that moves nothing until the operator says what.
   const [target, setTarget] = useState<keyof typeof EFFECTS>("offsets");
   const [time, setTime] = useState("");
@@ -72,19 +85,18 @@ export function ResetDialog({ transform: { name, spec } }: { transform: Transfor
 
   const run = async () => {
     const to = target === "time" ? new Date(time).toISOString() : target;
-    if (!spec.paused) await commands.pause(name);
-    await commands.reset(name, {
-      ...(target === "offsets" ? { offsets: moves } : { to }),
-      state: state || undefined,
-    });
+    const reset = { ...(target === "offsets" ? { offsets: moves } : { to }), state: state || undefined };
+    await pauseAndReset(transform, reset, setTransform);
   };
+  const tooFew =
+    target === "offsets" && state === "clear" && moves.length < (loaded.data?.offsets.length ?? 0);
   const placed = { earliest: true, latest: true, time: time !== "", offsets: moves.length > 0 }[target];
   return (
     <Confirm
       title={`Reset the offsets of ${name}?`}
       verb={spec.paused ? "Reset" : "Pause and reset"}
       destroys
-      ready={placed && (!spec.state || state !== "")}
+      ready={placed && !tooFew && (!spec.state || state !== "")}
       run={run}
       done={`Reset ${name}. It stays paused until you resume it.`}
     >
@@ -101,10 +113,15 @@ export function ResetDialog({ transform: { name, spec } }: { transform: Transfor
           )}
         </Field>
       )}
-      {target === "offsets" && <OffsetFields name={name} moves={moves} onChange={setMoves} />}
+      {target === "offsets" && (
+        <Await loaded={loaded}>
+          {({ offsets }) => <OffsetFields offsets={offsets} moves={moves} onChange={setMoves} />}
+        </Await>
+      )}
       {spec.state && (
         <SelectField label="Its state" options={STATE_CHOICES} value={state} onChange={setState} />
       )}
+      {tooFew && <Notice tone="warn">Clearing the state needs an offset for every partition.</Notice>}
       <Notice tone="warn">{EFFECTS[target]}</Notice>
     </Confirm>
   );

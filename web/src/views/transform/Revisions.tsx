@@ -4,17 +4,27 @@ import { usePoll } from "../../api/poll";
 import { resources } from "../../api/routes";
 import type { Revision, Rollout, Transform } from "../../api/types";
 import { moduleLabel } from "../../lib/format";
+import { openRollout } from "../../lib/health";
 import { specText } from "../../lib/spec";
 import { Button, openDialog } from "../../ui/actions";
 import { Await, Badge, Card, StateBadge, When } from "../../ui/layout";
 import { SpecDiff } from "../../ui/SpecDiff";
 import { LongText } from "../../ui/values";
 import { RollbackDialog } from "./dialogs";
-import { Tally } from "./Rollout";
+import { RolloutDetails, specBefore } from "./Rollout";
+import { useIsStored } from "./useIsStored";
 
 const PAGE = 20;
 
-function RevisionEntry({ transform, of, before }: { transform: Transform; of: Revision; before?: Revision }) {
+interface EntryProps {
+  transform: Transform;
+  of: Revision;
+  before?: Revision;
+  /** Whether its version of the module is still stored. */
+  stored?: boolean;
+}
+
+function RevisionEntry({ transform, of, before, stored }: EntryProps) {
   const differs = specText(of.spec) !== specText(transform.spec);
   return (
     <li class="stack tight">
@@ -25,13 +35,16 @@ function RevisionEntry({ transform, of, before }: { transform: Transform; of: Re
         <span class="muted grow">
           <When at={of.at} /> by {of.author}
         </span>
-        {useCanWrite() && differs && (
+        {stored === false && <span class="muted">{moduleLabel(of.spec)} has been deleted</span>}
+        {useCanWrite() && differs && stored && !openRollout(transform) && (
           <Button icon="undo" onClick={() => openDialog(<RollbackDialog transform={transform} to={of} />)}>
             Roll back to {of.revision}
           </Button>
         )}
       </div>
-      {before ? (
+      {of.change === "rotate" ? (
+        <p class="muted">The secrets got new values.</p>
+      ) : before ? (
         <SpecDiff before={before.spec} after={of.spec} />
       ) : (
         <LongText text={specText(of.spec)} lines={4} amount="settings" />
@@ -40,7 +53,7 @@ function RevisionEntry({ transform, of, before }: { transform: Transform; of: Re
   );
 }
 
-const RolloutEntry = ({ of }: { of: Rollout }) => (
+const RolloutEntry = ({ name, of, revisions }: { name: string; of: Rollout; revisions: Revision[] }) => (
   <li class="stack tight">
     <div class="row">
       <h3>{moduleLabel(of.spec)}</h3>
@@ -49,12 +62,13 @@ const RolloutEntry = ({ of }: { of: Rollout }) => (
         <When at={of.started_at} /> by {of.author}
       </span>
     </div>
-    <Tally rollout={of} />
+    <RolloutDetails name={name} of={of} before={specBefore(of, revisions)} />
   </li>
 );
 
 export function Revisions({ transform }: { transform: Transform }) {
   const [count, setCount] = useState(PAGE);
+  const isStored = useIsStored();
   return (
     <Await loaded={usePoll(resources.revisions(transform.name), 3000)}>
       {({ revisions, rollouts }) => (
@@ -67,6 +81,7 @@ export function Revisions({ transform }: { transform: Transform }) {
                   transform={transform}
                   of={of}
                   before={revisions[index + 1]}
+                  stored={isStored(of.spec)}
                 />
               ))}
               {count < revisions.length && (
@@ -86,7 +101,7 @@ export function Revisions({ transform }: { transform: Transform }) {
               <Card title="Guarded rollouts">
                 <ol class="entries">
                   {rollouts.slice(0, count).map((of) => (
-                    <RolloutEntry key={of.id} of={of} />
+                    <RolloutEntry key={of.id} name={transform.name} of={of} revisions={revisions} />
                   ))}
                 </ol>
               </Card>

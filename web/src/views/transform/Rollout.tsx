@@ -1,52 +1,115 @@
+import { useState } from "preact/hooks";
 import { useCanWrite } from "../../api/live";
-import { commands } from "../../api/routes";
-import type { Rollout, Transform } from "../../api/types";
+import { usePoll } from "../../api/poll";
+import { commands, resources } from "../../api/routes";
+import type { Revision, Rollout, Spec, Transform } from "../../api/types";
 import { exact, moduleLabel, place, plural } from "../../lib/format";
-import { ChangeButton } from "../../ui/actions";
-import { Card, When } from "../../ui/layout";
+import { openRollout } from "../../lib/health";
+import { inPlainWords } from "../../lib/words";
+import { Button, ChangeButton, Confirm, openDialog } from "../../ui/actions";
+import { Card, Notice, When } from "../../ui/layout";
 import { SpecDiff } from "../../ui/SpecDiff";
-import { LongText } from "../../ui/values";
+import { RolloutExample } from "./RolloutExample";
 
 /** How long a rejection stays on the first tab. It stays among the revisions for good. */
 const REJECTION_SHOWN_MS = 15 * 60_000;
+const EXAMPLES_AT_FIRST = 2;
 
-export function Tally({ rollout: { tally, reason } }: { rollout: Rollout }) {
+/** The spec that a rollout's candidate ran beside. `revisions` are newest first. */
+export const specBefore = (rollout: Rollout, revisions: Revision[] = []): Spec | undefined =>
+  revisions.find(({ at }) => at <= rollout.started_at)?.spec;
+
+const Tally = ({ of: { tally } }: { of: Rollout }) => (
+  <p class="muted">
+    {plural(tally.records, "record")} tried: {plural(tally.failures, "failure")},{" "}
+    {plural(tally.differences, "difference")}.
+  </p>
+);
+
+/** A rollout neither pauses nor resumes. */
+const Changes = ({ before, of }: { before: Spec; of: Rollout }) => (
+  <SpecDiff before={before} after={{ ...of.spec, paused: before.paused }} />
+);
+
+/** What a rollout changes, and what came of trying that. */
+export function RolloutDetails({ name, of, before }: { name: string; of: Rollout; before?: Spec }) {
+  const [all, setAll] = useState(false);
+  const { examples } = of.tally;
+  const shown = all ? examples : examples.slice(0, EXAMPLES_AT_FIRST);
   return (
     <>
-      {reason && <p class="sentence">{reason}</p>}
-      <p class="muted">
-        {plural(tally.records, "record")} tried: {plural(tally.failures, "failure")},{" "}
-        {plural(tally.differences, "difference")}.
-      </p>
-      {tally.examples.length > 0 && (
-        <LongText
-          lines={6}
-          text={tally.examples
-            .map((example) => `${place(example)}  ${example.kind}: ${example.detail}`)
-            .join("\n")}
-        />
+      {of.reason && <p class="sentence">{inPlainWords(of.reason)}</p>}
+      <Tally of={of} />
+      {before && <Changes before={before} of={of} />}
+      {shown.length > 0 && (
+        <ol class="stack" aria-label="Examples">
+          {shown.map((example) => (
+            <RolloutExample
+              key={`${of.id} ${place(example)}`}
+              {...{ name, example, before }}
+              after={of.spec}
+            />
+          ))}
+        </ol>
+      )}
+      {shown.length < examples.length && (
+        <Button onClick={() => setAll(true)}>
+          Show {plural(examples.length - shown.length, "more example")}
+        </Button>
       )}
     </>
   );
 }
 
-export function CurrentRollout({ transform: { name, spec, rollout } }: { transform: Transform }) {
-  const canWrite = useCanWrite();
-  if (rollout?.state === "rejected" && Date.now() - (rollout.ended_at ?? 0) < REJECTION_SHOWN_MS) {
+export const CancelRollout = ({ transform, label }: { transform: Transform; label: string }) => (
+  <ChangeButton
+    run={() => commands.cancelRollout(transform)}
+    what={`Cancel the rollout of ${transform.name}`}
+    done={`Cancelled the rollout of ${transform.name}.`}
+  >
+    {label}
+  </ChangeButton>
+);
+
+function PromoteDialog({ transform, rollout }: { transform: Transform; rollout: Rollout }) {
+  return (
+    <Confirm
+      title={`Promote the candidate of ${transform.name}?`}
+      verb="Promote"
+      run={() => commands.promote(transform)}
+      done={`Promoted the candidate of ${transform.name}.`}
+    >
+      <p>It takes over from revision {transform.revision}, and its outputs are written from then on.</p>
+      <Tally of={rollout} />
+      <Changes before={transform.spec} of={rollout} />
+      {rollout.state === "running" && <Notice tone="warn">The guard has not reached its verdict.</Notice>}
+    </Confirm>
+  );
+}
+
+function OpenRollout({ transform, rollout }: { transform: Transform; rollout: Rollout }) {
+  const { name, spec } = transform;
+  const tools = useCanWrite() && (
+    <>
+      <CancelRollout transform={transform} label="Cancel rollout" />
+      <Button kind="primary" onClick={() => openDialog(<PromoteDialog {...{ transform, rollout }} />)}>
+        Promote
+      </Button>
+    </>
+  );
+  const details = <RolloutDetails name={name} of={rollout} before={spec} />;
+  if (rollout.state === "waiting") {
     return (
-      <Card tone="warn" title={`Rollout of ${moduleLabel(rollout.spec)} rejected`} note="It wrote nothing.">
-        <div class="body stack tight">
-          <Tally rollout={rollout} />
-        </div>
+      <Card
+        tone="warn"
+        title={`Rollout of ${moduleLabel(rollout.spec)} waits for a decision`}
+        note="It writes nothing until it is promoted."
+        tools={tools}
+      >
+        <div class="body stack tight">{details}</div>
       </Card>
     );
   }
-  if (rollout?.state !== "running") return null;
-  const cancel = (
-    <ChangeButton run={() => commands.cancelRollout(name)} done="Cancelled the rollout.">
-      Cancel rollout
-    </ChangeButton>
-  );
   return (
     <Card
       tone="busy"
@@ -56,16 +119,35 @@ export function CurrentRollout({ transform: { name, spec, rollout } }: { transfo
           deadline <When at={rollout.deadline} />
         </>
       }
-      tools={canWrite && cancel}
+      tools={tools}
     >
       <div class="body stack tight">
+        {spec.paused && <Notice tone="warn">{name} is paused, so the candidate gets no records.</Notice>}
         <label class="progress">
           <progress value={rollout.tally.records} max={rollout.guard.records} />
           {exact(rollout.tally.records)} of {exact(rollout.guard.records)}
         </label>
-        <Tally rollout={rollout} />
-        <SpecDiff before={spec} after={rollout.spec} />
+        {details}
       </div>
     </Card>
   );
+}
+
+function RejectedRollout({ name, rollout }: { name: string; rollout: Rollout }) {
+  const revisions = usePoll(resources.revisions(name)).data?.revisions;
+  return (
+    <Card tone="warn" title={`Rollout of ${moduleLabel(rollout.spec)} rejected`} note="It wrote nothing.">
+      <div class="body stack tight">
+        <RolloutDetails name={name} of={rollout} before={specBefore(rollout, revisions)} />
+      </div>
+    </Card>
+  );
+}
+
+export function CurrentRollout({ transform }: { transform: Transform }) {
+  const { name, rollout } = transform;
+  if (rollout?.state === "rejected" && Date.now() - (rollout.ended_at ?? 0) < REJECTION_SHOWN_MS)
+    return <RejectedRollout key={rollout.id} name={name} rollout={rollout} />;
+  const open = openRollout(transform);
+  return open ? <OpenRollout transform={transform} rollout={open} /> : null;
 }

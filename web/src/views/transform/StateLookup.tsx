@@ -18,7 +18,11 @@ export function StateLookup({ name, query }: { name: string; query: URLSearchPar
   const askedBy = query.has("key") ? "key" : "prefix";
   const asked = query.get(askedBy) ?? "";
   const encoding = query.get("encoding") ?? undefined;
-  const loaded = usePoll(resources.state(name, { [askedBy]: asked, encoding }));
+  const loaded = usePoll(resources.state(name, { [askedBy]: asked, encoding }), 2000);
+  // While the state is rebuilt, what was read before says nothing of it.
+  const unavailable = loaded.error?.code === "state-unavailable";
+  const nothing =
+    askedBy === "key" ? "No such key." : asked ? "No key starts with that." : "The state is empty.";
 
   const [mode, setMode] = useState<"key" | "prefix">(askedBy);
   const [text, setText] = useState(asked);
@@ -39,28 +43,32 @@ export function StateLookup({ name, query }: { name: string; query: URLSearchPar
   );
   return (
     <Card title="State" note="Committed values" tools={form}>
-      <Await loaded={loaded}>
-        {({ entries, truncated }) => (
-          <>
-            {entries.length === 0 && <Empty>No such key.</Empty>}
-            {entries.map(({ partition, key, value }) => (
-              <Disclosure
-                key={JSON.stringify([partition, key])}
-                summary={
-                  <>
-                    <code class="key clip state-key">{oneLine(key)}</code>
-                    <code class="clip grow">{oneLine(value)}</code>
-                    <span class="muted wide">partition {partition}</span>
-                  </>
-                }
-              >
-                <RecordDetail record={{ key, value }} />
-              </Disclosure>
-            ))}
-            {truncated && <Empty>There are more. Give a longer prefix to see them.</Empty>}
-          </>
-        )}
-      </Await>
+      {unavailable ? (
+        <Empty>The state cannot be read until every partition has an owner and is restored.</Empty>
+      ) : (
+        <Await loaded={loaded}>
+          {({ entries, truncated }) => (
+            <>
+              {entries.length === 0 && <Empty>{nothing}</Empty>}
+              {entries.map(({ partition, key, value }) => (
+                <Disclosure
+                  key={JSON.stringify([partition, key])}
+                  summary={
+                    <>
+                      <code class="key clip state-key">{oneLine(key)}</code>
+                      <code class="clip grow">{oneLine(value)}</code>
+                      <span class="muted wide">partition {partition}</span>
+                    </>
+                  }
+                >
+                  <RecordDetail record={{ key, value }} />
+                </Disclosure>
+              ))}
+              {truncated && <Empty>There are more. Give a longer prefix to see them.</Empty>}
+            </>
+          )}
+        </Await>
+      )}
     </Card>
   );
 }

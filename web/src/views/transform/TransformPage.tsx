@@ -1,4 +1,4 @@
-import { useCanWrite } from "../../api/live";
+import { useCanWrite, useKafkaDown } from "../../api/live";
 import { commands } from "../../api/routes";
 import type { Transform } from "../../api/types";
 import { moduleLabel } from "../../lib/format";
@@ -19,19 +19,27 @@ import { Troubles } from "./Troubles";
 
 function Controls({ transform }: { transform: Transform }) {
   const { name, spec } = transform;
+  const disabled = useKafkaDown();
+  const [verb, icon, done] = spec.paused
+    ? (["Resume", "play", "Resumed"] as const)
+    : (["Pause", "pause", "Paused"] as const);
   return (
     <>
-      {spec.paused ? (
-        <ChangeButton icon="play" run={() => commands.resume(name)} done={`Resumed ${name}.`}>
-          Resume
-        </ChangeButton>
-      ) : (
-        <ChangeButton icon="pause" run={() => commands.pause(name)} done={`Paused ${name}.`}>
-          Pause
-        </ChangeButton>
-      )}
-      <Button onClick={() => openDialog(<ResetDialog transform={transform} />)}>Reset</Button>
-      <Button onClick={() => openDialog(<DeleteDialog transform={transform} />)}>Delete</Button>
+      <ChangeButton
+        icon={icon}
+        disabled={disabled}
+        run={() => (spec.paused ? commands.resume(transform) : commands.pause(transform))}
+        what={`${verb} ${name}`}
+        done={`${done} ${name}.`}
+      >
+        {verb}
+      </ChangeButton>
+      <Button disabled={disabled} onClick={() => openDialog(<ResetDialog transform={transform} />)}>
+        Reset
+      </Button>
+      <Button disabled={disabled} onClick={() => openDialog(<DeleteDialog transform={transform} />)}>
+        Delete
+      </Button>
       <LinkButton kind="primary" icon="edit" href={links.upgrade(name)}>
         <span>
           Edit<span class="wide"> or upgrade</span>

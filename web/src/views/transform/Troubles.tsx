@@ -1,8 +1,10 @@
 import { useState } from "preact/hooks";
-import { useCanWrite, useHostName } from "../../api/live";
-import type { Transform } from "../../api/types";
+import { useHostName, useKafkaDown } from "../../api/live";
+import type { HostProblem, Transform } from "../../api/types";
 import { place, plural } from "../../lib/format";
 import { type Halted, haltedPartitions, haltedRecord } from "../../lib/health";
+import { adviceOn, isOfKafka } from "../../lib/problems";
+import { inPlainWords } from "../../lib/words";
 import { Button } from "../../ui/actions";
 import { Badge, Card } from "../../ui/layout";
 import { LongText } from "../../ui/values";
@@ -18,7 +20,7 @@ function HaltCard({ transform, halted }: { transform: Transform; halted: Halted 
     <Card
       tone="bad"
       title={`Halted at ${place({ ...halted, offset })}`}
-      tools={useCanWrite() && <WaysOut transform={transform} halted={halted} />}
+      tools={<WaysOut transform={transform} halted={halted} />}
     >
       <div class="body halves">
         <div class="stack tight">
@@ -26,7 +28,7 @@ function HaltCard({ transform, halted }: { transform: Transform; halted: Halted 
             The error <Badge tone="bad">{kind ? `${code}: ${kind}` : code}</Badge>
           </h3>
           <LongText text={message} lines={10} />
-          <p class="muted">{remedy}</p>
+          <p class="muted">{inPlainWords(remedy)}</p>
         </div>
         {record && (
           <div class="stack tight">
@@ -39,30 +41,33 @@ function HaltCard({ transform, halted }: { transform: Transform; halted: Halted 
   );
 }
 
+function ProblemEntry({ problem }: { problem: HostProblem }) {
+  const { title, remedy } = adviceOn(problem);
+  return (
+    <div class="stack tight">
+      <h3>
+        {title} <span class="muted">on {useHostName()(problem.host)}</span>{" "}
+        <Badge tone="bad">{problem.code}</Badge>
+      </h3>
+      <LongText text={problem.message} lines={10} />
+      <p class="muted">{remedy}</p>
+    </div>
+  );
+}
+
 export function Troubles({ transform }: { transform: Transform }) {
   const [all, setAll] = useState(false);
-  const canWrite = useCanWrite();
-  const hostName = useHostName();
-  const { problems } = transform.status;
+  const kafkaDown = useKafkaDown();
+  const problems = transform.status.problems.filter((problem) => !(kafkaDown && isOfKafka(problem)));
   const halts = haltedPartitions(transform);
   const shown = all ? halts : halts.slice(0, SHOWN_AT_FIRST);
   return (
     <>
       {problems.length > 0 && (
-        <Card
-          tone="bad"
-          title="Failing"
-          note="It keeps trying."
-          tools={canWrite && <WaysOut transform={transform} />}
-        >
+        <Card tone="bad" title="Failing" note="It keeps trying." tools={<WaysOut transform={transform} />}>
           <div class="body stack">
-            {problems.map(({ host, code, message }) => (
-              <div key={`${host} ${code} ${message}`} class="stack tight">
-                <h3>
-                  On {hostName(host)} <Badge tone="bad">{code}</Badge>
-                </h3>
-                <LongText text={message} lines={10} />
-              </div>
+            {problems.map((problem) => (
+              <ProblemEntry key={JSON.stringify(problem)} problem={problem} />
             ))}
           </div>
         </Card>

@@ -1,44 +1,71 @@
+import { useCanWrite, useKafkaDown } from "../../api/live";
 import { usePoll } from "../../api/poll";
 import { resources } from "../../api/routes";
 import type { Transform } from "../../api/types";
-import { type Halted, haltedRecord } from "../../lib/health";
+import { type Halted, haltedRecord, openRollout } from "../../lib/health";
+import { adviceOn } from "../../lib/problems";
 import { links } from "../../lib/router";
 import { rollbackTarget } from "../../lib/spec";
 import { Button, LinkButton, openDialog } from "../../ui/actions";
-import { RollbackDialog, SkipDialog } from "./dialogs";
+import { RollbackDialog, RotateDialog, SkipDialog } from "./dialogs";
 import { ResetDialog } from "./ResetDialog";
+import { CancelRollout } from "./Rollout";
+import { useIsStored } from "./useIsStored";
 
 const CAUSED_BY_CODE = ["record-failed", "timer-failed", "dead-letter-failed"];
 
+function AnotherSpec({ transform }: { transform: Transform }) {
+  const { data } = usePoll(resources.revisions(transform.name), 5000);
+  const isStored = useIsStored();
+  if (openRollout(transform)) return <CancelRollout transform={transform} label="Cancel rollout to fix it" />;
+  // A list from before the latest change would offer a rollback one step too far.
+  const revisions = data?.revisions[0]?.revision === transform.revision ? data.revisions : [];
+  const earlier = rollbackTarget(transform.spec, revisions);
+  return (
+    <>
+      {earlier && isStored(earlier.spec) && (
+        <Button icon="undo" onClick={() => openDialog(<RollbackDialog transform={transform} to={earlier} />)}>
+          Roll back
+        </Button>
+      )}
+      <LinkButton icon="edit" href={links.upgrade(transform.name)}>
+        Deploy a fix
+      </LinkButton>
+    </>
+  );
+}
+
 /** The actions that can end a halt or, without `halted`, a failure. */
 export function WaysOut({ transform, halted }: { transform: Transform; halted?: Halted }) {
-  const { data } = usePoll(resources.revisions(transform.name), 5000);
-  if (halted && !CAUSED_BY_CODE.includes(halted.halt.code)) {
+  const [canWrite, kafkaDown] = [useCanWrite(), useKafkaDown()];
+  if (!canWrite || kafkaDown) return null;
+  if (!halted) {
+    const cures = transform.status.problems.map((problem) => adviceOn(problem).cure);
+    return (
+      <>
+        {cures.includes("rotation") && (
+          <Button onClick={() => openDialog(<RotateDialog transform={transform} />)}>Rotate secrets</Button>
+        )}
+        {cures.includes("another-spec") && <AnotherSpec transform={transform} />}
+      </>
+    );
+  }
+  if (!CAUSED_BY_CODE.includes(halted.halt.code)) {
     return (
       <Button kind="primary" onClick={() => openDialog(<ResetDialog transform={transform} />)}>
         Reset offsets
       </Button>
     );
   }
-  // A list from before the latest change would offer a rollback one step too far.
-  const revisions = data?.revisions[0]?.revision === transform.revision ? data.revisions : [];
-  const earlier = rollbackTarget(transform.spec, revisions);
-  const record = halted && haltedRecord(halted);
+  const record = haltedRecord(halted);
   return (
     <>
-      {earlier && (
-        <Button icon="undo" onClick={() => openDialog(<RollbackDialog transform={transform} to={earlier} />)}>
-          Roll back
-        </Button>
-      )}
       {record && (
         <Button icon="skip" onClick={() => openDialog(<SkipDialog transform={transform} at={record} />)}>
           Skip record
         </Button>
       )}
-      <LinkButton icon="edit" href={links.upgrade(transform.name)}>
-        Deploy a fix
-      </LinkButton>
+      <AnotherSpec transform={transform} />
     </>
   );
 }

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { live, useHostName } from "../../api/live";
 import { commands } from "../../api/routes";
 import type { Place, Revision, Transform } from "../../api/types";
 import { place } from "../../lib/format";
@@ -8,12 +9,13 @@ import { CheckField, TextField } from "../../ui/fields";
 import { SpecDiff } from "../../ui/SpecDiff";
 import { RecordAt } from "./RecordAt";
 
-export function RollbackDialog({ transform: { name, spec }, to }: { transform: Transform; to: Revision }) {
+export function RollbackDialog({ transform, to }: { transform: Transform; to: Revision }) {
+  const { name, spec } = transform;
   return (
     <Confirm
       title={`Roll ${name} back to revision ${to.revision}?`}
       verb="Roll back"
-      run={() => commands.rollBack(name, to.revision)}
+      run={() => commands.rollBack(transform, to.revision)}
       done={`Rolled ${name} back to revision ${to.revision}.`}
     >
       <p>It goes on from where it is now. What it has written stays.</p>
@@ -22,15 +24,16 @@ export function RollbackDialog({ transform: { name, spec }, to }: { transform: T
   );
 }
 
-export function SkipDialog({ transform: { name, spec }, at }: { transform: Transform; at: Place }) {
+export function SkipDialog({ transform, at }: { transform: Transform; at: Place }) {
+  const { name, spec } = transform;
   const [keep, setKeep] = useState<boolean | undefined>(Boolean(spec.dead_letter_topic));
   return (
     <Confirm
-      title={`Skip ${place(at)}?`}
+      title={`Skip ${place(at)} in ${name}?`}
       verb="Skip record"
       destroys={!keep}
-      run={() => commands.skip(name, { ...at, dead_letter: keep === true })}
-      done={`Skipping ${place(at)}.`}
+      run={() => commands.skip(transform, { ...at, dead_letter: keep === true })}
+      done={`Told ${name} to skip ${place(at)}.`}
     >
       <p>
         {name} goes on with the next record.{" "}
@@ -48,10 +51,28 @@ export function SkipDialog({ transform: { name, spec }, at }: { transform: Trans
   );
 }
 
-export function DeleteDialog({ transform: { name, spec } }: { transform: Transform }) {
+export function RotateDialog({ transform }: { transform: Transform }) {
+  const host = useHostName()(live.value.snapshot?.cluster.host);
+  return (
+    <Confirm
+      title={`Rotate the secrets of ${transform.name}?`}
+      verb="Rotate"
+      run={() => commands.rotateSecrets(transform)}
+      done={`Rotated the secrets of ${transform.name}.`}
+    >
+      <p>
+        The values that the answering host, <strong>{host}</strong>, has now become the ones to use. A host
+        with other values stops running {transform.name}, so give every host the new ones first.
+      </p>
+    </Confirm>
+  );
+}
+
+export function DeleteDialog({ transform }: { transform: Transform }) {
+  const { name, spec } = transform;
   const [typed, setTyped] = useState("");
   const run = async () => {
-    await commands.deleteTransform(name);
+    await commands.deleteTransform(transform);
     navigate(links.overview);
   };
   return (

@@ -1,0 +1,50 @@
+import { type ApiError, asApiError } from "../../api/http";
+import { commands } from "../../api/routes";
+import type { Spec } from "../../api/types";
+import type { FieldErrors } from "../../lib/draft";
+import { ALLOW_EXPIRY } from "../../lib/words";
+
+/** The error of the whole form, when no field shown is at fault. */
+export const FORM = "form";
+
+const CANNOT_START = "the candidate cannot start: ";
+/** Loading tables can take longer, and must not hold up a fix. */
+const START_PATIENCE_MS = 8000;
+
+export const cannotStart = ({ code, message }: ApiError): boolean =>
+  code === "invalid-module" && message.startsWith(CANNOT_START);
+
+/** The host would take a spec whose module cannot start, and then fail. A preview of no records tells first. */
+export async function checkStart(name: string, spec: Spec): Promise<void> {
+  try {
+    await commands.preview(name, { spec, records: [] }, START_PATIENCE_MS);
+  } catch (thrown) {
+    // Whatever else is wrong is the deploy's to find.
+    if (cannotStart(asApiError(thrown))) throw thrown;
+  }
+}
+
+function startError(reason: string): FieldErrors {
+  const field = reason.startsWith("the secret ")
+    ? "secrets"
+    : reason.startsWith("the table ")
+      ? "tables"
+      : "config";
+  return { [field]: `The module cannot start: ${reason}` };
+}
+
+/** Puts the host's refusal at the nearest field of `form` to the one it names: `config` for `config.NAME`. */
+export function placeRefusal(form: HTMLElement | null, error: ApiError): FieldErrors {
+  const { field, code, message } = error;
+  if (cannotStart(error)) return startError(message.slice(CANNOT_START.length));
+  const shown = [...(form?.querySelectorAll<HTMLElement>("[data-field]") ?? [])].map(
+    ({ dataset }) => dataset.field,
+  );
+  const nearest = [
+    message.includes(ALLOW_EXPIRY) ? "allow_expiry" : field,
+    field?.split(/[.[]/)[0],
+    code === "invalid-name" ? "name" : undefined,
+  ].find((name) => name && shown.includes(name));
+  // Beside its field, a message need not start with the field's name.
+  return nearest ? { [nearest]: message.replace(`${field}: `, "") } : { [FORM]: message };
+}
