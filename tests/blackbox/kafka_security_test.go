@@ -147,8 +147,8 @@ func TestSecuredKafka(t *testing.T) {
 				Module: "identity", Inputs: []string{w.topic("in", 1)}, Outputs: []string{w.topic("out", 1)},
 				OnError: "dead-letter", DeadLetterTopic: w.topic("letters", 1),
 			}
+			w.retryWrite("PUT", "/v1/transforms/t", spec) // while the input is empty, or it would read the first record
 			w.send(spec.Inputs[0], "a", "b")
-			w.retryWrite("PUT", "/v1/transforms/t", spec)
 			wantMatch(w.t, "the problem", w.waitProblem("t", "kafka-denied").Message, missing.named)
 
 			w.grant(login.user, missing.grant)

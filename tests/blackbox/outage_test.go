@@ -99,8 +99,8 @@ func TestHostOutlivesALateGroupCoordinator(t *testing.T) {
 }
 
 // threeBrokers is for tests that run alone, since it is heavy.
-func threeBrokers(t *testing.T) (*harness.Kafka, *world) {
-	kafka := ownKafka(t, harness.KafkaOptions{Nodes: 3, Heap: "256m"})
+func threeBrokers(t *testing.T, settings map[string]string) (*harness.Kafka, *world) {
+	kafka := ownKafka(t, harness.KafkaOptions{Nodes: 3, Heap: "256m", Settings: settings})
 	noError(t, kafka.Start())
 	noError(t, kafka.WaitReady())
 	return kafka, worldOn(t, kafka.Bootstrap())
@@ -127,7 +127,7 @@ func (w *world) unreplicatedTopic(kafka *harness.Kafka) (topic string, killLeade
 // A broker with KAFKA-20734 never writes the abort marker, and the next commit takes in the aborted
 // record. So this also guards the choice of the default Kafka release.
 func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
-	kafka, w := threeBrokers(t)
+	kafka, w := threeBrokers(t, nil)
 	host := w.newHost(harness.HostOptions{Env: []string{"ICHIDO_CRASH_AT=after-produce"}})
 	noError(t, host.Restart())
 	spec := w.pipe("t", "identity", 1)
@@ -159,7 +159,7 @@ func TestTransactionAbortedWhileItsOutputHasNoLeader(t *testing.T) {
 }
 
 func TestWhileOneBrokerIsDown(t *testing.T) {
-	kafka, w := threeBrokers(t)
+	kafka, w := threeBrokers(t, map[string]string{"default.replication.factor": "2", "min.insync.replicas": "1"})
 	w.startHost()
 	spec := w.pipe("t", "identity", 1)
 	stranded, killLeader := w.unreplicatedTopic(kafka)
@@ -180,17 +180,16 @@ func TestWhileOneBrokerIsDown(t *testing.T) {
 	})
 	w.waitRecords(spec.Outputs[0], 2)
 
-	t.Log("a new changelog still gets three replicas")
-	stateful := w.pipe("stateful", "identity", 1)
+	t.Log("new topics still get three replicas, which is more than the brokers' default")
+	stateful := w.creating("stateful", "identity", w.topic("stateful-in", 1))
 	stateful.State = true
 	w.deploy("stateful", stateful)
-	changelog := w.changelogOf("stateful")
-	topics, err := w.kafka.Admin.ListTopics(t.Context(), changelog)
-	noError(t, err)
-	config, err := w.kafka.TopicConfig(changelog)
-	noError(t, err)
-	wantEqual(t, "its replicas", len(topics[changelog].Partitions[0].Replicas), 3)
-	wantEqual(t, "its minimum in sync", config["min.insync.replicas"], "2")
+	for _, topic := range []string{w.changelogOf("stateful"), stateful.Outputs[0], stateful.DeadLetterTopic} {
+		topics, err := w.kafka.Admin.ListTopics(t.Context(), topic)
+		noError(t, err)
+		wantEqual(t, "the replicas of "+topic, len(topics[topic].Partitions[0].Replicas), 3)
+		w.wantSettings(topic, "min.insync.replicas=2")
+	}
 
 	noError(t, kafka.Start())
 	noError(t, kafka.WaitReady())

@@ -97,7 +97,7 @@ func TestFailedRecordsWritesAreUndone(t *testing.T) {
 		spec.State, spec.Limits.RecordCPUMs = true, 200
 		failures := []struct{ script, kind string }{
 			{"fail", "error"}, {"trap", "trap"}, {"spin", "limit"}, {"emit topic=undeclared", "output"},
-			{"put large noise:1100000", "limit|output"}, {"put size:40000 v", "limit|output"},
+			{"put large noise:1200000", "limit|output"}, {"put size:40000 v", "limit|output"},
 		}
 		scripts, want := []string{"!put kept 1"}, []string{}
 		for i, failure := range failures {
