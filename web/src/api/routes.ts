@@ -61,8 +61,8 @@ export const commands = {
       body: spec,
       headers: revision === undefined ? { "If-None-Match": "*" } : ifMatch(revision),
     }),
-  preview: (name: string, body: Api.PreviewRequest, timeoutMs?: number) =>
-    request<Api.Preview>(`${transform(name)}/preview`, { method: "POST", body, timeoutMs }),
+  preview: (name: string, body: Api.PreviewRequest) =>
+    request<Api.Preview>(`${transform(name)}/preview`, { method: "POST", body }),
   pause: (shown: Api.Transform) => change<Api.Transform>(shown, "POST", "/pause"),
   resume: (shown: Api.Transform) => change<Api.Transform>(shown, "POST", "/resume"),
   rollBack: (shown: Api.Transform, revision: number) => change(shown, "POST", "/rollback", { revision }),

@@ -1,10 +1,11 @@
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { KafkaRecord } from "../api/types";
-import { show } from "../lib/bytes";
+import { cut, show } from "../lib/bytes";
+import { type Change, compareLines, type Line, nearChanges } from "../lib/diff";
 import type { Result } from "../lib/examples";
 import { instant, place } from "../lib/format";
 import { Badge } from "./layout";
-import { type Change, compareLines, DiffLine, LongText } from "./values";
+import { DiffLine, LongText } from "./values";
 
 interface Labelled {
   label: string;
@@ -26,7 +27,7 @@ function outcomeText({ outputs, error }: Result, input?: KafkaRecord): string {
   return outputs.map((output) => outputText(output, input)).join("\n\n") || "No output";
 }
 
-function Side({ label, outcome, lines }: Labelled & { lines: { change: Change; line: string }[] }) {
+function Side({ label, outcome, lines }: Labelled & { lines: Line[] }) {
   const paint = (shown: string) =>
     shown.split("\n").map((line, index) => <DiffLine change={lines[index]?.change ?? "same"} line={line} />);
   return (
@@ -57,11 +58,23 @@ export function Outcomes({
     () => compareLines(outcomeText((before ?? after).outcome, input), outcomeText(after.outcome, input)),
     [before?.outcome, after.outcome, input],
   );
-  const without = (change: Change) => lines.filter((line) => line.change !== change);
+  const [unfolded, setUnfolded] = useState(false);
+  // A long value is cut short, and what differs must not be in the part that is.
+  const text = lines.map(({ line }) => line).join("\n");
+  const folds = cut(text) !== text && lines.some(({ change }) => change !== "same");
+  const shown = folds && !unfolded ? nearChanges(lines) : lines;
+  const without = (change: Change) => shown.filter((line) => line.change !== change);
   return (
-    <div class="sides">
-      {before && <Side {...before} lines={without("added")} />}
-      <Side {...after} lines={without("removed")} />
+    <div class="outcomes">
+      <div class="sides">
+        {before && <Side {...before} lines={without("added")} />}
+        <Side {...after} lines={without("removed")} />
+      </div>
+      {folds && (
+        <button type="button" class="link" aria-expanded={unfolded} onClick={() => setUnfolded(!unfolded)}>
+          {unfolded ? "Show only what differs" : "Show the lines that are the same"}
+        </button>
+      )}
     </div>
   );
 }

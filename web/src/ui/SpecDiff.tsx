@@ -1,6 +1,7 @@
 import type { Spec } from "../api/types";
+import { compareLines } from "../lib/diff";
 import { specText } from "../lib/spec";
-import { compareLines, DiffLine } from "./values";
+import { DiffLine } from "./values";
 
 export function SpecDiff({ before, after }: { before: Spec; after: Spec }) {
   const changed = compareLines(specText(before), specText(after)).filter(({ change }) => change !== "same");

@@ -1,8 +1,8 @@
-import { diffLines } from "diff";
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Bytes, KafkaRecord } from "../api/types";
 import { byteLength, cut, oneLine, show } from "../lib/bytes";
+import type { Line } from "../lib/diff";
 import { instant, size } from "../lib/format";
 import { tokenize } from "../lib/json";
 
@@ -81,24 +81,7 @@ export function RecordDetail({ record }: { record: KafkaRecord }) {
   );
 }
 
-export type Change = "added" | "removed" | "same";
-
-/** Compares by line. Texts too unlike to compare quickly count as replaced whole. */
-export function compareLines(before: string, after: string): { change: Change; line: string }[] {
-  const parts = diffLines(`${before}\n`, `${after}\n`, { maxEditLength: 400 }) ?? [
-    { value: `${before}\n`, added: false, removed: true },
-    { value: `${after}\n`, added: true, removed: false },
-  ];
-  return parts.flatMap(({ value, added, removed }) => {
-    const change = added ? "added" : removed ? "removed" : "same";
-    return value
-      .slice(0, -1)
-      .split("\n")
-      .map((line) => ({ change, line }));
-  });
-}
-
-export function DiffLine({ change, line }: { change: Change; line: string }) {
+export function DiffLine({ change, line }: Line) {
   const Tag = ({ added: "ins", removed: "del", same: "span" } as const)[change];
   return <Tag class="line">{`${line}\n`}</Tag>;
 }

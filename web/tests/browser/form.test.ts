@@ -36,8 +36,7 @@ test("the form deploys what it shows, or says beside a field why not", async () 
   await api.call("PUT", "topics/strict-old", {});
   await api.produce("strict-old", { value: "old", timestamp: Date.now() - 3 * 86_400_000 });
   await ui.field("Inputs").pressSequentially("strict-old");
-  const button = await ui.control("Deploy").boundingBox();
-  await page.mouse.click((button?.x ?? 0) + 5, (button?.y ?? 0) + 5);
+  await ui.control("Deploy").click({ force: true });
   const allowExpiry = "Write outputs that will expire at once";
   expect(await ui.errorOf(allowExpiry)).toMatch(/^strict-out would delete a record .* tick “Write outputs/);
   await ui.field(allowExpiry).check();

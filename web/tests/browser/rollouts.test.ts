@@ -9,7 +9,7 @@ test("a candidate that differs waits, shows how, and is promoted", async () => {
   await api.deploy("tagged");
   await api.edit("tagged", { config: { TAG: "new" }, guard: { records: 1 } });
   // So long that the host cuts its example before the difference.
-  await api.feedRollout("tagged", "waiting", JSON.stringify({ note: "x".repeat(600) }));
+  await api.feedRollout("tagged", "waiting", JSON.stringify({ prices: Array(300).fill(1.5) }));
 
   const ui = await Console.open("");
   await ui.click(
@@ -22,6 +22,9 @@ test("a candidate that differs waits, shows how, and is promoted", async () => {
   await ui.sees("no rate of differences was allowed", card);
   await ui.click("Compare in full", example());
   expect(await example().getByRole("insertion").textContent()).toBe("header tag: new\n");
+  expect(await example().textContent()).not.toContain("prices");
+  await ui.click("Show the lines that are the same");
+  await ui.sees("prices", example());
   await ui.inspect("waiting");
 
   await ui.click("Promote");
@@ -39,5 +42,4 @@ test("a candidate that differs waits, shows how, and is promoted", async () => {
   await ui.sees("Its details were kept for a day only.", ended);
   await ui.click("Compare in full", example(ended));
   expect(await example(ended).getByRole("insertion").textContent()).toBe("header tag: new\n");
-  await ui.inspect("ended-rollout");
 });

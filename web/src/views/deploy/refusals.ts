@@ -8,8 +8,6 @@ import { ALLOW_EXPIRY } from "../../lib/words";
 export const FORM = "form";
 
 const CANNOT_START = "the candidate cannot start: ";
-/** Loading tables can take longer, and must not hold up a fix. */
-const START_PATIENCE_MS = 8000;
 
 export const cannotStart = ({ code, message }: ApiError): boolean =>
   code === "invalid-module" && message.startsWith(CANNOT_START);
@@ -17,7 +15,7 @@ export const cannotStart = ({ code, message }: ApiError): boolean =>
 /** The host would take a spec whose module cannot start, and then fail. A preview of no records tells first. */
 export async function checkStart(name: string, spec: Spec): Promise<void> {
   try {
-    await commands.preview(name, { spec, records: [] }, START_PATIENCE_MS);
+    await commands.preview(name, { spec, records: [] });
   } catch (thrown) {
     // Whatever else is wrong is the deploy's to find.
     if (cannotStart(asApiError(thrown))) throw thrown;

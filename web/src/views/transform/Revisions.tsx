@@ -73,29 +73,24 @@ export function Revisions({ transform }: { transform: Transform }) {
     <Await loaded={usePoll(resources.revisions(transform.name), 3000)}>
       {({ revisions, rollouts }) => (
         <div class="halves leaning">
-          <Card title="Revisions" note={String(revisions.length)}>
-            <ol class="entries">
-              {revisions.slice(0, count).map((of, index) => (
-                <RevisionEntry
-                  key={of.revision}
-                  transform={transform}
-                  of={of}
-                  before={revisions[index + 1]}
-                  stored={isStored(of.spec)}
-                />
-              ))}
-              {count < revisions.length && (
-                <li>
-                  <Button onClick={() => setCount(count + PAGE)}>Show older revisions</Button>
-                </li>
-              )}
-            </ol>
-          </Card>
           <div class="stack">
-            <Card title="Current spec">
-              <div class="body">
-                <LongText text={specText(transform.spec)} look="bare" />
-              </div>
+            <Card title="Revisions" note={String(revisions.length)}>
+              <ol class="entries">
+                {revisions.slice(0, count).map((of, index) => (
+                  <RevisionEntry
+                    key={of.revision}
+                    transform={transform}
+                    of={of}
+                    before={revisions[index + 1]}
+                    stored={isStored(of.spec)}
+                  />
+                ))}
+                {count < revisions.length && (
+                  <li>
+                    <Button onClick={() => setCount(count + PAGE)}>Show older revisions</Button>
+                  </li>
+                )}
+              </ol>
             </Card>
             {rollouts.length > 0 && (
               <Card title="Guarded rollouts">
@@ -107,6 +102,11 @@ export function Revisions({ transform }: { transform: Transform }) {
               </Card>
             )}
           </div>
+          <Card title="Current spec">
+            <div class="body">
+              <LongText text={specText(transform.spec)} look="bare" />
+            </div>
+          </Card>
         </div>
       )}
     </Await>
