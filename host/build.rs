@@ -1,35 +1,25 @@
-//! Lists the files that the binary carries: the WIT, the SDKs with their templates, and the console.
+//! Says where the console's files are, and builds them if it must.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const BUILD_PRODUCTS: &[&str] =
-    &["node_modules", "target", "dist", "__pycache__", ".mypy_cache", ".ruff_cache", "Cargo.lock"];
-
 fn main() -> io::Result<()> {
-    // See `kafka/decompression.rs`.
+    // See `librdkafka/decompression.rs`.
     for function in ["rd_kafka_msgset_parse", "rd_kafka_lz4_decompress", "rd_kafka_zstd_decompress"] {
         println!("cargo::rustc-link-arg=-Wl,--wrap={function}");
     }
     let assets = Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("assets");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    let mut roots = vec![("wit", assets.join("wit")), ("guest-sdk", assets.join("guest-sdk"))];
-    // A debug build reads the console from the checkout, so that neither waits for the other's build.
+    // A debug build reads these files from the checkout as it runs.
+    let mut console_dir = assets.join("console");
     if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_none() {
-        roots.push(("console", console(&assets, &out)?));
+        console_dir = console(&assets, &out)?;
+        println!("cargo::rerun-if-changed={}", assets.display());
     }
-    let mut list = String::from("&[");
-    for (name, root) in roots {
-        if !root.starts_with(&out) {
-            println!("cargo::rerun-if-changed={}", root.display());
-        }
-        for file in files(&root)? {
-            let _ = writeln!(list, "({:?}, include_bytes!({:?})),", Path::new(name).join(&file), root.join(&file));
-        }
-    }
-    fs::write(out.join("assets.rs"), list + "]")
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-env=ICHIDO_CONSOLE_DIR={}", console_dir.display());
+    Ok(())
 }
 
 /// Relative to `dir`.
@@ -37,7 +27,7 @@ fn files(dir: &Path) -> io::Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(dir)? {
         let name = entry?.file_name();
-        if BUILD_PRODUCTS.iter().any(|product| name == *product) {
+        if name == "node_modules" || name == "dist" {
             continue;
         }
         match dir.join(&name) {

@@ -2,24 +2,25 @@
 //! `docs/architecture.md` is the map of these modules.
 
 mod api;
-mod assets;
-mod bell;
-mod catalog;
 mod child;
 mod cli;
-mod clock;
 mod cluster;
+mod control;
 mod dirs;
+mod disk;
 mod engine;
+mod identity;
 mod kafka;
+mod librdkafka;
 mod local_kafka;
-mod names;
+mod machine;
+mod model;
 mod pipeline;
-mod record;
+mod runtime;
 mod sandbox;
 mod state;
 mod text;
-mod threads;
+mod wire;
 
 use std::io::Write;
 

@@ -21,11 +21,6 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// Twelve random hexadecimal digits.
-pub fn new_id() -> String {
-    hex::encode(&uuid::Uuid::new_v4().as_bytes()[..6])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,7 @@
 //! Who may make a request.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use anyhow::ensure;
 use axum::extract::{Request, State};
@@ -13,8 +14,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use utoipa::ToSchema;
 
-use super::App;
-use super::problem::{Problem, Result};
+use super::problem::{ApiError, Result};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -83,7 +83,7 @@ fn check_browser(headers: &HeaderMap) -> Result<()> {
     if local && same_origin {
         return Ok(());
     }
-    Err(Problem::new(
+    Err(ApiError::new(
         403,
         "forbidden-origin",
         "without tokens, this host answers only to a loopback Host and to its own Origin",
@@ -96,16 +96,16 @@ fn admit(tokens: &Tokens, request: &Request) -> Result<Role> {
     }
     match tokens.role(request.headers()) {
         _ if is_public(request.uri().path()) => Ok(Role::Read),
-        None => Err(Problem::new(401, "unauthorized", "a valid bearer token is needed")),
+        None => Err(ApiError::new(401, "unauthorized", "a valid bearer token is needed")),
         Some(Role::Read) if !request.method().is_safe() => {
-            Err(Problem::new(403, "read-only", "this token may only read"))
+            Err(ApiError::new(403, "read-only", "this token may only read"))
         }
         Some(role) => Ok(role),
     }
 }
 
-pub async fn check(State(app): State<App>, mut request: Request, next: Next) -> Response {
-    let mut response = match admit(&app.tokens, &request) {
+pub async fn check(State(tokens): State<Arc<Tokens>>, mut request: Request, next: Next) -> Response {
+    let mut response = match admit(&tokens, &request) {
         Ok(role) => {
             request.extensions_mut().insert(role);
             next.run(request).await

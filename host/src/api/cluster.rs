@@ -10,9 +10,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::access::Role;
+use super::app::{App, require_catalog, require_kafka};
 use super::problem::Result;
-use super::{App, require_catalog, require_kafka};
-use crate::cluster::HostReport;
+use crate::model::HostReport;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()

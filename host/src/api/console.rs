@@ -1,16 +1,13 @@
-//! The console's files, and the OpenAPI document.
-
-use std::borrow::Cow;
-use std::path::Path;
+//! The console's files.
 
 use axum::Router;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-use super::App;
+use super::app::App;
 use super::extract::Segments;
-use super::problem::{Problem, Result};
+use super::problem::{ApiError, Result};
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -20,27 +17,17 @@ pub fn routes() -> Router<App> {
             "/assets/{file}",
             get(async |Segments::<String>(name)| file(&format!("assets/{name}"), "max-age=31536000, immutable")),
         )
-        .route("/openapi.json", get(async || axum::Json(super::document())))
 }
 
-fn contents(path: &str) -> Option<Cow<'static, [u8]>> {
-    if cfg!(debug_assertions) && !path.contains("..") {
-        return std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/console").join(path))
-            .ok()
-            .map(Cow::Owned);
-    }
-    crate::assets::file(&format!("console/{path}")).map(Cow::Borrowed)
-}
+/// A debug build reads them from the checkout, so that neither waits for the other's build.
+#[derive(rust_embed::Embed)]
+#[folder = "$ICHIDO_CONSOLE_DIR"]
+#[allow_missing = true]
+struct Console;
 
 fn file(path: &str, caching: &'static str) -> Result<Response> {
-    let contents = contents(path)
-        .ok_or_else(|| Problem::new(404, "not-found", "the console has no such file, or has not been built"))?;
-    let media_type = match path.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("js") => "text/javascript; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "application/octet-stream",
-    };
-    Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, caching)], contents).into_response())
+    let file = Console::get(path)
+        .ok_or_else(|| ApiError::new(404, "not-found", "the console has no such file, or has not been built"))?;
+    let media_type = format!("{}; charset=utf-8", file.metadata.mimetype());
+    Ok(([(header::CONTENT_TYPE, &*media_type), (header::CACHE_CONTROL, caching)], file.data).into_response())
 }

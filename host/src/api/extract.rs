@@ -11,14 +11,14 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::App;
-use super::problem::{Problem, Result};
-use crate::cluster::Request;
-use crate::{names, text};
+use super::app::{App, SMALL_BYTES};
+use super::problem::{ApiError, Result};
+use super::shape;
+use crate::cluster::WriteRequest;
+use crate::model::names;
+use crate::{control, text};
 
 const MAX_JSON_BYTES: usize = 8 << 20;
-/// Every connection may hold a request or a reply of this size.
-pub const SMALL_BYTES: usize = 128 * 1024;
 const BODY_PATIENCE: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_PER_SECOND: f64 = 32.0 * 1024.0;
 
@@ -34,27 +34,27 @@ pub struct Segments<T>(pub T);
 pub struct Query<T>(pub T);
 
 impl<T: DeserializeOwned + Send> FromRequestParts<App> for Segments<T> {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let path = Path::from_request_parts(parts, app).await;
-        path.map(|path| Self(path.0)).map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        path.map(|path| Self(path.0)).map_err(|rejection| ApiError::bad_request(rejection.body_text()))
     }
 }
 
 impl FromRequestParts<App> for Name {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let Segments::<Vec<(String, String)>>(segments) = Segments::from_request_parts(parts, app).await?;
         let name = segments.into_iter().next().map(|(_, name)| name).unwrap_or_default();
-        names::check_name(&name).map_err(|reason| Problem::new(400, "invalid-name", reason))?;
+        names::check_name(&name).map_err(|reason| ApiError::new(400, "invalid-name", reason))?;
         Ok(Self(name))
     }
 }
 
 impl FromRequestParts<App> for Number {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         Segments::<(String, u32)>::from_request_parts(parts, app).await.map(|Segments((_, number))| Self(number))
@@ -62,11 +62,11 @@ impl FromRequestParts<App> for Number {
 }
 
 impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        query.map(|query| Self(query.0)).map_err(|rejection| ApiError::bad_request(rejection.body_text()))
     }
 }
 
@@ -74,13 +74,13 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
 pub fn bounded(field: &str, asked: Option<u32>, default: u32, most: u32) -> Result<usize> {
     match asked.unwrap_or(default) {
         count if (1..=most).contains(&count) => Ok(count as usize),
-        _ => Err(Problem::invalid(field, format!("must be from 1 to {most}"))),
+        _ => Err(ApiError::invalid(field, format!("must be from 1 to {most}"))),
     }
 }
 
 /// A request that changes something, with its body read.
 pub struct Write {
-    pub request: Request,
+    pub request: WriteRequest,
     pub body: Vec<u8>,
     if_match: Option<String>,
     if_none_match: Option<String>,
@@ -88,7 +88,7 @@ pub struct Write {
 }
 
 impl FromRequest<App> for Write {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request(request: axum::extract::Request, app: &App) -> Result<Self> {
         let size = request.body().size_hint();
@@ -107,8 +107,9 @@ impl Write {
                 let text = str::from_utf8(value.as_bytes())
                     .ok()
                     .filter(|text| text.len() <= 255 && !text.contains(char::is_control));
-                text.map(str::to_owned)
-                    .ok_or_else(|| Problem::bad_request(format!("the {name} header must be at most 255 bytes of text")))
+                text.map(str::to_owned).ok_or_else(|| {
+                    ApiError::bad_request(format!("the {name} header must be at most 255 bytes of text"))
+                })
             });
             value.transpose().map(|value| value.filter(|value| !value.is_empty()))
         };
@@ -123,9 +124,9 @@ impl Write {
                 let fingerprint = digest(
                     Sha256::new_with_prefix(format!("{} {}\n", parts.method, parts.uri.path())).chain_update(&body),
                 );
-                Request { author, id: digest(Sha256::new_with_prefix(key)), fingerprint, repeatable: true }
+                WriteRequest { author, id: digest(Sha256::new_with_prefix(key)), fingerprint, repeatable: true }
             }
-            None => Request { author, ..Request::internal() },
+            None => WriteRequest { author, ..WriteRequest::internal() },
         };
         Ok(Self { request, body, if_match, if_none_match, _turn: None })
     }
@@ -134,44 +135,42 @@ impl Write {
     pub fn json<T: DeserializeOwned>(&self, code: &'static str) -> Result<T> {
         let json = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii();
         let json = if json.is_empty() { b"{}" } else { json };
-        super::shape::check(json).map_err(|(field, error)| match (error.is_data(), field) {
-            (true, Some(field)) => Problem::in_field(422, code, &field, error),
-            (true, None) => Problem::new(422, code, error),
-            (false, _) => Problem::bad_request(format!("the body is not JSON: {error}")),
+        shape::check(json).map_err(|(field, error)| match (error.is_data(), field) {
+            (true, Some(field)) => ApiError::in_field(422, code, &field, error),
+            (true, None) => ApiError::new(422, code, error),
+            (false, _) => ApiError::bad_request(format!("the body is not JSON: {error}")),
         })?;
         if !json.starts_with(b"{") {
-            return Err(Problem::new(422, code, "the body must be a JSON object"));
+            return Err(ApiError::new(422, code, "the body must be a JSON object"));
         }
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(|error| {
             let (path, reason) = (error.path().to_string(), text::clip(&error.inner().to_string(), 1000));
             let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
             let missing = reason.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
             match (&*path, missing) {
-                (".", None) => Problem::new(422, code, reason),
-                (".", Some(field)) | (field, _) => Problem::in_field(422, code, field, reason),
+                (".", None) => ApiError::new(422, code, reason),
+                (".", Some(field)) | (field, _) => ApiError::in_field(422, code, field, reason),
             }
         })
     }
 
-    /// `revision` is `None` for a transform that does not exist.
-    pub fn check_preconditions(&self, revision: Option<u32>) -> Result<()> {
-        let matches = |tags: &String| {
-            let mut tags = tags.split(',').map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
-            revision.is_some_and(|revision| tags.any(|tag| tag == "*" || tag == revision.to_string()))
+    /// The request, as one to change this transform.
+    pub fn about(self, name: String) -> control::Request {
+        let (if_match, if_none_match) = (self.if_match, self.if_none_match);
+        let accepts = move |revision: Option<u32>| {
+            let matches = |tags: &String| {
+                let mut tags = tags.split(',').map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
+                revision.is_some_and(|revision| tags.any(|tag| tag == "*" || tag == revision.to_string()))
+            };
+            if_match.as_ref().is_none_or(matches) && !if_none_match.as_ref().is_some_and(matches)
         };
-        if self.if_match.as_ref().is_none_or(matches) && !self.if_none_match.as_ref().is_some_and(matches) {
-            return Ok(());
-        }
-        let detail = revision.map_or_else(
-            || "the transform does not exist".into(),
-            |revision| format!("the transform is at revision {revision}"),
-        );
-        Err(Problem::new(412, "revision-mismatch", detail))
+        control::Request { name, write: self.request, accepts: Box::new(accepts) }
     }
 }
 
 async fn read_body(mut body: Body, max_bytes: usize) -> Result<Vec<u8>> {
-    let too_large = || Problem::new(413, "too-large", format!("the body is over the limit of {} MiB", max_bytes >> 20));
+    let too_large =
+        || ApiError::new(413, "too-large", format!("the body is over the limit of {} MiB", max_bytes >> 20));
     if body.size_hint().lower() > max_bytes as u64 {
         return Err(too_large());
     }
@@ -179,10 +178,10 @@ async fn read_body(mut body: Body, max_bytes: usize) -> Result<Vec<u8>> {
     loop {
         let earned = BODY_PATIENCE + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_BYTES_PER_SECOND);
         let frame = tokio::time::timeout(earned.saturating_sub(began.elapsed()).min(BODY_PATIENCE), body.frame()).await;
-        let Some(frame) = frame.map_err(|_| Problem::new(408, "slow-body", "the body came too slowly"))? else {
+        let Some(frame) = frame.map_err(|_| ApiError::new(408, "slow-body", "the body came too slowly"))? else {
             return Ok(bytes);
         };
-        let frame = frame.map_err(|error| Problem::bad_request(format!("the body could not be read: {error}")))?;
+        let frame = frame.map_err(|error| ApiError::bad_request(format!("the body could not be read: {error}")))?;
         let data = frame.data_ref().map_or(&[][..], |data| data);
         if bytes.len() + data.len() > max_bytes {
             return Err(too_large());

@@ -10,13 +10,15 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::app::App;
+use super::convert::Convert;
 use super::extract::{Name, Query, bounded};
-use super::problem::{Problem, Result};
-use super::{App, read_transform};
-use crate::cluster::{LogLine, Question, StateEntry};
-use crate::engine::Point;
-use crate::record::Bytes;
+use super::problem::{ApiError, Result};
+use crate::cluster::Question;
+use crate::control::read_transform;
+use crate::model::Bytes;
 use crate::state::MAX_KEY_BYTES;
+use crate::wire;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(read_logs)).routes(routes!(read_history)).routes(routes!(read_state))
@@ -31,14 +33,14 @@ struct LogQuery {
 
 #[derive(Serialize, ToSchema)]
 struct Logs {
-    logs: Vec<LogLine>,
+    logs: Vec<wire::LogLine>,
     /// Pass it as `after` to follow.
     next: i64,
 }
 
 #[derive(Serialize, ToSchema)]
 struct History {
-    points: Vec<Point>,
+    points: Vec<wire::Point>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -54,7 +56,7 @@ struct StateQuery {
 
 #[derive(Serialize, ToSchema)]
 struct StateEntries {
-    entries: Vec<StateEntry>,
+    entries: Vec<wire::StateEntry>,
     truncated: bool,
 }
 
@@ -64,7 +66,10 @@ async fn read_logs(State(app): State<App>, Name(name): Name, Query(query): Query
     let limit = bounded("limit", query.limit, 200, 1000)?;
     app.run(move |engine| {
         let logs = engine.cluster.logs.read(&read_transform(engine, &name)?.id, query.after, limit);
-        Ok(Json(Logs { next: logs.last().map(|line| line.sequence).or(query.after).unwrap_or(-1), logs }))
+        Ok(Json(Logs {
+            next: logs.last().map(|line| line.sequence).or(query.after).unwrap_or(-1),
+            logs: logs.convert(),
+        }))
     })
     .await
 }
@@ -72,8 +77,10 @@ async fn read_logs(State(app): State<App>, Name(name): Name, Query(query): Query
 /// Read the recent rates, lag and latency
 #[utoipa::path(get, path = "/v1/transforms/{name}/history", responses((status = 200, description = "Points, oldest first", body = History)))]
 async fn read_history(State(app): State<App>, Name(name): Name) -> Result<Response> {
-    app.run(move |engine| Ok(Json(History { points: engine.monitor.history(&read_transform(engine, &name)?.id) })))
-        .await
+    app.run(move |engine| {
+        Ok(Json(History { points: engine.monitor.history(&read_transform(engine, &name)?.id).convert() }))
+    })
+    .await
 }
 
 /// Read committed state by key or prefix
@@ -82,7 +89,7 @@ async fn read_state(State(app): State<App>, Name(name): Name, Query(query): Quer
     let limit = bounded("limit", query.limit, 100, 1000)?;
     let (text, is_prefix) = match (query.key, query.prefix) {
         (Some(_), Some(_)) => {
-            return Err(Problem::invalid("key", "give a key or a prefix, not both"));
+            return Err(ApiError::invalid("key", "give a key or a prefix, not both"));
         }
         (Some(key), None) => (key, false),
         (None, prefix) => (prefix.unwrap_or_default(), true),
@@ -92,22 +99,22 @@ async fn read_state(State(app): State<App>, Name(name): Name, Query(query): Quer
         // In a query, an unescaped plus reads as a space.
         Some("base64") => BASE64_STANDARD
             .decode(text.replace(' ', "+"))
-            .map_err(|error| Problem::invalid("key", format!("is not base64: {error}")))?,
-        Some(_) => return Err(Problem::invalid("encoding", "must be base64, or left out")),
+            .map_err(|error| ApiError::invalid("key", format!("is not base64: {error}")))?,
+        Some(_) => return Err(ApiError::invalid("encoding", "must be base64, or left out")),
     };
     if key.len() > MAX_KEY_BYTES {
-        return Err(Problem::invalid("key", format!("is over {MAX_KEY_BYTES} bytes")));
+        return Err(ApiError::invalid("key", format!("is over {MAX_KEY_BYTES} bytes")));
     }
     app.scan(move |engine| {
         let transform = read_transform(engine, &name)?;
         let changelog = transform
             .changelog
             .as_ref()
-            .ok_or_else(|| Problem::new(422, "invalid-request", format!("the transform {name} has no state")))?;
+            .ok_or_else(|| ApiError::new(422, "invalid-request", format!("the transform {name} has no state")))?;
         let partitions: Vec<_> =
             (0..changelog.partitions).filter(|number| query.partition.is_none_or(|wanted| wanted == *number)).collect();
         if partitions.is_empty() {
-            return Err(Problem::invalid("partition", format!("must be from 0 to {}", changelog.partitions - 1)));
+            return Err(ApiError::invalid("partition", format!("must be from 0 to {}", changelog.partitions - 1)));
         }
         match engine.cluster.queries.ask(Question {
             changelog: changelog.id.clone(),
@@ -116,8 +123,8 @@ async fn read_state(State(app): State<App>, Name(name): Name, Query(query): Quer
             is_prefix,
             limit,
         }) {
-            Ok((entries, truncated)) => Ok(Json(StateEntries { entries, truncated })),
-            Err(silent) => Err(Problem::new(
+            Ok((entries, truncated)) => Ok(Json(StateEntries { entries: entries.convert(), truncated })),
+            Err(silent) => Err(ApiError::new(
                 503,
                 "state-unavailable",
                 format!("the partitions {silent:?} have no owner, or are being restored"),

@@ -1,5 +1,7 @@
 //! Modules and their versions.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
@@ -9,15 +11,15 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::app::{App, require_kafka};
+use super::convert::Convert;
 use super::extract::{Name, Number, Write};
 use super::openapi::Wasm;
-use super::problem::{Problem, Result};
-use super::{App, catch_up, require_kafka, write};
-use crate::catalog::{Applied, Catalog, Command, ModuleVersion, Refusal};
+use super::problem::Result;
+use crate::control::{self, catch_up, write};
 use crate::engine::Engine;
-use crate::sandbox::{Abi, Compiler};
-
-pub const MAX_MODULE_BYTES: usize = 128 << 20;
+use crate::model::{Catalog, Command, ModuleVersion, Refusal};
+use crate::wire;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -33,7 +35,7 @@ struct Version {
     version: u32,
     sha256: String,
     size: u64,
-    abi: Abi,
+    abi: wire::Abi,
     created_at: i64,
     author: String,
     used_by: Vec<String>,
@@ -57,7 +59,7 @@ fn view(catalog: &Catalog, stored: &ModuleVersion) -> Version {
         version: stored.version,
         sha256: stored.sha256.clone(),
         size: stored.size,
-        abi: stored.abi,
+        abi: stored.abi.convert(),
         created_at: stored.created_at,
         author: stored.author.clone(),
         used_by: catalog.users_of(&stored.module, stored.version),
@@ -65,7 +67,7 @@ fn view(catalog: &Catalog, stored: &ModuleVersion) -> Version {
     }
 }
 
-fn find(engine: &Engine, name: &str, version: u32) -> Result<std::sync::Arc<ModuleVersion>> {
+fn find(engine: &Engine, name: &str, version: u32) -> control::Result<Arc<ModuleVersion>> {
     let found = engine.cluster.catalog.read().version(name, version).cloned();
     found.ok_or_else(|| Refusal::NotFound(format!("version {version} of the module {name}")).into())
 }
@@ -98,42 +100,11 @@ async fn list_modules(State(app): State<App>) -> Result<Response> {
 ))]
 async fn upload_module(State(app): State<App>, Name(name): Name, request: Request) -> Result<Response> {
     let permit = app.transfers.enter().await?;
-    let upload = Write::read(request, &app, MAX_MODULE_BYTES).await?;
+    let upload = Write::read(request, &app, wire::MAX_MODULE_BYTES).await?;
     app.run_with(permit, move |engine| {
-        let (wasm, cluster) = (&upload.body, &engine.cluster);
-        let sha256 = Compiler::sha256(wasm);
-        let applied = write(engine, &upload.request, |_| {
-            let program =
-                engine.guests.compile(wasm, &sha256).map_err(|error| Problem::new(422, "invalid-module", error))?;
-            let known = cluster
-                .catalog
-                .read()
-                .modules
-                .get(&name)
-                .and_then(|module| module.versions.values().find(|stored| stored.sha256 == sha256).cloned());
-            if known.is_some() && !upload.request.repeatable {
-                return Ok(None);
-            }
-            let blob = cluster.blobs.store(wasm, &sha256)?;
-            Ok(Some(Command::AddVersion {
-                module: name.clone(),
-                sha256: sha256.clone(),
-                size: wasm.len() as u64,
-                abi: program.abi,
-                notes: program.notes.clone(),
-                blob,
-            }))
-        })?;
-        let catalog = cluster.catalog.read();
-        let stored = catalog
-            .modules
-            .get(&name)
-            .and_then(|module| module.versions.values().find(|stored| stored.sha256 == sha256));
-        let stored = stored
-            .ok_or_else(|| Problem::new(409, "conflict", "the version was stored, and has been deleted since"))?;
-        let status =
-            if matches!(applied, Applied::Version { new: true, .. }) { StatusCode::CREATED } else { StatusCode::OK };
-        Ok((status, Json(view(&catalog, stored))))
+        let (stored, new) = control::upload(engine, &upload.request, &name, &upload.body)?;
+        let status = if new { StatusCode::CREATED } else { StatusCode::OK };
+        Ok((status, Json(view(&engine.cluster.catalog.read(), &stored))))
     })
     .await
 }

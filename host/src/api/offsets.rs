@@ -1,4 +1,4 @@
-//! Reading a transform's progress, and skipping a record.
+//! Reading and moving a transform's offsets.
 
 use axum::Json;
 use axum::extract::State;
@@ -9,18 +9,18 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::app::App;
 use super::extract::{Name, Query, Write};
-use super::problem::{Problem, Result};
-use super::transforms::command;
-use super::{App, read_transform};
-use crate::catalog::{Command, Skip};
-use crate::cluster::Halt;
-use crate::engine::{Checkpoint, Resume};
-use crate::kafka::{Partition, Position};
-use crate::sandbox::Failure;
+use super::problem::{ApiError, Result};
+use crate::control::{self, read_transform};
+use crate::kafka::Position;
+use crate::model::{Checkpoint, Partition, Resume};
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_offsets)).routes(routes!(skip_record)).routes(routes!(find_handler))
+    OpenApiRouter::new()
+        .routes(routes!(get_offsets, reset_offsets))
+        .routes(routes!(skip_record))
+        .routes(routes!(find_handler))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -71,11 +71,40 @@ struct Handled {
     handled: Vec<Run>,
 }
 
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Place {
+    topic: String,
+    partition: i32,
+    offset: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Places {
+    offsets: Vec<Place>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+enum StateChoice {
+    Keep,
+    Clear,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Reset {
+    /// `earliest`, `latest` or an RFC 3339 time.
+    to: Option<String>,
+    offsets: Option<Vec<Place>>,
+    state: Option<StateChoice>,
+}
+
 /// Read the committed offsets
 #[utoipa::path(get, path = "/v1/transforms/{name}/offsets", responses((status = 200, description = "The offsets", body = Offsets)))]
 async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Response> {
     app.scan(move |engine| {
-        let (transform, admin) = (read_transform(engine, &name)?, &engine.cluster.link.admin);
+        let (transform, admin) = (read_transform(engine, &name)?, engine.admin());
         let partitions = Partition::of_topics(&admin.describe(&transform.spec().inputs)?);
         let committed = engine.committed(&transform, &partitions)?;
         let (earliest, ends) =
@@ -92,36 +121,32 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Respons
     .await
 }
 
+/// Reset the offsets of a paused transform
+#[utoipa::path(patch, path = "/v1/transforms/{name}/offsets", request_body = Reset, responses(
+    (status = 202, description = "The offsets that each partition's owner will commit", body = Places),
+))]
+async fn reset_offsets(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
+    let Reset { to, offsets, state } = request.json("invalid-request")?;
+    let place = |place: Place| (Partition { topic: place.topic, number: place.partition }, place.offset);
+    let reset = control::Reset {
+        to,
+        offsets: offsets.map(|places| places.into_iter().map(place).collect()),
+        clear_state: state.map(|choice| choice == StateChoice::Clear),
+    };
+    app.run(move |engine| {
+        let offsets = control::reset_offsets(engine, &request.about(name), &reset)?.into_iter();
+        let offsets = offsets.map(|(topic, partition, offset)| Place { topic, partition, offset }).collect();
+        Ok((StatusCode::ACCEPTED, Json(Places { offsets })))
+    })
+    .await
+}
+
 /// Pass over the record that a partition is halted on
 #[utoipa::path(post, path = "/v1/transforms/{name}/skip", request_body = SkipRequest, responses((status = 202, description = "The partition's owner will apply it")))]
 async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     let SkipRequest { topic, partition, offset, dead_letter } = request.json("invalid-request")?;
     app.run(move |engine| {
-        command(engine, &name, &request, |transform, _| {
-            if dead_letter && transform.spec().dead_letter_topic.is_none() {
-                return Err(Problem::invalid("dead_letter", "the transform has no dead_letter_topic"));
-            }
-            let partitions = engine.status_board().status(transform).partitions;
-            let halt = partitions
-                .into_iter()
-                .find(|status| status.topic == topic && status.partition == partition)
-                .and_then(|status| status.halt);
-            let Some(Halt { kind: Some(kind), .. }) = halt.filter(|halt| halt.offset == Some(offset)) else {
-                return Err(Problem::new(
-                    409,
-                    "not-halted",
-                    format!("{} is not halted on offset {offset}", Partition::new(&topic, partition)),
-                ));
-            };
-            Ok(Some(Command::Skip {
-                name: name.clone(),
-                base: transform.base(),
-                last_origin: transform.last_origin(),
-                topic: topic.clone(),
-                partition,
-                skip: Skip { offset, dead_letter, failure: Failure::new(kind, "an operator passed over the record") },
-            }))
-        })?;
+        control::skip(engine, &request.about(name), &Partition::new(&topic, partition), offset, dead_letter)?;
         Ok(StatusCode::ACCEPTED)
     })
     .await
@@ -134,7 +159,7 @@ async fn find_handler(State(app): State<App>, Name(name): Name, Query(place): Qu
         let (transform, at) = (read_transform(engine, &name)?, Partition::new(&place.topic, place.partition));
         let origin = transform.origin(&at.topic, at.number).filter(|_| at.number >= 0);
         let origin = origin
-            .ok_or_else(|| Problem::invalid("topic", format!("{at} has never been one of the transform's inputs")))?;
+            .ok_or_else(|| ApiError::invalid("topic", format!("{at} has never been one of the transform's inputs")))?;
         // First, so that it never reaches past a span that the scan has missed.
         let last_end = match Checkpoint::resume(
             engine.committed(&transform, std::slice::from_ref(&at))?.get(&at),

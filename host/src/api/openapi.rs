@@ -3,18 +3,19 @@
 use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::problem::{self, Problem};
-use crate::names;
+use super::access;
+use super::problem::{self, ApiError};
+use crate::model::names;
 
 /// A module's bytes.
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
 pub struct Wasm(#[allow(dead_code, reason = "it exists only to be described")] Vec<u8>);
 
-pub fn document() -> Value {
-    let mut document = json!(super::routes().into_openapi());
+pub fn describe(routes: utoipa::openapi::OpenApi) -> Value {
+    let mut document = json!(routes);
     document["info"] = json!({"title": "Ichido", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION"), "license": {"name": env!("CARGO_PKG_LICENSE")}});
-    document["components"]["schemas"]["Problem"] = json!(Problem::schema());
+    document["components"]["schemas"]["Problem"] = json!(ApiError::schema());
     document["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in item.as_object_mut().into_iter().flatten() {
@@ -28,7 +29,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     let problem = json!({"description": "A problem document", "content": {problem::CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}});
     operation["responses"]["4XX"] = problem.clone();
     operation["responses"]["503"] = problem;
-    if !super::access::is_public(path) {
+    if !access::is_public(path) {
         operation["security"] = json!([{"token": []}, {}]);
     }
     let in_path = [

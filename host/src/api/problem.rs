@@ -5,17 +5,19 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::catalog::{Invalid, Refusal};
 use crate::cluster::WriteError;
+use crate::control::{Code, ControlError};
 use crate::kafka::{self, Cause};
+use crate::model::{Invalid, Refusal};
 use crate::text::clip;
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
-pub type Result<T, E = Problem> = std::result::Result<T, E>;
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
 
 #[derive(Debug, Serialize, ToSchema)]
-pub struct Problem {
+#[schema(as = Problem)]
+pub struct ApiError {
     r#type: &'static str,
     title: &'static str,
     status: u16,
@@ -27,7 +29,7 @@ pub struct Problem {
     field: Option<String>,
 }
 
-impl Problem {
+impl ApiError {
     pub fn new(status: u16, code: &'static str, detail: impl ToString) -> Self {
         let title = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason()).unwrap_or("Error");
         Self { r#type: "about:blank", title, status, code, detail: clip(&detail.to_string(), 8192), field: None }
@@ -47,7 +49,7 @@ impl Problem {
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response = (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], axum::Json(&self)).into_response();
@@ -61,13 +63,7 @@ impl IntoResponse for Problem {
     }
 }
 
-impl From<Invalid> for Problem {
-    fn from(invalid: Invalid) -> Self {
-        Self::in_field(422, "invalid-spec", invalid.field, invalid.reason)
-    }
-}
-
-impl From<kafka::Error> for Problem {
+impl From<kafka::Error> for ApiError {
     fn from(error: kafka::Error) -> Self {
         match error.cause {
             Cause::Denied => Self::new(503, "kafka-denied", error),
@@ -78,7 +74,7 @@ impl From<kafka::Error> for Problem {
     }
 }
 
-impl From<Refusal> for Problem {
+impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::NotFound(_) => Self::new(404, "not-found", refusal),
@@ -94,11 +90,45 @@ impl From<Refusal> for Problem {
     }
 }
 
-impl From<WriteError> for Problem {
+impl From<WriteError> for ApiError {
     fn from(error: WriteError) -> Self {
         match error {
             WriteError::Refused(refusal) => refusal.into(),
             WriteError::Kafka(error) => error.into(),
+        }
+    }
+}
+
+impl From<Invalid> for ApiError {
+    fn from(invalid: Invalid) -> Self {
+        ControlError::from(invalid).into()
+    }
+}
+
+impl From<ControlError> for ApiError {
+    fn from(error: ControlError) -> Self {
+        let (code, field, reason) = match error {
+            ControlError::Catalog(refusal) => return refusal.into(),
+            ControlError::Kafka(error) => return error.into(),
+            ControlError::Request { code, field, reason } => (code, field, reason),
+        };
+        let (status, code) = match code {
+            Code::InvalidRequest => (422, "invalid-request"),
+            Code::InvalidSpec => (422, "invalid-spec"),
+            Code::InvalidModule => (422, "invalid-module"),
+            Code::UnknownModule => (422, "unknown-module"),
+            Code::MissingTopic => (422, "missing-topic"),
+            Code::ImmutableField => (409, "immutable-field"),
+            Code::RevisionMismatch => (412, "revision-mismatch"),
+            Code::NotPaused => (409, "not-paused"),
+            Code::NotHalted => (409, "not-halted"),
+            Code::Conflict => (409, "conflict"),
+            Code::StateUnavailable => (503, "state-unavailable"),
+            Code::HostResources => (503, "host-resources"),
+        };
+        match field {
+            Some(field) => Self::in_field(status, code, &field, reason),
+            None => Self::new(status, code, reason),
         }
     }
 }

@@ -6,6 +6,8 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_path_to_error::Track;
 
+use super::problem::Result;
+
 pub const MAX_ITEMS: usize = 50_000;
 const MAX_VALUES: usize = 1_000_000;
 

@@ -11,18 +11,16 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::app::App;
 use super::extract::{Query, Segments, Write, bounded};
-use super::problem::{Problem, Result};
-use super::{App, browse};
-use crate::catalog::Refusal;
-use crate::clock::now_ms;
-use crate::cluster::TopicPlan;
-use crate::cluster::written_topics::InputSettings;
+use super::problem::{ApiError, Result};
+use crate::cluster::{InputSettings, TopicPlan};
+use crate::control::browse;
 use crate::engine::output_topic;
-use crate::kafka::{Admin, Partition, Position, TopicInfo};
-use crate::names;
+use crate::kafka::{Admin, Position};
+use crate::model::{OwnedRecord, Partition, Refusal, TopicInfo, names};
 use crate::pipeline::key_partition;
-use crate::record::OwnedRecord;
+use crate::runtime::now_ms;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -82,10 +80,10 @@ struct Records {
 }
 
 fn check_name(topic: &str) -> Result<()> {
-    names::check_topic(topic).map_err(|reason| Problem::new(400, "invalid-name", reason))
+    names::check_topic(topic).map_err(|reason| ApiError::new(400, "invalid-name", reason))
 }
 
-fn find(admin: &Admin, topic: &str) -> Result<TopicInfo> {
+fn find(admin: &dyn Admin, topic: &str) -> Result<TopicInfo> {
     let mut found = admin.describe_patiently(&[topic], |found| found.contains_key(topic))?;
     found.remove(topic).ok_or_else(|| Refusal::NotFound(format!("the topic {topic}")).into())
 }
@@ -129,12 +127,12 @@ async fn produce_records(State(app): State<App>, Segments(name): Segments<String
     check_name(&name)?;
     app.scan(move |engine| {
         let ProduceRequest { records } = request.json("invalid-request")?;
-        let admin = &engine.cluster.link.admin;
+        let admin = engine.admin();
         let info = find(admin, &name)?;
         let (topic, now) = (output_topic(admin, &name, &info)?, now_ms());
         let place = |(index, owned): (usize, _)| {
             let (record, invalid) =
-                (OwnedRecord::borrow(owned), |reason| Problem::invalid(&format!("records[{index}]"), reason));
+                (OwnedRecord::borrow(owned), |reason| ApiError::invalid(&format!("records[{index}]"), reason));
             topic.check(&record, now).map_err(invalid)?;
             match (owned.partition, record.key) {
                 (Some(number), _) if !(0..info.partitions).contains(&number) => {
@@ -147,7 +145,7 @@ async fn produce_records(State(app): State<App>, Segments(name): Segments<String
         };
         let placed = records.iter().enumerate().map(place).collect::<Result<Vec<_>>>()?;
         if !placed.is_empty() {
-            engine.cluster.feeder.produce(&request.request, &topic, &placed)?;
+            engine.cluster.user_records.produce(&request.request, &topic, &placed)?;
         }
         Ok(Json(Produced { produced: placed.len() }))
     })
@@ -179,10 +177,10 @@ async fn read_records(
     );
     app.scan(move |engine| {
         let link = &engine.cluster.link;
-        let mut partitions: Vec<_> = Partition::all(&name, find(&link.admin, &name)?.partitions).collect();
+        let mut partitions: Vec<_> = Partition::all(&name, find(&*link.admin, &name)?.partitions).collect();
         partitions.retain(|partition| query.partition.is_none_or(|wanted| wanted == partition.number));
         if partitions.is_empty() || query.offset.is_some() && query.partition.is_none() {
-            return Err(Problem::invalid(
+            return Err(ApiError::invalid(
                 "partition",
                 format!("must be one of {name}'s, and is needed with an offset"),
             ));
@@ -192,7 +190,7 @@ async fn read_records(
             (Some("earliest"), _) => link.admin.offsets(&partitions, Position::Earliest)?,
             (Some("latest") | None, _) => link.admin.offsets(&partitions, Position::StableEnd)?,
             (Some(cursor), _) => parse_positions(&name, &partitions, cursor)
-                .ok_or_else(|| Problem::invalid("from", "must be earliest, latest or a reply's next"))?,
+                .ok_or_else(|| ApiError::invalid("from", "must be earliest, latest or a reply's next"))?,
         };
         let (records, more) = match query.from.is_some() || query.offset.is_some() {
             true => browse::onward(link, &mut positions, limit)?,

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::name_value;
-use crate::local_kafka::{self, Node};
+use super::arguments;
+use crate::local_kafka;
+use crate::local_kafka::Node;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(long, default_value = local_kafka::DEFAULT_VERSION)]
     kafka_version: String,
     /// A broker setting
-    #[arg(long, value_name = "NAME=VALUE", value_parser = name_value)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = arguments::name_value)]
     set: Vec<(String, String)>,
     /// Only download Kafka, and print the folder of its jars
     #[arg(long)]

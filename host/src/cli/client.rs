@@ -10,8 +10,9 @@ use ureq::Agent;
 use ureq::http::{Request, Response};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider};
 
-use super::output;
-use crate::api::{MAX_MODULE_BYTES, TransformView};
+use super::{input, output};
+use crate::wire::MAX_MODULE_BYTES;
+use crate::wire::Transform;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -55,7 +56,7 @@ impl Connection {
         let roots = match &self.ca_cert {
             None => RootCerts::PlatformVerifier,
             Some(path) => {
-                let pem = super::input::read_text(path)?;
+                let pem = input::read_text(path)?;
                 let certificates = ureq::tls::parse_pem(pem.as_bytes()).filter_map(|item| match item {
                     Ok(PemItem::Certificate(certificate)) => Some(certificate),
                     _ => None,
@@ -128,7 +129,7 @@ impl Client {
         self.call("GET", path, &Value::Null)
     }
 
-    pub fn transform(&self, name: &str) -> Result<TransformView> {
+    pub fn transform(&self, name: &str) -> Result<Transform> {
         parse(&self.get(&format!("transforms/{name}"))?)
     }
 

@@ -6,13 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
+use super::arguments::{self, TimeArgs};
 use super::client::{Client, Connection, has_status, items, parse};
 use super::project::{self, Project};
-use super::{input, inspect, modules, name_value, output};
-use crate::api::{History, TransformView};
-use crate::catalog::RolloutState;
-use crate::cluster::ProblemCode;
-use crate::engine::status::TransformState;
+use super::{input, inspect, modules, output};
+use crate::wire::{ProblemCode, Revisions, RolloutState, Transform, TransformState};
 
 const START_PATIENCE: Duration = Duration::from_secs(120);
 /// A problem of the revision before may still be on show for this long.
@@ -24,10 +22,10 @@ pub struct Args {
     /// The Wasm file [default: build the project in this folder]
     file: Option<PathBuf>,
     /// The transform's name [default: the file's, or the project's]
-    #[arg(long, value_parser = super::name)]
+    #[arg(long, value_parser = arguments::name)]
     name: Option<String>,
     /// The module's name [default: the running one's, or the transform's]
-    #[arg(long, value_parser = super::name)]
+    #[arg(long, value_parser = arguments::name)]
     module: Option<String>,
     /// Deploy this stored version, with no upload
     #[arg(long, conflicts_with_all = ["file", "watch"])]
@@ -42,7 +40,7 @@ pub struct Args {
     #[arg(long = "output", value_name = "TOPIC")]
     outputs: Vec<String>,
     /// A config value
-    #[arg(long, value_name = "NAME=VALUE", value_parser = name_value)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = arguments::name_value)]
     set: Vec<(String, String)>,
     /// A config value that each host resolves itself
     #[arg(long = "secret", value_name = "NAME=env:VAR|file:FILE")]
@@ -74,6 +72,14 @@ pub struct Args {
     /// Add headers that say where each output came from
     #[arg(long)]
     stamp: bool,
+    #[command(flatten)]
+    time: TimeArgs,
+    /// After this long with no record, a source's partition no longer holds event time back [default: 5]
+    #[arg(long)]
+    idle_seconds: Option<u32>,
+    /// While every input is idle, let event time follow the wall clock this far behind
+    #[arg(long)]
+    quiet_seconds: Option<u32>,
     /// Run it in shadow first, and promote it only if it does well
     #[arg(long)]
     guard: bool,
@@ -105,23 +111,21 @@ pub fn run(args: &Args) -> Result<()> {
         return deploy(args, &client);
     }
     Project::load()?;
+    let (_watcher, changes) = project::watch()?;
     loop {
-        let seen = project::snapshot(Path::new("."));
         if let Err(error) = deploy(args, &client) {
-            super::report(&error);
+            output::report(&error);
         }
         eprintln!("Watching for changes");
-        while project::snapshot(Path::new(".")) == seen {
-            std::thread::sleep(2 * POLL);
-        }
+        changes.recv()?;
         // An editor may save in several steps.
-        std::thread::sleep(POLL);
+        while changes.recv_timeout(POLL).is_ok() {}
     }
 }
 
 fn name_of(file: &Path) -> Result<String> {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace(['_', '.', ' '], "-");
-    super::name(&stem)
+    arguments::name(&stem)
         .map_err(anyhow::Error::msg)
         .context("the file's name does not suit a transform; give one with --name")
 }
@@ -168,8 +172,11 @@ fn apply_flags(args: &Args, spec: &mut Map<String, Value>) -> Result<()> {
         Ok((name.to_owned(), json!({kind: place})))
     });
     let config = args.set.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+    let mut time = given([("idle_seconds", json!(args.idle_seconds)), ("quiet_seconds", json!(args.quiet_seconds))]);
+    time.extend(args.time.given());
     let merged = [("config", config), ("secrets", secrets.collect::<Result<_>>()?)]
         .into_iter()
+        .chain((!time.is_empty()).then_some(("time", time)))
         .chain(args.guard.then_some(("guard", guard)));
     for (field, entries) in merged {
         spec.entry(field)
@@ -211,7 +218,7 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         .entry("module")
         .or_insert(json!(name))
         .as_str()
-        .map(super::name)
+        .map(arguments::name)
         .context("the spec's module is not a name")?
         .map_err(anyhow::Error::msg)?;
     if let Some(missing) = ["inputs", "outputs"].iter().find(|field| !spec.contains_key(**field)) {
@@ -232,7 +239,7 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
     let precondition = revision.as_deref().map(|revision| ("if-match", revision));
     let reply =
         client.send("PUT", &format!("transforms/{name}"), precondition.as_slice(), &serde_json::to_vec(&spec)?)?;
-    let mut view: TransformView = serde_json::from_slice(reply.body())?;
+    let mut view: Transform = serde_json::from_slice(reply.body())?;
     let rollout = view.rollout.as_ref().filter(|_| reply.status() == 202).map(|rollout| rollout.id);
     if !args.no_wait {
         if let Some(rollout) = rollout {
@@ -249,7 +256,7 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
 /// A new project has nothing to read yet. The API never does this: there, a missing input is a typing mistake.
 fn create_inputs(client: &Client, inputs: &Value) -> Result<()> {
     let existing = client.get("topics")?;
-    for input in inputs.as_array().into_iter().flatten().filter_map(|input| super::topic(input.as_str()?).ok()) {
+    for input in inputs.as_array().into_iter().flatten().filter_map(|input| arguments::topic(input.as_str()?).ok()) {
         if !items(&existing, "topics").any(|topic| topic["name"] == input) {
             client.call("PUT", &format!("topics/{input}"), &json!({}))?;
             eprintln!("Created the input topic {input}");
@@ -261,7 +268,7 @@ fn create_inputs(client: &Client, inputs: &Value) -> Result<()> {
 fn await_verdict(client: &Client, name: &str, id: i64) -> Result<()> {
     eprintln!("Running the candidate in shadow");
     loop {
-        let history: History = parse(&client.get(&format!("transforms/{name}/revisions"))?)?;
+        let history: Revisions = parse(&client.get(&format!("transforms/{name}/revisions"))?)?;
         let rollout = history
             .rollouts
             .iter()
@@ -281,7 +288,7 @@ fn await_verdict(client: &Client, name: &str, id: i64) -> Result<()> {
     }
 }
 
-fn await_start(client: &Client, name: &str) -> Result<TransformView> {
+fn await_start(client: &Client, name: &str) -> Result<Transform> {
     let began = Instant::now();
     loop {
         let view = client.transform(name)?;

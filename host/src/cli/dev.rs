@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
+use super::output;
 use super::serve::{Host, HostArgs, Ready};
-use crate::kafka::Settings;
-use crate::local_kafka::{self, Node};
+use crate::librdkafka::Settings;
+use crate::local_kafka;
+use crate::local_kafka::Node;
 
 const BROKER_STOP: Duration = Duration::from_secs(30);
 
@@ -79,8 +81,7 @@ async fn watch(ready: Ready, broker: &mut Broker, brokers: &str, log: &Path) -> 
     while matches!(broker.0.try_wait(), Ok(None)) {
         if !announced && ready.is_ready() {
             announced = true;
-            let _ =
-                super::output::line(format!("Ichido is ready.\n  Console and API: {}\n  Kafka: {brokers}", ready.url));
+            let _ = output::line(format!("Ichido is ready.\n  Console and API: {}\n  Kafka: {brokers}", ready.url));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }

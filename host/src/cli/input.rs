@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::value::RawValue;
 
-use crate::record::{Bytes, OwnedRecord};
+use crate::model::{Bytes, OwnedRecord};
+use crate::runtime;
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -162,7 +163,7 @@ pub fn batches(
     const MAX_BYTES: usize = 1 << 20;
     const PATIENCE: std::time::Duration = std::time::Duration::from_millis(100);
     let (sender, receiver) = std::sync::mpsc::sync_channel(256);
-    crate::threads::spawn("input", move || {
+    runtime::spawn("input", move || {
         records.into_iter().all(|record| sender.send(record).is_ok());
     })?;
     while let Ok(first) = receiver.recv() {

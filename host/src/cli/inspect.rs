@@ -7,19 +7,17 @@ use anyhow::Result;
 use base64::Engine;
 use serde_json::{Value, json};
 
+use super::arguments;
 use super::client::{Client, Connection, field, has_status, items, parse};
 use super::input::{self, Format};
 use super::output::{self, brief, line, or_dash, table, word};
-use crate::api::{History, Letters, TransformView};
-use crate::catalog::{Rollout, RolloutState, Spec};
-use crate::clock::format_ms;
-use crate::cluster::{LogLine, StateEntry};
-use crate::record::OwnedRecord;
+use crate::model::{OwnedRecord, format_ms};
+use crate::wire::{HeldBy, Letters, LogLine, Revisions, Rollout, RolloutState, Spec, StateEntry, Transform};
 
 #[derive(clap::Args)]
 pub struct Target {
     /// The transform
-    #[arg(value_parser = super::name)]
+    #[arg(value_parser = arguments::name)]
     pub name: String,
     #[command(flatten)]
     pub connection: Connection,
@@ -167,7 +165,7 @@ fn module_of(spec: &Spec) -> String {
     format!("{} v{}", spec.module, or_dash(spec.version))
 }
 
-pub fn headline(view: &TransformView) -> String {
+pub fn headline(view: &Transform) -> String {
     format!("{} is {} at revision {} ({})", view.name, word(&view.status.state), view.revision, module_of(&view.spec))
 }
 
@@ -197,8 +195,8 @@ pub fn describe_rollout(name: &str, rollout: &Rollout) -> String {
     text
 }
 
-fn show_list(views: Vec<TransformView>) -> Result<()> {
-    let row = |TransformView { name, revision, spec, status, .. }| {
+fn show_list(views: Vec<Transform>) -> Result<()> {
+    let row = |Transform { name, revision, spec, status, .. }| {
         [
             name,
             word(&status.state),
@@ -212,22 +210,33 @@ fn show_list(views: Vec<TransformView>) -> Result<()> {
     table(["name", "state", "revision", "module", "lag", "in/s", "topics"], views.into_iter().map(row))
 }
 
-fn show_status(view: &TransformView) -> Result<()> {
+fn show_status(view: &Transform) -> Result<()> {
     let status = &view.status;
     line(headline(view))?;
     line(format!("{} → {}, in the group {}", view.spec.inputs.join(", "), view.spec.outputs.join(", "), status.group))?;
     line(format!(
-        "lag {}; {} records in, {} out, {} failed\n",
+        "lag {}; {} records in, {} out, {} failed, {} late",
         or_dash(status.lag),
         status.records_in,
         status.records_out,
-        status.errors
+        status.errors,
+        status.late
     ))?;
+    let held_by = status.held_by.as_ref().map(|HeldBy { topic, partition, writer }| match writer {
+        Some(writer) => format!(", held back by {writer}, which writes {topic}"),
+        None => format!(", held back by {topic} partition {partition}"),
+    });
+    let event_time = status.event_time.map_or_else(|| "not yet known".into(), format_ms);
+    line(format!("event time {event_time}{}\n", held_by.unwrap_or_default()))?;
     let rows = status.partitions.iter().map(|partition| {
-        let progress =
-            partition.restore.map(|restore| format!(" {}/{}", restore.done, restore.total)).unwrap_or_default();
-        let state =
-            format!("{}{progress}{}", word(&partition.state), if partition.redriving { ", redriving" } else { "" });
+        let progress = partition
+            .restore
+            .as_ref()
+            .map(|restore| format!(" {}/{}", restore.done, restore.total))
+            .unwrap_or_default();
+        let redriving = if partition.redriving { ", redriving" } else { "" };
+        let waiting = partition.waiting_for.as_ref().map(|what| format!(", waiting for {what}")).unwrap_or_default();
+        let state = format!("{}{progress}{redriving}{waiting}", word(&partition.state));
         [
             partition.topic.clone(),
             partition.partition.to_string(),
@@ -257,7 +266,7 @@ fn show_status(view: &TransformView) -> Result<()> {
     view.rollout.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(&view.name, rollout))))
 }
 
-fn show_history(name: &str, history: &History) -> Result<()> {
+fn show_history(name: &str, history: &Revisions) -> Result<()> {
     let specs: Vec<_> = history.revisions.iter().map(|revision| json!(revision.spec)).collect();
     let rows = history.revisions.iter().enumerate().map(|(index, revision)| {
         let fields = specs[index].as_object().into_iter().flatten();
@@ -288,7 +297,7 @@ fn show_logs(client: &Client, name: &str, follow: bool) -> Result<()> {
             client.show(entry, |entry| {
                 let LogLine { at, host, level, message, .. } = parse(entry)?;
                 // Indented, so that a guest cannot forge another line.
-                line(format!("{} {host} {:5} {}", format_ms(at), level.name(), message.replace('\n', "\n    ")))
+                line(format!("{} {host} {:5} {}", format_ms(at), word(&level), message.replace('\n', "\n    ")))
             })?;
         }
         if !follow {

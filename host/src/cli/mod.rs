@@ -1,5 +1,6 @@
 //! The command line.
 
+mod arguments;
 mod broker;
 mod client;
 mod deploy;
@@ -17,7 +18,6 @@ mod topics;
 use clap::{CommandFactory, Parser};
 
 use crate::sandbox::codegen;
-use crate::text::printable;
 
 /// Runs WebAssembly transforms over Kafka topics, exactly once.
 #[derive(Parser)]
@@ -34,7 +34,7 @@ enum Command {
     /// Build the project in this folder
     Build,
     /// Run a module with no broker
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Upload a module and run it as a transform
     Deploy(Box<deploy::Args>),
     #[command(flatten)]
@@ -51,19 +51,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn name_value(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
-fn name(text: &str) -> Result<String, String> {
-    crate::names::check_name(text).map(|()| text.to_owned())
-}
-
-fn topic(text: &str) -> Result<String, String> {
-    crate::names::check_topic(text).map(|()| text.to_owned())
-}
-
 fn execute(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::run(args),
@@ -73,7 +60,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Build => {
             project::Project::load()?.build().and_then(|wasm| output::line(format!("Built {}", wasm.display())))
         }
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => run::run(*args),
         Command::Deploy(args) => deploy::run(&args),
         Command::Inspect(command) => inspect::run(command),
         Command::Operate(command) => operate::run(command),
@@ -88,17 +75,6 @@ fn execute(command: Command) -> anyhow::Result<()> {
     }
 }
 
-/// A failure that has been shown already.
-#[derive(Debug, thiserror::Error)]
-#[error("failed")]
-struct Reported;
-
-fn report(error: &anyhow::Error) {
-    if !error.is::<Reported>() {
-        eprintln!("error: {}", printable(&format!("{error:#}")));
-    }
-}
-
 /// Returns the exit status.
 pub fn main() -> i32 {
     // Not a subcommand, which shell completions would offer.
@@ -109,7 +85,7 @@ pub fn main() -> i32 {
         Ok(()) => 0,
         Err(error) if error.is::<output::ReaderGone>() => 0,
         Err(error) => {
-            report(&error);
+            output::report(&error);
             1
         }
     }

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::client::{Client, Connection, field, items};
-use super::output;
-use crate::api::MAX_MODULE_BYTES;
-use crate::clock::format_ms;
+use super::{arguments, output};
+use crate::model::format_ms;
+use crate::wire::MAX_MODULE_BYTES;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,7 @@ pub struct Args {
 enum Command {
     /// Store a new version
     Upload {
-        #[arg(value_parser = super::name)]
+        #[arg(value_parser = arguments::name)]
         name: String,
         file: PathBuf,
     },
@@ -30,14 +30,14 @@ enum Command {
     List,
     /// Save a version to a file
     Download {
-        #[arg(value_parser = super::name)]
+        #[arg(value_parser = arguments::name)]
         name: String,
         version: u32,
         file: PathBuf,
     },
     /// Delete a version that is not in use
     Delete {
-        #[arg(value_parser = super::name)]
+        #[arg(value_parser = arguments::name)]
         name: String,
         version: u32,
     },

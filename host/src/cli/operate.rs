@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::client::{field, items, parse};
 use super::inspect::Target;
 use super::output::{line, table};
-use crate::api::History;
+use crate::wire::{Revision, Revisions};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -129,9 +129,15 @@ pub fn run(command: Command) -> Result<()> {
 }
 
 fn previous_revision(target: &Target) -> Result<u32> {
-    let history: History = parse(&target.connection.open()?.get(&format!("transforms/{}/revisions", target.name))?)?;
+    let history: Revisions = parse(&target.connection.open()?.get(&format!("transforms/{}/revisions", target.name))?)?;
     let newest_first = &history.revisions;
-    let earlier = newest_first.iter().find(|revision| !revision.spec.differs_only_in_pausing(&newest_first[0].spec));
+    let apart_from_pausing = |revision: &Revision| {
+        let mut spec = json!(revision.spec);
+        spec["paused"].take();
+        spec
+    };
+    let earlier =
+        newest_first.iter().find(|revision| apart_from_pausing(revision) != apart_from_pausing(&newest_first[0]));
     earlier
         .map(|revision| revision.revision)
         .with_context(|| format!("{} has no earlier revision that differs", target.name))

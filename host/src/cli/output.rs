@@ -3,9 +3,10 @@
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
 
 use anyhow::Result;
+use unicode_width::UnicodeWidthStr;
 
 use super::input::Format;
-use crate::record::{Bytes, OwnedRecord};
+use crate::model::{Bytes, OwnedRecord};
 use crate::text::printable;
 
 /// The other end of the pipe has seen enough, as `head` does.
@@ -34,9 +35,11 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     let rows = rows.into_iter().map(|row| row.map(|cell| printable(&cell).replace(['\n', '\t'], " ")));
     let rows: Vec<_> = [header.map(str::to_uppercase)].into_iter().chain(rows).collect();
     let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80));
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0).min(80));
     rows.iter().try_for_each(|row| {
-        line(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end())
+        let pad =
+            |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width()) + 2));
+        line(row.iter().zip(widths).map(pad).collect::<String>().trim_end())
     })
 }
 
@@ -78,5 +81,16 @@ impl RecordWriter {
 
     pub fn flush(&mut self) -> Result<()> {
         written(self.out.flush())
+    }
+}
+
+/// A failure that has been shown already.
+#[derive(Debug, thiserror::Error)]
+#[error("failed")]
+pub struct Reported;
+
+pub fn report(error: &anyhow::Error) {
+    if !error.is::<Reported>() {
+        eprintln!("error: {}", printable(&format!("{error:#}")));
     }
 }

@@ -3,15 +3,33 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{Receiver, sync_channel};
 
 use anyhow::{Context, Result, bail, ensure};
+use notify::{Event, RecursiveMode, Watcher};
 use serde::{Deserialize, Serialize};
 
-use super::{input, output};
-use crate::{assets, dirs, names};
+use super::{arguments, input, output};
+use crate::dirs;
+use crate::model::names;
 
 const MANIFEST: &str = "ichido.toml";
 const SDK_DIR: &str = "ichido-sdk";
+
+/// The WIT, and each language's SDK, template and recipe.
+#[derive(rust_embed::Embed)]
+#[folder = "assets"]
+#[exclude = "console/*"]
+#[exclude = "*/{node_modules,target,dist,__pycache__,.mypy_cache,.ruff_cache}/*"]
+#[exclude = "*/Cargo.lock"]
+struct Assets;
+
+/// With paths relative to `dir`.
+fn assets_under(dir: &str) -> impl Iterator<Item = (String, Vec<u8>)> {
+    Assets::iter().filter_map(move |path| {
+        Some((path.strip_prefix(dir)?.strip_prefix('/')?.to_owned(), Assets::get(&path)?.data.into()))
+    })
+}
 
 #[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -33,7 +51,7 @@ impl Language {
 #[derive(clap::Args)]
 pub struct NewArgs {
     /// The name of the transform, and of the folder to create
-    #[arg(value_parser = super::name)]
+    #[arg(value_parser = arguments::name)]
     name: String,
     /// The language to write it in
     #[arg(long, value_enum, default_value = "rust")]
@@ -89,8 +107,8 @@ fn write_file(dir: &Path, path: &str, contents: &[u8]) -> Result<()> {
 
 fn write_sdk(dir: &Path, language: Language) -> Result<()> {
     let sdk = dir.join(SDK_DIR);
-    assets::under(&language.asset("sdk")).try_for_each(|(path, contents)| write_file(&sdk, path, contents))?;
-    assets::under("wit").try_for_each(|(path, contents)| write_file(&sdk.join("wit"), path, contents))
+    assets_under(&language.asset("sdk")).try_for_each(|(path, contents)| write_file(&sdk, &path, &contents))?;
+    assets_under("wit").try_for_each(|(path, contents)| write_file(&sdk.join("wit"), &path, &contents))
 }
 
 pub fn create(NewArgs { name, lang }: &NewArgs) -> Result<()> {
@@ -103,8 +121,8 @@ pub fn create(NewArgs { name, lang }: &NewArgs) -> Result<()> {
         !matches!(lang, Language::Rust) || !name.starts_with(|c: char| c.is_ascii_digit()),
         "the name of a Rust project cannot start with a digit"
     );
-    for (path, contents) in assets::under(&lang.asset("template")) {
-        write_file(dir, path, fill(&String::from_utf8_lossy(contents), name).as_bytes())?;
+    for (path, contents) in assets_under(&lang.asset("template")) {
+        write_file(dir, &path, fill(&String::from_utf8_lossy(&contents), name).as_bytes())?;
     }
     write_sdk(dir, *lang)?;
     let language = output::word(lang);
@@ -144,7 +162,7 @@ impl Project {
     /// Returns the module's path.
     pub fn build(&self) -> Result<PathBuf> {
         let recipe: Recipe = toml::from_slice(
-            assets::file(&self.lang.asset("build.toml")).context("this build has no recipe for the language")?,
+            &Assets::get(&self.lang.asset("build.toml")).context("this build has no recipe for the language")?.data,
         )?;
         for need in &recipe.needs {
             let output = self.command(&need.check).output().ok().filter(|output| output.status.success());
@@ -178,18 +196,20 @@ impl Project {
     }
 }
 
-/// Each source file's time and size, to tell when one is saved.
-pub fn snapshot(dir: &Path) -> BTreeMap<PathBuf, (Option<std::time::SystemTime>, u64)> {
+/// Tells of each change to the sources in the current folder, for as long as the watcher is kept.
+pub fn watch() -> Result<(impl Watcher, Receiver<()>)> {
     const GENERATED: &[&str] = &["build", "target", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"];
-    let mut files = BTreeMap::new();
-    for entry in dir.read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        match entry.metadata() {
-            Ok(_) if name.starts_with('.') || GENERATED.contains(&&*name) => {}
-            Ok(metadata) if metadata.is_dir() => files.append(&mut snapshot(&entry.path())),
-            Ok(metadata) => files.extend([(entry.path(), (metadata.modified().ok(), metadata.len()))]),
-            Err(_) => {}
+    let (root, (sender, changes)) = (Path::new(".").canonicalize()?, sync_channel(1));
+    let within = root.clone();
+    let is_source = move |path: &PathBuf| {
+        let mut names = path.strip_prefix(&within).into_iter().flatten().map(|name| name.to_string_lossy());
+        !path.is_dir() && !names.any(|name| name.starts_with('.') || GENERATED.contains(&&*name))
+    };
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
+        if event.is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(&is_source)) {
+            let _ = sender.try_send(());
         }
-    }
-    files
+    })?;
+    watcher.watch(&root, RecursiveMode::Recursive).context("cannot watch this folder")?;
+    Ok((watcher, changes))
 }

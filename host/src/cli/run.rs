@@ -8,15 +8,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
+use super::arguments::{self, TimeArgs};
 use super::input::{self, Format};
-use super::output::{self, RecordWriter};
-use super::{Reported, name_value};
-use crate::catalog::Limits;
+use super::output::{self, RecordWriter, Reported};
 use crate::dirs;
-use crate::pipeline::{Expiry, Offline, Outcome, OutputRules, OutputTopic, Runner};
-use crate::record::OwnedRecord;
-use crate::sandbox::{Compiler, Environment, Program, Secrets};
-use crate::state::{self, Slice, Table, Timer};
+use crate::model::{self, Bytes, OwnedRecord, sha256_of};
+use crate::pipeline::Compiler;
+use crate::pipeline::Outcome;
+use crate::pipeline::{Environment, Expiry, Offline, OutputRules, OutputTopic, Program, Runner, Secrets};
+use crate::sandbox::WasmCompiler;
+use crate::state::{self, InputClock, Slice, Table, Timer};
 use crate::text::printable;
 
 const INPUT_TOPIC: &str = "input";
@@ -36,22 +37,24 @@ pub struct Args {
     #[arg(long = "output", value_name = "TOPIC", default_value = "output")]
     outputs: Vec<String>,
     /// A config value
-    #[arg(long, value_name = "NAME=VALUE", value_parser = name_value)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = arguments::name_value)]
     set: Vec<(String, String)>,
     /// Give the module state and timers, in memory
     #[arg(long)]
     state: bool,
     /// A table, from a file of JSON records
-    #[arg(long = "table", value_name = "TOPIC=FILE", value_parser = name_value)]
+    #[arg(long = "table", value_name = "TOPIC=FILE", value_parser = arguments::name_value)]
     tables: Vec<(String, String)>,
     /// At the end of the input, fire the timers that are still set
     #[arg(long, requires = "state")]
     drain_timers: bool,
+    #[command(flatten)]
+    time: TimeArgs,
     /// The guest's memory limit
-    #[arg(long, default_value_t = Limits::default().memory_mib, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    #[arg(long, default_value_t = model::Limits::default().memory_mib, value_parser = clap::value_parser!(u32).range(1..=4096))]
     memory_mib: u32,
     /// The guest's CPU time limit for each record
-    #[arg(long, default_value_t = Limits::default().record_cpu_ms, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = model::Limits::default().record_cpu_ms, value_parser = clap::value_parser!(u32).range(1..))]
     record_cpu_ms: u32,
 }
 
@@ -75,27 +78,47 @@ fn load_table((topic, file): &(String, String)) -> Result<(String, Arc<dyn Table
     ))
 }
 
-fn load_program(path: &Path) -> Result<Program> {
+fn load_program(path: &Path) -> Result<Arc<dyn Program>> {
     let wasm = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (compiler, sha256) = (Compiler::new(dirs::cache()?.join("compiled"))?, Compiler::sha256(&wasm));
+    let (compiler, sha256) = (WasmCompiler::new(dirs::cache()?.join("compiled"))?, sha256_of(&wasm));
     compiler.cached(&sha256).map(Ok).unwrap_or_else(|| {
-        compiler.prune(CACHED_CODE_AGE, |_| false);
+        compiler.prune(CACHED_CODE_AGE, &|_| false);
         compiler.compile(&wasm, &sha256).with_context(|| path.display().to_string())
     })
 }
 
 pub fn run(args: Args) -> Result<()> {
     let program = load_program(&args.module)?;
-    program.notes.iter().for_each(|note| eprintln!("note: {note}"));
-    let inputs = vec![INPUT_TOPIC.to_owned()];
+    program.notes().iter().for_each(|note| eprintln!("note: {note}"));
+    let mut records: Box<dyn Iterator<Item = Result<OwnedRecord>> + Send> =
+        Box::new((0..).zip(input::open(args.input.as_deref(), args.format)?).map(|(offset, entry)| {
+            let mut record = entry?.record;
+            record.fill_in(INPUT_TOPIC, offset);
+            Ok(record)
+        }));
+    // Inputs are merged by time, which takes all of their records.
+    let mut whole = Vec::new();
+    if args.state && matches!(args.format, Format::Records) {
+        whole = records.by_ref().collect::<Result<_>>()?;
+    }
+    let mut inputs: Vec<String> = Vec::new();
+    for topic in
+        whole.iter().filter_map(|record| record.topic.as_deref()).chain(whole.is_empty().then_some(INPUT_TOPIC))
+    {
+        if !inputs.iter().any(|known| known == topic) {
+            inputs.push(topic.to_owned());
+        }
+    }
+    let clocks = args.state.then(|| vec![InputClock::Records(None); inputs.len()]);
     let environment = Environment {
         name: args.module.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-        inputs: inputs.clone(),
+        inputs,
         outputs: args.outputs.clone(),
         config: args.set.into_iter().collect(),
         secrets: Secrets::default(),
         tables: args.tables.iter().map(load_table).collect::<Result<_>>()?,
-        limits: Limits { memory_mib: args.memory_mib, record_cpu_ms: args.record_cpu_ms }.into(),
+        limits: model::Limits { memory_mib: args.memory_mib, record_cpu_ms: args.record_cpu_ms },
+        time: serde_json::from_value(args.time.given().collect())?,
         log: Arc::new(|level, message| {
             printable(&message).lines().for_each(|line| eprintln!("[{}] {line}", level.name()))
         }),
@@ -107,19 +130,16 @@ pub fn run(args: Args) -> Result<()> {
         stamp: None,
         expiry: Expiry::Allowed,
     };
-    let mut offline =
-        Offline::new(Runner::start(Arc::new(program), Arc::new(environment), rules)?, args.state.then_some(inputs));
+    let mut offline = Offline::new(Runner::start(program, Arc::new(environment), rules)?, clocks);
 
     let mut printer = Printer { writer: RecordWriter::new(args.format), any_failed: false };
-    let records = (0..).zip(input::open(args.input.as_deref(), args.format)?).map(|(offset, entry)| {
-        let mut record = entry?.record;
-        record.fill_in(INPUT_TOPIC, offset);
-        Ok(record)
-    });
-    input::batches(records, 2048, |batch| {
+    let mut run_batch = |batch: Vec<OwnedRecord>| {
         offline.run(&batch, |index, timer, outcome| printer.print(timer.map_or(Ok(&batch[index]), Err), outcome))?;
         printer.writer.flush()
-    })?;
+    };
+    run_batch(whole)?;
+    input::batches(records, 2048, run_batch)?;
+    offline.finish(|timer, outcome| printer.print(Err(timer), outcome))?;
     if args.drain_timers {
         offline.drain_timers(|timer, outcome| printer.print(Err(timer), outcome))?;
     }
@@ -139,7 +159,7 @@ impl Printer {
             let failure = match cause {
                 Ok(input) => json!({"input": input, "error": error}),
                 Err(timer) => {
-                    json!({"timer": {"clock": timer.clock.name(), "key": crate::record::Bytes(timer.key.clone()), "at": timer.at}, "error": error})
+                    json!({"timer": {"clock": timer.clock.name(), "key": Bytes(timer.key.clone()), "at": timer.at}, "error": error})
                 }
             };
             eprintln!("{}", output::json(&failure)?);

@@ -3,16 +3,21 @@
 use std::io::{ErrorKind, IsTerminal};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::{arguments, input};
 use crate::api::{self, Tls, Tokens};
 use crate::cluster::{Cluster, Identity};
-use crate::engine::Engine;
-use crate::kafka::Settings;
-use crate::{dirs, threads};
+use crate::disk::Disk;
+use crate::engine::{Engine, Services};
+use crate::librdkafka::Settings;
+use crate::machine::LocalMachine;
+use crate::sandbox::WasmCompiler;
+use crate::{dirs, identity, runtime};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +52,7 @@ enum LogFormat {
 #[derive(clap::Args)]
 pub struct HostArgs {
     /// Hosts with the same cluster name share its transforms
-    #[arg(long, env = "ICHIDO_CLUSTER", default_value = "default", value_parser = super::name)]
+    #[arg(long, env = "ICHIDO_CLUSTER", default_value = "default", value_parser = arguments::name)]
     cluster: String,
     /// The address of the API and the console
     #[arg(long, env = "ICHIDO_LISTEN", default_value = "127.0.0.1:8420")]
@@ -98,7 +103,7 @@ fn parse_setting(line: &str) -> Option<(String, String)> {
 }
 
 fn read_settings(path: &Path) -> Result<Vec<(String, String)>> {
-    let text = super::input::read_text(path)?;
+    let text = input::read_text(path)?;
     let lines =
         (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
     lines
@@ -113,6 +118,7 @@ pub struct Host {
     args: HostArgs,
     pub data_dir: PathBuf,
     identity: Identity,
+    _lock: std::fs::File,
     listener: TcpListener,
     tls: Option<Tls>,
     tokens: Tokens,
@@ -139,14 +145,14 @@ impl Host {
             .map(|(certificate, key)| Tls::load(certificate, key))
             .transpose()?;
         let data_dir = args.data_dir.clone().map_or_else(|| dirs::data().map(|dir| dir.join(default_dir)), Ok)?;
-        let identity = Identity::claim(&data_dir)?;
+        let (identity, _lock) = identity::claim(&data_dir)?;
         let listener = TcpListener::bind(&addresses[..]).map_err(|error| match error.kind() {
             ErrorKind::AddrInUse => {
                 anyhow!("{} is in use. Stop what listens there, or choose another address with --listen", args.listen)
             }
             _ => anyhow!("cannot listen on {}: {error}", args.listen),
         })?;
-        Ok(Self { args, data_dir, identity, listener, tls, tokens })
+        Ok(Self { args, data_dir, identity, _lock, listener, tls, tokens })
     }
 
     /// Runs until a signal, a fatal error, or the end of `companion`.
@@ -158,22 +164,24 @@ impl Host {
     ) -> Result<()> {
         let args = self.args;
         start_logging(args.log_format, args.log_level);
-        raise_file_limit();
+        let machine = Box::new(LocalMachine::new(args.secrets_dir));
         settings.brokers_have_fix = args.broker_fix.is_some();
         let url = format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?);
         tracing::info!(cluster = args.cluster, host = self.identity.host, "listening on {url}");
-        let cluster = Cluster::new(&args.cluster, settings, replication_factor, self.identity)?;
-        let engine = Engine::new(cluster, &self.data_dir, args.secrets_dir, url.clone())?;
+        let cluster = Cluster::new(&args.cluster, Arc::new(settings), replication_factor, self.identity)?;
+        let compiler = Box::new(WasmCompiler::new(self.data_dir.join("compiled"))?);
+        let services = Services::new(cluster, compiler, Disk::new(self.data_dir.join("state")), machine);
+        let engine = Engine::new(services, url.clone());
         let (finish, finished) = tokio::sync::oneshot::channel();
         let running = engine.clone();
-        let runtime = tokio::runtime::Builder::new_multi_thread()
+        let executor = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
-            .thread_stack_size(threads::STACK_BYTES)
+            .thread_stack_size(runtime::STACK_BYTES)
             .enable_all()
             .build()?;
-        let outcome = runtime.block_on(async {
+        let outcome = executor.block_on(async {
             let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-            threads::spawn("engine", move || drop(finish.send(running.run())))?;
+            runtime::spawn("engine", move || drop(finish.send(running.run())))?;
             self.listener.set_nonblocking(true)?;
             tokio::spawn(api::serve(
                 tokio::net::TcpListener::from_std(self.listener)?,
@@ -191,7 +199,7 @@ impl Host {
         if !engine.stop(Duration::from_secs(args.shutdown_seconds.into())) {
             tracing::warn!("some workers did not finish in time; what they had not committed will be done again");
         }
-        runtime.shutdown_background();
+        executor.shutdown_background();
         outcome
     }
 }
@@ -218,16 +226,4 @@ fn start_logging(format: LogFormat, level: tracing::Level) {
     tracing_subscriber::registry()
         .with(layer.with_filter(Targets::new().with_target("ichido", level).with_default(tracing::Level::WARN)))
         .init();
-}
-
-/// Each worker has three Kafka clients, so the usual soft limit of 1024 is soon reached.
-fn raise_file_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is valid for both calls.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(1 << 20));
-            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
-        }
-    }
 }

@@ -8,10 +8,11 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::arguments;
 use super::client::{Connection, field, items, parse};
 use super::input::{self, Entry, Format};
 use super::output::{RecordWriter, line, table};
-use crate::record::{Bytes, OwnedRecord};
+use crate::model::{Bytes, OwnedRecord};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,7 +35,7 @@ pub enum TopicCommand {
     List,
     /// Create a topic, unless it exists
     Create {
-        #[arg(value_parser = super::topic)]
+        #[arg(value_parser = arguments::topic)]
         topic: String,
         /// How many partitions
         #[arg(long, default_value_t = 1)]
@@ -47,7 +48,7 @@ pub enum TopicCommand {
 
 #[derive(clap::Args)]
 pub struct ProduceArgs {
-    #[arg(value_parser = super::topic)]
+    #[arg(value_parser = arguments::topic)]
     topic: String,
     /// JSON Lines or a JSON array [default: standard input]
     #[arg(long, value_name = "FILE")]
@@ -67,7 +68,7 @@ pub struct ProduceArgs {
 
 #[derive(clap::Args)]
 pub struct ConsumeArgs {
-    #[arg(value_parser = super::topic)]
+    #[arg(value_parser = arguments::topic)]
     topic: String,
     /// Where to start
     #[arg(long, default_value = "earliest", value_parser = ["earliest", "latest"])]

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::journal::Journal;
-use super::{Link, topics};
-use crate::catalog::{Blob, ModuleVersion};
-use crate::kafka::{self, Cause, Error};
-use crate::record::Record;
-use crate::sandbox::Compiler;
+use super::link::Link;
+use super::topics;
+use crate::kafka::{self, Cause};
+use crate::model::{Blob, ModuleVersion, Record, sha256_of};
+use crate::runtime::new_id;
 
 /// Below any broker's default message limit.
 const CHUNK_BYTES: usize = 512 * 1024;
@@ -25,7 +25,7 @@ impl Blobs {
 
     /// Returns once every chunk is stored, so the catalog never names a part of a module.
     pub fn store(&self, wasm: &[u8], sha256: &str) -> kafka::Result<Blob> {
-        let (key, chunks) = (format!("{sha256}/{}", crate::text::new_id()), wasm.len().div_ceil(CHUNK_BYTES) as u32);
+        let (key, chunks) = (format!("{sha256}/{}", new_id()), wasm.len().div_ceil(CHUNK_BYTES) as u32);
         let keys = chunk_keys(&key, chunks);
         let offsets = self.0.append(
             keys.iter().zip(wasm.chunks(CHUNK_BYTES)).map(|(key, chunk)| Record::keyed(key.as_bytes(), Some(chunk))),
@@ -43,9 +43,9 @@ impl Blobs {
                 wasm.extend_from_slice(record.value.unwrap_or_default());
             }
         })?;
-        if Compiler::sha256(&wasm) != version.sha256 {
+        if sha256_of(&wasm) != version.sha256 {
             let (module, number, topic) = (&version.module, version.version, &self.0.partition.topic);
-            return Err(Error::new(
+            return Err(kafka::Error::new(
                 Cause::Missing,
                 format!("the bytes of {module} version {number} in {topic} are missing or damaged"),
             ));

@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Condvar, MappedMutexGuard, Mutex, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::Deserialize;
 
 use super::journal::Journal;
-use super::{Link, Roster, topics};
-use crate::catalog::{Applied, Catalog, Command, Entry, FORMAT, Refusal, Transform};
-use crate::kafka::{self, Cause, Error, Position};
-use crate::record::Record;
-use crate::{clock, text, threads};
+use super::link::Link;
+use super::roster::Roster;
+use super::topics;
+use crate::kafka::{self, Cause, Position};
+use crate::model::{Applied, Catalog, Command, Entry, FORMAT, Flows, Record, Refusal, Transform};
+use crate::runtime::{self, Changes, Instant, new_id, now_ms};
 
 const READ_BACK_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_OUTCOMES: usize = 4096;
 
 /// Who asks for a write, and how a retry of it is known.
 #[derive(Clone)]
-pub struct Request {
+pub struct WriteRequest {
     pub author: String,
     pub id: String,
     pub fingerprint: String,
@@ -27,10 +28,10 @@ pub struct Request {
     pub repeatable: bool,
 }
 
-impl Request {
+impl WriteRequest {
     /// For what a host writes of its own accord.
     pub fn internal() -> Self {
-        Self { author: "ichido".into(), id: text::new_id(), fingerprint: String::new(), repeatable: false }
+        Self { author: "ichido".into(), id: new_id(), fingerprint: String::new(), repeatable: false }
     }
 }
 
@@ -40,12 +41,14 @@ pub enum WriteError {
     Refused(#[from] Refusal),
     /// The write may or may not have been applied.
     #[error(transparent)]
-    Kafka(#[from] Error),
+    Kafka(#[from] kafka::Error),
 }
 
 #[derive(Default)]
 struct Folded {
     catalog: Catalog,
+    /// Worked out when first asked for.
+    flows: Option<Arc<Flows>>,
     next_offset: i64,
     loaded: bool,
     /// Why the log cannot be read on. The catalog then stays as it was, and nothing may run.
@@ -57,20 +60,20 @@ pub struct CatalogLog {
     journal: Journal,
     roster: Arc<Roster>,
     folded: Mutex<Folded>,
-    changed: Condvar,
+    changed: Changes,
 }
 
 impl CatalogLog {
     pub(super) fn new(link: &Arc<Link>, roster: &Arc<Roster>) -> Self {
         let journal = Journal::new(link, topics::CATALOG);
-        Self { journal, roster: roster.clone(), folded: Mutex::default(), changed: Condvar::new() }
+        Self { journal, roster: roster.clone(), folded: Mutex::default(), changed: Changes::default() }
     }
 
     /// Reads the log to its end, and follows it from there.
     pub(super) fn load(self: &Arc<Self>) -> kafka::Result<()> {
         let topic = self.journal.partition.topic.clone();
         if self.journal.offset(Position::Earliest)? > 0 {
-            return Err(Error::new(
+            return Err(kafka::Error::new(
                 Cause::Refused,
                 format!(
                     "the first records of {topic} have been deleted, so the catalog is incomplete; restore the topic"
@@ -84,7 +87,7 @@ impl CatalogLog {
             log.journal.read_on(end, |record| log.fold(record));
             log.give_up(&mut log.folded.lock(), format!("the topic {topic} was truncated or replaced"));
         };
-        threads::spawn("catalog", follow).map_err(|error| Error::unavailable(error.to_string()))?;
+        runtime::spawn("catalog", follow).map_err(|error| kafka::Error::unavailable(error.to_string()))?;
         self.folded.lock().loaded = true;
         Ok(())
     }
@@ -103,6 +106,7 @@ impl CatalogLog {
         match (serde_json::from_slice::<Entry>(json), serde_json::from_slice::<Format>(json)) {
             (Ok(entry), _) if entry.format <= FORMAT => {
                 let outcome = folded.catalog.apply(record.offset, &entry);
+                folded.flows = None;
                 folded.outcomes.insert(record.offset, outcome);
                 if folded.outcomes.len() > MAX_OUTCOMES {
                     folded.outcomes.pop_first();
@@ -123,13 +127,13 @@ impl CatalogLog {
             _ => tracing::warn!(offset = record.offset, "ignoring a record in the catalog that Ichido did not write"),
         }
         folded.next_offset = record.offset + 1;
-        self.changed.notify_all();
+        self.changed.announce();
     }
 
     fn give_up(&self, folded: &mut Folded, reason: String) {
         tracing::error!("stopping all transforms on this host: {reason}");
         folded.unreadable.get_or_insert(reason);
-        self.changed.notify_all();
+        self.changed.announce();
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -153,29 +157,30 @@ impl CatalogLog {
         self.read().transforms.values().cloned().collect()
     }
 
-    /// Waits until the catalog is past `seen`, an earlier result of this, or for `timeout`.
-    pub fn wait_for_change(&self, seen: i64, timeout: Duration) -> i64 {
-        let mut folded = self.folded.lock();
-        if folded.next_offset <= seen {
-            self.changed.wait_for(&mut folded, timeout);
-        }
-        folded.next_offset
+    pub fn flows(&self) -> Arc<Flows> {
+        let Folded { catalog, flows, .. } = &mut *self.folded.lock();
+        flows.get_or_insert_with(|| Arc::new(Flows::of(catalog))).clone()
+    }
+
+    /// Waits for a change after `seen`, which is 0 or an earlier result of this, or for `timeout`.
+    pub fn wait_for_change(&self, seen: u64, timeout: Duration) -> u64 {
+        self.changed.wait_past(seen, timeout)
     }
 
     /// Ends every `wait_for_change` early.
     pub fn wake(&self) {
-        self.changed.notify_all();
+        self.changed.announce();
     }
 
     fn reach(&self, end: i64) -> kafka::Result<MutexGuard<'_, Folded>> {
-        let mut folded = self.folded.lock();
-        self.changed.wait_while_for(
-            &mut folded,
-            |folded| folded.next_offset < end && folded.unreadable.is_none(),
-            READ_BACK_TIMEOUT,
-        );
+        let (deadline, mut seen) = (Instant::now() + READ_BACK_TIMEOUT, 0);
+        let is_behind = |folded: MutexGuard<Folded>| folded.next_offset < end && folded.unreadable.is_none();
+        while is_behind(self.folded.lock()) && Instant::now() < deadline {
+            seen = self.changed.wait_past(seen, deadline.saturating_duration_since(Instant::now()));
+        }
+        let folded = self.folded.lock();
         if folded.next_offset < end {
-            return Err(Error::unavailable(
+            return Err(kafka::Error::unavailable(
                 folded.unreadable.clone().unwrap_or_else(|| "reading the catalog: Kafka did not answer".into()),
             ));
         }
@@ -187,8 +192,8 @@ impl CatalogLog {
         self.reach(self.journal.offset(Position::TrueEnd)?).map(drop)
     }
 
-    pub fn write(&self, request: &Request, command: Command) -> Result<Applied, WriteError> {
-        let Request { author, id, fingerprint, .. } = request.clone();
+    pub fn write(&self, request: &WriteRequest, command: Command) -> Result<Applied, WriteError> {
+        let WriteRequest { author, id, fingerprint, .. } = request.clone();
         let format = command.format();
         if format > 1 {
             let hosts = self.roster.hosts_older_than(format)?;
@@ -196,10 +201,10 @@ impl CatalogLog {
                 return Err(Refusal::HostTooOld { format, hosts }.into());
             }
         }
-        let entry = Entry { format, at: clock::now_ms(), author, request: id, fingerprint, command };
+        let entry = Entry { format, at: now_ms(), author, request: id, fingerprint, command };
         let json = serde_json::to_vec(&entry).expect("entries have only string and number keys");
         let offsets = self.journal.append_values(&[json])?;
         let outcome = self.reach(offsets.end)?.outcomes.remove(&offsets.start);
-        Ok(outcome.ok_or_else(|| Error::unavailable("the write's outcome is no longer known"))??)
+        Ok(outcome.ok_or_else(|| kafka::Error::unavailable("the write's outcome is no longer known"))??)
     }
 }

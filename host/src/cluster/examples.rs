@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::journal::{self, Journal};
-use super::{Link, topics};
-use crate::catalog::{Example, Rollout, Tally};
-use crate::clock::now_ms;
+use super::journal::Journal;
+use super::link::Link;
+use super::topics;
 use crate::kafka::{self, Position};
+use crate::model::{Example, Rollout, Tally, envelope};
+use crate::runtime::now_ms;
 
 const MAX_CACHED_ROLLOUTS: usize = 256;
 
@@ -28,7 +29,7 @@ impl Examples {
     /// Stores the examples' details, and returns the tally without them.
     pub fn set_aside(&self, rollout: i64, mut tally: Tally) -> kafka::Result<Tally> {
         if tally.examples.iter().any(|example| !example.detail.is_empty()) {
-            self.journal.append_values(&[journal::encode(&(rollout, &tally.examples))])?;
+            self.journal.append_values(&[envelope::encode(&(rollout, &tally.examples))])?;
         }
         tally.examples.iter_mut().for_each(|example| example.detail.clear());
         Ok(tally)
@@ -62,7 +63,7 @@ impl Examples {
         let mut examples = Vec::new();
         let offsets = self.journal.offset(Position::Earliest)?..self.journal.offset(Position::TrueEnd)?;
         self.journal.scan(offsets, |record| {
-            let stored = journal::decode::<(i64, Vec<Example>)>(record).filter(|(id, _)| *id == rollout);
+            let stored = envelope::decode::<(i64, Vec<Example>)>(record).filter(|(id, _)| *id == rollout);
             examples.extend(stored.into_iter().flat_map(|(_, stored)| stored));
         })?;
         Ok(examples)

@@ -4,37 +4,15 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
-use super::Link;
-use crate::kafka::{self, Error, Event, Partition, Position, Producer, ProducerOptions, Reader};
-use crate::record::Record;
-
-/// Of every internal topic but the catalog, which has its own.
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    body: T,
-}
-
-pub fn encode(body: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(&Versioned { format: FORMAT, body }).expect("internal records have only string keys")
-}
-
-/// `None` for what this release cannot read.
-pub fn decode<T: DeserializeOwned>(record: &Record) -> Option<T> {
-    let versioned: Versioned<T> = serde_json::from_slice(record.value?).ok()?;
-    (versioned.format == FORMAT).then_some(versioned.body)
-}
+use super::link::Link;
+use crate::kafka::{self, Event, Position, Producer, ProducerOptions, Reading};
+use crate::model::{Partition, Record};
+use crate::runtime::{self, LongMutex};
 
 pub struct Journal {
     link: Arc<Link>,
     pub partition: Partition,
-    producer: Mutex<Option<Producer>>,
+    producer: LongMutex<Option<Box<dyn Producer>>>,
 }
 
 impl Journal {
@@ -42,7 +20,7 @@ impl Journal {
         Self {
             link: link.clone(),
             partition: Partition::new(&link.namespace.topic(purpose), 0),
-            producer: Mutex::default(),
+            producer: LongMutex::default(),
         }
     }
 
@@ -53,12 +31,13 @@ impl Journal {
     /// Returns the records' offsets. After an error, some may have been written. Even without one
     /// some may be there twice: when its sequence breaks, librdkafka sends them again under a new epoch.
     pub fn append<'a>(&self, records: impl IntoIterator<Item = Record<'a>>) -> kafka::Result<Range<i64>> {
-        let busy =
-            || Error::unavailable(format!("earlier writes to {} are still waiting for Kafka", self.partition.topic));
+        let busy = || {
+            kafka::Error::unavailable(format!("earlier writes to {} are still waiting for Kafka", self.partition.topic))
+        };
         let mut slot = self.producer.try_lock_for(Duration::from_secs(20)).ok_or_else(busy)?;
         let options = ProducerOptions { transactional_id: None, smallest_limit: 1_000_000, compress_hard: false };
         // It is put back only if all goes well.
-        let mut producer = slot.take().map_or_else(|| Producer::new(&self.link.settings, &options), Ok)?;
+        let mut producer = slot.take().map_or_else(|| self.link.kafka.producer(&options), Ok)?;
         let topic = producer.topic(&self.partition.topic)?;
         records.into_iter().try_for_each(|record| producer.send_tracked(topic, 0, &record))?;
         let offsets = producer.flush()?.remove(&0).unwrap_or_default();
@@ -71,7 +50,7 @@ impl Journal {
     }
 
     pub fn scan(&self, offsets: Range<i64>, mut visit: impl FnMut(&Record)) -> kafka::Result<()> {
-        Reader::for_scans(&self.link.settings)?.scan([(self.partition.clone(), offsets)], |_, record| {
+        self.link.subscribe(Reading::Promptly)?.scan([(self.partition.clone(), offsets)], |_, record| {
             visit(record);
             ControlFlow::Continue(())
         })
@@ -81,25 +60,29 @@ impl Journal {
     /// returns when it is told that the topic no longer holds `next`.
     pub fn read_on(&self, mut next: i64, mut visit: impl FnMut(&Record)) {
         loop {
-            let read = Reader::new(&self.link.settings).and_then(|mut reader| {
-                reader.start(&self.partition, Some(next))?;
-                loop {
-                    match reader.next(Duration::from_secs(1), 256).map(|fetched| fetched.event) {
-                        Some(Event::Records(records)) => records.iter().for_each(|record| {
-                            next = record.offset + 1;
-                            visit(record);
-                        }),
-                        Some(Event::OutOfRange) => return Ok(()),
-                        Some(Event::Failed(error)) => return Err(error),
-                        Some(Event::End(_)) | None => {}
-                    }
+            let read = self.link.subscribe(Reading::Following).and_then(|mut subscription| {
+                subscription.start(&self.partition, next)?;
+                while !subscription.is_finished() {
+                    subscription.read(Duration::from_secs(1), |_, event| {
+                        match event {
+                            Event::Records(records) => records.iter().for_each(|record| {
+                                next = record.offset + 1;
+                                visit(record);
+                            }),
+                            Event::OutOfRange => return Ok(ControlFlow::Break(())),
+                            Event::Unreadable(error) => return Err(error),
+                            Event::End(_) => {}
+                        }
+                        Ok(ControlFlow::Continue(()))
+                    })?;
                 }
+                Ok(())
             });
             match read {
                 Ok(()) => return,
                 Err(error) => tracing::debug!("{error}"),
             }
-            std::thread::sleep(Duration::from_millis(500));
+            runtime::sleep(Duration::from_millis(500));
         }
     }
 
@@ -113,7 +96,7 @@ impl Journal {
                 }
                 Err(error) => tracing::debug!("{error}"),
             }
-            std::thread::sleep(Duration::from_millis(250));
+            runtime::sleep(Duration::from_millis(250));
         }
     }
 }

@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::journal::{self, Journal};
-use super::{Link, topics};
-use crate::sandbox::{Level, LogSink};
-use crate::{clock, threads};
+use super::journal::Journal;
+use super::link::Link;
+use super::topics;
+use crate::model::{Level, envelope};
+use crate::pipeline::LogSink;
+use crate::runtime::{self, Instant, LongMutex, now_ms};
 
 const KEPT_PER_TRANSFORM: usize = 1000;
 const MAX_UNSENT: usize = 5000;
 const LINES_PER_SECOND: f64 = 100.0;
 const BURST_LINES: f64 = 500.0;
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogLine {
     /// The line's place in the cluster's log; the same on every host.
     pub sequence: i64,
@@ -32,7 +33,7 @@ pub struct Logs {
     journal: Journal,
     host: String,
     unsent: Mutex<Vec<Vec<u8>>>,
-    sending: Mutex<()>,
+    sending: LongMutex<()>,
     /// By transform id.
     recent: Mutex<BTreeMap<String, VecDeque<LogLine>>>,
 }
@@ -43,16 +44,16 @@ impl Logs {
             journal: Journal::new(link, topics::LOGS),
             host: host.to_owned(),
             unsent: Mutex::default(),
-            sending: Mutex::default(),
+            sending: LongMutex::default(),
             recent: Mutex::default(),
         }
     }
 
     pub(super) fn follow(self: &Arc<Self>) -> std::io::Result<()> {
         let (reader, writer) = (self.clone(), self.clone());
-        threads::spawn("log-reader", move || {
+        runtime::spawn("log-reader", move || {
             reader.journal.read_recent(10_000, |record, _| {
-                let Some((transform, line)) = journal::decode::<(String, LogLine)>(record) else {
+                let Some((transform, line)) = envelope::decode::<(String, LogLine)>(record) else {
                     return;
                 };
                 let mut recent = reader.recent.lock();
@@ -61,13 +62,12 @@ impl Logs {
                 lines.drain(..lines.len().saturating_sub(KEPT_PER_TRANSFORM));
             });
         })?;
-        threads::spawn("log-writer", move || {
+        runtime::spawn("log-writer", move || {
             loop {
-                std::thread::sleep(Duration::from_millis(200));
+                runtime::sleep(Duration::from_millis(200));
                 writer.flush();
             }
         })
-        .map(drop)
     }
 
     /// Also waits for lines that another thread is sending.
@@ -82,10 +82,10 @@ impl Logs {
     }
 
     pub fn write(&self, transform_id: &str, level: Level, message: String) {
-        let line = LogLine { sequence: 0, at: clock::now_ms(), host: self.host.clone(), level, message };
+        let line = LogLine { sequence: 0, at: now_ms(), host: self.host.clone(), level, message };
         let mut unsent = self.unsent.lock();
         if unsent.len() < MAX_UNSENT {
-            unsent.push(journal::encode(&(transform_id, line)));
+            unsent.push(envelope::encode(&(transform_id, line)));
         }
     }
 

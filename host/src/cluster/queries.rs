@@ -2,18 +2,19 @@
 //! so hosts need no route, address or token for one another.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::journal::{self, Journal};
-use super::{Link, topics};
-use crate::record::Bytes;
+use super::journal::Journal;
+use super::link::Link;
+use super::topics;
+use crate::model::Bytes;
+use crate::model::envelope;
+use crate::runtime::{self, Instant, Wakeup, new_id};
 use crate::state::{self, Store};
-use crate::threads;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: usize = 256 * 1024;
@@ -28,7 +29,7 @@ pub struct Question {
     pub limit: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateEntry {
     pub partition: i32,
     pub key: Bytes,
@@ -51,8 +52,8 @@ enum Message {
 
 pub struct Queries {
     journal: Journal,
-    served: Mutex<BTreeMap<(String, i32), Weak<Store>>>,
-    waiting: Mutex<BTreeMap<String, mpsc::SyncSender<Answer>>>,
+    served: Mutex<BTreeMap<(String, i32), Weak<dyn Store>>>,
+    waiting: Mutex<BTreeMap<String, (Arc<Wakeup>, Vec<Answer>)>>,
 }
 
 impl Queries {
@@ -62,13 +63,13 @@ impl Queries {
 
     pub(super) fn follow(self: &Arc<Self>) -> std::io::Result<()> {
         let queries = self.clone();
-        threads::spawn("queries", move || {
-            queries.journal.read_recent(0, |record, _| match journal::decode(record) {
+        runtime::spawn("queries", move || {
+            queries.journal.read_recent(0, |record, _| match envelope::decode(record) {
                 Some(Message::Question(id, question)) => {
                     let answers: Vec<_> = queries
                         .answer(&question)
                         .into_iter()
-                        .map(|answer| journal::encode(&Message::Answer(id.clone(), answer)))
+                        .map(|answer| envelope::encode(&Message::Answer(id.clone(), answer)))
                         .collect();
                     if !answers.is_empty()
                         && let Err(error) = queries.journal.append_values(&answers)
@@ -77,16 +78,18 @@ impl Queries {
                     }
                 }
                 Some(Message::Answer(id, answer)) => {
-                    drop(queries.waiting.lock().get(&id).map(|asker| asker.try_send(answer)))
+                    if let Some((asker, answers)) = queries.waiting.lock().get_mut(&id) {
+                        answers.push(answer);
+                        asker.wake();
+                    }
                 }
                 None => {}
             });
         })
-        .map(drop)
     }
 
     /// Answers from a restored store for as long as its owner holds it.
-    pub fn serve(&self, changelog: &str, partition: i32, store: &Arc<Store>) {
+    pub fn serve(&self, changelog: &str, partition: i32, store: &Arc<dyn Store>) {
         let mut served = self.served.lock();
         served.retain(|_, store| store.strong_count() > 0);
         served.insert((changelog.to_owned(), partition), Arc::downgrade(store));
@@ -118,18 +121,18 @@ impl Queries {
         let mut answers = self.answer(&question);
         question.partitions.retain(|partition| answers.iter().all(|answer| answer.partition != *partition));
         if !question.partitions.is_empty() {
-            let (id, (sender, receiver)) = (crate::text::new_id(), mpsc::sync_channel(2 * question.partitions.len()));
-            self.waiting.lock().insert(id.clone(), sender);
+            let (id, wakeup) = (new_id(), Arc::<Wakeup>::default());
+            self.waiting.lock().insert(id.clone(), (wakeup.clone(), Vec::new()));
             let asked =
-                self.journal.append_values(&[journal::encode(&Message::Question(id.clone(), question.clone()))]);
+                self.journal.append_values(&[envelope::encode(&Message::Question(id.clone(), question.clone()))]);
             let deadline = Instant::now() + ANSWER_TIMEOUT;
-            while asked.is_ok()
-                && !question.partitions.is_empty()
-                && let Ok(answer) = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-            {
-                if question.partitions.contains(&answer.partition) {
-                    question.partitions.retain(|partition| *partition != answer.partition);
-                    answers.push(answer);
+            while asked.is_ok() && !question.partitions.is_empty() && Instant::now() < deadline {
+                wakeup.wait(deadline.saturating_duration_since(Instant::now()));
+                for answer in self.waiting.lock().get_mut(&id).into_iter().flat_map(|(_, answers)| answers.drain(..)) {
+                    if question.partitions.contains(&answer.partition) {
+                        question.partitions.retain(|partition| *partition != answer.partition);
+                        answers.push(answer);
+                    }
                 }
             }
             self.waiting.lock().remove(&id);

@@ -2,18 +2,35 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::journal::{self, Journal};
-use super::{HostReport, Identity, Link, topics};
+use super::journal::Journal;
+use super::link::Link;
+use super::topics;
 use crate::kafka::{self, SESSION_TIMEOUT};
-use crate::{clock, threads};
+use crate::model::{HostReport, envelope};
+use crate::runtime::{self, Instant, new_id, now_ms};
 
 const REMEMBERED: Duration = Duration::from_secs(300);
 /// A killed predecessor's last report may arrive after this host's first, but not this many.
 const REPORTS_OF_A_TWIN: u32 = 3;
+
+/// Who this host is. A restarted host keeps its id, and so takes its predecessor's place in each
+/// group, and ends its open transactions, at once.
+pub struct Identity {
+    pub host: String,
+    /// New for each process, to tell two apart that were started on copies of one directory.
+    pub boot: String,
+    pub started_at: i64,
+}
+
+impl Identity {
+    pub fn starting_now(host: String) -> Self {
+        Self { host, boot: new_id(), started_at: now_ms() }
+    }
+}
 
 #[derive(Clone)]
 pub struct Peer {
@@ -50,18 +67,17 @@ impl Roster {
 
     pub(super) fn follow(self: &Arc<Self>) -> std::io::Result<()> {
         let roster = self.clone();
-        threads::spawn("roster", move || {
+        runtime::spawn("roster", move || {
             roster.journal.read_recent(100, |record, old| {
-                journal::decode(record).into_iter().for_each(|report| roster.hear(report, old))
+                envelope::decode(record).into_iter().for_each(|report| roster.hear(report, old))
             });
         })
-        .map(drop)
     }
 
     fn hear(&self, report: HostReport, old: bool) {
         let heard = &mut *self.heard.lock();
         // Clocks differ, so the sender's is used only for reports from before this host started.
-        let age = Duration::from_millis(if old { (clock::now_ms() - report.at).max(0) as u64 } else { 0 });
+        let age = Duration::from_millis(if old { (now_ms() - report.at).max(0) as u64 } else { 0 });
         let at = Instant::now().checked_sub(age);
         if report.id != self.host {
             heard.peers.extend(at.map(|at| (report.id.clone(), (Arc::new(report), at))));
@@ -74,7 +90,7 @@ impl Roster {
     }
 
     pub fn publish(&self, report: &HostReport) -> kafka::Result<()> {
-        self.journal.append_values(&[journal::encode(report)]).map(drop)
+        self.journal.append_values(&[envelope::encode(report)]).map(drop)
     }
 
     /// A peer counts as gone only once this host has read its own reports for a session past the
@@ -98,7 +114,7 @@ impl Roster {
             if Instant::now() > deadline {
                 return Err(kafka::Error::unavailable("reading the hosts' reports: Kafka did not answer"));
             }
-            std::thread::sleep(Duration::from_millis(20));
+            runtime::sleep(Duration::from_millis(20));
         }
         let older = self.peers().into_iter().filter(|peer| peer.alive && peer.report.format < format);
         Ok(older.map(|peer| format!("{} ({})", peer.report.id, peer.report.name)).collect())

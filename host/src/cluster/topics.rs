@@ -1,11 +1,13 @@
 //! Creating topics that keep what is written to them, and the internal topics' settings.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Link;
-use crate::catalog::TopicRef;
-use crate::kafka::{self, Cause, Error, NewTopic, Partition, Position};
+use super::link::Link;
+use crate::kafka::{self, Cause, NewTopic, Position};
+use crate::model::{Partition, TopicRef};
+use crate::runtime;
+use crate::runtime::Instant;
 
 pub const CATALOG: &str = "catalog";
 pub const MODULES: &str = "modules";
@@ -15,6 +17,7 @@ pub const STATUS: &str = "status";
 pub const LOGS: &str = "logs";
 pub const QUERIES: &str = "queries";
 pub const EXAMPLES: &str = "examples";
+pub const WATERMARKS: &str = "watermarks";
 
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 pub const A_DAY_MS: i64 = 86_400_000;
@@ -25,6 +28,8 @@ pub const FOR_EVER: Config = &[("cleanup.policy", "delete"), ("retention.ms", "-
 /// Only closed segments are compacted, so small ones keep a read from the start short.
 pub const COMPACTED: Config =
     &[("cleanup.policy", "compact"), ("delete.retention.ms", "86400000"), ("segment.bytes", "67108864")];
+/// Every host reads all of it as it starts.
+const OFTEN_COMPACTED: Config = &[("cleanup.policy", "compact"), ("segment.ms", "600000")];
 const BRIEF: Config = &[("cleanup.policy", "delete"), ("retention.ms", "600000"), ("segment.ms", "600000")];
 const A_DAY: Config = &[
     ("cleanup.policy", "delete"),
@@ -66,6 +71,7 @@ pub fn ensure(link: &Link) -> kafka::Result<()> {
         (CATALOG, FOR_EVER),
         (MODULES, COMPACTED),
         (SPANS, COMPACTED),
+        (WATERMARKS, OFTEN_COMPACTED),
         (STATUS, BRIEF),
         (QUERIES, BRIEF),
         (RECEIPTS, A_DAY),
@@ -89,7 +95,7 @@ pub fn ensure(link: &Link) -> kafka::Result<()> {
             _ if config.expires() => "set cleanup.policy=compact",
             _ => continue,
         };
-        return Err(Error::new(
+        return Err(kafka::Error::new(
             Cause::Refused,
             format!("the retention settings of the topic {name} let Kafka delete records that Ichido needs; {remedy}"),
         ));
@@ -126,7 +132,7 @@ impl Link {
         let running = self.admin.brokers()?.len().clamp(1, 3) as i32;
         for replicas in (running + 1..=3).rev() {
             match create(replicas) {
-                Err(Error { cause: Cause::Refused, .. }) => {}
+                Err(kafka::Error { cause: Cause::Refused, .. }) => {}
                 outcome => return outcome,
             }
         }
@@ -143,7 +149,7 @@ impl Link {
             });
             match ready {
                 Err(error) if !matches!(error.cause, Cause::Denied | Cause::Unsafe) && Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(25))
+                    runtime::sleep(Duration::from_millis(25))
                 }
                 other => return other,
             }

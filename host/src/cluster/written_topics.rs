@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use super::internal_topics::Cluster;
+use super::link::Link;
 use super::topics::{self, TopicPlan};
-use super::{Cluster, Link};
-use crate::catalog::{Spec, TopicRef};
-use crate::clock::now_ms;
-use crate::kafka::{self, Admin, Cause, Partition, Position, Reader, TopicConfig};
+use crate::kafka::{self, Admin, Cause, Position, Reading, TopicConfig};
+use crate::model::{Partition, Spec, TopicRef};
+use crate::runtime::now_ms;
 
 /// Room for the headers that a dead letter or a stamp adds to a record of the greatest size.
 const HEADER_ROOM: usize = 64 * 1024;
@@ -24,7 +25,7 @@ impl InputSettings {
     pub const NONE: Self = Self(Vec::new());
 
     /// An input whose settings this host may not read is taken to keep its records for ever.
-    pub fn read(admin: &Admin, spec: &Spec) -> kafka::Result<Self> {
+    pub fn read(admin: &dyn Admin, spec: &Spec) -> kafka::Result<Self> {
         let read = |input: &String| match admin.config(input) {
             Err(error) if error.cause == Cause::Denied => Ok(TopicConfig::default()),
             other => other,
@@ -77,7 +78,7 @@ pub fn oldest_unread(link: &Link, unread: &Unread, since: Option<i64>) -> kafka:
         return Ok(None);
     }
     let mut timestamps = Vec::new();
-    let scanned = Reader::for_scans(&link.settings)?.scan(ranges, |_, record| {
+    let scanned = link.subscribe(Reading::Promptly)?.scan(ranges, |_, record| {
         timestamps.extend(record.timestamp.filter(|&time| time > 0));
         ControlFlow::Break(())
     });
@@ -96,7 +97,7 @@ pub fn plan_missing(link: &Link, spec: &Spec, unread: &Unread) -> kafka::Result<
         return Ok(Vec::new());
     }
     let (inputs, partitions) =
-        (InputSettings::read(&link.admin, spec)?, link.admin.describe_one(&spec.inputs[0])?.partitions);
+        (InputSettings::read(&*link.admin, spec)?, link.admin.describe_one(&spec.inputs[0])?.partitions);
     // A copy keeps its timestamp, and so has only what is left of its input's time.
     let retention_ms = match inputs.retention_ms() {
         Some(ms) if oldest_unread(link, unread, None)?.is_none_or(|oldest| now_ms() - oldest < ms / 2) => ms,
@@ -115,7 +116,7 @@ pub fn plan_missing(link: &Link, spec: &Spec, unread: &Unread) -> kafka::Result<
 }
 
 pub fn plan_changelog(link: &Link, spec: &Spec, name: &str, partitions: i32) -> kafka::Result<TopicPlan> {
-    InputSettings::read(&link.admin, spec)?.widen(link, TopicPlan::new(name, partitions).with(topics::COMPACTED))
+    InputSettings::read(&*link.admin, spec)?.widen(link, TopicPlan::new(name, partitions).with(topics::COMPACTED))
 }
 
 /// The topics that were created for one catalog write.

@@ -1,30 +1,18 @@
-//! One transform's counters on this host, and their Prometheus form.
+//! One transform's counters on this host.
 
-use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
-use prometheus_client::metrics::TypedMetric;
-use prometheus_client::metrics::counter::{ConstCounter, Counter};
-use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
 
-use super::keeper::Keeper;
-use super::status::{Board, PartitionStatus};
-use super::worker::End;
-use crate::clock::now_ms;
-use crate::cluster::{Counts, PartitionState};
 use crate::kafka::Cause;
-use crate::record::Record;
-use crate::sandbox::{FailureKind, Usage};
+use crate::model::{Counts, FailureKind, Record};
+use crate::pipeline::Usage;
+use crate::runtime::{Instant, now_ms};
 
-const ERROR_KINDS: [FailureKind; 4] = [FailureKind::Error, FailureKind::Trap, FailureKind::Limit, FailureKind::Output];
-const ABORT_CAUSES: [&str; 4] = ["fenced", "refused", "kafka", "host"];
+pub const ABORT_CAUSES: [&str; 4] = ["fenced", "refused", "kafka", "host"];
 
 /// What an open transaction holds. It counts only if that commits.
 #[derive(Clone, Copy, Default)]
@@ -34,11 +22,17 @@ pub struct Work {
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub timers: u64,
+    pub late: u64,
     pub errors: [u64; 4],
     first_timestamp: Option<i64>,
 }
 
 impl Work {
+    /// Whether a record has failed for what may have been a topic's setting.
+    pub fn met_a_limit(&self) -> bool {
+        self.errors[FailureKind::Output as usize] + self.errors[FailureKind::Limit as usize] > 0
+    }
+
     pub fn consumed(&mut self, records: &[Record]) {
         self.records_in += records.len() as u64;
         self.bytes_in += records.iter().map(|record| record.size() as u64).sum::<u64>();
@@ -58,14 +52,16 @@ pub struct Meters {
     pub usage: Arc<Usage>,
     /// By `FailureKind`.
     pub errors: [Counter; 4],
-    records_in: Counter,
-    records_out: Counter,
-    bytes_in: Counter,
-    bytes_out: Counter,
-    commits: Counter,
-    aborts: [Counter; 4],
-    commit_seconds: Histogram,
-    end_to_end_seconds: Histogram,
+    pub records_in: Counter,
+    pub records_out: Counter,
+    pub late: Counter,
+    pub bytes_in: Counter,
+    pub bytes_out: Counter,
+    pub commits: Counter,
+    /// As in `ABORT_CAUSES`.
+    pub aborts: [Counter; 4],
+    pub commit_seconds: Histogram,
+    pub end_to_end_seconds: Histogram,
     recent: Mutex<Recent>,
 }
 
@@ -79,6 +75,7 @@ impl Default for Meters {
             errors,
             records_in,
             records_out,
+            late: Counter::default(),
             bytes_in,
             bytes_out,
             commits,
@@ -97,6 +94,7 @@ impl Meters {
         let totals = [
             (&self.records_in, work.records_in),
             (&self.records_out, work.records_out),
+            (&self.late, work.late),
             (&self.bytes_in, work.bytes_in),
             (&self.bytes_out, work.bytes_out),
         ];
@@ -110,12 +108,12 @@ impl Meters {
         }
     }
 
-    pub fn aborted(&self, end: &End) {
-        let cause = match end {
-            End::Kafka(error) if error.cause == Cause::Fenced => 0,
-            End::Kafka(error) if error.cause == Cause::Refused => 1,
-            End::Kafka(_) => 2,
-            _ => 3,
+    pub fn aborted(&self, cause: Option<Cause>) {
+        let cause = match cause {
+            Some(Cause::Fenced) => 0,
+            Some(Cause::Refused) => 1,
+            Some(_) => 2,
+            None => 3,
         };
         self.aborts[cause].inc();
     }
@@ -125,6 +123,7 @@ impl Meters {
             records_in: self.records_in.get(),
             records_out: self.records_out.get(),
             errors: self.errors.iter().map(Counter::get).sum(),
+            late: self.late.get(),
         }
     }
 
@@ -141,6 +140,7 @@ impl Meters {
                 records_in: rate(now.records_in, then.records_in, recent.rates.records_in),
                 records_out: rate(now.records_out, then.records_out, recent.rates.records_out),
                 errors: rate(now.errors, then.errors, recent.rates.errors),
+                late: rate(now.late, then.late, recent.rates.late),
             };
             *recent = Recent {
                 sampled: Some((Instant::now(), now)),
@@ -151,97 +151,4 @@ impl Meters {
         }
         (recent.rates, recent.latency_ms)
     }
-}
-
-/// Each transform, with the partitions that this host owns.
-struct Scrape(Vec<(Arc<Keeper>, Vec<PartitionStatus>)>);
-
-impl fmt::Debug for Scrape {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("Scrape")
-    }
-}
-
-type Label = Option<(&'static str, &'static str)>;
-
-impl Scrape {
-    fn family<M: EncodeMetric + TypedMetric, const N: usize>(
-        &self,
-        encoder: &mut DescriptorEncoder,
-        (name, help): (&str, &str),
-        series: impl Fn(&Meters, &[PartitionStatus]) -> [(Label, M); N],
-    ) -> fmt::Result {
-        let mut family = encoder.encode_descriptor(name, help, None, M::TYPE)?;
-        for (keeper, owned) in &self.0 {
-            for (label, metric) in series(&keeper.meters, owned) {
-                let labels: Vec<_> = [("transform", &*keeper.name)].into_iter().chain(label).collect();
-                metric.encode(family.encode_family(&labels)?)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Collector for Scrape {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let out = &mut encoder;
-        self.family(out, ("ichido_records_in", "Input records committed"), |meters, _| {
-            [(None, meters.records_in.clone())]
-        })?;
-        self.family(out, ("ichido_records_out", "Output records committed"), |meters, _| {
-            [(None, meters.records_out.clone())]
-        })?;
-        self.family(out, ("ichido_bytes_in", "Bytes of keys, values and headers read"), |meters, _| {
-            [(None, meters.bytes_in.clone())]
-        })?;
-        self.family(out, ("ichido_bytes_out", "Bytes of keys, values and headers written"), |meters, _| {
-            [(None, meters.bytes_out.clone())]
-        })?;
-        self.family(out, ("ichido_commits", "Transactions committed"), |meters, _| [(None, meters.commits.clone())])?;
-        self.family(out, ("ichido_aborts", "Transactions given up"), |meters, _| {
-            [0, 1, 2, 3].map(|index| (Some(("cause", ABORT_CAUSES[index])), meters.aborts[index].clone()))
-        })?;
-        self.family(out, ("ichido_record_errors", "Records and timers that failed"), |meters, _| {
-            ERROR_KINDS.map(|kind| (Some(("kind", kind.name())), meters.errors[kind as usize].clone()))
-        })?;
-        self.family(out, ("ichido_commit_seconds", "Time to flush and commit a transaction"), |meters, _| {
-            [(None, meters.commit_seconds.clone())]
-        })?;
-        self.family(
-            out,
-            ("ichido_end_to_end_seconds", "From the timestamp of a transaction's first record to its commit"),
-            |meters, _| [(None, meters.end_to_end_seconds.clone())],
-        )?;
-        self.family(out, ("ichido_guest_cpu_seconds", "CPU time spent in guests"), |meters, _| {
-            [(None, ConstCounter::new(meters.usage.cpu_ns.load(Relaxed) as f64 / 1e9))]
-        })?;
-        self.family(out, ("ichido_guest_memory_bytes", "Linear memory of the live guests"), |meters, _| {
-            [(None, ConstGauge::new(meters.usage.memory_bytes.load(Relaxed) as i64))]
-        })?;
-        self.family(out, ("ichido_lag_records", "Offsets not yet committed in this host's partitions"), |_, owned| {
-            [(None, ConstGauge::new(owned.iter().filter_map(|partition| partition.lag).sum::<i64>()))]
-        })?;
-        self.family(out, ("ichido_halted_partitions", "This host's partitions that are halted"), |_, owned| {
-            [(
-                None,
-                ConstGauge::new(
-                    owned.iter().filter(|partition| partition.state == PartitionState::Halted).count() as i64
-                ),
-            )]
-        })
-    }
-}
-
-pub fn encode(keepers: Vec<Arc<Keeper>>, board: Board) -> String {
-    let owned = |keeper: Arc<Keeper>| {
-        let transform = keeper.plan()?.transform.clone();
-        let mut partitions = board.status(&transform).partitions;
-        partitions.retain(|partition| partition.host.as_deref() == Some(board.own_id()));
-        board.is_live(&transform).then_some((keeper, partitions))
-    };
-    let mut registry = Registry::default();
-    registry.register_collector(Box::new(Scrape(keepers.into_iter().filter_map(owned).collect())));
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
-    text
 }

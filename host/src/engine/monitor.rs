@@ -1,169 +1,156 @@
-//! Probes Kafka once a second: whether it answers, which topics exist, and where the inputs end.
-//! Keeps a short history.
+//! What this host last learned from Kafka of topics, ends and offsets, and a short history.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use super::status::PartitionStatus;
-use super::{Checkpoint, Engine, Resume};
-use crate::catalog::Transform;
-use crate::clock::now_ms;
-use crate::kafka::{self, Admin, Partition, Survey, TopicInfo};
+use crate::kafka::{Admin, Position, Survey};
+use crate::model::{Partition, TopicInfo, Transform};
+use crate::runtime::{Instant, now_ms};
 
-const POINT_EVERY_MS: i64 = 1900;
 const MAX_POINTS: usize = 450;
-const LOOK_UP_EVERY: Duration = Duration::from_secs(10);
+const POINT_EVERY_MS: i64 = 1900;
+/// A broker that has died stays listed as a leader until it is fenced. Asking it costs seconds each time.
+const LEAVE_SILENT_LEADER_FOR: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, Serialize, ToSchema)]
+#[derive(Clone, Copy)]
 pub struct Point {
     pub at: i64,
     pub rate_in: f64,
     pub rate_out: f64,
     pub rate_errors: f64,
-    #[schema(required)]
     pub lag: Option<i64>,
-    #[schema(required)]
     pub latency_ms: Option<i64>,
+}
+
+/// A partition's last stable offset, and a time just before its leader said so.
+#[derive(Clone, Copy)]
+pub struct StableEnd {
+    pub offset: i64,
+    pub as_of_ms: i64,
 }
 
 #[derive(Default)]
 pub struct Monitor {
-    /// By topic, each partition's last stable offset.
-    pub(super) ends: Mutex<BTreeMap<String, Vec<Option<i64>>>>,
+    pub(super) brokers: AtomicUsize,
+    /// By topic, each partition's.
+    pub(super) ends: Mutex<BTreeMap<String, Vec<Option<StableEnd>>>>,
     /// By transform id and partition, the last offset known, for while no owner reports one.
     pub(super) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, Option<i64>>>>,
-    /// Those of every transform's topics that the last request described.
-    topics: Mutex<BTreeMap<String, TopicInfo>>,
+    /// Of every transform's topics.
+    pub(super) survey: Mutex<Arc<Survey>>,
+    silent_leaders: Mutex<BTreeMap<i32, Instant>>,
     history: Mutex<BTreeMap<String, VecDeque<Point>>>,
 }
 
 impl Monitor {
+    pub fn brokers(&self) -> usize {
+        self.brokers.load(Relaxed).max(1)
+    }
+
     pub fn history(&self, transform_id: &str) -> Vec<Point> {
         self.history.lock().get(transform_id).map(|points| points.iter().copied().collect()).unwrap_or_default()
     }
 
-    /// The last stable offset, if the last probe learned it.
-    pub fn end(&self, partition: &Partition) -> Option<i64> {
+    pub(super) fn add_point(&self, transform_id: &str, point: Point) {
+        let mut history = self.history.lock();
+        let points = history.entry(transform_id.to_owned()).or_default();
+        if points.back().is_none_or(|last| point.at - last.at >= POINT_EVERY_MS) {
+            points.push_back(point);
+            points.drain(..points.len().saturating_sub(MAX_POINTS));
+        }
+    }
+
+    pub(super) fn retain(&self, transforms: &[Arc<Transform>]) {
+        let (inputs, is_live) =
+            (inputs_of(transforms), |id: &String| transforms.iter().any(|transform| transform.id == *id));
+        self.ends.lock().retain(|topic, _| inputs.contains(topic));
+        self.offsets.lock().retain(|id, _| is_live(id));
+        self.history.lock().retain(|id, _| is_live(id));
+    }
+
+    pub fn end(&self, partition: &Partition) -> Option<StableEnd> {
         *self.ends.lock().get(&partition.topic)?.get(partition.number as usize)?
     }
 
     /// Whether the last probe found these topics as `expected`.
     pub fn saw(&self, names: &[String], expected: &BTreeMap<String, TopicInfo>) -> bool {
-        let topics = self.topics.lock();
-        names.iter().all(|name| topics.get(name) == expected.get(name))
+        let survey = self.survey.lock();
+        names.iter().all(|name| survey.topics.get(name) == expected.get(name))
     }
 
-    fn remember(&self, transform: &Transform, offsets: impl Iterator<Item = (Partition, Option<i64>)>) {
+    /// `None` unless the last probe found them all.
+    pub fn described(&self, names: &[String]) -> Option<BTreeMap<String, TopicInfo>> {
+        let survey = self.survey.lock();
+        names.iter().map(|name| Some((name.clone(), survey.topics.get(name)?.clone()))).collect()
+    }
+
+    pub(super) fn remember(&self, transform: &Transform, offsets: impl Iterator<Item = (Partition, Option<i64>)>) {
         self.offsets.lock().entry(transform.id.clone()).or_default().extend(offsets);
     }
 
-    pub fn refresh_ends(&self, admin: &Admin, transforms: &[Arc<Transform>]) {
-        let inputs = inputs_of(transforms);
-        if let Ok(survey) = admin.survey(&inputs) {
-            self.read_ends(admin, &inputs, &survey);
-        }
+    /// Of the partitions whose leader answers.
+    pub(super) fn list_offsets(
+        &self,
+        admin: &dyn Admin,
+        wanted: &BTreeSet<Partition>,
+        position: Position,
+    ) -> BTreeMap<Partition, i64> {
+        let survey = self.survey.lock().clone();
+        self.ask_leaders(admin, &survey, |partition| wanted.contains(partition), position)
     }
 
-    fn read_ends(&self, admin: &Admin, inputs: &BTreeSet<&String>, survey: &Survey) {
-        // Asking for a partition with no leader has librdkafka wait for one, and that code has a race.
-        let led: Vec<_> = survey.led.iter().filter(|at| inputs.contains(&at.topic)).cloned().collect();
-        let known = admin.known_stable_ends(&led);
-        let mut ends = self.ends.lock();
-        for &input in inputs {
-            ends.remove(input);
-            if let Some(info) = survey.topics.get(input) {
-                let end = |partition| known.get(&partition).copied();
-                ends.insert(input.clone(), Partition::all(input, info.partitions).map(end).collect());
-            }
-        }
-    }
-}
-
-fn inputs_of(transforms: &[Arc<Transform>]) -> BTreeSet<&String> {
-    transforms.iter().flat_map(|transform| &transform.spec().inputs).collect()
-}
-
-pub fn sample(engine: &Engine) {
-    let (link, monitor) = (&engine.cluster.link, &engine.monitor);
-    // The second try goes to another broker, if there is one.
-    link.set_health(link.admin.brokers().or_else(|_| link.admin.brokers()).map(drop));
-    let transforms = engine.cluster.catalog.transforms();
-    let inputs = inputs_of(&transforms);
-    if link.health().is_ok() {
-        let survey = link.admin.survey(transforms.iter().flat_map(|transform| transform.topics()));
-        *monitor.topics.lock() = survey.as_ref().map(|survey| survey.topics.clone()).unwrap_or_default();
-        if let Ok(survey) = survey {
-            monitor.read_ends(&link.admin, &inputs, &survey);
-        }
-    }
-    monitor.ends.lock().retain(|topic, _| inputs.contains(topic));
-
-    let (board, at) = (engine.status_board(), now_ms());
-    let is_live = |id: &String| transforms.iter().any(|transform| transform.id == *id);
-    monitor.offsets.lock().retain(|id, _| is_live(id));
-    let mut history = monitor.history.lock();
-    history.retain(|id, _| is_live(id));
-    for transform in &transforms {
-        let status = board.status(transform);
-        let owned = status.partitions.iter().filter(|status| status.host.is_some());
-        monitor.remember(transform, owned.map(|status| (status.place(), status.offset)));
-        let points = history.entry(transform.id.clone()).or_default();
-        if points.back().is_none_or(|last| at - last.at >= POINT_EVERY_MS) {
-            let latency_ms = board.reports(transform).filter_map(|(_, report)| report.latency_ms).max();
-            points.push_back(Point {
-                at,
-                rate_in: status.rate_in,
-                rate_out: status.rate_out,
-                rate_errors: status.rate_errors,
-                lag: status.lag,
-                latency_ms,
-            });
-            points.drain(..points.len().saturating_sub(MAX_POINTS));
-        }
-    }
-}
-
-/// Asks Kafka for the offsets that no owner reports. A transform that cannot run is the one whose
-/// lag matters most.
-pub fn unowned_offsets() -> impl FnMut(&Engine) {
-    let mut due = BTreeMap::<String, Instant>::new();
-    move |engine| {
-        let (board, before) = (engine.status_board(), std::mem::take(&mut due));
-        for transform in engine.cluster.catalog.transforms() {
-            let partitions = board.partitions(&transform);
-            let unowned: Vec<_> =
-                partitions.iter().filter(|status| status.host.is_none()).map(PartitionStatus::place).collect();
-            if unowned.is_empty() || engine.cluster.link.health().is_err() {
+    /// Each leader is asked apart, so that one that is down hides only its own. A partition with no
+    /// leader is not asked for at all: librdkafka would wait for one, and that code has a race.
+    fn ask_leaders(
+        &self,
+        admin: &dyn Admin,
+        survey: &Survey,
+        wanted: impl Fn(&Partition) -> bool,
+        position: Position,
+    ) -> BTreeMap<Partition, i64> {
+        self.silent_leaders.lock().retain(|_, since| since.elapsed() < LEAVE_SILENT_LEADER_FOR);
+        let mut offsets = BTreeMap::new();
+        for (leader, led) in &survey.led {
+            let partitions: Vec<_> = led.iter().filter(|partition| wanted(partition)).cloned().collect();
+            if partitions.is_empty() || survey.led.len() > 1 && self.silent_leaders.lock().contains_key(leader) {
                 continue;
             }
-            let next = match before.get(&transform.id) {
-                // Most partitions have an owner again by the next round.
-                None => Instant::now(),
-                Some(at) if *at <= Instant::now() && look_up(engine, &transform, &unowned).is_ok() => {
-                    Instant::now() + LOOK_UP_EVERY
-                }
-                Some(at) => *at,
-            };
-            due.insert(transform.id.clone(), next);
+            let began = Instant::now();
+            let answers = admin.list_offsets(&partitions, position).unwrap_or_default();
+            let before = offsets.len();
+            offsets.extend(answers.into_iter().filter_map(|answer| answer.ok()?));
+            if offsets.len() == before && began.elapsed() > Duration::from_secs(1) {
+                self.silent_leaders.lock().insert(*leader, Instant::now());
+            }
+        }
+        offsets
+    }
+
+    pub fn refresh_ends(&self, admin: &dyn Admin, transforms: &[Arc<Transform>]) {
+        if let Ok(survey) = admin.survey(&inputs_of(transforms)) {
+            self.read_ends(admin, transforms, &survey);
+        }
+    }
+
+    pub(super) fn read_ends(&self, admin: &dyn Admin, transforms: &[Arc<Transform>], survey: &Survey) {
+        let (inputs, as_of_ms) = (inputs_of(transforms), now_ms());
+        let known = self.ask_leaders(admin, survey, |partition| inputs.contains(&partition.topic), Position::StableEnd);
+        let mut ends = self.ends.lock();
+        for input in inputs {
+            ends.remove(&input);
+            if let Some(info) = survey.topics.get(&input) {
+                let end = |partition| Some(StableEnd { offset: *known.get(&partition)?, as_of_ms });
+                ends.insert(input.clone(), Partition::all(&input, info.partitions).map(end).collect());
+            }
         }
     }
 }
 
-fn look_up(engine: &Engine, transform: &Transform, partitions: &[Partition]) -> kafka::Result<()> {
-    let committed = engine.committed(transform, partitions)?;
-    let next_offset = |at: &Partition| {
-        let origin = transform.origin(&at.topic, at.number)?;
-        match Checkpoint::resume(committed.get(at), origin, u32::MAX) {
-            Resume::Committed(offset, _) => Some(offset),
-            Resume::Origin(_) => Some(origin.offset),
-            Resume::Wait | Resume::Lost => None,
-        }
-    };
-    engine.monitor.remember(transform, partitions.iter().map(|at| (at.clone(), next_offset(at))));
-    Ok(())
+fn inputs_of(transforms: &[Arc<Transform>]) -> BTreeSet<String> {
+    transforms.iter().flat_map(|transform| transform.spec().inputs.clone()).collect()
 }

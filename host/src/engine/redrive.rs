@@ -1,137 +1,212 @@
 //! Runs dead letters through the current revision. A partition's owner does it, and its place in
 //! the dead-letter topic is part of that partition's checkpoint, so each letter goes once.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+use std::time::Duration;
 
-use super::lane::{Cursor, Lane};
-use super::letter;
-use super::processor::{Processor, Source, halt};
+use super::interruption::Interruption;
+use super::outcomes::OutcomeWriter;
+use super::processor::{Called, Delivery, Processor};
+use super::progress::Cursor;
+use super::services::Services;
+use super::task::{Phase, Task};
 use super::topics::Topics;
-use super::worker::End;
-use crate::catalog::Transform;
-use crate::cluster::{Halt, HaltCode, Replays};
-use crate::kafka::{self, Cause, Event, Partition, Position, Reader};
-use crate::record::Record;
+use super::transaction::TaskId;
+use super::turn::Turn;
+use crate::kafka::{self, Event, Position, Reader, Stream};
+use crate::model::{Halt, HaltCode, Partition, Record, Replays, Transform, letter};
+use crate::runtime::Instant;
+use crate::state::{Clock, Timer};
 
-const SLICE: Duration = Duration::from_millis(10);
+const REDRIVE_SLICE: Duration = Duration::from_millis(10);
 
-/// The letters of one input partition that are still to be redriven.
-pub struct Backlog {
-    topic_id: String,
-    letters: Partition,
-    next: i64,
-    end: i64,
-}
-
-impl Backlog {
-    fn unreadable(&self, error: &kafka::Error) -> Halt {
-        let message = format!("the redrive cannot decode {} from offset {}: {error}", self.letters, self.next);
-        let remedy = "Pause and resume to try again; or delete the dead letters up to and including that one, or name another dead-letter topic.";
-        Halt { remedy: remedy.into(), ..Halt::new(HaltCode::RecordUnreadable, message) }
-    }
-}
-
-pub fn backlog(transform: &Transform, topics: &Topics, cursor: &Cursor) -> Option<Backlog> {
-    let topic = &topics.letters.as_ref()?.name;
-    let topic_id = &topics.found[topic].id;
+/// The partition of the dead-letter topic, and the offsets in it, that a cursor has still to go through.
+pub fn letters_left(transform: &Transform, topics: &Topics, cursor: &Cursor) -> Option<(i32, Range<i64>)> {
+    let topic_id = &topics.found[&topics.letters.as_ref()?.name].id;
     let (asked, number) = (transform.letter_topics.get(topic_id)?, cursor.partition.number);
-    let (next, end) = (cursor.checkpoint.redriven.get(topic_id).copied().unwrap_or(0), asked.redrive_end(number));
-    (next < end).then(|| Backlog {
-        topic_id: topic_id.clone(),
-        letters: Partition::new(topic, asked.partition_for(number)),
-        next,
-        end,
-    })
+    let left = cursor.checkpoint().redriven.get(topic_id).copied().unwrap_or(0)..asked.redrive_end(number);
+    (!left.is_empty()).then(|| (asked.partition_for(number), left))
 }
 
-pub fn is_due(transform: &Transform, topics: &Topics, lane: &Lane) -> bool {
-    lane.is_running() && lane.cursors.iter().any(|cursor| backlog(transform, topics, cursor).is_some())
+/// One reading of one partition of the dead-letter topic, for all the inputs whose letters are in it.
+struct LetterPass {
+    letters: Partition,
+    stream: Stream,
+    /// Letters from here on include those that this redrive writes.
+    end: i64,
+    /// Each one's task and input, and the first offset that it has not been through.
+    inputs: BTreeMap<Partition, (TaskId, usize, i64)>,
 }
 
-/// One input partition's redrive.
 pub struct Redrive {
+    topic_id: String,
     replays: Replays,
-    reader: Reader,
-    lane: usize,
-    cursor: usize,
-    backlog: Backlog,
+    passes: Vec<LetterPass>,
+    pub last_turn: Instant,
+}
+
+fn running_cursors(tasks: &[Task]) -> impl Iterator<Item = (TaskId, usize, &Cursor)> {
+    let running = tasks.iter().filter_map(|task| {
+        if let Phase::Running(progress, _) = &task.phase { Some((task.id, progress)) } else { None }
+    });
+    running
+        .flat_map(|(id, progress)| progress.cursors.iter().enumerate().map(move |(input, cursor)| (id, input, cursor)))
 }
 
 impl Redrive {
-    /// Starts on the first running lane that has letters waiting.
-    pub fn find(processor: &Processor, lanes: &[Lane]) -> Result<Option<Self>, End> {
-        let (fates, link) = (&processor.fates, &processor.fates.post.engine.cluster.link);
-        for (lane, cursors) in
-            lanes.iter().enumerate().filter(|(_, lane)| lane.is_running()).map(|(index, lane)| (index, &lane.cursors))
-        {
-            if let Some((cursor, backlog)) = cursors
-                .iter()
-                .enumerate()
-                .find_map(|(index, cursor)| Some((index, backlog(fates.transform, fates.topics, cursor)?)))
-            {
-                let mut reader = Reader::for_scans(&link.settings)?;
-                let earliest = link.admin.offset(&backlog.letters, Position::Earliest)?;
-                reader.start(&backlog.letters, Some(backlog.next.max(earliest)))?;
-                let replays = fates.post.engine.cluster.spans.replays(fates.transform)?;
-                return Ok(Some(Self { replays, reader, lane, cursor, backlog }));
+    pub fn is_due(tasks: &[Task], writer: &OutcomeWriter) -> bool {
+        running_cursors(tasks).any(|(.., cursor)| letters_left(&writer.transform, &writer.topics, cursor).is_some())
+    }
+
+    /// It reads the spans, which an open transaction of this worker's would hold up.
+    pub fn start(
+        tasks: &[Task],
+        writer: &OutcomeWriter,
+        reader: &mut dyn Reader,
+        services: &Services,
+    ) -> kafka::Result<Option<Self>> {
+        let Some(topic) = &writer.topics.letters else {
+            return Ok(None);
+        };
+        let mut wanted = BTreeMap::<_, (i64, BTreeMap<_, _>)>::new();
+        for (task, input, cursor) in running_cursors(tasks) {
+            if let Some((number, left)) = letters_left(&writer.transform, &writer.topics, cursor) {
+                let (_, inputs) =
+                    wanted.entry(Partition::new(&topic.name, number)).or_insert((left.end, BTreeMap::new()));
+                inputs.insert(cursor.partition.clone(), (task, input, left.start));
             }
         }
-        Ok(None)
-    }
-
-    /// Returns whether there is more to do.
-    pub fn step(&mut self, processor: &mut Processor, lanes: &mut [Lane]) -> Result<bool, End> {
-        let (lane, backlog, began) = (&mut lanes[self.lane], &mut self.backlog, Instant::now());
-        while lane.is_running() && backlog.next < backlog.end && began.elapsed() < SLICE {
-            let Some(fetched) = self.reader.next(Duration::from_millis(2), 1) else {
-                break;
-            };
-            let next = match fetched.event {
-                Event::Records(letters) if letters[0].offset >= backlog.end => backlog.end,
-                Event::Records(letters) => {
-                    let record = original(
-                        &letters[0],
-                        processor.fates.transform,
-                        &lane.cursors[self.cursor].partition,
-                        &self.replays,
-                    );
-                    if let Some(record) = record
-                        && processor.records(lane, self.cursor, &[record], Source::Redrive)? == 0
-                    {
-                        self.reader.keep_after(0);
-                        continue;
-                    }
-                    letters[0].offset + 1
-                }
-                Event::End(offset) => offset,
-                Event::OutOfRange => return Ok(false),
-                Event::Failed(error) if error.cause == Cause::Unreadable => {
-                    halt(processor.fates.post, lane, backlog.unreadable(&error), Some(self.cursor));
-                    break;
-                }
-                Event::Failed(error) => return Err(error.into()),
-            };
-            // Letters past the end include those that this redrive writes.
-            backlog.next = next.min(backlog.end).max(backlog.next);
-            lane.cursors[self.cursor].checkpoint.redriven.insert(backlog.topic_id.clone(), backlog.next);
-            lane.dirty = true;
+        let earliest = services.admin().offsets(&wanted.keys().cloned().collect::<Vec<_>>(), Position::Earliest)?;
+        let (replays, mut passes) = (services.cluster.spans.replays(&writer.transform)?, Vec::new());
+        for (letters, (end, inputs)) in wanted {
+            let from = inputs.values().map(|(.., next)| *next).min().unwrap_or(0).max(earliest[&letters]);
+            passes.push(LetterPass { stream: reader.start(&letters, from)?, letters, end, inputs });
         }
-        Ok(lane.is_running() && backlog.next < backlog.end)
+        Ok(Some(Self {
+            topic_id: writer.topics.found[&topic.name].id.clone(),
+            replays,
+            passes,
+            last_turn: Instant::now(),
+        }))
     }
-}
 
-/// The record as it first came, if the letter is this transform's and this partition's.
-fn original<'a>(
-    letter: &Record<'a>,
-    transform: &Transform,
-    input: &Partition,
-    replays: &Replays,
-) -> Option<Record<'a>> {
-    let (record, error) = letter::open(letter)?;
-    let ours = error.transform_id == transform.id && input.is(error.topic.as_deref()?, error.partition);
-    (ours && !error.is_superseded(letter.timestamp, transform, replays)).then_some(Record {
-        offset: error.offset?,
-        timestamp: error.timestamp,
-        ..record
-    })
+    pub fn has_work(&self, reader: &dyn Reader) -> bool {
+        self.passes.iter().any(|pass| reader.has_event(pass.stream))
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.passes.is_empty()
+    }
+
+    pub fn stop(self, reader: &mut dyn Reader) {
+        self.passes.iter().for_each(|pass| reader.stop(pass.stream));
+    }
+
+    pub fn take_turn(&mut self, tasks: &mut [Task], turn: &mut Turn) -> Result<(), Interruption> {
+        let began = Instant::now();
+        while began.elapsed() < REDRIVE_SLICE
+            && !turn.writer.commit_is_due()
+            && let Some(index) = self.passes.iter().position(|pass| turn.reader.has_event(pass.stream))
+        {
+            if self.step(index, tasks, turn)?.is_break() {
+                turn.reader.stop(self.passes.swap_remove(index).stream);
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&self, task: &mut Task, input: usize, next: i64, writer: &mut OutcomeWriter) -> kafka::Result<()> {
+        let id = task.id;
+        if let Some((progress, _)) = task.running() {
+            progress.cursors[input]
+                .checkpoint_mut(&writer.transactor.enrol(id)?)
+                .redriven
+                .insert(self.topic_id.clone(), next);
+        }
+        Ok(())
+    }
+
+    /// Breaks when the pass is over. An input that has not reached its end is taken up by a later one.
+    fn step(&mut self, index: usize, tasks: &mut [Task], turn: &mut Turn) -> Result<ControlFlow<()>, Interruption> {
+        // One that has stopped may have missed letters, so it must not be moved to the end.
+        self.passes[index].inputs.retain(|_, (task, ..)| tasks[task.0].running().is_some());
+        let pass = &self.passes[index];
+        let reached = match turn.reader.peek(pass.stream, 1) {
+            _ if pass.inputs.is_empty() => return Ok(ControlFlow::Break(())),
+            None | Some(Event::OutOfRange) => return Ok(ControlFlow::Break(())),
+            Some(Event::End(offset)) => offset,
+            Some(Event::Records(letters)) if letters[0].offset >= pass.end => pass.end,
+            Some(Event::Records(letters)) => {
+                let offset = letters[0].offset;
+                if let Some((task, input, called)) = self.run(pass, &letters[0], tasks, turn.processor, turn.writer)? {
+                    drop(letters);
+                    if let Some(halt) = called.halt {
+                        tasks[task.0].halt(turn.reader, &turn.writer.deployment, halt, Some(input));
+                    }
+                    if called.settled == 0 {
+                        return Ok(ControlFlow::Continue(()));
+                    }
+                    self.note(&mut tasks[task.0], input, offset + 1, turn.writer)?;
+                }
+                offset + 1
+            }
+            Some(Event::Unreadable(error)) => {
+                let remedy = "Pause and resume to try again; or delete the dead letters up to and including that one, or name another dead-letter topic.";
+                let message = format!("the redrive cannot decode {}: {error}", pass.letters);
+                for &(task, input, _) in pass.inputs.values() {
+                    let halt = Halt { remedy: remedy.into(), ..Halt::new(HaltCode::RecordUnreadable, &*message) };
+                    tasks[task.0].halt(turn.reader, &turn.writer.deployment, halt, Some(input));
+                }
+                return Ok(ControlFlow::Break(()));
+            }
+        };
+        turn.reader.consume(pass.stream, 1);
+        if reached < pass.end {
+            return Ok(ControlFlow::Continue(()));
+        }
+        pass.inputs
+            .values()
+            .try_for_each(|&(task, input, _)| self.note(&mut tasks[task.0], input, pass.end, turn.writer))?;
+        Ok(ControlFlow::Break(()))
+    }
+
+    /// `None` if the letter is not one to redrive. Otherwise the guest sees its record, or its timer, as it first came.
+    fn run(
+        &self,
+        pass: &LetterPass,
+        stored: &Record,
+        tasks: &mut [Task],
+        processor: &mut Processor,
+        writer: &mut OutcomeWriter,
+    ) -> Result<Option<(TaskId, usize, Called)>, Interruption> {
+        let transform = writer.transform.clone();
+        let ours = letter::open(stored).filter(|(_, error)| error.transform_id == transform.id);
+        let live = ours.filter(|(_, error)| !error.is_superseded(stored.timestamp, &transform, &self.replays));
+        let Some((record, error)) = live else {
+            return Ok(None);
+        };
+        let Some(&(task, input, _)) =
+            pass.inputs.get(&error.input(&transform)).filter(|(.., next)| stored.offset >= *next)
+        else {
+            return Ok(None);
+        };
+        let Some((progress, _)) = tasks[task.0].running() else {
+            return Ok(None);
+        };
+        let clock = [Clock::Event, Clock::Wall].into_iter().find(|clock| error.timer.as_deref() == Some(clock.name()));
+        let called = match (error.offset, clock) {
+            (Some(offset), _) => {
+                let record = Record { offset, timestamp: error.timestamp, ..record };
+                processor.records(writer, (task, progress), input, &[record], Delivery::Redrive)?
+            }
+            (None, Some(clock)) => {
+                let timer =
+                    Timer { clock, key: record.key.unwrap_or_default().to_vec(), at: error.timestamp.unwrap_or(-1) };
+                processor.timer(writer, (task, progress), &timer, Delivery::Redrive)?
+            }
+            (None, None) => return Ok(None),
+        };
+        Ok(Some((task, input, called)))
+    }
 }

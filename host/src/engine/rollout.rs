@@ -1,29 +1,30 @@
 //! Ends guarded rollouts. Every host judges, and the first verdict in the catalog stands.
 
-use super::Engine;
-use crate::catalog::{Command, Guard, Rollout, RolloutState, Tally, Transform};
-use crate::clock::now_ms;
-use crate::cluster::written_topics::{self, Created};
-use crate::cluster::{Request, Trial, WriteError};
+use super::host::Engine;
+use crate::cluster::{Created, WriteError, WriteRequest, written_topics};
 use crate::kafka::{self, Cause};
+use crate::model::RolloutState;
+use crate::model::{Command, Guard, Rollout, Tally, Transform, Trial};
+use crate::runtime::now_ms;
 
 pub fn judge(engine: &Engine) {
     for transform in engine.cluster.catalog.transforms() {
         let Some(rollout) = transform.running_rollout().filter(|_| engine.may_run()) else {
             continue;
         };
-        let trial = engine.status_board().trial(&transform, rollout);
+        let trial = engine.view().trial(&transform, rollout);
         let Some((state, reason)) = verdict(&rollout.guard, &trial, now_ms() >= rollout.deadline) else {
             continue;
         };
         let mut created = Created::default();
-        let mut end =
-            |state, reason| end(engine, &transform, rollout, (state, reason), trial.tally.clone(), &mut created);
+        let mut end = |state, reason| {
+            end_rollout(engine, &transform, rollout, (state, reason), trial.tally.clone(), &mut created)
+        };
         let command = match end(state, reason.clone()) {
             Err(error) if error.cause == Cause::Refused => end(RolloutState::Rejected, error.message),
             command => command,
         };
-        let written = command.map(|command| engine.cluster.catalog.write(&Request::internal(), command));
+        let written = command.map(|command| engine.cluster.catalog.write(&WriteRequest::internal(), command));
         match &written {
             Ok(Ok(_)) => tracing::info!(transform = transform.name, "rollout {state:?}: {reason:?}"),
             Ok(Err(error)) => tracing::debug!("{error}"),
@@ -37,7 +38,7 @@ pub fn judge(engine: &Engine) {
 
 /// The command for a verdict. A candidate's new topics are created only now, so that one that is
 /// rejected leaves none behind.
-pub fn end(
+pub fn end_rollout(
     engine: &Engine,
     transform: &Transform,
     rollout: &Rollout,
@@ -47,7 +48,7 @@ pub fn end(
 ) -> kafka::Result<Command> {
     let link = &engine.cluster.link;
     if state == RolloutState::Promoted {
-        for plan in written_topics::plan_missing(link, &rollout.spec, &engine.status_board().unread(transform))? {
+        for plan in written_topics::plan_missing(link, &rollout.spec, &engine.view().unread(transform))? {
             created.create(link, &plan)?;
         }
     }
@@ -56,7 +57,7 @@ pub fn end(
 }
 
 fn verdict(guard: &Guard, trial: &Trial, past_deadline: bool) -> Option<(RolloutState, String)> {
-    let (records, failures, differences) = (trial.tally.records, trial.tally.failures, trial.tally.differences);
+    let Tally { records, failures, differences, outputs, timer_outputs, timer_differences, .. } = trial.tally;
     // Measured against the full count, so that a candidate that can no longer pass ends early.
     let exceeds = |count: u64, rate: f64| count as f64 > rate * records.max(guard.records.into()) as f64;
     let rejection = if let Some(reason) = &trial.cannot_start {
@@ -68,6 +69,14 @@ fn verdict(guard: &Guard, trial: &Trial, past_deadline: bool) -> Option<(Rollout
         )
     } else if let Some(rate) = guard.max_difference_rate.filter(|&rate| exceeds(differences, rate)) {
         format!("the outputs differed on {differences} of {records} records; max_difference_rate is {rate}")
+    } else if records >= guard.records.into()
+        && let Some(rate) =
+            guard.max_difference_rate.filter(|rate| timer_differences as f64 > rate * timer_outputs as f64)
+    {
+        // A window's result stands for many records, so among those it would weigh too little.
+        format!("{timer_differences} of {timer_outputs} outputs of timers differed; max_difference_rate is {rate}")
+    } else if records >= guard.records.into() && outputs == 0 {
+        past_deadline.then(|| format!("no output was compared by the deadline, in {records} records"))?
     } else if records >= guard.records.into() && differences > 0 && guard.max_difference_rate.is_none() {
         let reason =
             format!("the outputs differed on {differences} of {records} records, and no max_difference_rate was given");
@@ -101,8 +110,10 @@ mod tests {
             (99, 0, 0, true, Some(Rejected)),
             (200, 10, 0, true, Some(Promoted)),
         ] {
-            let trial =
-                Trial { tally: Tally { records, failures, differences, examples: Vec::new() }, ..Trial::default() };
+            let trial = Trial {
+                tally: Tally { records, failures, differences, outputs: records, ..Tally::default() },
+                ..Trial::default()
+            };
             assert_eq!(verdict(&guard, &trial, past_deadline).map(|(state, _)| state), expected);
         }
     }

@@ -1,56 +1,116 @@
-//! Runs a rollout's candidate on live records, just before the current revision does. Its outputs
-//! are only compared, and its state writes are undone.
+//! Runs a rollout's candidate on live records, just after the current revision has. Its outputs are
+//! only compared, and its state and timers live in a fork that is thrown away.
 
-use std::time::{Duration, Instant};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::Guest;
+use super::deployment::Deployment;
+use super::guest::Guest;
+use super::interruption::Interruption;
 use super::topics::{Topics, output_topic};
-use super::worker::{End, Post};
-use crate::catalog::{Example, ExampleKind, Rollout, Tally};
-use crate::cluster::Trial;
-use crate::kafka::Cause;
-use crate::pipeline::{Flow, Outcome, OutputTopic, RunError, Runner, Stamp, State, Verdict};
-use crate::sandbox::{Batch, Secrets};
+use crate::kafka::{Admin, Cause};
+use crate::model::{Example, ExampleKind, OwnedRecord, Partition, Record, Rollout, Tally, Trial};
+use crate::pipeline::{Batch, Flow, Outcome, OutputTopic, RunError, Runner, Secrets, State};
+use crate::runtime::{Instant, now_ms};
+use crate::state::{Clock, Timer};
 use crate::text::clip;
 
-/// A candidate that takes longer than this over a batch is then left out for a while.
+/// A candidate that takes longer than this over a call is then left out for a while.
 const SLOW: Duration = Duration::from_millis(100);
+/// A fork that outgrows this starts again from the real state.
+const MAX_FORK_BYTES: usize = 64 << 20;
+const MAX_UNMATCHED_OUTPUTS: usize = 10_000;
+/// The two sides set their wall-time timers moments apart, and so fire them moments apart.
+const WALL_TIMER_SLACK: Duration = Duration::from_secs(2);
 
-pub struct Shadow {
-    pub rollout: i64,
-    /// `None` if it cannot start.
-    runner: Option<Runner>,
-    topics: Vec<String>,
-    current_topics: Vec<String>,
-    secrets: [Secrets; 2],
-    outcomes: Vec<Outcome>,
-    resting_until: Instant,
+/// What a timer of one side has emitted, and none of the other's has yet.
+struct Unmatched {
+    output: OwnedRecord,
+    clock: Clock,
+    since: Instant,
 }
 
-fn update_trial(post: Post, rollout: i64, update: impl FnOnce(&mut Trial)) {
-    if let Some(trial) = post.keeper.trial.lock().as_mut().filter(|trial| trial.rollout == rollout) {
-        update(trial);
+/// The candidate's side of one task.
+pub struct Fork {
+    rollout: i64,
+    pub state: State,
+    /// What the current revision has handled and the candidate has not, with what came of it.
+    records: VecDeque<(OwnedRecord, Outcome)>,
+    current: Vec<Unmatched>,
+    candidate: Vec<Unmatched>,
+    timers_in_a_row: usize,
+    /// Not yet added to the trial.
+    tally: Tally,
+}
+
+impl Fork {
+    pub fn saw_record(&mut self, partition: &Partition, record: &Record, outcome: Outcome) {
+        self.records.push_back((OwnedRecord::new(&partition.topic, partition.number, record), outcome));
+    }
+
+    pub fn saw_timer(&mut self, timer: &Timer, outcome: Outcome) {
+        match_outputs(timer, outcome, &mut self.current, &mut self.candidate, &mut self.tally);
+    }
+
+    pub fn has_records(&self) -> bool {
+        !self.records.is_empty()
+    }
+
+    pub fn has_work(&self, wall_ms: i64) -> bool {
+        let is_overdue =
+            |unmatched: &Unmatched| unmatched.clock == Clock::Event || unmatched.since.elapsed() > WALL_TIMER_SLACK;
+        !self.records.is_empty()
+            || self.tally.outputs > 0
+            || self.state.as_ref().is_some_and(|state| state.may_have_due_timer(wall_ms))
+            || self.current.iter().chain(&self.candidate).any(is_overdue)
     }
 }
 
+fn match_outputs(
+    timer: &Timer,
+    outcome: Outcome,
+    own: &mut Vec<Unmatched>,
+    other: &mut Vec<Unmatched>,
+    tally: &mut Tally,
+) {
+    for mut output in outcome.outputs {
+        output.timestamp = output.timestamp.filter(|_| timer.clock == Clock::Event);
+        match other.iter().position(|unmatched| unmatched.output == output) {
+            Some(index) => {
+                other.remove(index);
+                (tally.outputs, tally.timer_outputs) = (tally.outputs + 1, tally.timer_outputs + 1);
+            }
+            None => own.push(Unmatched { output, clock: timer.clock, since: Instant::now() }),
+        }
+    }
+}
+
+pub struct Shadow {
+    pub rollout: i64,
+    deployment: Arc<Deployment>,
+    /// `None` if it cannot start.
+    runner: Option<Runner>,
+    secrets: [Secrets; 2],
+    resting_until: Instant,
+}
+
 impl Shadow {
-    /// It gets the current revision's `stamp`, which would otherwise make every output differ.
+    /// It gets the current revision's stamp, which would otherwise make every output differ.
     pub fn start(
-        post: Post,
-        rollout: &Rollout,
-        candidate: &Guest,
-        current: &Guest,
+        deployment: &Arc<Deployment>,
+        (rollout, candidate): &(Arc<Rollout>, Arc<Guest>),
+        current: &Runner,
         known: &Topics,
-        stamp: Option<Stamp>,
-    ) -> Result<Self, End> {
-        let admin = &post.engine.cluster.link.admin;
+        admin: &dyn Admin,
+    ) -> Result<Self, Interruption> {
         let topic = |name: &String| match admin.describe([name])?.get(name) {
             Some(info) => output_topic(admin, name, info),
             // It is created only if the candidate is promoted.
             None => Ok(OutputTopic { max_bytes: known.outputs[0].max_bytes, ..OutputTopic::unknown(name) }),
         };
         let started = match rollout.spec.outputs.iter().map(topic).collect() {
-            Ok(topics) => match candidate.start(topics, known.input_retention_ms, stamp) {
+            Ok(topics) => match candidate.start(topics, known.input_retention_ms, current.rules.stamp.clone()) {
                 Err(error @ RunError::Host(_)) => return Err(error.into()),
                 started => started.map_err(|error| error.to_string()),
             },
@@ -58,84 +118,177 @@ impl Shadow {
             Err(error) if error.cause == Cause::Unavailable => return Err(error.into()),
             Err(error) => Err(error.to_string()),
         };
-        Ok(Self {
+        let secrets = [&candidate.environment, &current.environment].map(|environment| environment.secrets.clone());
+        let mut shadow = Self {
             rollout: rollout.id,
-            runner: started
-                .map_err(|reason| update_trial(post, rollout.id, |trial| trial.cannot_start = Some(reason)))
-                .ok(),
-            topics: rollout.spec.outputs.clone(),
-            current_topics: current.environment.outputs.clone(),
-            secrets: [candidate, current].map(|guest| guest.environment.secrets.clone()),
-            outcomes: Vec::new(),
+            deployment: deployment.clone(),
+            runner: None,
+            secrets,
             resting_until: Instant::now(),
-        })
+        };
+        shadow.runner = started.map_err(|reason| shadow.update_trial(|trial| trial.cannot_start = Some(reason))).ok();
+        Ok(shadow)
     }
 
-    /// Returns how many of the records the current revision should be given now.
-    pub fn try_out(&mut self, post: Post, batch: Batch, state: &mut State) -> usize {
-        self.outcomes.clear();
-        let began = Instant::now();
-        let Some(runner) = self.runner.as_mut().filter(|_| began >= self.resting_until) else {
-            return batch.records.len();
-        };
-        let savepoint = state.as_ref().map(|state| state.savepoint());
-        let ran = runner.run(batch, state, |_, verdict| {
-            self.outcomes.push(Outcome::new(&verdict, &self.topics));
-            Ok::<_, RunError>(Flow::Continue)
-        });
-        if let (Some(state), Some(savepoint)) = (state, savepoint) {
-            state.roll_back(savepoint);
+    fn update_trial(&self, update: impl FnOnce(&mut Trial)) {
+        if let Some(trial) = self.deployment.trial.lock().as_mut().filter(|trial| trial.rollout == self.rollout) {
+            update(trial);
         }
-        let elapsed = began.elapsed();
-        match ran {
-            // It is looking for the record that trapped, and must see these again.
-            Ok(0) => return 0,
-            Ok(_) if elapsed > SLOW => self.resting_until = Instant::now() + 4 * elapsed,
-            Ok(_) => {}
+    }
+
+    /// Call before the current revision runs. A fork that misses a call no longer matches the real
+    /// state, so it is dropped, and made again when the shadow next takes part.
+    pub fn follow<'a>(shadow: Option<&Self>, fork: &'a mut Option<Fork>, state: &State) -> Option<&'a mut Fork> {
+        let rollout = shadow
+            .filter(|shadow| shadow.runner.is_some() && Instant::now() >= shadow.resting_until)
+            .map(|shadow| shadow.rollout);
+        fork.take_if(|fork| {
+            Some(fork.rollout) != rollout
+                || fork.state.as_ref().is_some_and(|state| state.written_bytes() > MAX_FORK_BYTES)
+        });
+        let rollout = rollout?;
+        Some(fork.get_or_insert_with(|| {
+            let (records, current, candidate, tally) = Default::default();
+            Fork {
+                rollout,
+                state: state.as_ref().map(|state| Box::new(state.fork())),
+                records,
+                current,
+                candidate,
+                timers_in_a_row: 0,
+                tally,
+            }
+        }))
+    }
+
+    /// Makes one call of the candidate, if it has anything to catch up on. `current_is_done` says
+    /// that the current revision has no timer due, and `place` is where the task stands.
+    pub fn step(&mut self, slot: &mut Option<Fork>, place: (&Partition, i64), current_is_done: bool) -> bool {
+        slot.take_if(|fork| fork.rollout != self.rollout || self.runner.is_none());
+        let Some(fork) = slot else {
+            return false;
+        };
+        let began = Instant::now();
+        let called = self.call(fork, place);
+        let has_verdict = fork.tally.records + fork.tally.failures > 0 || fork.records.is_empty();
+        let is_endless = fork.timers_in_a_row > MAX_UNMATCHED_OUTPUTS && fork.records.is_empty();
+        if matches!(called, Ok(false)) && current_is_done
+            || fork.current.len() + fork.candidate.len() > MAX_UNMATCHED_OUTPUTS
+        {
+            self.count_unmatched(fork, place);
+        }
+        let tally = std::mem::take(&mut fork.tally);
+        self.update_trial(|trial| trial.tally.add(&tally));
+        match called {
+            // Not while it looks for the record that trapped: that is what must be found.
+            Ok(true) if began.elapsed() > SLOW && has_verdict => {
+                self.resting_until = Instant::now() + 4 * began.elapsed()
+            }
+            Ok(_) if is_endless => self.resting_until = Instant::now() + WALL_TIMER_SLACK,
+            Ok(called) => return called,
             // The host's fault, so these records count neither for the candidate nor against it.
-            Err(RunError::State(_) | RunError::Host(_)) => return batch.records.len(),
+            Err(RunError::State(_) | RunError::Host(_)) => {}
             Err(error) => {
                 self.runner = None;
-                update_trial(post, self.rollout, |trial| trial.cannot_start = Some(error.to_string()));
-                return batch.records.len();
+                self.update_trial(|trial| trial.cannot_start = Some(error.to_string()));
             }
         }
-        self.outcomes.len()
+        *slot = None;
+        true
     }
 
-    pub fn compare(&mut self, post: Post, batch: &Batch, index: usize, verdict: &Verdict) {
-        let Some(candidate) = self.outcomes.get(index) else {
-            return;
+    fn call(&mut self, fork: &mut Fork, (partition, position): (&Partition, i64)) -> Result<bool, RunError> {
+        let Some(runner) = &mut self.runner else {
+            return Ok(false);
         };
-        let current = Outcome::new(verdict, &self.current_topics);
-        let finding = match (&candidate.error, &current.error) {
-            (Some(failure), None) => Some((ExampleKind::Failure, clip(&failure.message, 1000))),
-            _ if candidate.differs_from(&current) => Some((
-                ExampleKind::Difference,
-                format!("current: {}\ncandidate: {}", self.show(&current), self.show(candidate)),
-            )),
-            _ => None,
+        let (environment, tally) = (runner.environment.clone(), &mut fork.tally);
+        let example = |tally: &mut Tally, topic: &str, offset, kind, detail| {
+            let example = Example { topic: topic.to_owned(), partition: partition.number, offset, kind, detail };
+            let (failures, differences) = if kind == ExampleKind::Failure { (1, 0) } else { (0, 1) };
+            tally.add(&Tally { failures, differences, examples: vec![example], ..Tally::default() });
         };
-        let mut tally = Tally { records: 1, ..Tally::default() };
-        if let Some((kind, detail)) = finding {
-            *(if kind == ExampleKind::Failure { &mut tally.failures } else { &mut tally.differences }) = 1;
-            tally.examples.push(Example {
-                topic: batch.topic.to_owned(),
-                partition: batch.partition,
-                offset: batch.records[index].offset,
-                kind,
-                detail,
+        fork.state.iter_mut().for_each(|state| state.settle());
+        let mut timer = fork.state.as_mut().map(|state| state.due_timer(now_ms())).transpose()?.flatten();
+        // One that keeps setting itself must hold up neither the candidate's records nor the real ones.
+        fork.timers_in_a_row = if timer.is_some() { fork.timers_in_a_row + 1 } else { 0 };
+        timer.take_if(|_| fork.timers_in_a_row > MAX_UNMATCHED_OUTPUTS);
+        if let Some(timer) = timer {
+            runner.fire(partition.number, &timer, &mut fork.state, |verdict| {
+                if let Err(failure) = &verdict {
+                    example(
+                        tally,
+                        &partition.topic,
+                        position,
+                        ExampleKind::Failure,
+                        format!("a timer failed: {}", clip(&failure.message, 1000)),
+                    );
+                }
+                match_outputs(
+                    &timer,
+                    Outcome::new(&verdict, &environment.outputs),
+                    &mut fork.candidate,
+                    &mut fork.current,
+                    tally,
+                );
+                Ok::<_, RunError>(Flow::Continue)
+            })?;
+            return Ok(true);
+        }
+        let Some(topic) = fork.records.front().and_then(|(record, _)| record.topic.clone()) else {
+            return Ok(false);
+        };
+        let records: Vec<_> = fork.records.iter().map(|(record, _)| record.borrow()).collect();
+        let batch = Batch { topic: &topic, partition: partition.number, records: &records };
+        let settled = runner.run(batch, &mut fork.state, |handled, verdict| {
+            let (current, candidate) = (&fork.records[handled.index].1, Outcome::new(&verdict, &environment.outputs));
+            let offset = records[handled.index].offset;
+            tally.records += 1;
+            tally.outputs += current.outputs.len().max(candidate.outputs.len()) as u64;
+            if let (Some(failure), None) = (&candidate.error, &current.error) {
+                example(tally, &topic, offset, ExampleKind::Failure, clip(&failure.message, 1000));
+            } else if candidate.differs_from(current) {
+                example(tally, &topic, offset, ExampleKind::Difference, show_both(&self.secrets, current, &candidate));
+            }
+            Ok::<_, RunError>(Flow::Continue)
+        })?;
+        drop(records);
+        fork.records.drain(..settled);
+        Ok(true)
+    }
+
+    fn count_unmatched(&self, fork: &mut Fork, (partition, offset): (&Partition, i64)) {
+        let [current, candidate] = [&mut fork.current, &mut fork.candidate].map(|side| {
+            let overdue = side.extract_if(.., |unmatched| {
+                unmatched.clock == Clock::Event || unmatched.since.elapsed() > WALL_TIMER_SLACK
+            });
+            Outcome { outputs: overdue.map(|unmatched| unmatched.output).collect(), error: None }
+        });
+        let count = current.outputs.len().max(candidate.outputs.len()) as u64;
+        if count > 0 {
+            let detail = format!("from timers:\n{}", show_both(&self.secrets, &current, &candidate));
+            let (topic, partition) = (partition.topic.clone(), partition.number);
+            let examples = vec![Example { topic, partition, offset, kind: ExampleKind::Difference, detail }];
+            let (differences, outputs, timer_outputs, timer_differences) = (count, count, count, count);
+            fork.tally.add(&Tally {
+                differences,
+                outputs,
+                timer_outputs,
+                timer_differences,
+                examples,
+                ..Tally::default()
             });
         }
-        update_trial(post, self.rollout, |trial| trial.tally.add(&tally));
     }
+}
 
-    fn show(&self, outcome: &Outcome) -> String {
+fn show_both(secrets: &[Secrets], current: &Outcome, candidate: &Outcome) -> String {
+    let show = |outcome: &Outcome| {
         let mut outputs: Vec<_> = outcome.outputs.iter().take(3).cloned().collect();
-        self.secrets.iter().for_each(|secrets| outputs.iter_mut().for_each(|output| secrets.hide_in(output)));
+        secrets.iter().for_each(|secrets| outputs.iter_mut().for_each(|output| secrets.hide_in(output)));
         match &outcome.error {
             Some(failure) => format!("failed: {}", clip(&failure.message, 500)),
             None => clip(&serde_json::to_string(&outputs).unwrap_or_default(), 500),
         }
-    }
+    };
+    format!("current: {}\ncandidate: {}", show(current), show(candidate))
 }

@@ -3,17 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use super::host::Engine;
+use crate::cluster::Unread;
+use crate::model::{
+    Halt, HeldBy, HostReport, Partition, PartitionReport, PartitionState, ProblemCode, Restore, Rollout, Tally,
+    Transform, TransformReport, Trial,
+};
 
-use super::Engine;
-use crate::catalog::{Rollout, Tally, Transform};
-use crate::cluster::written_topics::Unread;
-use crate::cluster::{Halt, HostReport, PartitionState, ProblemCode, Restore, TransformReport, Trial};
-use crate::kafka::Partition;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TransformState {
     Starting,
     Restoring,
@@ -23,53 +20,49 @@ pub enum TransformState {
     Failing,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Status {
     pub state: TransformState,
     /// The consumer group's id.
     pub group: String,
-    #[schema(required)]
     pub lag: Option<i64>,
     pub problems: Vec<HostProblem>,
     pub records_in: u64,
     pub records_out: u64,
     pub errors: u64,
+    pub late: u64,
+    pub event_time: Option<i64>,
+    pub held_by: Option<HeldBy>,
     pub rate_in: f64,
     pub rate_out: f64,
     pub rate_errors: f64,
     pub partitions: Vec<PartitionStatus>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct HostProblem {
     pub host: String,
     pub code: ProblemCode,
     pub message: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct PartitionStatus {
     pub topic: String,
     pub partition: i32,
     pub state: PartitionState,
-    #[schema(required)]
     pub host: Option<String>,
-    #[schema(required)]
     pub worker: Option<usize>,
-    #[schema(required)]
     pub revision: Option<u32>,
     /// The next offset to process, as committed.
-    #[schema(required)]
     pub offset: Option<i64>,
-    #[schema(required)]
     pub end: Option<i64>,
-    #[schema(required)]
     pub lag: Option<i64>,
-    #[schema(required)]
     pub restore: Option<Restore>,
     pub redriving: bool,
-    #[schema(required)]
     pub halt: Option<Halt>,
+    pub event_time: Option<i64>,
+    pub waiting_for: Option<String>,
 }
 
 impl PartitionStatus {
@@ -79,28 +72,24 @@ impl PartitionStatus {
 }
 
 /// The cluster at one moment.
-pub struct Board<'a> {
+pub struct ClusterView<'a> {
     engine: &'a Engine,
     /// The most recently heard first, so this host's own.
     pub hosts: Vec<Arc<HostReport>>,
 }
 
 impl Engine {
-    pub fn status_board(&self) -> Board<'_> {
+    pub fn view(&self) -> ClusterView<'_> {
         let mut peers = self.cluster.roster.peers();
         peers.sort_by_key(|peer| std::cmp::Reverse(peer.heard));
         let live = peers.into_iter().filter(|peer| peer.alive).map(|peer| peer.report);
-        Board { engine: self, hosts: [Arc::new(self.report())].into_iter().chain(live).collect() }
+        ClusterView { engine: self, hosts: [Arc::new(self.report())].into_iter().chain(live).collect() }
     }
 }
 
-impl Board<'_> {
+impl ClusterView<'_> {
     pub fn own_id(&self) -> &str {
         &self.hosts[0].id
-    }
-
-    pub fn is_live(&self, transform: &Transform) -> bool {
-        self.engine.cluster.catalog.transform(&transform.name).is_some_and(|live| live.id == transform.id)
     }
 
     /// Each host's id and report.
@@ -127,25 +116,43 @@ impl Board<'_> {
         self.partitions(transform).iter().map(|status| (status.place(), status.offset.unwrap_or(0))).collect()
     }
 
-    pub(super) fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
+    /// Each partition's owner, and what it says.
+    pub fn claims(&self, transform: &Transform) -> BTreeMap<Partition, (&String, &PartitionReport)> {
         let mut claims = BTreeMap::new();
         for (host, report) in self.reports(transform) {
             for claim in &report.partitions {
-                claims.entry((&claim.topic, claim.partition)).or_insert((host, claim));
+                claims.entry(Partition::new(&claim.topic, claim.partition)).or_insert((host, claim));
             }
         }
+        claims
+    }
+
+    /// With state, that of the task that is furthest behind; without, the watermark of the outputs.
+    fn event_time(&self, transform: &Transform) -> (Option<i64>, Option<HeldBy>) {
+        if !transform.spec().state {
+            let latest = self.engine.cluster.watermarks.latest(transform);
+            return latest.map_or((None, None), |watermark| (watermark.time, watermark.held_by.clone()));
+        }
+        // A partition of a source that has had no record has no time, and no window that waits for one.
+        let claims = self.claims(transform).into_values().map(|(_, claim)| claim);
+        let slowest = claims.min_by_key(|claim| (claim.event_time.is_none(), claim.event_time));
+        slowest.map_or((None, None), |claim| (claim.event_time, claim.held_by.clone()))
+    }
+
+    pub(super) fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
+        let claims = self.claims(transform);
         let monitor = &self.engine.monitor;
         let (ends, offsets) = (monitor.ends.lock(), monitor.offsets.lock());
         let mut partitions = Vec::new();
         for topic in &transform.spec().inputs {
             let ends = ends.get(topic).map_or(&[][..], Vec::as_slice);
-            let claimed = claims.range((topic, 0)..=(topic, i32::MAX)).next_back().map_or(0, |((_, last), _)| last + 1);
+            let claimed = claims.keys().rfind(|claimed| claimed.topic == *topic).map_or(0, |last| last.number + 1);
             for partition in 0..claimed.max(ends.len() as i32) {
-                let (host, claim) = claims.get(&(topic, partition)).copied().unzip();
+                let (host, claim) = claims.get(&Partition::new(topic, partition)).copied().unzip();
                 let remembered = || offsets.get(&transform.id)?.get(&Partition::new(topic, partition)).copied()?;
                 let halted = claim.is_some_and(|claim| claim.halt.is_some());
                 let offset = claim.and_then(|claim| claim.offset).or_else(|| remembered().filter(|_| !halted));
-                let end = ends.get(partition as usize).copied().flatten();
+                let end = ends.get(partition as usize).copied().flatten().map(|end| end.offset);
                 partitions.push(PartitionStatus {
                     topic: topic.clone(),
                     partition,
@@ -159,6 +166,8 @@ impl Board<'_> {
                     restore: claim.and_then(|claim| claim.restore),
                     redriving: claim.is_some_and(|claim| claim.redriving),
                     halt: claim.and_then(|claim| claim.halt.clone()),
+                    event_time: claim.and_then(|claim| claim.event_time),
+                    waiting_for: claim.and_then(|claim| claim.waiting_for.clone()),
                 });
             }
         }
@@ -201,8 +210,12 @@ impl Board<'_> {
         let rate = |pick: fn(&TransformReport) -> f64| {
             self.reports(transform).fold(0.0, |sum, (_, report)| sum + pick(report))
         };
+        let (event_time, held_by) = self.event_time(transform);
         Status {
             state,
+            event_time,
+            held_by,
+            late: count(|report| report.counts.late),
             group: link.namespace.group(&transform.name, &transform.id),
             lag: partitions
                 .iter()

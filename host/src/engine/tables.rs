@@ -1,18 +1,19 @@
 //! This host's copies of the topics that transforms look keys up in.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use parking_lot::{Mutex, RwLock};
 use sha2::{Digest, Sha256};
 
-use crate::clock::now_ms;
-use crate::cluster::{Link, Problem, ProblemCode};
-use crate::kafka::{self, Admin, Cause, Event, Partition, Position, Reader, TopicConfig};
-use crate::state::{self, Disk, Mark, Slice, Store, Table};
-use crate::threads;
+use crate::cluster::Link;
+use crate::kafka::{self, Admin, Cause, Event, Position, Reading, TopicConfig};
+use crate::model::{Partition, Problem, ProblemCode};
+use crate::runtime::{self, Instant, now_ms};
+use crate::state::{self, Mark, Slice, Store, Stores, Table};
 
 const CHECK_EVERY: Duration = Duration::from_secs(3);
 
@@ -33,13 +34,13 @@ fn position_key(partition: i32) -> Slice {
     [&[2], &partition.to_be_bytes()[..]].concat().into()
 }
 
-fn stored_position(store: &Store, partition: &Partition) -> state::Result<Option<i64>> {
+fn stored_position(store: &dyn Store, partition: &Partition) -> state::Result<Option<i64>> {
     let stored = store.get(&position_key(partition.number))?;
     Ok(stored.and_then(|stored| stored[..].try_into().ok()).map(i64::from_be_bytes))
 }
 
 /// A `Refused` error says why the topic cannot be a table.
-pub fn read_settings(admin: &Admin, topic: &str) -> kafka::Result<TopicConfig> {
+pub fn read_settings(admin: &dyn Admin, topic: &str) -> kafka::Result<TopicConfig> {
     let config = admin.config(topic)?;
     let fault = match (config.compacted(), config.expires()) {
         (true, false) => return Ok(config),
@@ -53,16 +54,29 @@ pub fn read_settings(admin: &Admin, topic: &str) -> kafka::Result<TopicConfig> {
 
 enum Load {
     Loading,
-    Ready(Arc<Store>),
+    Ready(Arc<dyn Store>),
     Failed(String),
 }
 
 pub struct TableCopy {
-    topic: String,
+    pub topic: String,
     load: RwLock<Load>,
+    /// The topic's id, and how far into each partition the store holds it.
+    reached: Mutex<(String, Vec<i64>)>,
 }
 
 impl TableCopy {
+    pub fn topic_id(&self) -> String {
+        self.reached.lock().0.clone()
+    }
+
+    pub fn positions(&self) -> BTreeMap<Partition, i64> {
+        (0..)
+            .zip(&self.reached.lock().1)
+            .map(|(number, &position)| (Partition::new(&self.topic, number), position))
+            .collect()
+    }
+
     pub fn is_ready(&self) -> Result<bool, Problem> {
         match &*self.load.read() {
             Load::Failed(reason) => Err(Problem::new(
@@ -89,13 +103,13 @@ impl Table for TableCopy {
 
 pub struct Tables {
     link: Arc<Link>,
-    disk: Arc<Disk>,
+    stores: Arc<dyn Stores>,
     open: Mutex<BTreeMap<String, Weak<TableCopy>>>,
 }
 
 impl Tables {
-    pub fn new(link: &Arc<Link>, disk: &Arc<Disk>) -> Self {
-        Self { link: link.clone(), disk: disk.clone(), open: Mutex::default() }
+    pub fn new(link: &Arc<Link>, stores: &Arc<dyn Stores>) -> Self {
+        Self { link: link.clone(), stores: stores.clone(), open: Mutex::default() }
     }
 
     /// The topic is followed for as long as anyone holds the copy.
@@ -105,14 +119,18 @@ impl Tables {
         if let Some(copy) = open.get(topic).and_then(Weak::upgrade) {
             return Ok(copy);
         }
-        let copy = Arc::new(TableCopy { topic: topic.to_owned(), load: RwLock::new(Load::Loading) });
+        let copy = Arc::new(TableCopy {
+            topic: topic.to_owned(),
+            load: RwLock::new(Load::Loading),
+            reached: Mutex::default(),
+        });
         let follower = Follower {
             link: self.link.clone(),
-            disk: self.disk.clone(),
+            stores: self.stores.clone(),
             topic: topic.to_owned(),
             copy: Arc::downgrade(&copy),
         };
-        threads::spawn("table", move || follower.run())
+        runtime::spawn("table", move || follower.run())
             .map_err(|error| Problem::new(ProblemCode::TableUnavailable, error))?;
         open.insert(topic.to_owned(), Arc::downgrade(&copy));
         Ok(copy)
@@ -121,7 +139,7 @@ impl Tables {
 
 struct Follower {
     link: Arc<Link>,
-    disk: Arc<Disk>,
+    stores: Arc<dyn Stores>,
     topic: String,
     copy: Weak<TableCopy>,
 }
@@ -136,39 +154,41 @@ impl Follower {
     fn run(self) {
         while self.copy.strong_count() > 0 {
             self.set(self.follow().map_or_else(|error| Load::Failed(format!("{error:#}")), |()| Load::Loading));
-            std::thread::sleep(Duration::from_millis(250));
+            runtime::sleep(Duration::from_millis(250));
         }
     }
 
     /// Returns when the copy must be loaded again, or is no longer wanted.
     fn follow(&self) -> anyhow::Result<()> {
-        let admin = &self.link.admin;
+        let admin = &*self.link.admin;
         let info = admin.describe_one(&self.topic)?;
         let retention_ms = read_settings(admin, &self.topic)?.tombstone_retention_ms();
         let partitions: Vec<_> = Partition::all(&self.topic, info.partitions).collect();
         let (earliest, ends) =
             (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::TrueEnd)?);
-        let Some(store) = self.disk.lease(&store_name(&info.id))?.map(Arc::new) else {
+        let Some(store) = self.stores.clone().lease(&store_name(&info.id))? else {
             return Ok(());
         };
         self.set(Load::Loading);
         for partition in &partitions {
             // An update or a tombstone among the deleted records would never be applied.
-            if stored_position(&store, partition)?.is_some_and(|position| position < earliest[partition]) {
+            if stored_position(&*store, partition)?.is_some_and(|position| position < earliest[partition]) {
                 store.clear()?;
             }
         }
         // The mark holds the sum of the partitions' positions.
         let mut caught_up_ms = store.resume(0..=ends.values().sum(), retention_ms, now_ms())?.caught_up_ms;
 
-        let mut reader = Reader::new(&self.link.settings)?;
+        // Look-ups wait until it has passed the marker of the table's last transaction.
+        let mut reader = self.link.subscribe(Reading::Promptly)?;
         let mut positions = Vec::new();
         for partition in &partitions {
-            positions.push(stored_position(&store, partition)?.unwrap_or(earliest[partition]));
-            reader.start(partition, positions.last().copied())?;
+            positions.push(stored_position(&*store, partition)?.unwrap_or(earliest[partition]));
+            reader.start(partition, positions[positions.len() - 1])?;
         }
         let (mut ready, mut checked, mut contact_ms) = (false, Instant::now(), now_ms());
         while let Some(copy) = self.copy.upgrade() {
+            *copy.reached.lock() = (info.id.clone(), positions.clone());
             if !ready && positions.iter().zip(ends.values()).all(|(position, end)| position >= end) {
                 ready = true;
                 *copy.load.write() = Load::Ready(store.clone());
@@ -176,7 +196,7 @@ impl Follower {
                 return Ok(());
             }
             drop(copy);
-            self.disk.check()?;
+            self.stores.check()?;
             if checked.elapsed() > CHECK_EVERY {
                 checked = Instant::now();
                 match read_settings(admin, &self.topic).and_then(|_| admin.describe_one(&self.topic)) {
@@ -189,24 +209,31 @@ impl Follower {
                     Err(error) => bail!(error),
                 }
             }
-            let Some(fetched) = reader.next(Duration::from_millis(500), 1024) else {
-                continue;
-            };
-            let (mut changes, next) = match fetched.event {
-                Event::Records(records) => {
-                    let keyed = records
-                        .iter()
-                        .filter_map(|record| Some((entry_key(record.key?), record.value.map(Slice::from))));
-                    (keyed.collect(), records[records.len() - 1].offset + 1)
-                }
-                Event::End(offset) => (BTreeMap::new(), offset),
-                Event::OutOfRange => return Ok(()),
-                Event::Failed(error) => bail!(error),
-            };
-            *positions.get_mut(fetched.partition as usize).context("a record came from an unknown partition")? = next;
-            changes.insert(position_key(fetched.partition), Some(next.to_be_bytes().into()));
-            caught_up_ms = if ready { contact_ms } else { caught_up_ms };
-            store.apply(changes, Mark { next_offset: positions.iter().sum(), caught_up_ms })?;
+            let mut is_out_of_range = false;
+            reader.read(Duration::from_millis(500), |partition, event| {
+                let (mut changes, next) = match event {
+                    Event::Records(records) => {
+                        let keyed = records
+                            .iter()
+                            .filter_map(|record| Some((entry_key(record.key?), record.value.map(Slice::from))));
+                        (keyed.collect(), records[records.len() - 1].offset + 1)
+                    }
+                    Event::End(offset) => (BTreeMap::new(), offset),
+                    Event::OutOfRange => {
+                        is_out_of_range = true;
+                        return Ok(ControlFlow::Break(()));
+                    }
+                    Event::Unreadable(error) => bail!(error),
+                };
+                positions[partition.number as usize] = next;
+                changes.insert(position_key(partition.number), Some(next.to_be_bytes().into()));
+                caught_up_ms = if ready { contact_ms } else { caught_up_ms };
+                store.apply(changes, Mark { next_offset: positions.iter().sum(), caught_up_ms })?;
+                Ok(ControlFlow::Continue(()))
+            })?;
+            if is_out_of_range {
+                break;
+            }
         }
         Ok(())
     }

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Engine;
-use super::worker::End;
-use crate::catalog::{TopicRef, Transform};
-use crate::cluster::written_topics::InputSettings;
-use crate::cluster::{Problem, ProblemCode};
-use crate::kafka::{self, Admin, Cause, TopicInfo};
+use super::interruption::Interruption;
+use super::services::Services;
+use crate::cluster::InputSettings;
+use crate::kafka::{self, Admin, Cause};
+use crate::model::{Problem, ProblemCode, TopicInfo, TopicRef, Transform};
 use crate::pipeline::OutputTopic;
+use crate::runtime::Instant;
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);
 const SETTINGS_CHECK: Duration = Duration::from_secs(30);
 
-pub fn output_topic(admin: &Admin, name: &str, info: &TopicInfo) -> kafka::Result<OutputTopic> {
+pub fn output_topic(admin: &dyn Admin, name: &str, info: &TopicInfo) -> kafka::Result<OutputTopic> {
     let config = admin.config(name)?;
     let allowed = |name| {
         // Kafka 3.6 to 3.9 enforce the older setting while its successors read as unlimited.
@@ -54,7 +54,7 @@ pub struct Topics {
 }
 
 impl Topics {
-    pub fn read(admin: &Admin, transform: &Transform) -> Result<Self, End> {
+    pub fn read(admin: &dyn Admin, transform: &Transform) -> Result<Self, Interruption> {
         let spec = transform.spec();
         let changelog = transform.changelog.as_ref();
         let names: Vec<_> = transform.topics().cloned().collect();
@@ -65,7 +65,7 @@ impl Topics {
             );
             return Err(Problem::new(ProblemCode::InputMissing, message).into());
         }
-        let written = |name: &String| -> Result<_, End> {
+        let written = |name: &String| -> Result<_, Interruption> {
             let missing = || {
                 Problem::new(
                     ProblemCode::OutputMissing,
@@ -126,7 +126,7 @@ impl Topics {
     }
 
     /// Ends the session if a topic has changed, unless that was checked within `max_age`.
-    pub fn verify(&mut self, admin: &Admin, max_age: Duration) -> Result<(), End> {
+    pub fn verify(&mut self, admin: &dyn Admin, max_age: Duration) -> Result<(), Interruption> {
         if self.checked.elapsed() < max_age {
             return Ok(());
         }
@@ -134,14 +134,19 @@ impl Topics {
         // The first try may go to a broker that has just died.
         let found = admin.describe(&self.names).or_else(|_| admin.describe(&self.names))?;
         if found != self.found {
-            return Err(End::Rejoin("a topic has been deleted, re-created or given more partitions"));
+            return Err(Interruption::Rejoin("a topic has been deleted, re-created or given more partitions"));
         }
         self.checked = asked;
         Ok(())
     }
 
     /// The same for the topics' settings.
-    pub fn verify_settings(&mut self, admin: &Admin, transform: &Transform, max_age: Duration) -> Result<(), End> {
+    pub fn verify_settings(
+        &mut self,
+        admin: &dyn Admin,
+        transform: &Transform,
+        max_age: Duration,
+    ) -> Result<(), Interruption> {
         if self.settings_checked.elapsed() < max_age {
             return Ok(());
         }
@@ -150,24 +155,24 @@ impl Topics {
         if (&now.outputs, &now.letters, &now.changelog) != (&self.outputs, &self.letters, &self.changelog)
             || now.input_retention_ms != self.input_retention_ms
         {
-            return Err(End::Renew("a topic's settings have changed"));
+            return Err(Interruption::Renew("a topic's settings have changed"));
         }
         Ok(())
     }
 
     /// Call between transactions. With nothing at stake then, it sits out an outage.
-    pub fn watch(&mut self, engine: &Engine, transform: &Transform) -> Result<(), End> {
+    pub fn watch(&mut self, services: &Services, transform: &Transform) -> Result<(), Interruption> {
         if self.watched.elapsed() < WATCH_EVERY {
             return Ok(());
         }
-        let admin = &engine.cluster.link.admin;
+        let admin = services.admin();
         // One request serves every worker of the host. It is only a hint: a commit asks for itself.
-        let unchanged = engine.monitor.saw(&self.names, &self.found);
+        let unchanged = services.monitor.saw(&self.names, &self.found);
         let verified = if unchanged { Ok(()) } else { self.verify(admin, WATCH_EVERY) };
         let watched = verified.and_then(|()| self.verify_settings(admin, transform, SETTINGS_CHECK));
         self.watched = Instant::now();
         match watched {
-            Err(End::Kafka(error)) if error.cause == Cause::Unavailable => Ok(()),
+            Err(Interruption::Kafka(error)) if error.cause == Cause::Unavailable => Ok(()),
             other => other,
         }
     }

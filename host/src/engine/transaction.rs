@@ -1,78 +1,134 @@
-//! One worker's transactions: outputs, dead letters, changelog and offsets, all or nothing.
+//! One worker's transactions: Idle → Open → Flushed → OffsetsSent → Committed, or in doubt.
+//!
+//! The types hold two rules. Nothing is written, and no position moves, without an `Enrolled`, which
+//! puts the task's offsets in the commit; and it is the offsets that fence a write. And no state
+//! reaches the disk without a `Committed`.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
 
-use super::crash_point;
-use super::lane::{Cursor, Lane};
 use super::meters::Work;
-use super::suspicion::Suspicion;
 use super::topics::Topics;
-use super::worker::{End, Post};
-use crate::catalog::Transform;
-use crate::clock::{now_ms, thread_cpu};
-use crate::cluster::Span;
-use crate::kafka::{self, Committed, Generation, Producer, ProducerOptions, TopicHandle};
+use crate::kafka::{self, Generation, Producer, TopicHandle};
+use crate::model::{CommittedOffset, Partition, Record};
 use crate::pipeline::Output;
-use crate::record::Record;
-use crate::state::Mark;
+use crate::runtime::{Instant, thread_cpu};
 
-const MAX_AGE: Duration = Duration::from_secs(1);
+/// A task's place in its worker's assignment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TaskId(pub usize);
 
-pub struct Transaction {
-    producer: Producer,
+struct Destinations {
     outputs: Vec<TopicHandle>,
     letters: Option<TopicHandle>,
     changelog: Option<TopicHandle>,
     spans: TopicHandle,
-    /// When the open transaction began.
-    pub began: Option<Instant>,
-    cpu_at_begin: Duration,
-    pub work: Work,
-    pub has_committed_records: bool,
 }
 
-impl Transaction {
-    /// Fences this worker's predecessor, and ends its transaction. Offsets read before this
-    /// could be older than what that transaction goes on to commit.
-    pub fn new(post: Post, topics: &Topics, compress_hard: bool) -> kafka::Result<Self> {
-        let smallest_limit = topics.limits().min().unwrap_or(usize::MAX);
-        let options =
-            ProducerOptions { transactional_id: Some(&post.worker.transactional_id), smallest_limit, compress_hard };
-        let mut producer = Producer::new(&post.engine.cluster.link.settings, &options)?;
-        Ok(Self {
+pub struct Open {
+    pub began: Instant,
+    pub cpu_at_begin: Duration,
+    pub work: Work,
+    tasks: Vec<bool>,
+}
+
+enum Transaction {
+    Idle,
+    Open(Open),
+    /// A step of its commit has been tried. Unless all succeed, only the broker's offsets can tell the outcome.
+    InDoubt(Open),
+}
+
+pub struct Transactor {
+    producer: Box<dyn Producer>,
+    destinations: Destinations,
+    transaction: Transaction,
+}
+
+pub struct Enrolled<'a> {
+    producer: &'a mut dyn Producer,
+    destinations: &'a Destinations,
+    pub work: &'a mut Work,
+}
+
+pub struct Flushed<'a> {
+    transactor: &'a mut Transactor,
+    /// By partition, the offsets that the changelog's records were given.
+    pub changelog_offsets: BTreeMap<i32, Range<i64>>,
+}
+
+pub struct OffsetsSent<'a>(&'a mut Transactor);
+
+pub struct Committed {
+    pub work: Work,
+}
+
+impl Transactor {
+    /// `producer` has fenced its predecessor.
+    pub fn new(mut producer: Box<dyn Producer>, topics: &Topics, spans: &str) -> kafka::Result<Self> {
+        let destinations = Destinations {
             outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect::<Result<_, _>>()?,
             letters: topics.letters.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
             changelog: topics.changelog.as_ref().map(|changelog| producer.topic(&changelog.topic.name)).transpose()?,
-            spans: producer.topic(post.engine.cluster.spans.topic())?,
-            producer,
-            began: None,
-            cpu_at_begin: Duration::ZERO,
-            work: Work::default(),
-            has_committed_records: false,
-        })
+            spans: producer.topic(spans)?,
+        };
+        Ok(Self { producer, destinations, transaction: Transaction::Idle })
     }
 
-    pub fn begin(&mut self) -> kafka::Result<()> {
-        if self.began.is_none() {
-            self.producer.begin()?;
-            (self.began, self.cpu_at_begin) = (Some(Instant::now()), thread_cpu());
+    /// The transaction that has begun, and is not known to have committed.
+    pub fn unfinished(&self) -> Option<&Open> {
+        match &self.transaction {
+            Transaction::Idle => None,
+            Transaction::Open(open) | Transaction::InDoubt(open) => Some(open),
         }
-        Ok(())
     }
 
-    pub fn is_due(&self, suspicion: &Suspicion) -> bool {
-        self.began.is_some_and(|began| began.elapsed() > MAX_AGE || suspicion.is_hurried())
+    pub fn enrolled_tasks(&self) -> Vec<TaskId> {
+        let tasks = self.unfinished().into_iter().flat_map(|open| open.tasks.iter().enumerate());
+        tasks.filter(|(_, enrolled)| **enrolled).map(|(index, _)| TaskId(index)).collect()
     }
 
-    /// Whether the open transaction was held up by the guest. Waiting for Kafka takes no CPU time.
-    pub fn met_slow_call(&self) -> bool {
-        self.began.is_some() && thread_cpu() - self.cpu_at_begin > 2 * MAX_AGE
+    pub fn producer(&mut self) -> &mut dyn Producer {
+        &mut *self.producer
     }
 
+    /// Begins a transaction if none is open.
+    pub fn enrol(&mut self, TaskId(task): TaskId) -> kafka::Result<Enrolled<'_>> {
+        if matches!(self.transaction, Transaction::Idle) {
+            self.producer.begin()?;
+            let (began, cpu_at_begin) = (Instant::now(), thread_cpu());
+            self.transaction =
+                Transaction::Open(Open { began, cpu_at_begin, work: Work::default(), tasks: Vec::new() });
+        }
+        let Transaction::Open(open) = &mut self.transaction else {
+            return Err(kafka::Error::unavailable("the last transaction's outcome is not known"));
+        };
+        if open.tasks.len() <= task {
+            open.tasks.resize(task + 1, false);
+        }
+        open.tasks[task] = true;
+        Ok(Enrolled { producer: &mut *self.producer, destinations: &self.destinations, work: &mut open.work })
+    }
+
+    /// Ends the writing, and waits until the brokers hold it all.
+    pub fn flush(&mut self) -> kafka::Result<Flushed<'_>> {
+        self.transaction = match std::mem::replace(&mut self.transaction, Transaction::Idle) {
+            Transaction::Open(open) | Transaction::InDoubt(open) => Transaction::InDoubt(open),
+            Transaction::Idle => return Err(kafka::Error::unavailable("no transaction is open")),
+        };
+        Ok(Flushed { changelog_offsets: self.producer.flush()?, transactor: self })
+    }
+}
+
+impl Enrolled<'_> {
     pub fn send_outputs(&mut self, outputs: &[Output]) -> kafka::Result<()> {
         for output in outputs {
-            self.begin()?;
-            self.producer.send(self.outputs[output.topic], output.partition.unwrap_or(0), &output.record)?;
+            self.producer.send(
+                self.destinations.outputs[output.topic],
+                output.partition.unwrap_or(0),
+                &output.record,
+            )?;
             self.work.records_out += 1;
             self.work.bytes_out += output.record.size() as u64;
         }
@@ -80,85 +136,36 @@ impl Transaction {
     }
 
     pub fn send_letter(&mut self, partition: i32, letter: &Record) -> kafka::Result<()> {
-        self.begin()?;
-        let topic = self.letters.ok_or_else(|| kafka::Error::unavailable("there is no dead-letter topic"))?;
+        let topic =
+            self.destinations.letters.ok_or_else(|| kafka::Error::unavailable("there is no dead-letter topic"))?;
         self.producer.send(topic, partition, letter)
     }
 
-    /// Puts a cursor under the transform's current revision, and notes from which offset.
-    pub fn start_span(&mut self, transform: &Transform, cursor: &mut Cursor) -> kafka::Result<()> {
-        let (spec, revision) = (transform.spec(), transform.revision());
-        cursor.checkpoint.revision = revision;
-        let span = Span {
-            revision,
-            module: spec.module.clone(),
-            version: spec.version.unwrap_or(0),
-            from: cursor.position,
-            previous_end: cursor.committed,
-        };
-        let (key, value) = span.encode(&transform.id, &cursor.partition, cursor.checkpoint.origin);
-        self.begin()?;
-        self.producer.send(self.spans, 0, &Record::keyed(key.as_bytes(), Some(&value)))
+    pub fn send_state_change(&mut self, partition: i32, key: &[u8], value: Option<&[u8]>) -> kafka::Result<()> {
+        let topic = self.destinations.changelog.ok_or_else(|| kafka::Error::unavailable("there is no changelog"))?;
+        self.producer.send_tracked(topic, partition, &Record::keyed(key, value))
     }
 
-    pub fn check_deliveries(&self) -> kafka::Result<()> {
-        self.producer.check_deliveries()
+    pub fn send_span(&mut self, key: &str, value: &[u8]) -> kafka::Result<()> {
+        self.producer.send(self.destinations.spans, 0, &Record::keyed(key.as_bytes(), Some(value)))
     }
+}
 
-    /// Waits for the brokers' answer to all that has been sent.
-    pub fn flush(&self) -> kafka::Result<()> {
-        self.producer.flush().map(drop)
+impl<'a> Flushed<'a> {
+    pub fn send_offsets(
+        self,
+        offsets: &[(Partition, CommittedOffset)],
+        generation: &Generation,
+    ) -> kafka::Result<OffsetsSent<'a>> {
+        self.transactor.producer.send_offsets(offsets, generation).map(|()| OffsetsSent(self.transactor))
     }
+}
 
-    /// After an error the outcome is unknown, and only the broker's offsets can tell it.
-    pub fn commit(&mut self, post: Post, lanes: &mut [Lane], generation: &Generation) -> Result<(), End> {
-        let (started, has_records) = (Instant::now(), self.work.records_in > 0);
-        let mut lanes: Vec<_> = lanes.iter_mut().filter(|lane| lane.dirty).collect();
-        self.begin()?;
-        for lane in &mut lanes {
-            if let (Some(state), Some(changelog)) = (&mut lane.state, self.changelog) {
-                state.changes().try_for_each(|(key, value)| {
-                    self.producer.send_tracked(changelog, lane.number, &Record::keyed(key, value))
-                })?;
-            }
-        }
-        // The checkpoints hold the changelog's offsets, so those must be known first.
-        let logged = self.producer.flush()?;
-        crash_point::reach("after-produce", has_records);
-
-        let mut offsets = Vec::new();
-        for lane in &mut lanes {
-            lane.state_end = logged.get(&lane.number).map_or(lane.state_end, |offsets| offsets.end);
-            for cursor in &mut lane.cursors {
-                cursor.checkpoint.state_end = self.changelog.map(|_| lane.state_end);
-                offsets.push((
-                    cursor.partition.clone(),
-                    Committed { offset: cursor.position, metadata: cursor.checkpoint.encode() },
-                ));
-            }
-        }
-        // This is the only step that checks that the partitions are still ours. It is made even
-        // when no offset has moved, as after a timer or a redrive.
-        self.producer.send_offsets(&offsets, generation)?;
-        crash_point::reach("after-send-offsets", has_records);
-
-        crash_point::reach("during-commit", has_records);
-        self.producer.commit().inspect_err(|_| crash_point::linger("after-failed-commit"))?;
-        crash_point::reach("after-commit", has_records);
-
-        self.began = None;
-        self.has_committed_records |= has_records;
-        post.keeper.meters.committed(std::mem::take(&mut self.work), started.elapsed());
-        for lane in lanes {
-            lane.dirty = false;
-            lane.cursors.iter_mut().for_each(|cursor| cursor.committed = Some(cursor.position));
-            if let Some(state) = lane.state.as_mut().filter(|state| state.has_changes()) {
-                state.apply(Mark { next_offset: lane.state_end, caught_up_ms: now_ms() })?;
-            }
-        }
-        if self.producer.has_stray_request() {
-            return Err(End::Renew("a transaction request went unanswered, so the producer is being replaced"));
-        }
-        Ok(())
+impl OffsetsSent<'_> {
+    pub fn commit(self) -> kafka::Result<Committed> {
+        self.0.producer.commit()?;
+        let work = self.0.unfinished().map(|open| open.work).unwrap_or_default();
+        self.0.transaction = Transaction::Idle;
+        Ok(Committed { work })
     }
 }

@@ -1,207 +1,467 @@
-//! A worker's thread: one session after another, until it is told to stop.
+//! A worker's loop, from fencing to commit, and why each record counts once.
+//!
+//! ```text
+//! Backoff → Fencing → Joining ⇄ Assigned → Leaving → Backoff
+//! ```
+//!
+//! 1. **Fence.** Initialising the transactional id ends whatever transaction this worker's
+//!    predecessor left open, one way or the other, and bumps the epoch. No request of an earlier
+//!    session can count after that.
+//! 2. **Join.** The group assigns partitions under a generation, which is taken once and never
+//!    refreshed.
+//! 3. **Read the offsets.** The broker answers only when no transaction that holds them is open. So
+//!    they are exactly what every earlier owner has committed, or ever will: its later commits
+//!    carry an older generation. The same offsets name the changelog's end, so the state matches them.
+//! 4. **Run.** Outputs, dead letters and state changes go into one transaction, and positions move
+//!    only with them. Each write enrols its task (see `transaction`).
+//! 5. **Commit.** The offsets of every enrolled task are sent under the generation of step 2. If the
+//!    partitions have moved meanwhile, they are refused, and all of the transaction with them. Only
+//!    after the commit does state reach the disk.
+//! 6. **Recover**, from anything, in one way: drop the clients, the guest and all that is not
+//!    committed, and go back to step 1. Nothing remembers whether a doubtful commit succeeded; the
+//!    offsets of step 3 say.
+//!
+//! So the committed transactions of a partition form one chain, each starting at the offset and the
+//! state where the last one ended, and each record's outcome is in exactly one of them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use super::commit_policy::CommitPolicy;
+use super::deployment::{Code, Deployment, Plan};
+use super::interruption::Interruption;
+use super::outcomes::OutcomeWriter;
+use super::redrive::Redrive;
+use super::resume::{all_have_begun, origins_not_begun, resume_task};
+use super::scheduler::Assignment;
+use super::services::Services;
+use super::session::{Session, start_guest};
+use super::task::{Phase, Task};
+use super::topics::Topics;
+use super::transaction::Transactor;
+use super::worker_handle::WorkerHandle;
+use crate::cluster::WriteRequest;
+use crate::kafka::{self, Cause, Membership, ProducerOptions, Reading, Rebalance};
+use crate::model::Command;
+use crate::runtime::{self, Instant, crash_point, thread_cpu};
 
-use super::Engine;
-use super::keeper::Keeper;
-use super::session::{Remains, Session};
-use super::suspicion::Suspicion;
-use crate::bell::Bell;
-use crate::catalog::Refusal;
-use crate::cluster::{PartitionReport, Problem, ProblemCode, WriteError};
-use crate::kafka::{self, Cause, Producer};
-use crate::pipeline::RunError;
-use crate::sandbox::Level;
-use crate::{state, threads};
-
+const UPKEEP_EVERY: Duration = Duration::from_millis(10);
+/// Under backlog a transaction waits this long for the next fetch, rather than commit.
+const FETCH_PATIENCE: Duration = Duration::from_millis(20);
+/// The broker writes a commit's markers after answering it. A transaction that begins sooner is
+/// turned away, and librdkafka then waits a fixed 20 ms.
+const MARKER_PAUSE: Duration = Duration::from_millis(4);
+/// librdkafka reads on in a re-created topic, after a 500 ms back-off unless the leader has changed.
+/// To pass a check this recent, a topic must be deleted, created and refilled within it.
+const TOPIC_CHECK_AGE: Duration = Duration::from_millis(400);
+const OFFSETS_TIMEOUT: Duration = Duration::from_secs(1);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
+const JOIN_WAIT: Duration = Duration::from_secs(1);
 
-/// Why a session ends. Whatever it had not committed is gone.
-#[derive(Debug, thiserror::Error)]
-pub enum End {
-    #[error("the worker is stopping")]
-    Stop,
-    /// Nothing is wrong, but the session's clients no longer fit.
-    #[error("{0}")]
-    Renew(&'static str),
-    /// The same, and the partitions must be shared out again.
-    #[error("{0}")]
-    Rejoin(&'static str),
-    #[error(transparent)]
-    Kafka(#[from] kafka::Error),
-    #[error(transparent)]
-    Problem(#[from] Problem),
-}
-
-impl From<RunError> for End {
-    fn from(error: RunError) -> Self {
-        match error {
-            RunError::Start(_) => Problem::new(ProblemCode::GuestStartFailed, error).into(),
-            RunError::State(error) => error.into(),
-            RunError::Host(_) => Problem::new(ProblemCode::HostResources, error).into(),
-        }
-    }
-}
-
-impl From<state::Error> for End {
-    fn from(error: state::Error) -> Self {
-        Problem::new(ProblemCode::StateUnavailable, error).into()
-    }
-}
-
-impl From<WriteError> for End {
-    fn from(error: WriteError) -> Self {
-        match error {
-            WriteError::Kafka(error) => error.into(),
-            WriteError::Refused(Refusal::NotFound(_)) => Self::Rejoin("the transform has been deleted"),
-            WriteError::Refused(refusal) => Problem::new(ProblemCode::OutputMissing, refusal).into(),
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct WorkerStatus {
-    pub partitions: Vec<PartitionReport>,
-    pub problem: Option<Problem>,
+enum WorkerState {
+    Backoff(Duration, Arc<Plan>),
+    Fencing,
+    Joining(Session),
+    Assigned(Session, Assignment),
+    Leaving(Option<Session>, Interruption),
+    Stopped,
 }
 
 pub struct Worker {
-    pub index: usize,
-    /// The same after a restart, so that initialising it ends the predecessor's transaction.
-    pub transactional_id: String,
-    pub status: Mutex<WorkerStatus>,
-    /// Ends an idle wait: for records, a rebalance, a new plan or a stop.
-    pub bell: Arc<Bell>,
-    stopping: AtomicBool,
-    finished: AtomicBool,
-}
-
-/// Where a session runs.
-#[derive(Clone, Copy)]
-pub struct Post<'a> {
-    pub engine: &'a Engine,
-    pub keeper: &'a Keeper,
-    pub worker: &'a Worker,
-}
-
-impl Post<'_> {
-    /// For rare events. They go to both logs, and a guest's flood of lines cannot crowd them out.
-    pub fn announce(&self, message: String) {
-        tracing::warn!(transform = self.keeper.name, worker = self.worker.index, "{message:?}");
-        self.engine.cluster.logs.write(&self.keeper.id, Level::Error, message);
-    }
+    services: Arc<Services>,
+    deployment: Arc<Deployment>,
+    handle: Arc<WorkerHandle>,
+    /// Lent to each session.
+    policy: CommitPolicy,
+    /// Readers wait behind such a transaction until the id is next initialised, or it times out.
+    left_transaction_open: bool,
+    /// When the last session began, and how many in a row have ended badly soon after beginning.
+    setbacks: (Instant, u32),
 }
 
 impl Worker {
-    pub fn start(engine: &Arc<Engine>, keeper: &Arc<Keeper>, index: usize) -> std::io::Result<Arc<Self>> {
-        let cluster = &engine.cluster;
-        let transactional_id =
-            cluster.link.namespace.worker_transactional_id(&keeper.name, &keeper.id, &cluster.identity.host, index);
-        let worker = Arc::new(Self {
-            index,
-            transactional_id,
-            status: Mutex::default(),
-            bell: Arc::default(),
-            stopping: AtomicBool::new(false),
-            finished: AtomicBool::new(false),
-        });
-        let (engine, keeper, running) = (engine.clone(), keeper.clone(), worker.clone());
-        threads::spawn("worker", move || {
-            // After a panic the keeper starts another worker, which recovers as from a crash.
-            if catch_unwind(AssertUnwindSafe(|| run(Post { engine: &engine, keeper: &keeper, worker: &running })))
-                .is_err()
-            {
-                std::thread::sleep(Duration::from_secs(1));
-            }
-            running.finished.store(true, SeqCst);
+    pub fn new(services: Arc<Services>, deployment: Arc<Deployment>, handle: Arc<WorkerHandle>) -> Self {
+        let (policy, setbacks) = (CommitPolicy::default(), (Instant::now(), 0));
+        Self { services, deployment, handle, policy, left_transaction_open: false, setbacks }
+    }
+
+    pub fn run(mut self) {
+        use WorkerState::{Assigned, Backoff, Fencing, Joining, Leaving, Stopped};
+        let mut state = Fencing;
+        loop {
+            state = match state {
+                Backoff(pause, plan) => {
+                    self.back_off(pause, &plan);
+                    Fencing
+                }
+                Fencing => match self.fence() {
+                    Ok(session) => Joining(session),
+                    Err(why) => Leaving(None, why),
+                },
+                Joining(mut session) => match self.await_assignment(&mut session) {
+                    Ok(assignment) => Assigned(session, assignment),
+                    Err(why) => Leaving(Some(session), why),
+                },
+                Assigned(mut session, mut assignment) => match self.work_until_revoked(&mut session, &mut assignment) {
+                    Ok(()) => Joining(session),
+                    Err(why) => Leaving(Some(session), why),
+                },
+                Leaving(session, why) => self.leave(session, why),
+                Stopped => return,
+            };
+        }
+    }
+
+    /// Step 1. A host that could not do the work fails here, before it has disturbed the group.
+    fn fence(&mut self) -> Result<Session, Interruption> {
+        let plan = self.await_code()?;
+        let (cluster, transform, spec) = (&self.services.cluster, &plan.transform, plan.transform.spec());
+        self.setbacks.0 = Instant::now();
+        if spec.state {
+            self.services.stores.check_room()?;
+        }
+        self.handle.waits_for_kafka("joining the group");
+        let topics = Topics::read(self.services.admin(), transform)?;
+        if let Some(topic) = topics.unknown_letter_topic(transform) {
+            // Before any letter is written, or a redrive might look for it in another partition.
+            cluster
+                .catalog
+                .write(&WriteRequest::internal(), Command::UseLetterTopic { name: transform.name.clone(), topic })?;
+            runtime::sleep(UPKEEP_EVERY);
+            return Err(Interruption::Renew("the dead-letter topic has been created again"));
+        }
+        let processor = start_guest(&plan, &topics)?;
+
+        // Before the group is joined: offsets read sooner could be older than what the
+        // predecessor's transaction goes on to commit.
+        let mut producer = cluster.link.kafka.producer(&ProducerOptions {
+            transactional_id: Some(&self.handle.transactional_id),
+            smallest_limit: topics.limits().min().unwrap_or(usize::MAX),
+            compress_hard: self.policy.is_isolating(),
         })?;
-        Ok(worker)
+        self.left_transaction_open = false;
+        producer.limit_unacknowledged(self.policy.byte_budget);
+        let transactor = Transactor::new(producer, &topics, cluster.spans.topic())?;
+
+        // Heartbeats are most of what an idle worker does, so only a host with few can afford quick ones.
+        let workers: u32 = cluster.catalog.transforms().iter().map(|transform| transform.spec().workers).sum();
+        let membership = Membership {
+            group: &cluster.link.namespace.group(&transform.name, &transform.id),
+            instance: &format!("{}.{}.{:08x}", cluster.identity.host, self.handle.index, topics.shape_of(&spec.inputs)),
+            topics: &spec.inputs,
+            copartitioned: spec.state,
+            heartbeat: Duration::from_millis(if workers <= 8 { 200 } else { 1000 }),
+        };
+        let reader = cluster.link.kafka.reader(Reading::Following, &self.handle.wakeup)?;
+        let member = cluster.link.kafka.join(&membership, &self.handle.wakeup)?;
+        let mut policy = std::mem::take(&mut self.policy);
+        policy.follow_revision(transform.revision());
+        let writer = OutcomeWriter {
+            deployment: self.deployment.clone(),
+            transform: transform.clone(),
+            topics,
+            transactor,
+            policy,
+        };
+        Ok(Session { plan, member, reader, writer, processor, has_committed_records: false })
     }
 
-    pub fn stop(&self) {
-        self.stopping.store(true, SeqCst);
-        self.bell.ring();
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        self.stopping.load(SeqCst)
-    }
-
-    pub fn has_finished(&self) -> bool {
-        self.finished.load(SeqCst)
-    }
-}
-
-/// Returns whether it has ended.
-fn end_transaction(post: Post) -> bool {
-    Producer::fence(&post.engine.cluster.link.settings, &post.worker.transactional_id).is_ok()
-}
-
-/// Returns whether a transaction is still open.
-fn clear_up(post: Post, end: &End, remains: Remains, transaction_was_open: bool) -> bool {
-    // A session that got as far as the group had ended any earlier transaction.
-    let is_open = remains.abandoned_transaction || transaction_was_open && remains.member.is_none();
-    if matches!(end, End::Renew(_) | End::Kafka(_)) {
-        return is_open;
-    }
-    // There may be no next session for a long time, to take this one's place in the group and to
-    // end its transaction. The next owner would wait for both.
-    let is_open = is_open && !end_transaction(post);
-    if let Some(member) = remains.member {
-        member.leave(LEAVE_TIMEOUT);
-    }
-    is_open
-}
-
-fn run(post: Post) {
-    let Post { keeper, worker, .. } = post;
-    // Readers wait behind such a transaction until the id is next initialised, or it times out.
-    let mut transaction_is_open = false;
-    let mut suspicion = Suspicion::default();
-    // Sessions in a row that ended badly soon after they began.
-    let mut setbacks = 0u32;
-    while !worker.is_stopping()
-        && let Some(plan) = keeper.plan()
-    {
-        let began = Instant::now();
-        let (end, remains) = Session::run(post, plan.clone(), &mut suspicion);
-        transaction_is_open = clear_up(post, &end, remains, transaction_is_open);
-        worker.status.lock().partitions.clear();
-        setbacks = if began.elapsed() > Duration::from_secs(30) { 1 } else { setbacks + 1 };
-        let problem = match end {
-            End::Stop | End::Renew(_) | End::Rejoin(_) => {
-                tracing::info!(transform = keeper.name, worker = worker.index, "{end}");
-                setbacks = 0;
-                continue;
+    /// Joining sooner would take partitions from hosts that can run them.
+    fn await_code(&self) -> Result<Arc<Plan>, Interruption> {
+        while !self.handle.is_stopping() {
+            let plan = self.deployment.plan();
+            if plan.transform.spec().paused || !matches!(plan.code, Code::Loading) {
+                return Ok(plan);
             }
-            End::Problem(problem) => Some(problem),
-            End::Kafka(error) => {
-                tracing::warn!(
-                    transform = keeper.name,
-                    worker = worker.index,
-                    "starting again from the committed offsets: {error}"
-                );
+            self.handle.got_through();
+            self.handle.wakeup.wait(JOIN_WAIT);
+        }
+        Err(Interruption::Stop)
+    }
+
+    /// Step 2.
+    fn await_assignment(&self, session: &mut Session) -> Result<Assignment, Interruption> {
+        self.handle.show_partitions(Vec::new());
+        self.handle.waits_for_kafka("joining the group");
+        while !self.handle.is_stopping() {
+            if let Some(plan) = self.newer_plan(session) {
+                session.adopt(plan, &mut [])?;
+            }
+            session.writer.topics.watch(&self.services, &session.plan.transform)?;
+            match session.member.poll()? {
+                Some(Rebalance::Assigned(partitions, generation)) => {
+                    let (transform, worker) = (&self.deployment.name, self.handle.index);
+                    tracing::info!(transform, worker, partitions = partitions.len(), "partitions assigned");
+                    return Ok(Assignment::new(session.plan.transform.spec(), partitions, generation));
+                }
+                Some(Rebalance::Revoked { .. }) => session.member.release()?,
+                None => {
+                    session.member.obstacle().inspect(|obstacle| self.handle.met(obstacle));
+                    self.handle.wakeup.wait(JOIN_WAIT);
+                }
+            }
+        }
+        Err(Interruption::Stop)
+    }
+
+    /// Step 4. A transaction commits as soon as there is nothing more to do, and under backlog when it is due or full.
+    fn work_until_revoked(&self, session: &mut Session, assignment: &mut Assignment) -> Result<(), Interruption> {
+        let (mut upkeep_at, mut awaited_fetch) = (Instant::now(), false);
+        loop {
+            let is_upkeep = Instant::now() >= upkeep_at;
+            if is_upkeep {
+                if self.keep_up(session, assignment)?.is_break() {
+                    return Ok(());
+                }
+                upkeep_at = Instant::now() + UPKEEP_EVERY;
+            }
+            if session.writer.commit_is_due() || assignment.state_bytes() > session.writer.policy.byte_budget {
+                self.commit(session, assignment)?;
+            }
+            if session.work(assignment, &self.services)? {
+                awaited_fetch = false;
+            } else if session.writer.transactor.unfinished().is_none() {
+                // A wait comes just after upkeep and just before it: nothing is left undone, and no wakeup unanswered.
+                if is_upkeep {
+                    self.handle
+                        .wakeup
+                        .wait(assignment.idle_wait(&*session.reader, session.plan.transform.spec().paused));
+                }
+                upkeep_at = Instant::now();
+            } else if !awaited_fetch && assignment.has_backlog(&*session.reader) {
+                awaited_fetch = true;
+                self.handle.wakeup.wait(FETCH_PATIENCE);
+            } else {
+                self.commit(session, assignment)?;
+                self.show(session, assignment);
+                runtime::sleep(MARKER_PAUSE);
+            }
+        }
+    }
+
+    /// Everything that is not the guest's work. It breaks once the partitions have been given up.
+    fn keep_up(&self, session: &mut Session, assignment: &mut Assignment) -> Result<ControlFlow<()>, Interruption> {
+        if self.handle.is_stopping() {
+            self.commit(session, assignment)?;
+            return Err(Interruption::Stop);
+        }
+        session.writer.transactor.producer().check_deliveries()?;
+        match session.member.poll()? {
+            None => {}
+            Some(Rebalance::Assigned(..)) => return Err(Interruption::Renew("partitions were assigned twice")),
+            Some(Rebalance::Revoked { lost: true }) if session.writer.transactor.unfinished().is_some() => {
+                return Err(kafka::Error::new(Cause::Fenced, "the partitions were given to another worker").into());
+            }
+            Some(Rebalance::Revoked { .. }) => {
+                // Before the release: the group waits, so the generation still holds.
+                self.commit(session, assignment)?;
+                assignment.redrive.take().into_iter().for_each(|redrive| redrive.stop(&mut *session.reader));
+                assignment
+                    .tasks
+                    .iter_mut()
+                    .for_each(|task| task.move_on(&mut *session.reader, |_| Phase::AwaitingOffsets));
+                session.member.release()?;
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        if let Some(plan) = self.newer_plan(session) {
+            self.commit(session, assignment)?;
+            session.adopt(plan, &mut assignment.tasks)?;
+        }
+        if session.writer.transactor.unfinished().is_none() {
+            session.writer.topics.watch(&self.services, &session.plan.transform)?;
+        }
+        self.resume_tasks(session, assignment)?;
+        session.keep_up(assignment, &self.services)?;
+        if assignment.redrive.is_none() && Redrive::is_due(&assignment.tasks, &session.writer) {
+            self.commit(session, assignment)?;
+            assignment.redrive =
+                Redrive::start(&assignment.tasks, &session.writer, &mut *session.reader, &self.services)?;
+        }
+        self.show(session, assignment);
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Step 3, for the tasks that have not made it.
+    fn resume_tasks(&self, session: &mut Session, assignment: &mut Assignment) -> Result<(), Interruption> {
+        let is_new = |task: &Task| matches!(task.phase, Phase::AwaitingOffsets);
+        let partitions: Vec<_> =
+            assignment.tasks.iter().filter(|task| is_new(task)).flat_map(|task| task.partitions.clone()).collect();
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        // What follows may wait, and a transaction must not be left to expire meanwhile.
+        self.commit(session, assignment)?;
+        let committed = match session.member.committed(&partitions, OFFSETS_TIMEOUT) {
+            // Most likely the last owner's transaction is still open.
+            Err(error) if matches!(error.cause, Cause::Unavailable | Cause::Missing) => {
+                self.handle.met(&error);
+                return Ok(());
+            }
+            other => other?,
+        };
+        let (catalog, transform) = (&self.services.cluster.catalog, session.plan.transform.clone());
+        if !all_have_begun(&transform, &partitions, &committed) {
+            catalog.sync()?;
+        }
+        // Starting on an old revision is no harm, except that it may lack a reset or a pause.
+        if !catalog.transform(&transform.name).is_some_and(|latest| Arc::ptr_eq(&latest, &transform)) {
+            self.handle.got_through();
+            return Ok(());
+        }
+        let mut origins = Vec::new();
+        for task in assignment.tasks.iter_mut().filter(|task| is_new(task)) {
+            resume_task(task, &committed, &mut session.writer, &mut *session.reader, self.services.admin())?;
+            origins.extend(origins_not_begun(task, &transform));
+        }
+        // In this order, and before any record: the offset, then the catalog's note that there is one.
+        self.commit(session, assignment)?;
+        if !origins.is_empty() {
+            catalog.write(&WriteRequest::internal(), Command::Begun { name: transform.name.clone(), origins })?;
+        }
+        Ok(())
+    }
+
+    /// Step 5. After an error the outcome is unknown.
+    fn commit(&self, session: &mut Session, assignment: &mut Assignment) -> Result<(), Interruption> {
+        let (writer, admin, started) = (&mut session.writer, self.services.admin(), Instant::now());
+        let Some(work) = writer.transactor.unfinished().map(|open| open.work) else {
+            return Ok(());
+        };
+        self.handle.waits_for_kafka("committing a transaction");
+        if work.met_a_limit() {
+            // No record may be skipped or dead-lettered for a limit that has since been lifted.
+            writer.topics.verify_settings(admin, &writer.transform, Duration::ZERO)?;
+        }
+        writer.topics.verify(admin, TOPIC_CHECK_AGE)?;
+
+        let (bytes, has_records) = (work.bytes_out as usize + assignment.state_bytes(), work.records_in > 0);
+        let enrolled = writer.transactor.enrolled_tasks();
+        let tasks = assignment.tasks.iter_mut().filter(|task| enrolled.binary_search(&task.id).is_ok());
+        let mut tasks: Vec<_> = tasks.filter_map(|task| Some((task.id, task.progress_mut()?))).collect();
+        for (id, progress) in &mut tasks {
+            progress.log_state(&mut writer.transactor.enrol(*id)?)?;
+        }
+        let flushed = writer.transactor.flush()?;
+        crash_point::reach("after-produce", has_records);
+
+        // This is the only step that checks that the partitions are still ours. It is made even
+        // when no offset has moved, as after a timer or a redrive.
+        let mut offsets = Vec::new();
+        tasks.iter_mut().for_each(|(_, progress)| offsets.extend(progress.offsets(&flushed)));
+        let sent = flushed.send_offsets(&offsets, &assignment.generation)?;
+        crash_point::reach("after-send-offsets", has_records);
+
+        crash_point::reach("during-commit", has_records);
+        let committed = sent.commit()?;
+        crash_point::reach("after-commit", has_records);
+
+        self.deployment.meters.committed(committed.work, started.elapsed());
+        self.handle.got_through();
+        session.has_committed_records |= has_records;
+        writer.policy.committed(bytes, started.elapsed());
+        writer.transactor.producer().limit_unacknowledged(writer.policy.byte_budget);
+        tasks.iter_mut().try_for_each(|(_, progress)| progress.apply(&committed))?;
+        if writer.transactor.producer().has_stray_request() {
+            return Err(Interruption::Renew(
+                "a transaction request went unanswered, so the producer is being replaced",
+            ));
+        }
+        writer.topics.watch(&self.services, &writer.transform)
+    }
+
+    /// Step 6.
+    fn leave(&mut self, session: Option<Session>, why: Interruption) -> WorkerState {
+        self.handle.show_partitions(Vec::new());
+        let (had_joined, plan) = (
+            session.is_some(),
+            session.as_ref().map_or_else(|| self.deployment.plan(), |session| session.plan.clone()),
+        );
+        let member = session.map(|Session { member, writer, .. }| {
+            self.learn_from(writer, &why);
+            member
+        });
+        if !matches!(why, Interruption::Renew(_) | Interruption::Kafka(_)) {
+            // There may be no next session for a long time, to take this one's place in the group
+            // and to end its transaction. The next owner would wait for both.
+            let kafka = &self.services.cluster.link.kafka;
+            self.left_transaction_open =
+                self.left_transaction_open && kafka.fence(&self.handle.transactional_id).is_err();
+            member.into_iter().for_each(|member| member.leave(LEAVE_TIMEOUT));
+        }
+        match why {
+            Interruption::Stop => WorkerState::Stopped,
+            why => WorkerState::Backoff(self.note_setback(why, had_joined), plan),
+        }
+    }
+
+    fn learn_from(&mut self, writer: OutcomeWriter, why: &Interruption) {
+        self.policy = writer.policy;
+        let Some(open) = writer.transactor.unfinished() else {
+            return;
+        };
+        self.left_transaction_open = true;
+        self.deployment.meters.aborted(why.kafka_cause());
+        self.policy.abandoned(open.began.elapsed(), thread_cpu() - open.cpu_at_begin);
+        if why.kafka_cause() == Some(Cause::Refused) {
+            self.policy.isolate(open.work.records_in + open.work.timers, writer.transform.revision());
+        }
+    }
+
+    /// Shows what went wrong, and returns how long to wait.
+    fn note_setback(&mut self, why: Interruption, had_joined: bool) -> Duration {
+        let (transform, worker) = (&self.deployment.name, self.handle.index);
+        let (began, setbacks) = &mut self.setbacks;
+        *setbacks = if began.elapsed() > Duration::from_secs(30) { 1 } else { *setbacks + 1 };
+        // Each return of a host that fails only once it has partitions costs the others two rebalances.
+        let doublings = if had_joined && matches!(why, Interruption::Problem(_)) {
+            (2 * *setbacks).min(10)
+        } else {
+            (*setbacks).min(6)
+        };
+        let problem = match why {
+            Interruption::Stop | Interruption::Renew(_) | Interruption::Rejoin(_) => {
+                tracing::info!(transform, worker, "{why}");
+                *setbacks = 0;
+                return Duration::ZERO;
+            }
+            Interruption::Problem(problem) => Some(problem),
+            Interruption::Kafka(error) => {
+                tracing::warn!(transform, worker, "starting again from the committed offsets: {error}");
+                self.handle.met(&error);
                 // One hiccup is the normal course of things, and nobody's problem.
-                (matches!(error.cause, Cause::Denied | Cause::Unsafe) || setbacks > 2).then(|| error.into())
+                (matches!(error.cause, Cause::Denied | Cause::Unsafe) || *setbacks > 2).then(|| error.into())
             }
         };
-        let known = std::mem::replace(&mut worker.status.lock().problem, problem.clone());
-        if let Some(problem) = problem.as_ref().filter(|problem| known.is_none_or(|known| known.code != problem.code)) {
-            post.announce(problem.to_string());
+        let known = self.handle.show_problem(problem.clone());
+        if let Some(problem) = problem.filter(|problem| known.is_none_or(|known| known.code != problem.code)) {
+            self.deployment.announce(problem.to_string());
         }
-        let resume = Instant::now() + Duration::from_millis(25 << setbacks.min(6));
-        let superseded = || plan.guest.is_ok() && keeper.plan().is_some_and(|newer| !Arc::ptr_eq(&newer, &plan));
-        while Instant::now() < resume && !worker.is_stopping() && !superseded() {
-            worker.bell.wait(resume.saturating_duration_since(Instant::now()));
+        Duration::from_millis(25 << doublings)
+    }
+
+    /// A new plan may be the cure, so it ends the wait.
+    fn back_off(&self, pause: Duration, failed: &Arc<Plan>) {
+        let until = Instant::now() + pause;
+        while Instant::now() < until && !self.handle.is_stopping() && Arc::ptr_eq(&self.deployment.plan(), failed) {
+            self.handle.wakeup.wait(until.saturating_duration_since(Instant::now()));
         }
     }
-    if transaction_is_open {
-        end_transaction(post);
+
+    fn newer_plan(&self, session: &Session) -> Option<Arc<Plan>> {
+        Some(self.deployment.plan()).filter(|plan| !Arc::ptr_eq(plan, &session.plan))
+    }
+
+    fn show(&self, session: &Session, assignment: &Assignment) {
+        self.handle.show_partitions(session.report(&assignment.tasks, self.handle.index));
+        // Only once the session has shown that it works, so that a lasting problem does not flicker.
+        let is_at_rest = session.writer.transactor.unfinished().is_none() && assignment.is_at_rest();
+        if is_at_rest {
+            self.handle.got_through();
+        }
+        if is_at_rest || session.has_committed_records {
+            self.handle.show_problem(None);
+        }
     }
 }

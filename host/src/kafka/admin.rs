@@ -1,74 +1,14 @@
-//! Brokers, topics and their settings.
-//!
-//! No request here may be left to librdkafka to route to a group's coordinator. If one times out
-//! before the coordinator is found, librdkafka later uses freed memory; and it dereferences null
-//! when a broker answers ListConsumerGroupOffsets with NOT_COORDINATOR.
+//! Brokers, topics, their settings and their offsets.
 
-use std::collections::BTreeMap;
-use std::ptr::null_mut;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use rdkafka_sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
-use rdkafka_sys::rd_kafka_admin_op_t::{self as Operation, *};
-use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
+use super::error::{Cause, Error, Result};
+use super::topic_config::TopicConfig;
+use crate::model::{Partition, TopicInfo};
+use crate::runtime;
 
-use super::client::{Client, MESSAGE_ROOM, Owned, c_string, millis, slice, text};
-use super::error::check;
-use super::signals::RELEASE_CHECK;
-use super::{Cause, Error, Partition, Result, Settings};
-
-const READ_TIMEOUT: Duration = Duration::from_secs(3);
-const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
-const NO_TOPIC_IDS: &str = "these brokers give no topic ids, so a re-created topic would pass for the old one, and \
-    transforms would share their local state. Ichido needs Apache Kafka 2.8 or later, or Redpanda 25.2 or later";
 const NEW_TOPIC_PAUSES: [Duration; 10] = [Duration::from_millis(50); 10];
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct TopicInfo {
-    /// New each time a topic of this name is created.
-    pub id: String,
-    pub partitions: i32,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct TopicConfig(pub BTreeMap<String, String>);
-
-impl TopicConfig {
-    pub fn number(&self, name: &str) -> Option<i64> {
-        self.0.get(name)?.parse().ok()
-    }
-
-    fn has(&self, name: &str, word: &str) -> bool {
-        self.0.get(name).is_some_and(|list| list.split(',').any(|item| item.trim() == word))
-    }
-
-    pub fn compacted(&self) -> bool {
-        self.has("cleanup.policy", "compact")
-    }
-
-    /// Whether Kafka will delete records for their age or the log's size.
-    pub fn expires(&self) -> bool {
-        let limited = |name| self.number(name).is_some_and(|limit| limit >= 0);
-        self.has("cleanup.policy", "delete") && (limited("retention.ms") || limited("retention.bytes"))
-    }
-
-    /// How long after its timestamp a record may be deleted. `None` is never.
-    pub fn retention_ms(&self) -> Option<i64> {
-        self.number("retention.ms").filter(|&ms| ms >= 0 && self.has("cleanup.policy", "delete"))
-    }
-
-    pub fn stamps_on_append(&self) -> bool {
-        self.has("message.timestamp.type", "LogAppendTime")
-    }
-
-    pub fn max_message_bytes(&self) -> usize {
-        self.number("max.message.bytes").map_or(1_048_588, |bytes| bytes as usize)
-    }
-
-    pub fn tombstone_retention_ms(&self) -> i64 {
-        self.number("delete.retention.ms").unwrap_or(86_400_000)
-    }
-}
 
 pub struct NewTopic<'a> {
     pub name: &'a str,
@@ -82,111 +22,45 @@ pub struct NewTopic<'a> {
 #[derive(Default)]
 pub struct Survey {
     pub topics: BTreeMap<String, TopicInfo>,
-    /// Their partitions that have a leader.
-    pub led: Vec<Partition>,
+    /// By broker, the partitions that it leads.
+    pub led: BTreeMap<i32, Vec<Partition>>,
     /// Why a topic that may exist is left out, such as a missing ACL.
-    gap: Option<Error>,
+    pub gap: Option<Error>,
 }
 
-/// Never long-polls, so no request waits behind a fetch.
-pub struct Admin {
-    client: Client,
+#[derive(Clone, Copy)]
+pub enum Position {
+    Earliest,
+    /// The end as a `read_committed` reader sees it: before the oldest open transaction.
+    StableEnd,
+    /// Past open transactions, behind which there may be committed records.
+    TrueEnd,
+    /// The first record at or after this time. Partitions with none are left out.
+    Time(i64),
 }
 
-type Reply = Owned<sys::rd_kafka_event_t>;
+/// `None` is a leader's word that the partition has no such offset.
+pub type ListedOffset = Result<Option<(Partition, i64)>>;
 
-/// # Safety
-/// `list` is one of librdkafka's accessors for an array inside `owner`, which outlives `'a`.
-pub(super) unsafe fn items<'a, O, T>(
-    list: unsafe extern "C" fn(*const O, *mut usize) -> *mut *const T,
-    owner: *const O,
-) -> &'a [*const T] {
-    let mut count = 0;
-    // SAFETY: the caller's promise.
-    unsafe {
-        let array = list(owner, &mut count);
-        slice(array, count).unwrap_or_default()
-    }
-}
-
-// SAFETY, for the blocks below: requests are built from owned objects that outlive the call, which
-// copies them, and results are read while their `Reply` is alive.
-impl Admin {
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let conf = settings.conf(&[], &[RELEASE_CHECK])?;
-        Ok(Self { client: Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)? })
-    }
-
-    pub(super) fn request(
-        &self,
-        operation: Operation,
-        doing: &str,
-        send: impl FnOnce(*mut sys::rd_kafka_t, *mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
-    ) -> Result<Reply> {
-        let writes = matches!(operation, RD_KAFKA_ADMIN_OP_CREATETOPICS | RD_KAFKA_ADMIN_OP_DELETETOPICS);
-        let timeout = if writes { WRITE_TIMEOUT } else { READ_TIMEOUT };
-        let (handle, queue) = (self.client.handle, self.client.new_queue());
-        let mut message = [0; MESSAGE_ROOM];
-        self.client.serve(Duration::ZERO);
-        unsafe {
-            let options =
-                Owned::new(sys::rd_kafka_AdminOptions_new(handle, operation), sys::rd_kafka_AdminOptions_destroy);
-            sys::rd_kafka_AdminOptions_set_request_timeout(
-                options.pointer,
-                millis(timeout),
-                message.as_mut_ptr(),
-                MESSAGE_ROOM,
-            );
-            send(handle, options.pointer, queue.pointer);
-            let reply = sys::rd_kafka_queue_poll(queue.pointer, millis(timeout + Duration::from_secs(1)));
-            let reply = Owned::new(reply, sys::rd_kafka_event_destroy);
-            let error = if reply.pointer.is_null() {
-                Error::unavailable(format!("{doing}: Kafka did not answer"))
-            } else {
-                match sys::rd_kafka_event_error(reply.pointer) {
-                    Code::RD_KAFKA_RESP_ERR_NO_ERROR => return self.client.signals().check_release().map(|()| reply),
-                    code => Error::with_detail(code, doing, &text(sys::rd_kafka_event_error_string(reply.pointer))),
-                }
-            };
-            // These requests go to one broker, named in the last metadata; it may have died.
-            let _ = self.metadata(false, Duration::from_millis(200));
-            Err(self.client.explain(error))
-        }
-    }
-
-    /// The brokers' ids, and the topics' partition counts.
-    fn metadata(&self, all_topics: bool, timeout: Duration) -> Result<(Vec<i32>, BTreeMap<String, i32>)> {
-        let mut metadata = std::ptr::null();
-        unsafe {
-            let code = sys::rd_kafka_metadata(
-                self.client.handle,
-                all_topics.into(),
-                null_mut(),
-                &mut metadata,
-                millis(timeout),
-            );
-            check(code, "reaching Kafka").map_err(|error| self.client.explain(error))?;
-            let topics = slice((*metadata).topics, (*metadata).topic_cnt as usize).unwrap_or_default();
-            let topics = topics.iter().map(|topic| (text(topic.topic), topic.partition_cnt)).collect();
-            let brokers = slice((*metadata).brokers, (*metadata).broker_cnt as usize).unwrap_or_default();
-            let brokers = brokers.iter().map(|broker| broker.id).collect();
-            sys::rd_kafka_metadata_destroy(metadata);
-            Ok((brokers, topics))
-        }
-    }
-
-    pub fn brokers(&self) -> Result<Vec<i32>> {
-        Ok(self.metadata(false, READ_TIMEOUT)?.0)
-    }
-
+pub trait Admin: Send + Sync {
+    fn brokers(&self) -> Result<Vec<i32>>;
     /// Every topic, with its partition count.
-    pub fn topics(&self) -> Result<BTreeMap<String, i32>> {
-        Ok(self.metadata(true, READ_TIMEOUT)?.1)
-    }
+    fn topics(&self) -> Result<BTreeMap<String, i32>>;
+    /// For watching many topics, where trouble with one must not hide the others.
+    fn survey(&self, names: &BTreeSet<String>) -> Result<Survey>;
+    fn config(&self, topic: &str) -> Result<TopicConfig>;
+    fn list_offsets(&self, partitions: &[Partition], position: Position) -> Result<Vec<ListedOffset>>;
+    /// Returns whether it was created, rather than there already.
+    fn create_topic(&self, topic: &NewTopic) -> Result<bool>;
+    fn delete_topic(&self, topic: &str) -> Result<()>;
+    /// Fails while the group has members.
+    fn delete_group(&self, group: &str) -> Result<()>;
+}
 
+impl dyn Admin + '_ {
     /// Topics that do not exist are left out.
     pub fn describe(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<BTreeMap<String, TopicInfo>> {
-        let survey = self.survey(names)?;
+        let survey = self.survey(&names.into_iter().map(|name| name.as_ref().to_owned()).collect())?;
         survey.gap.map_or(Ok(survey.topics), Err)
     }
 
@@ -200,52 +74,10 @@ impl Admin {
         loop {
             let found = self.describe(names)?;
             match pauses.next().filter(|_| !suffices(&found)) {
-                Some(pause) => std::thread::sleep(pause),
+                Some(pause) => runtime::sleep(pause),
                 None => return Ok(found),
             }
         }
-    }
-
-    /// For watching many topics, where trouble with one must not hide the others.
-    pub fn survey(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Survey> {
-        let mut names = names.into_iter().map(|name| c_string(name.as_ref())).collect::<Result<Vec<_>>>()?;
-        names.sort();
-        names.dedup();
-        let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-        let mut survey = Survey::default();
-        if names.is_empty() {
-            return Ok(survey);
-        }
-        unsafe {
-            let collection = sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
-            let collection = Owned::new(collection, sys::rd_kafka_TopicCollection_destroy);
-            let reply =
-                self.request(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, "describing topics", |handle, options, queue| {
-                    sys::rd_kafka_DescribeTopics(handle, collection.pointer, options, queue);
-                })?;
-            for &topic in items(sys::rd_kafka_DescribeTopics_result_topics, reply.pointer) {
-                let name = text(sys::rd_kafka_TopicDescription_name(topic));
-                let doing = format!("describing the topic {name}");
-                if let Err(error) = Error::read(sys::rd_kafka_TopicDescription_error(topic), &doing) {
-                    survey.gap = survey.gap.or((error.cause != Cause::Missing).then_some(error));
-                    continue;
-                }
-                let id = sys::rd_kafka_TopicDescription_topic_id(topic);
-                let (high, low) =
-                    (sys::rd_kafka_Uuid_most_significant_bits(id), sys::rd_kafka_Uuid_least_significant_bits(id));
-                if (high, low) == (0, 0) {
-                    return Err(Error::new(Cause::Unsafe, NO_TOPIC_IDS));
-                }
-                let partitions = items(sys::rd_kafka_TopicDescription_partitions, topic);
-                let led = partitions.iter().filter(|&&info| !sys::rd_kafka_TopicPartitionInfo_leader(info).is_null());
-                survey
-                    .led
-                    .extend(led.map(|&info| Partition::new(&name, sys::rd_kafka_TopicPartitionInfo_partition(info))));
-                let info = TopicInfo { id: format!("{high:016x}{low:016x}"), partitions: partitions.len() as i32 };
-                survey.topics.insert(name, info);
-            }
-        }
-        Ok(survey)
     }
 
     pub fn describe_one(&self, name: &str) -> Result<TopicInfo> {
@@ -253,118 +85,18 @@ impl Admin {
         found.ok_or_else(|| Error::new(Cause::Missing, format!("the topic {name} does not exist")))
     }
 
-    pub fn config(&self, topic: &str) -> Result<TopicConfig> {
-        let (name, doing) = (c_string(topic)?, &format!("reading the settings of the topic {topic}"));
-        let mut config = BTreeMap::new();
-        unsafe {
-            let resource = sys::rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
-            let mut resource = Owned::new(resource, sys::rd_kafka_ConfigResource_destroy);
-            let reply = self.request(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, doing, |handle, options, queue| {
-                sys::rd_kafka_DescribeConfigs(handle, &mut resource.pointer, 1, options, queue);
-            })?;
-            for &resource in items(sys::rd_kafka_DescribeConfigs_result_resources, reply.pointer) {
-                check(sys::rd_kafka_ConfigResource_error(resource), doing)?;
-                for &entry in items(sys::rd_kafka_ConfigResource_configs, resource) {
-                    config.insert(
-                        text(sys::rd_kafka_ConfigEntry_name(entry)),
-                        text(sys::rd_kafka_ConfigEntry_value(entry)),
-                    );
-                }
-            }
+    /// Fails unless every partition's leader answers.
+    pub fn offsets(&self, partitions: &[Partition], position: Position) -> Result<BTreeMap<Partition, i64>> {
+        let answers = self.list_offsets(partitions, position)?;
+        let offsets: BTreeMap<_, _> = answers.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+        if !matches!(position, Position::Time(_)) && offsets.len() < partitions.len() {
+            return Err(Error::unavailable(format!("listing offsets: a partition has no leader yet")));
         }
-        Ok(TopicConfig(config))
+        Ok(offsets)
     }
 
-    /// Returns whether it was created, rather than there already.
-    pub fn create_topic(&self, topic: &NewTopic) -> Result<bool> {
-        let (name, doing) = (c_string(topic.name)?, format!("creating the topic {}", topic.name));
-        let mut message = [0; MESSAGE_ROOM];
-        let outcome = unsafe {
-            let new = sys::rd_kafka_NewTopic_new(
-                name.as_ptr(),
-                topic.partitions,
-                topic.replicas,
-                message.as_mut_ptr(),
-                MESSAGE_ROOM,
-            );
-            if new.is_null() {
-                return Err(Error::new(Cause::Refused, format!("{doing}: {}", text(message.as_ptr()))));
-            }
-            let mut new = Owned::new(new, sys::rd_kafka_NewTopic_destroy);
-            for (name, value) in &topic.config {
-                sys::rd_kafka_NewTopic_set_config(new.pointer, c_string(name)?.as_ptr(), c_string(value)?.as_ptr());
-            }
-            let reply = self.request(RD_KAFKA_ADMIN_OP_CREATETOPICS, &doing, |handle, options, queue| {
-                let validate_only = topic.validate_only.into();
-                sys::rd_kafka_AdminOptions_set_validate_only(
-                    options,
-                    validate_only,
-                    message.as_mut_ptr(),
-                    MESSAGE_ROOM,
-                );
-                sys::rd_kafka_CreateTopics(handle, &mut new.pointer, 1, options, queue);
-            })?;
-            topic_outcome(items(sys::rd_kafka_CreateTopics_result_topics, reply.pointer), &doing)
-        };
-        done_unless(outcome, Cause::Exists)
-    }
-
-    pub fn delete_topic(&self, topic: &str) -> Result<()> {
-        let (name, doing) = (c_string(topic)?, format!("deleting the topic {topic}"));
-        let outcome = unsafe {
-            let mut doomed =
-                Owned::new(sys::rd_kafka_DeleteTopic_new(name.as_ptr()), sys::rd_kafka_DeleteTopic_destroy);
-            let reply = self.request(RD_KAFKA_ADMIN_OP_DELETETOPICS, &doing, |handle, options, queue| {
-                sys::rd_kafka_DeleteTopics(handle, &mut doomed.pointer, 1, options, queue);
-            })?;
-            topic_outcome(items(sys::rd_kafka_DeleteTopics_result_topics, reply.pointer), &doing)
-        };
-        done_unless(outcome, Cause::Missing).map(drop)
-    }
-
-    /// Fails while the group has members.
-    pub fn delete_group(&self, group: &str) -> Result<()> {
-        let mut outcome = Err(Error::unavailable("deleting a group: there is no broker"));
-        // All but the coordinator refuse.
-        for broker in self.brokers()? {
-            outcome = outcome.or_else(|_| self.delete_group_at(broker, group));
-        }
-        outcome
-    }
-
-    fn delete_group_at(&self, broker: i32, group: &str) -> Result<()> {
-        let mut message = [0; MESSAGE_ROOM];
-        let (name, doing) = (c_string(group)?, format!("deleting the group {group}"));
-        let outcome = unsafe {
-            let mut doomed =
-                Owned::new(sys::rd_kafka_DeleteGroup_new(name.as_ptr()), sys::rd_kafka_DeleteGroup_destroy);
-            let reply = self.request(RD_KAFKA_ADMIN_OP_DELETEGROUPS, &doing, |handle, options, queue| {
-                sys::rd_kafka_AdminOptions_set_broker(options, broker, message.as_mut_ptr(), MESSAGE_ROOM);
-                sys::rd_kafka_DeleteGroups(handle, &mut doomed.pointer, 1, options, queue);
-            })?;
-            let groups = items(sys::rd_kafka_DeleteGroups_result_groups, reply.pointer);
-            groups.iter().try_for_each(|&group| Error::read(sys::rd_kafka_group_result_error(group), &doing))
-        };
-        done_unless(outcome, Cause::Missing).map(drop)
-    }
-}
-
-/// # Safety
-/// The results are alive.
-unsafe fn topic_outcome(results: &[*const sys::rd_kafka_topic_result_t], doing: &str) -> Result<()> {
-    // SAFETY: the caller's promise.
-    results.iter().try_for_each(|&result| unsafe {
-        match sys::rd_kafka_topic_result_error(result) {
-            Code::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
-            code => Err(Error::with_detail(code, doing, &text(sys::rd_kafka_topic_result_error_string(result)))),
-        }
-    })
-}
-
-/// `false` when the outcome only says that there was nothing to do.
-fn done_unless(outcome: Result<()>, needless: Cause) -> Result<bool> {
-    match outcome {
-        Err(error) if error.cause == needless => Ok(false),
-        other => other.map(|()| true),
+    pub fn offset(&self, partition: &Partition, position: Position) -> Result<i64> {
+        let found = self.offsets(std::slice::from_ref(partition), position)?.remove(partition);
+        found.ok_or_else(|| Error::unavailable(format!("{partition} has no such offset")))
     }
 }

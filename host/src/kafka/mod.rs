@@ -1,27 +1,20 @@
-//! The only code that touches librdkafka. It deals in batches of borrowed records, and knows
-//! nothing of transforms.
-//!
-//! It binds the C API directly. The safe wrapper has no batch reads, topic ids or group
-//! generations, waits 100 ms in every commit, and panics on header names that are not UTF-8.
+//! What Ichido needs of Kafka, as traits. They deal in batches of borrowed records, one partition
+//! at a time. `librdkafka` implements them for hosts, and the simulation's model for its seeds.
 
 mod admin;
-mod client;
-mod decompression;
+mod clients;
 mod error;
-mod gzip;
-mod log_offsets;
 mod member;
-mod partition_list;
 mod producer;
 mod reader;
-mod settings;
-mod signals;
+mod subscription;
+mod topic_config;
 
-pub use admin::{Admin, NewTopic, Survey, TopicConfig, TopicInfo};
+pub use admin::{Admin, ListedOffset, NewTopic, Position, Survey};
+pub use clients::Kafka;
 pub use error::{Cause, Error, Result};
-pub use log_offsets::Position;
-pub use member::{Generation, Member, Membership, Rebalance, group_offsets};
-pub use partition_list::{Committed, Partition};
-pub use producer::{Producer, ProducerOptions, TopicHandle};
-pub use reader::{Event, Fetched, Reader};
-pub use settings::{SESSION_TIMEOUT, Settings, TRANSACTION_TIMEOUT};
+pub use member::{Generation, Member, Membership, Rebalance, SESSION_TIMEOUT};
+pub use producer::{Producer, ProducerOptions, TRANSACTION_TIMEOUT, TopicHandle};
+pub use reader::{Event, Reader, Reading, Stream};
+pub use subscription::Subscription;
+pub use topic_config::TopicConfig;

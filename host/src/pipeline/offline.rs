@@ -2,23 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use utoipa::ToSchema;
-
-use super::{Flow, RunError, Runner, State, Verdict};
-use crate::clock::now_ms;
-use crate::record::OwnedRecord;
-use crate::sandbox::{Batch, Failure};
-use crate::state::{Clock, PartitionState, Timer};
+use super::guest::{Batch, State};
+use super::merge::merge_key;
+use super::runner::{Flow, RunError, Runner, Verdict};
+use crate::model::{Failure, OwnedRecord};
+use crate::runtime::now_ms;
+use crate::state::{self, Clock, InputClock, TaskState, Timer};
 
 /// Stops a timer that keeps setting itself from running for ever.
 const MAX_TIMERS_AT_ONCE: usize = 100_000;
 
 /// What came of one record or timer.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     pub outputs: Vec<OwnedRecord>,
-    #[schema(required)]
     pub error: Option<Failure>,
 }
 
@@ -41,15 +38,34 @@ impl Outcome {
 pub struct Offline {
     runner: Runner,
     topics: Vec<String>,
-    /// `None` without state.
-    inputs: Option<Vec<String>>,
+    /// One for each input. `None` without state.
+    clocks: Option<Vec<InputClock>>,
     states: BTreeMap<i32, State>,
 }
 
 impl Offline {
-    pub fn new(runner: Runner, stateful_inputs: Option<Vec<String>>) -> Self {
+    pub fn new(runner: Runner, clocks: Option<Vec<InputClock>>) -> Self {
         let topics = runner.rules.topics.iter().map(|topic| topic.name.clone()).collect();
-        Self { runner, topics, inputs: stateful_inputs, states: BTreeMap::new() }
+        Self { runner, topics, clocks, states: BTreeMap::new() }
+    }
+
+    /// The records' indexes in the order in which workers would take them, were they all waiting.
+    fn order(&self, records: &[OwnedRecord]) -> Vec<usize> {
+        let (environment, wall_ms) = (&self.runner.environment, now_ms());
+        let mut order: Vec<_> = (0..records.len()).collect();
+        if self.clocks.as_ref().is_some_and(|clocks| clocks.len() > 1) {
+            // Sorting by the greatest key so far merges the inputs, and keeps each in its own order.
+            let mut reached = BTreeMap::new();
+            let place = |record: &OwnedRecord| {
+                let input = environment.inputs.iter().position(|input| Some(input) == record.topic.as_ref());
+                let reached = reached.entry((record.partition, input)).or_insert(i64::MIN);
+                *reached = merge_key(&environment.time, &record.borrow(), wall_ms).max(*reached);
+                (*reached, input)
+            };
+            let places: Vec<_> = records.iter().map(place).collect();
+            order.sort_by_key(|&index| places[index]);
+        }
+        order
     }
 
     /// Shows `each` the outcome of every record, with its index, and of the timers that then fall
@@ -59,27 +75,48 @@ impl Offline {
         inputs: &[OwnedRecord],
         mut each: impl FnMut(usize, Option<&Timer>, Outcome) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut done = 0;
-        for run in inputs.chunk_by(|a, b| (&a.topic, a.partition) == (&b.topic, b.partition)) {
-            let (topic, partition) = (run[0].topic.as_deref().unwrap_or(""), run[0].partition.unwrap_or(0));
-            let records: Vec<_> = run.iter().map(OwnedRecord::borrow).collect();
-            let mut rest = &records[..];
-            while !rest.is_empty() {
-                let new_state = || self.inputs.as_ref().map(|inputs| Box::new(PartitionState::throwaway(inputs.len())));
-                let state = self.states.entry(partition).or_insert_with(new_state);
-                let settled = self.runner.run(Batch { topic, partition, records: rest }, state, |index, verdict| {
-                    each(done + index, None, Outcome::new(&verdict, &self.topics)).map(|()| Flow::Continue)
-                })?;
-                (rest, done) = (&rest[settled..], done + settled);
-                let now = now_ms();
-                self.fire(
-                    partition,
-                    |state| state.due_timer(now),
-                    |timer, outcome| each(done.saturating_sub(1), Some(timer), outcome),
+        let place = |index: usize| (inputs[index].topic.as_deref().unwrap_or(""), inputs[index].partition.unwrap_or(0));
+        for indexes in self.order(inputs).chunk_by(|&a, &b| place(a) == place(b)) {
+            let (topic, partition) = place(indexes[0]);
+            let records: Vec<_> = indexes.iter().map(|&index| inputs[index].borrow()).collect();
+            let mut done = 0;
+            while done < records.len() {
+                let state = self.states.entry(partition).or_insert_with(|| {
+                    let clocks = self.clocks.as_ref()?;
+                    let mut state = TaskState::throwaway(clocks.len());
+                    state.follow(clocks, self.runner.environment.time.out_of_order_ms(), None);
+                    Some(Box::new(state))
+                });
+                done += self.runner.run(
+                    Batch { topic, partition, records: &records[done..] },
+                    state,
+                    |handled, verdict| {
+                        each(indexes[done + handled.index], None, Outcome::new(&verdict, &self.topics))
+                            .map(|()| Flow::Continue)
+                    },
                 )?;
+                let (now, last) = (now_ms(), indexes[done.saturating_sub(1)]);
+                self.fire(partition, |state| state.due_timer(now), |timer, outcome| each(last, Some(timer), outcome))?;
             }
         }
         Ok(())
+    }
+
+    /// Lets every input go idle, as it would on a host, and fires the timers that then fall due.
+    pub fn finish<E: From<RunError>>(
+        &mut self,
+        mut each: impl FnMut(&Timer, Outcome) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (inputs, out_of_order_ms) =
+            (self.clocks.as_ref().map_or(0, Vec::len), self.runner.environment.time.out_of_order_ms());
+        let now = now_ms();
+        let next = |state: &mut TaskState| {
+            let greatest = (0..inputs).filter_map(|input| state.greatest_timestamp(input)).max();
+            state.follow(&[], out_of_order_ms, greatest.map(|time| time.saturating_sub(out_of_order_ms)));
+            state.event_time().map_or(Ok(None), |time| state.first_due(Clock::Event, time.min(now)))
+        };
+        let partitions: Vec<_> = self.states.keys().copied().collect();
+        partitions.into_iter().try_for_each(|partition| self.fire(partition, next, &mut each))
     }
 
     /// Fires the timers that are still set, as if time ran on to the last of them.
@@ -87,12 +124,11 @@ impl Offline {
         &mut self,
         mut each: impl FnMut(&Timer, Outcome) -> Result<(), E>,
     ) -> Result<(), E> {
-        let inputs = self.inputs.as_ref().map_or(0, Vec::len);
-        let next = |state: &mut PartitionState| {
+        let next = |state: &mut TaskState| {
             let Some(timer) = state.first_due(Clock::Event, i64::MAX)? else {
                 return state.first_due(Clock::Wall, i64::MAX);
             };
-            (0..inputs).for_each(|input| state.observe(input, Some(timer.at), i64::MAX));
+            state.follow(&[], 0, Some(timer.at));
             Ok(Some(timer))
         };
         let partitions: Vec<_> = self.states.keys().copied().collect();
@@ -102,7 +138,7 @@ impl Offline {
     fn fire<E: From<RunError>>(
         &mut self,
         partition: i32,
-        next: impl Fn(&mut PartitionState) -> crate::state::Result<Option<Timer>>,
+        next: impl Fn(&mut TaskState) -> state::Result<Option<Timer>>,
         mut each: impl FnMut(&Timer, Outcome) -> Result<(), E>,
     ) -> Result<(), E> {
         let state = self.states.entry(partition).or_default();

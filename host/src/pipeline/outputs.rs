@@ -4,8 +4,8 @@
 use std::io::Write;
 use std::ops::RangeInclusive;
 
-use crate::record::{Header, Record};
-use crate::sandbox::RawOutput;
+use super::guest::RawOutput;
+use crate::model::{Header, Record, format_ms};
 use crate::text::clip;
 
 const MAX_HEADERS: usize = 100_000;
@@ -103,7 +103,7 @@ pub fn would_expire(topic: &str, retention_ms: i64, timestamp: i64) -> String {
     format!(
         "{topic} would delete a record stamped {} at once, since its retention.ms is {retention_ms}. \
          Raise that, or set allow_expiry in the spec",
-        crate::clock::format_ms(timestamp)
+        format_ms(timestamp)
     )
 }
 
@@ -117,7 +117,7 @@ pub struct Output<'a> {
 }
 
 /// What an output came from. A timer has no topic or offset.
-pub(super) struct Origin<'a> {
+pub(super) struct Provenance<'a> {
     pub topic: Option<&'a str>,
     pub partition: i32,
     pub timestamp: Option<i64>,
@@ -135,7 +135,7 @@ impl OutputRules {
     pub(super) fn check<'a>(
         &'a self,
         raw: RawOutput<'a>,
-        origin: &Origin<'a>,
+        origin: &Provenance<'a>,
         now_ms: i64,
     ) -> Result<Output<'a>, String> {
         let index = self.topics.iter().position(|topic| raw.topic.is_none_or(|name| name == topic.name.as_bytes()));

@@ -1,20 +1,18 @@
 //! Feeds records and timers to a guest, and gives a verdict on each.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::outputs::{Origin, Output, OutputRules};
-use crate::clock::now_ms;
-use crate::sandbox::{Batch, CallError, Environment, Failure, FailureKind, Instance, Program, Results, Steps};
-use crate::state::{self, PartitionState, Savepoint, Timer};
+use super::guest::{Batch, CallError, Environment, Instance, Program, RawOutput, Results, State, Steps};
+use super::outputs::{Output, OutputRules, Provenance};
+use crate::model::{Failure, FailureKind, Record};
+use crate::runtime::{Instant, now_ms};
+use crate::state::{self, Savepoint, Timer};
 
 const MAX_BATCH_RECORDS: usize = 512;
 const MAX_BATCH_BYTES: usize = 256 * 1024;
 /// Batches are sized to take about this long, so that the caller soon has its turn again.
 const CALL_TARGET: Duration = Duration::from_millis(10);
-
-/// `None` for a transform without state. It is boxed because it is lent to the guest on every call.
-pub type State = Option<Box<PartitionState>>;
 
 pub type Verdict<'a> = Result<&'a [Output<'a>], Failure>;
 
@@ -48,18 +46,27 @@ impl From<CallError> for RunError {
     }
 }
 
+/// The record that a verdict is on.
+#[derive(Clone, Copy)]
+pub struct Handled {
+    pub index: usize,
+    /// As the guest saw it.
+    pub timestamp: Option<i64>,
+    /// The task's, just before it.
+    pub event_time: Option<i64>,
+}
+
 pub struct Runner {
-    program: Arc<Program>,
-    environment: Arc<Environment>,
+    program: Arc<dyn Program>,
+    pub environment: Arc<Environment>,
     pub rules: OutputRules,
-    instance: Option<Instance>,
+    instance: Option<Box<dyn Instance>>,
     /// Whether the instance has had no call yet, and so cannot have leaked or been corrupted.
     fresh: bool,
     batch_limit: usize,
     /// How many records are still to go one at a time, to find which one trapped.
     suspects: usize,
     steps: Steps,
-    buffer: Vec<u8>,
 }
 
 fn roll_back(state: &mut State, savepoint: Option<&Savepoint>) {
@@ -69,8 +76,12 @@ fn roll_back(state: &mut State, savepoint: Option<&Savepoint>) {
 }
 
 impl Runner {
-    pub fn start(program: Arc<Program>, environment: Arc<Environment>, rules: OutputRules) -> Result<Self, RunError> {
-        let instance = Some(Instance::start(&program, &environment)?);
+    pub fn start(
+        program: Arc<dyn Program>,
+        environment: Arc<Environment>,
+        rules: OutputRules,
+    ) -> Result<Self, RunError> {
+        let instance = Some(program.start(&environment)?);
         Ok(Self {
             program,
             environment,
@@ -80,20 +91,19 @@ impl Runner {
             batch_limit: 8,
             suspects: 0,
             steps: Steps::default(),
-            buffer: Vec::new(),
         })
     }
 
     /// The most records that the next `run` will look at.
-    pub fn appetite(&self) -> usize {
+    pub fn batch_limit(&self) -> usize {
         if self.suspects > 0 { 1 } else { self.batch_limit }
     }
 
     /// Also says whether it is fresh. It is put back only after a call that ends well.
-    fn take_instance(&mut self) -> Result<(Instance, bool), RunError> {
+    fn take_instance(&mut self) -> Result<(Box<dyn Instance>, bool), RunError> {
         match self.instance.take() {
             Some(instance) => Ok((instance, std::mem::take(&mut self.fresh))),
-            None => Ok((Instance::start(&self.program, &self.environment)?, true)),
+            None => Ok((self.program.start(&self.environment)?, true)),
         }
     }
 
@@ -104,20 +114,52 @@ impl Runner {
         &mut self,
         batch: Batch,
         state: &mut State,
-        mut settle: impl FnMut(usize, Verdict) -> Result<Flow, E>,
+        mut settle: impl FnMut(Handled, Verdict) -> Result<Flow, E>,
     ) -> Result<usize, E> {
         let mut bytes = 0;
-        let fitting = batch.records.iter().take(self.appetite()).take_while(|record| {
+        let fitting = batch.records.iter().take(self.batch_limit()).take_while(|record| {
             bytes += record.size();
             bytes <= MAX_BATCH_BYTES
         });
         let records = &batch.records[..fitting.count().max(1)];
+        let time = &self.environment.time;
+        if time.field.is_none() {
+            return self.call(Batch { records, ..batch }, state, settle);
+        }
+        let mut timed = Vec::with_capacity(records.len());
+        for record in records {
+            match time.timestamp_of(record) {
+                Ok(timestamp) => timed.push(Record { timestamp, ..record.clone() }),
+                Err(message) if timed.is_empty() => {
+                    let handled = Handled { index: 0, timestamp: None, event_time: None };
+                    return Ok(usize::from(
+                        settle(handled, Err(Failure::new(FailureKind::Error, message)))? == Flow::Continue,
+                    ));
+                }
+                Err(_) => break,
+            }
+        }
+        self.call(Batch { records: &timed, ..batch }, state, settle)
+    }
+
+    fn call<E: From<RunError>>(
+        &mut self,
+        batch: Batch,
+        state: &mut State,
+        mut settle: impl FnMut(Handled, Verdict) -> Result<Flow, E>,
+    ) -> Result<usize, E> {
+        let records = batch.records;
         let (mut instance, fresh) = self.take_instance()?;
         let now = now_ms();
-        self.prepare_steps(Batch { records, ..batch }, state, now);
+        self.prepare_steps(batch, state, now);
+        let handled = |steps: &Steps, index: usize| Handled {
+            index,
+            timestamp: records[index].timestamp,
+            event_time: steps.event_times.get(index).copied().flatten(),
+        };
 
         let began = Instant::now();
-        let results = match instance.process(&Batch { records, ..batch }, state, &mut self.steps, &mut self.buffer) {
+        let results = match instance.process(&batch, state, &mut self.steps) {
             Ok(results) => results,
             Err(error @ (CallError::State(_) | CallError::Host(_))) => return Err(RunError::from(error).into()),
             Err(CallError::Guest(failure)) => {
@@ -128,10 +170,9 @@ impl Runner {
                 }
                 // Another bad record is often near, and each one costs its batch a second run.
                 (self.suspects, self.batch_limit) = (0, 1);
-                return Ok(usize::from(settle(0, Err(failure))? == Flow::Continue));
+                return Ok(usize::from(settle(handled(&self.steps, 0), Err(failure))? == Flow::Continue));
             }
         };
-        self.instance = Some(instance);
         let elapsed = began.elapsed();
 
         let decimal = |number: i64| {
@@ -142,7 +183,7 @@ impl Runner {
         let mut judge = Judge::new(results, &self.rules, &self.environment, now);
         let (mut settled, mut kept) = (0, 0);
         for (index, record) in records.iter().enumerate() {
-            let origin = Origin {
+            let origin = Provenance {
                 topic: Some(batch.topic),
                 partition: batch.partition,
                 timestamp: record.timestamp,
@@ -153,7 +194,7 @@ impl Runner {
                 break;
             };
             let failed = verdict.is_err();
-            if settle(index, verdict)? == Flow::Stop {
+            if settle(handled(&self.steps, index), verdict)? == Flow::Stop {
                 break;
             }
             settled += 1;
@@ -163,6 +204,8 @@ impl Runner {
             }
             kept += 1;
         }
+        drop(judge);
+        self.instance = Some(instance);
         roll_back(state, self.steps.savepoints.get(kept));
         if let (Some(state), Some(last)) = (state, records[..kept].last()) {
             state.observe(self.steps.input, last.timestamp, now);
@@ -185,8 +228,10 @@ impl Runner {
     fn prepare_steps(&mut self, batch: Batch, state: &State, wall_ms: i64) {
         let steps = &mut self.steps;
         steps.savepoints.clear();
+        steps.event_times.clear();
         if let Some(state) = state {
             steps.savepoints.push(state.savepoint());
+            steps.event_times.push(state.event_time());
             steps.timestamps.clear();
             steps.timestamps.extend(batch.records.iter().map(|record| record.timestamp));
             steps.input = self.environment.inputs.iter().position(|input| input == batch.topic).unwrap_or(0);
@@ -207,11 +252,11 @@ impl Runner {
         let with_timer = savepoint(state);
         // Before the call, which may set it again.
         if let Some(state) = state {
-            state.set_timer(timer.clock, &timer.key, None).map_err(RunError::State)?;
+            state.remove_timer(timer).map_err(RunError::State)?;
         }
         let without_timer = savepoint(state);
         let partition_text = partition.to_string();
-        let origin = Origin {
+        let origin = Provenance {
             topic: None,
             partition,
             timestamp: Some(timer.at),
@@ -220,12 +265,14 @@ impl Runner {
         };
         let (failed, flow) = loop {
             let (mut instance, fresh) = self.take_instance()?;
-            match instance.on_timer(partition, timer, state, &mut self.buffer) {
+            match instance.on_timer(partition, timer, state) {
                 Ok(results) => {
-                    self.instance = Some(instance);
                     let mut judge = Judge::new(results, &self.rules, &self.environment, now_ms());
                     let verdict = judge.next(&origin).unwrap_or(Ok(&[]));
-                    break (verdict.is_err(), settle(verdict)?);
+                    let outcome = (verdict.is_err(), settle(verdict)?);
+                    drop(judge);
+                    self.instance = Some(instance);
+                    break outcome;
                 }
                 Err(error @ (CallError::State(_) | CallError::Host(_))) => return Err(RunError::from(error).into()),
                 Err(CallError::Guest(failure)) if fresh => break (true, settle(Err(failure))?),
@@ -244,7 +291,7 @@ impl Runner {
 /// Turns a call's results into verdicts. A record's outputs pass together or not at all.
 struct Judge<'a> {
     records: std::vec::IntoIter<Result<std::ops::Range<usize>, &'a [u8]>>,
-    raw: std::vec::IntoIter<crate::sandbox::RawOutput<'a>>,
+    raw: std::vec::IntoIter<RawOutput<'a>>,
     checked: Vec<Output<'a>>,
     rules: &'a OutputRules,
     environment: &'a Environment,
@@ -263,7 +310,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn next(&mut self, origin: &Origin<'a>) -> Option<Verdict<'_>> {
+    fn next(&mut self, origin: &Provenance<'a>) -> Option<Verdict<'_>> {
         let secrets = &self.environment.secrets;
         let outputs = match self.records.next()? {
             Ok(outputs) => outputs,

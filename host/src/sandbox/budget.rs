@@ -7,22 +7,11 @@ use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
 
-use crate::clock::thread_cpu;
+use crate::model::Limits;
+use crate::pipeline::Usage;
+use crate::runtime::thread_cpu;
 
 const MAX_TABLE_ELEMENTS: usize = 1_000_000;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub memory_bytes: usize,
-    pub cpu_per_call: Duration,
-}
-
-/// Totals over all the instances that share it.
-#[derive(Debug, Default)]
-pub struct Usage {
-    pub cpu_ns: AtomicU64,
-    pub memory_bytes: AtomicU64,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -100,7 +89,7 @@ impl Budget {
     }
 
     pub fn begin(&mut self) {
-        self.allowed = self.limits.cpu_per_call;
+        self.allowed = Duration::from_millis(self.limits.record_cpu_ms.into());
         self.began = Some(thread_cpu());
         self.slept = Duration::ZERO;
     }
@@ -135,10 +124,10 @@ impl ResourceLimiter for Budget {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
         self.growth_was_allowed = false;
         let more = desired.saturating_sub(current);
-        if self.memory_bytes.saturating_add(more) > self.limits.memory_bytes {
+        if self.memory_bytes.saturating_add(more) > (self.limits.memory_mib as usize) << 20 {
             return exceeded(format!(
                 "the guest asked for more than {} MiB of memory (limits.memory_mib)",
-                self.limits.memory_bytes >> 20
+                self.limits.memory_mib
             ));
         }
         // The module's own maximum, which it expects to be told of.

@@ -3,56 +3,33 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use utoipa::ToSchema;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Precompiled};
 
-use super::{codegen, component, core_batch, redpanda};
+use super::component;
+use super::core_batch;
+use super::instance::{Linked, WasmProgram};
+use super::{codegen, redpanda};
 use crate::dirs;
+use crate::model::Abi;
+use crate::pipeline::{Compiler, InvalidModule, Program};
 use crate::text::clip;
 
 /// How often a running guest's time limit is checked.
 const TICK: Duration = Duration::from_millis(10);
 
-/// The way in that a module uses.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Abi {
-    Record,
-    Batch,
-    Redpanda,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the module is not a usable transform: {0}")]
-pub struct InvalidModule(String);
-
-pub(super) enum Linked {
-    Component(component::Linked),
-    CoreBatch(core_batch::Linked),
-    Redpanda(redpanda::Linked),
-}
-
-/// Compiled, with its imports and exports checked.
-pub struct Program {
-    pub(super) linked: Linked,
-    pub abi: Abi,
-    /// What its uploader should know.
-    pub notes: Vec<String>,
-}
-
-pub struct Compiler {
+pub struct WasmCompiler {
     engine: Engine,
     cache: PathBuf,
     /// Differs between builds whose native code is not interchangeable.
     flavour: String,
 }
 
-impl Compiler {
+impl WasmCompiler {
     pub fn new(cache: PathBuf) -> anyhow::Result<Self> {
         let engine = codegen::engine()?;
         let ticked = engine.weak();
@@ -67,23 +44,43 @@ impl Compiler {
         Ok(Self { engine, cache, flavour: format!("{:016x}", hasher.finish()) })
     }
 
-    pub fn sha256(wasm: &[u8]) -> String {
-        hex::encode(Sha256::digest(wasm))
-    }
-
     fn path(&self, sha256: &str) -> PathBuf {
         self.cache.join(format!("{sha256}.{}", self.flavour))
     }
 
-    /// `None` when it is missing or damaged.
-    pub fn cached(&self, sha256: &str) -> Option<Program> {
+    fn load(&self, native: &[u8]) -> wasmtime::Result<Arc<dyn Program>> {
+        // SAFETY, for both: this host compiled `native`, and has checked that it is intact.
+        if Engine::detect_precompiled(native) == Some(Precompiled::Component) {
+            let (linked, abi) = component::link(&unsafe { Component::deserialize(&self.engine, native) }?)?;
+            return Ok(Arc::new(WasmProgram { linked: Linked::Component(linked), abi, notes: Vec::new() }));
+        }
+        let module = unsafe { Module::deserialize(&self.engine, native) }?;
+        if module.get_export(core_batch::PROCESS).is_some() {
+            return Ok(Arc::new(WasmProgram {
+                linked: Linked::CoreBatch(core_batch::link(&module)?),
+                abi: Abi::Batch,
+                notes: Vec::new(),
+            }));
+        }
+        let registry = module.imports().find(|import| import.module() == redpanda::REGISTRY);
+        let note = registry.map(|_| "The module imports Redpanda's schema registry. Its calls will be told that the registry is switched off.".to_owned());
+        Ok(Arc::new(WasmProgram {
+            linked: Linked::Redpanda(redpanda::link(&module)?),
+            abi: Abi::Redpanda,
+            notes: note.into_iter().collect(),
+        }))
+    }
+}
+
+impl Compiler for WasmCompiler {
+    fn cached(&self, sha256: &str) -> Option<Arc<dyn Program>> {
         let file = std::fs::read(self.path(sha256)).ok()?;
         let (checksum, native) = file.split_at_checked(Sha256::output_size())?;
         (Sha256::digest(native)[..] == *checksum).then(|| self.load(native).ok())?
     }
 
-    pub fn compile(&self, wasm: &[u8], sha256: &str) -> Result<Program, InvalidModule> {
-        let compile = || -> anyhow::Result<Program> {
+    fn compile(&self, wasm: &[u8], sha256: &str) -> Result<Arc<dyn Program>, InvalidModule> {
+        let compile = || -> anyhow::Result<Arc<dyn Program>> {
             let native = codegen::generate(wasm)?;
             let program = self.load(&native)?;
             let stored = std::fs::create_dir_all(&self.cache)
@@ -99,31 +96,7 @@ impl Compiler {
         }
     }
 
-    fn load(&self, native: &[u8]) -> wasmtime::Result<Program> {
-        // SAFETY, for both: this host compiled `native`, and has checked that it is intact.
-        if Engine::detect_precompiled(native) == Some(Precompiled::Component) {
-            let (linked, abi) = component::link(&unsafe { Component::deserialize(&self.engine, native) }?)?;
-            return Ok(Program { linked: Linked::Component(linked), abi, notes: Vec::new() });
-        }
-        let module = unsafe { Module::deserialize(&self.engine, native) }?;
-        if module.get_export(core_batch::PROCESS).is_some() {
-            return Ok(Program {
-                linked: Linked::CoreBatch(core_batch::link(&module)?),
-                abi: Abi::Batch,
-                notes: Vec::new(),
-            });
-        }
-        let registry = module.imports().find(|import| import.module() == redpanda::REGISTRY);
-        let note = registry.map(|_| "The module imports Redpanda's schema registry. Its calls will be told that the registry is switched off.".to_owned());
-        Ok(Program {
-            linked: Linked::Redpanda(redpanda::link(&module)?),
-            abi: Abi::Redpanda,
-            notes: note.into_iter().collect(),
-        })
-    }
-
-    /// Deletes cached code of other builds and of modules that are not wanted, once it is `age` old.
-    pub fn prune(&self, age: Duration, wanted: impl Fn(&str) -> bool) {
+    fn prune(&self, age: Duration, wanted: &dyn Fn(&str) -> bool) {
         let old = |path: &Path| {
             path.metadata().and_then(|file| file.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|since| since > age))
         };

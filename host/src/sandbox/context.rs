@@ -1,43 +1,18 @@
 //! Everything that a guest is granted, whichever way it calls: config, a log, its partition's
 //! state and timers, and the deployment's tables. It gets no files and no network.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wasmtime::{Engine, Store, UpdateDeadline, bail, format_err};
 
-use super::budget::{Budget, Limits, Usage, exceeded};
-use super::guest_log::{GuestLog, LogSink};
-use super::secrets::Secrets;
+use super::budget::{Budget, exceeded};
+use super::guest_log::GuestLog;
 use super::wire::MAX_RESULT_BYTES;
-use crate::clock::now_ms;
-use crate::state::{Clock, MAX_KEY_BYTES, PartitionState, Savepoint, Slice, Table};
+use crate::pipeline::{Environment, Steps};
+use crate::runtime::now_ms;
+use crate::state::{Clock, MAX_KEY_BYTES, Slice, TaskState};
 
 const MAX_STATE_BYTES_PER_CALL: usize = 32 << 20;
-
-/// What a deployment gives each of its instances.
-pub struct Environment {
-    pub name: String,
-    pub inputs: Vec<String>,
-    pub outputs: Vec<String>,
-    /// Secrets included.
-    pub config: BTreeMap<String, String>,
-    pub secrets: Secrets,
-    pub tables: BTreeMap<String, Arc<dyn Table>>,
-    pub limits: Limits,
-    pub log: LogSink,
-    pub usage: Arc<Usage>,
-}
-
-/// A stateful call's progress through its records.
-#[derive(Default)]
-pub struct Steps {
-    /// The state before each record that the guest was allowed to start.
-    pub savepoints: Vec<Savepoint>,
-    pub timestamps: Vec<Option<i64>>,
-    pub input: usize,
-    pub wall_ms: i64,
-}
 
 pub struct Context {
     pub environment: Arc<Environment>,
@@ -45,7 +20,7 @@ pub struct Context {
     pub log: GuestLog,
     pub starting: bool,
     /// Lent for the length of a call.
-    pub state: Option<Box<PartitionState>>,
+    pub state: Option<Box<TaskState>>,
     pub steps: Steps,
     pub written_before_call: usize,
 }
@@ -90,14 +65,14 @@ impl Context {
         Ok(())
     }
 
-    fn state(&mut self) -> wasmtime::Result<&mut PartitionState> {
+    fn state(&mut self) -> wasmtime::Result<&mut TaskState> {
         self.check_started("state and timers")?;
         self.state
             .as_deref_mut()
             .ok_or_else(|| format_err!("state and timers need a transform deployed with \"state\": true"))
     }
 
-    fn state_to_write(&mut self, key: &[u8], value_bytes: usize) -> wasmtime::Result<&mut PartitionState> {
+    fn state_to_write(&mut self, key: &[u8], value_bytes: usize) -> wasmtime::Result<&mut TaskState> {
         check_key(key)?;
         let written_before = self.written_before_call;
         let state = self.state()?;
@@ -177,20 +152,7 @@ impl Context {
         Ok(())
     }
 
-    /// Between two records. Ending the call at a failure or a due timer leaves both to the caller.
     pub fn proceed(&mut self, failed: bool) -> wasmtime::Result<bool> {
-        let (steps, Some(state)) = (&mut self.steps, &mut self.state) else {
-            return Ok(true);
-        };
-        let started = steps.savepoints.len();
-        if failed || started >= steps.timestamps.len() {
-            return Ok(false);
-        }
-        state.observe(steps.input, steps.timestamps[started - 1], steps.wall_ms);
-        if state.due_timer(steps.wall_ms)?.is_some() {
-            return Ok(false);
-        }
-        steps.savepoints.push(state.savepoint());
-        Ok(true)
+        Ok(self.state.as_mut().map_or(Ok(true), |state| self.steps.proceed(state, failed))?)
     }
 }

@@ -9,11 +9,13 @@ use wasmtime::{
     ValType, bail,
 };
 
-use super::component::interface;
-use super::context::{Context, limited_store};
+use super::binding::{Binding, InitFailed, NO_TIMER_HANDLER, interface};
+use super::context::Context;
+use super::context::limited_store;
 use super::guest_memory::{CoreData, GuestMemory, split};
-use super::instance::{Guest, InitFailed, NO_TIMER_HANDLER};
-use super::{Batch, Level, wasi_p1, wire};
+use super::{wasi_p1, wire};
+use crate::model::Level;
+use crate::pipeline::Batch;
 use crate::state::{Clock, Timer};
 
 pub const PROCESS: &str = "ichido:transform/batch-processor@0.1.0#process-batch";
@@ -196,7 +198,7 @@ struct Running {
     input: Vec<u8>,
 }
 
-pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Guest>> {
+pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Binding>> {
     let mut store = limited_store(linked.module().engine(), Data::new(context, None));
     let instance = linked.instantiate(&mut store)?;
     let memory = instance.get_memory(&mut store, "memory").context("the module exports no memory")?;
@@ -217,7 +219,7 @@ pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Gues
     Ok(Box::new(Running { store, process, on_timer, input: Vec::new() }))
 }
 
-impl Guest for Running {
+impl Binding for Running {
     fn context(&mut self) -> Option<&mut Context> {
         Some(&mut self.store.data_mut().context)
     }

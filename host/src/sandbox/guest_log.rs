@@ -3,31 +3,9 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::secrets::{MAX_LINE_BYTES, MAX_RAW_BYTES, Secrets};
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Level {
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-impl Level {
-    pub fn from_index(index: u32) -> Option<Self> {
-        [Self::Debug, Self::Info, Self::Warn, Self::Error].get(index as usize).copied()
-    }
-
-    pub fn name(self) -> &'static str {
-        ["debug", "info", "warn", "error"][self as usize]
-    }
-}
-
-pub type LogSink = Arc<dyn Fn(Level, String) + Send + Sync>;
+use crate::model::Level;
+use crate::pipeline::{LogSink, MAX_LINE_BYTES, MAX_RAW_BYTES, Secrets};
 
 #[derive(Clone, Copy)]
 pub enum Stream {

@@ -5,60 +5,52 @@ use std::sync::Arc;
 
 use wasmtime::{Trap, WasmBacktrace};
 
+use super::binding::{Binding, InitFailed};
 use super::budget::{Exceeded, is_host_fault};
-use super::compiler::Linked;
-use super::context::{Context, Environment, Steps};
+use super::context::Context;
 use super::guest_log::GuestLog;
-use super::{Failure, FailureKind, Program, Results, component, core_batch, redpanda};
-use crate::record::Record;
-use crate::state::{self, PartitionState, Timer};
+use super::wire::decode_results;
+use super::{component, core_batch, redpanda};
+use crate::model::{Abi, Failure, FailureKind};
+use crate::pipeline::{Batch, CallError, Environment, Instance, Program, Results, State, Steps};
+use crate::state::{self, Timer};
 use crate::text::clip;
 
 const MAX_FRAMES: usize = 16;
 
-/// Records of one partition, in order.
-#[derive(Clone, Copy)]
-pub struct Batch<'a> {
-    pub topic: &'a str,
-    pub partition: i32,
-    pub records: &'a [Record<'a>],
+pub(super) enum Linked {
+    Component(component::Linked),
+    CoreBatch(core_batch::Linked),
+    Redpanda(redpanda::Linked),
 }
 
-/// After any of these, the instance must be dropped.
-pub enum CallError {
-    Guest(Failure),
-    State(state::Error),
-    /// The system refused memory, or something else that the guest was entitled to.
-    Host(String),
-}
-
-/// A way in. Each appends its results in the batch world's encoding.
-pub(super) trait Guest {
-    /// `None` when the guest never returns, and so keeps its context. It then has no state.
-    fn context(&mut self) -> Option<&mut Context>;
-    fn process(&mut self, batch: &Batch, results: &mut Vec<u8>) -> wasmtime::Result<()>;
-    fn on_timer(&mut self, partition: i32, timer: &Timer, results: &mut Vec<u8>) -> wasmtime::Result<()>;
-}
-
-pub(super) const NO_TIMER_HANDLER: &str = "a timer is due, but the module has no timer handler";
-
-/// What a guest's `init` returned.
-#[derive(Debug, thiserror::Error)]
-#[error("init failed: {0}")]
-pub(super) struct InitFailed(pub String);
-
-pub struct Instance {
-    guest: Box<dyn Guest>,
+struct WasmInstance {
+    guest: Box<dyn Binding>,
     environment: Arc<Environment>,
     log: GuestLog,
+    /// The last call's results.
+    buffer: Vec<u8>,
 }
 
-impl Instance {
-    /// Instantiates the program and runs its `init`.
-    pub fn start(program: &Program, environment: &Arc<Environment>) -> Result<Self, CallError> {
+pub(super) struct WasmProgram {
+    pub linked: Linked,
+    pub abi: Abi,
+    pub notes: Vec<String>,
+}
+
+impl Program for WasmProgram {
+    fn abi(&self) -> Abi {
+        self.abi
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.notes.clone()
+    }
+
+    fn start(&self, environment: &Arc<Environment>) -> Result<Box<dyn Instance>, CallError> {
         let log = GuestLog::new(environment.log.clone(), environment.secrets.clone());
         let context = Context::new(environment.clone(), log.clone());
-        let started = match &program.linked {
+        let started = match &self.linked {
             Linked::Component(linked) => component::start(linked, context),
             Linked::CoreBatch(linked) => core_batch::start(linked, context),
             Linked::Redpanda(linked) => redpanda::start(linked, context),
@@ -69,46 +61,34 @@ impl Instance {
             context.starting = false;
             context.budget.end();
         }
-        Ok(Self { guest, environment: environment.clone(), log })
+        Ok(Box::new(WasmInstance { guest, environment: environment.clone(), log, buffer: Vec::new() }))
     }
+}
 
-    /// With state, `steps` must hold the records' timestamps and the first savepoint; the call adds
-    /// one for each further record that it starts.
-    pub fn process<'a>(
-        &mut self,
-        batch: &Batch,
-        state: &mut Option<Box<PartitionState>>,
-        steps: &mut Steps,
-        buffer: &'a mut Vec<u8>,
-    ) -> Result<Results<'a>, CallError> {
+impl Instance for WasmInstance {
+    fn process(&mut self, batch: &Batch, state: &mut State, steps: &mut Steps) -> Result<Results<'_>, CallError> {
         let stepwise = self.guest.context().is_some() && state.is_some();
-        let called = self.call(state, steps, buffer, |guest, buffer| guest.process(batch, buffer));
+        let called = self.call(state, steps, |guest, buffer| guest.process(batch, buffer));
         if state.is_some() && !stepwise {
             // It cannot have touched the state, so every record starts from the same one.
             steps.savepoints.resize(batch.records.len(), steps.savepoints[0]);
         }
         let started = if state.is_some() { steps.savepoints.len() } else { batch.records.len() };
-        self.finish(called.and_then(|()| Results::decode(buffer, started)))
+        self.finish(called.and_then(|()| decode_results(&self.buffer, started)))
     }
 
-    pub fn on_timer<'a>(
-        &mut self,
-        partition: i32,
-        timer: &Timer,
-        state: &mut Option<Box<PartitionState>>,
-        buffer: &'a mut Vec<u8>,
-    ) -> Result<Results<'a>, CallError> {
-        let called =
-            self.call(state, &mut Steps::default(), buffer, |guest, buffer| guest.on_timer(partition, timer, buffer));
-        self.finish(called.and_then(|()| Results::decode(buffer, 1)))
+    fn on_timer(&mut self, partition: i32, timer: &Timer, state: &mut State) -> Result<Results<'_>, CallError> {
+        let called = self.call(state, &mut Steps::default(), |guest, buffer| guest.on_timer(partition, timer, buffer));
+        self.finish(called.and_then(|()| decode_results(&self.buffer, 1)))
     }
+}
 
+impl WasmInstance {
     fn call(
         &mut self,
-        state: &mut Option<Box<PartitionState>>,
+        state: &mut State,
         steps: &mut Steps,
-        buffer: &mut Vec<u8>,
-        call: impl FnOnce(&mut dyn Guest, &mut Vec<u8>) -> wasmtime::Result<()>,
+        call: impl FnOnce(&mut dyn Binding, &mut Vec<u8>) -> wasmtime::Result<()>,
     ) -> wasmtime::Result<()> {
         let mut exchange = |context: &mut Context| {
             std::mem::swap(&mut context.state, state);
@@ -119,8 +99,8 @@ impl Instance {
             context.written_before_call = context.state.as_ref().map_or(0, |state| state.written_bytes());
             context.budget.begin();
         }
-        buffer.clear();
-        let called = call(&mut *self.guest, buffer);
+        self.buffer.clear();
+        let called = call(&mut *self.guest, &mut self.buffer);
         if let Some(context) = self.guest.context() {
             context.budget.end();
             exchange(context);

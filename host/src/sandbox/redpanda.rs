@@ -11,12 +11,14 @@ use parking_lot::Mutex;
 use wasmtime::error::Context as _;
 use wasmtime::{Caller, InstancePre, Linker, Module, bail};
 
-use super::context::{Context, limited_store};
+use super::binding::{Binding, NO_TIMER_HANDLER};
+use super::context::Context;
+use super::context::limited_store;
 use super::core_batch::{check_export, require_memory};
 use super::guest_memory::{CoreData, split};
-use super::instance::{Guest, NO_TIMER_HANDLER};
-use super::{Batch, RawOutput, wasi_p1, wire};
-use crate::record::{Header, Record};
+use super::{wasi_p1, wire};
+use crate::model::{Header, Record};
+use crate::pipeline::{Batch, RawOutput};
 use crate::state::Timer;
 
 pub const MODULE: &str = "redpanda_transform";
@@ -225,7 +227,7 @@ struct Running {
     exchange: Arc<Mutex<Exchange>>,
 }
 
-pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Guest>> {
+pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Binding>> {
     let environment = context.environment.clone();
     let exchange = Arc::<Mutex<Exchange>>::default();
     let mut data = Data::new(context, exchange.clone());
@@ -255,7 +257,7 @@ impl Running {
     }
 }
 
-impl Guest for Running {
+impl Binding for Running {
     fn context(&mut self) -> Option<&mut Context> {
         None
     }

@@ -4,7 +4,7 @@ use wasmtime::{Caller, ExternType, Linker, Module, Val, ValType, bail};
 
 use super::guest_log::Stream;
 use super::guest_memory::{CoreData, GuestMemory, split};
-use crate::clock::now_ms;
+use crate::runtime::now_ms;
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
 

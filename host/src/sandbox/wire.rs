@@ -1,9 +1,8 @@
 //! The batch world's buffers, as `docs/batch-abi.md` lays them out.
 
-use std::ops::Range;
-
 use super::budget::exceeded;
-use crate::record::{Header, Record};
+use crate::model::{Header, Record};
+use crate::pipeline::{Batch, RawOutput, Results};
 
 pub const MAX_RESULT_BYTES: usize = 32 << 20;
 /// Outputs and headers both count, since each costs the host more than its bytes.
@@ -36,7 +35,7 @@ fn put_body(buffer: &mut Vec<u8>, record: &Record) {
     }
 }
 
-pub fn put_batch(buffer: &mut Vec<u8>, batch: &super::Batch, stepwise: bool) {
+pub fn put_batch(buffer: &mut Vec<u8>, batch: &Batch, stepwise: bool) {
     buffer.clear();
     buffer.extend_from_slice(&u32::from(stepwise).to_le_bytes());
     buffer.extend_from_slice(&(batch.records.len() as u32).to_le_bytes());
@@ -66,45 +65,28 @@ pub fn put_failed(results: &mut Vec<u8>, message: &str) {
     put_bytes(results, Some(message.as_bytes()));
 }
 
-/// An output as the guest gave it, not yet checked.
-#[derive(Debug, PartialEq)]
-pub struct RawOutput<'a> {
-    pub topic: Option<&'a [u8]>,
-    pub partition: Option<i32>,
-    pub record: Record<'a>,
-}
-
-/// A call's results, decoded whole so that nothing of a malformed buffer is used.
-#[derive(Debug, Default)]
-pub struct Results<'a> {
-    pub outputs: Vec<RawOutput<'a>>,
-    /// For each record, its place in `outputs` or the guest's error message.
-    pub records: Vec<Result<Range<usize>, &'a [u8]>>,
-}
-
-impl<'a> Results<'a> {
-    pub(super) fn decode(buffer: &'a [u8], max_records: usize) -> wasmtime::Result<Self> {
-        let mut cursor = Cursor { rest: buffer, items: 0 };
-        let mut results = Self { outputs: Vec::with_capacity(max_records), records: Vec::with_capacity(max_records) };
-        let mut first_output = 0;
-        while !cursor.rest.is_empty() && results.records.len() < max_records {
-            match cursor.array()? {
-                [OUTPUT] => results.outputs.push(cursor.output()?),
-                [DONE] => {
-                    results.records.push(Ok(first_output..results.outputs.len()));
-                    first_output = results.outputs.len();
-                }
-                [FAILED] => {
-                    results.outputs.truncate(first_output);
-                    results.records.push(Err(cursor.bytes()?.unwrap_or_default()));
-                }
-                [tag] => wasmtime::bail!("the guest's results hold the unknown tag {tag}"),
+/// Decodes a call's results whole, so that nothing of a malformed buffer is used.
+pub(super) fn decode_results(buffer: &[u8], max_records: usize) -> wasmtime::Result<Results<'_>> {
+    let mut cursor = Cursor { rest: buffer, items: 0 };
+    let mut results = Results { outputs: Vec::with_capacity(max_records), records: Vec::with_capacity(max_records) };
+    let mut first_output = 0;
+    while !cursor.rest.is_empty() && results.records.len() < max_records {
+        match cursor.array()? {
+            [OUTPUT] => results.outputs.push(cursor.output()?),
+            [DONE] => {
+                results.records.push(Ok(first_output..results.outputs.len()));
+                first_output = results.outputs.len();
             }
+            [FAILED] => {
+                results.outputs.truncate(first_output);
+                results.records.push(Err(cursor.bytes()?.unwrap_or_default()));
+            }
+            [tag] => wasmtime::bail!("the guest's results hold the unknown tag {tag}"),
         }
-        let whole = cursor.rest.is_empty() && first_output == results.outputs.len() && !results.records.is_empty();
-        wasmtime::ensure!(whole, "the guest's results do not match the records it was given");
-        Ok(results)
     }
+    let whole = cursor.rest.is_empty() && first_output == results.outputs.len() && !results.records.is_empty();
+    wasmtime::ensure!(whole, "the guest's results do not match the records it was given");
+    Ok(results)
 }
 
 struct Cursor<'a> {
@@ -168,15 +150,15 @@ mod tests {
         put_failed(&mut buffer, "no");
         buffer.extend(encoded);
         put_done(&mut buffer);
-        let results = Results::decode(&buffer, 2).unwrap();
+        let results = decode_results(&buffer, 2).unwrap();
         assert_eq!(results.records, [Err(&b"no"[..]), Ok(0..1)]);
         assert_eq!(results.outputs, [output]);
-        assert!(Results::decode(&buffer, 1).is_err());
+        assert!(decode_results(&buffer, 1).is_err());
     }
 
     #[test]
     fn every_truncation_is_refused() {
         let (_, buffer) = sample();
-        assert!((0..=buffer.len()).all(|len| Results::decode(&buffer[..len], 1).is_err()));
+        assert!((0..=buffer.len()).all(|len| decode_results(&buffer[..len], 1).is_err()));
     }
 }

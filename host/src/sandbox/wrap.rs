@@ -8,7 +8,7 @@ use wasmparser::{Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 use wit_parser::Resolve;
 
-use super::component::interface;
+use super::binding::interface;
 use super::{core_batch, redpanda, wasi_p1};
 
 const TRANSFORM_WIT: &str = include_str!("../../assets/wit/transform.wit");

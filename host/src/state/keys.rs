@@ -1,6 +1,6 @@
 //! The layout of keys, in the changelog and on disk. A new layout needs a new kind byte.
 
-use fjall::Slice;
+use super::store::Slice;
 
 /// Then the guest's key. The value is the guest's.
 pub const ENTRY: u8 = 0;
@@ -12,7 +12,6 @@ pub const EVENT_TIME: u8 = 2;
 pub const FIRST_LOCAL: u8 = 0xf0;
 /// Then the clock, the time and the guest's key: timers in firing order.
 pub const SCHEDULE: u8 = FIRST_LOCAL;
-pub const MARK: u8 = 0xff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clock {

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 
-use fjall::Slice;
+use super::store::Slice;
 
 /// Roughly what an entry costs in memory, besides its bytes.
 const ENTRY_OVERHEAD: usize = 128;
@@ -14,7 +14,7 @@ pub fn cost(key: &[u8], value: &Option<Slice>) -> usize {
 }
 
 /// Reading or rewriting a key, which most records do, costs a hash and no search.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Overlay {
     values: HashMap<Slice, Option<Slice>, foldhash::fast::RandomState>,
     order: BTreeSet<Slice>,
@@ -56,6 +56,10 @@ impl Overlay {
     ) -> impl Iterator<Item = (&'a Slice, &'a Option<Slice>)> + use<'a> {
         let keys = self.order.range::<[u8], _>((Bound::Included(start), Bound::Excluded(end)));
         keys.map(|key| (key, &self.values[key]))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Slice> {
+        self.order.iter()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,0 +1,126 @@
+//! What the handlers share, and the bounds on how many run at once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::access::Tokens;
+use super::problem::{ApiError, Result};
+use crate::engine::Engine;
+
+/// Every connection may hold a request or a reply of this size.
+pub const SMALL_BYTES: usize = 128 * 1024;
+
+/// A bound on how many requests of one kind are served at once.
+#[derive(Clone)]
+pub struct Gate {
+    permits: Arc<Semaphore>,
+    patience: Duration,
+    what: &'static str,
+}
+
+impl Gate {
+    fn new(what: &'static str, permits: usize, patience_seconds: u64) -> Self {
+        Self { permits: Arc::new(Semaphore::new(permits)), patience: Duration::from_secs(patience_seconds), what }
+    }
+
+    pub async fn enter(&self) -> Result<OwnedSemaphorePermit> {
+        let entered = tokio::time::timeout(self.patience, self.permits.clone().acquire_owned()).await;
+        entered.ok().and_then(|permit| permit.ok()).ok_or_else(|| {
+            ApiError::new(429, "busy", format!("too many {} are in progress; try again shortly", self.what))
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct App {
+    pub engine: Arc<Engine>,
+    pub tokens: Arc<Tokens>,
+    requests: Gate,
+    /// Each holds a whole module in memory.
+    pub transfers: Gate,
+    pub previews: Gate,
+    /// Each has Kafka clients of its own.
+    scans: Gate,
+    /// Each holds up to 8 MiB of JSON, and what is made of it.
+    pub large_bodies: Gate,
+}
+
+impl App {
+    pub fn new(engine: Arc<Engine>, tokens: Tokens) -> Self {
+        Self {
+            engine,
+            tokens: Arc::new(tokens),
+            requests: Gate::new("requests", 64, 20),
+            transfers: Gate::new("module uploads and downloads", 4, 60),
+            large_bodies: Gate::new("requests with large bodies", 8, 20),
+            previews: Gate::new("previews", 4, 0),
+            scans: Gate::new("reads and writes of topics", 16, 20),
+        }
+    }
+
+    /// Runs blocking work. The permit goes with it, since the work outlives a client that hangs up.
+    /// It then goes with the reply until that is sent, which bounds what slow readers can hold.
+    pub async fn run_with<T: IntoResponse>(
+        &self,
+        permit: OwnedSemaphorePermit,
+        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
+    ) -> Result<Response> {
+        let engine = self.engine.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            require_catalog(&engine)?;
+            Ok(holding(permit, work(&engine)?.into_response()))
+        });
+        task.await
+            .unwrap_or_else(|_| Err(ApiError::new(500, "internal", "the request failed; the host's log says why")))
+    }
+
+    pub async fn run<T: IntoResponse>(
+        &self,
+        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
+    ) -> Result<Response> {
+        self.run_with(self.requests.enter().await?, work).await
+    }
+
+    pub async fn scan<T: IntoResponse>(
+        &self,
+        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
+    ) -> Result<Response> {
+        self.run_with(self.scans.enter().await?, |engine| require_kafka(engine).and_then(|()| work(engine))).await
+    }
+}
+
+/// The server drops a body as soon as it has queued its bytes, so it is they that hold the permit.
+fn holding(permit: OwnedSemaphorePermit, mut response: Response) -> Response {
+    struct Held(Bytes, #[allow(dead_code, reason = "it is there to be dropped")] Arc<OwnedSemaphorePermit>);
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    let Some(length) = response.body().size_hint().exact().filter(|&length| length > SMALL_BYTES as u64) else {
+        return response;
+    };
+    response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+    let permit = Arc::new(permit);
+    let hold = move |data| Bytes::from_owner(Held(data, permit.clone()));
+    response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&hold))))
+}
+
+pub fn require_catalog(engine: &Engine) -> Result<()> {
+    let cluster = &engine.cluster;
+    match cluster.catalog.unreadable() {
+        Some(reason) => Err(ApiError::new(503, "newer-format", reason)),
+        None if cluster.catalog.is_loaded() => Ok(()),
+        None => Ok(cluster.link.health()?),
+    }
+}
+
+pub fn require_kafka(engine: &Engine) -> Result<()> {
+    Ok(engine.cluster.link.health()?)
+}

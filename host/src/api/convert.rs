@@ -1,0 +1,179 @@
+//! Between the bodies and the host's own types.
+
+use std::collections::BTreeMap;
+
+use crate::engine::{self};
+use crate::model::{self, Bytes, OwnedRecord};
+use crate::pipeline::{self};
+use crate::{cluster, control, wire};
+
+/// As `Into`, but it reaches inside options and lists.
+pub trait Convert<T> {
+    fn convert(self) -> T;
+}
+
+impl<A: Convert<B>, B> Convert<Option<B>> for Option<A> {
+    fn convert(self) -> Option<B> {
+        self.map(A::convert)
+    }
+}
+
+impl<A: Convert<B>, B> Convert<Vec<B>> for Vec<A> {
+    fn convert(self) -> Vec<B> {
+        self.into_iter().map(A::convert).collect()
+    }
+}
+
+impl<A: Convert<B>, B> Convert<BTreeMap<String, B>> for BTreeMap<String, A> {
+    fn convert(self) -> BTreeMap<String, B> {
+        self.into_iter().map(|(name, value)| (name, value.convert())).collect()
+    }
+}
+
+macro_rules! unchanged {
+    ($($kept:ty),*) => {$(
+        impl Convert<Self> for $kept {
+            fn convert(self) -> Self {
+                self
+            }
+        }
+    )*};
+}
+
+unchanged!(bool, i32, u32, i64, u64, usize, f64, String, Bytes, OwnedRecord);
+
+/// Matches fields or variants by name. One that is left out of the list does not compile.
+macro_rules! convert {
+    ($kind:tt $a:ident::$left:ident <=> $b:ident::$right:ident $names:tt) => {
+        convert!($kind $a::$left => $b::$right $names);
+        convert!($kind $b::$right => $a::$left $names);
+    };
+    (struct $a:ident::$from:ident => $b:ident::$to:ident { $($field:ident),* }) => {
+        impl Convert<$b::$to> for $a::$from {
+            fn convert(self) -> $b::$to {
+                $b::$to { $($field: self.$field.convert()),* }
+            }
+        }
+    };
+    (enum $a:ident::$from:ident => $b:ident::$to:ident { $($variant:ident),* }) => {
+        impl Convert<$b::$to> for $a::$from {
+            fn convert(self) -> $b::$to {
+                match self { $(Self::$variant => $b::$to::$variant),* }
+            }
+        }
+    };
+}
+
+macro_rules! convert_spec {
+    ($a:ident => $b:ident) => {
+        convert!(struct $a::Spec => $b::Spec {
+            module, version, inputs, outputs, config, secrets, on_error, dead_letter_topic, start, paused, state,
+            tables, workers, create_topics, topic_config, allow_expiry, limits, partitioner, stamp, time, guard
+        });
+
+        impl Convert<$b::Secret> for $a::Secret {
+            fn convert(self) -> $b::Secret {
+                match self {
+                    Self::Env(variable) => $b::Secret::Env(variable),
+                    Self::File(file) => $b::Secret::File(file),
+                }
+            }
+        }
+
+        impl Convert<$b::Start> for $a::Start {
+            fn convert(self) -> $b::Start {
+                match self {
+                    Self::At(at) => $b::Start::At(at),
+                    Self::Group { group } => $b::Start::Group { group },
+                }
+            }
+        }
+    };
+}
+
+convert_spec!(model => wire);
+convert_spec!(wire => model);
+
+/// A spec shows `time` only if it has rules of its own.
+impl Convert<Option<wire::TimeRules>> for model::TimeRules {
+    fn convert(self) -> Option<wire::TimeRules> {
+        (!self.is_default()).then(|| self.convert())
+    }
+}
+
+impl Convert<model::TimeRules> for Option<wire::TimeRules> {
+    fn convert(self) -> model::TimeRules {
+        self.map(Convert::convert).unwrap_or_default()
+    }
+}
+
+macro_rules! same_default {
+    ($($name:ident),*) => {$(
+        impl Default for wire::$name {
+            fn default() -> Self {
+                model::$name::default().convert()
+            }
+        }
+    )*};
+}
+
+same_default!(Start, Limits, Guard, TimeRules);
+
+convert!(enum model::OnError <=> wire::OnError { Halt, DeadLetter, Skip });
+convert!(enum model::Partitioner <=> wire::Partitioner { Key, Input });
+convert!(struct model::Limits <=> wire::Limits { memory_mib, record_cpu_ms });
+convert!(struct model::Guard <=> wire::Guard { records, deadline_seconds, max_failure_rate, max_difference_rate });
+convert!(struct model::TimeRules <=> wire::TimeRules {
+    field, format, out_of_order_seconds, idle_seconds, quiet_seconds
+});
+convert!(enum model::TimeFormat <=> wire::TimeFormat { Rfc3339, Millis, Seconds, Micros });
+convert!(enum engine::TransformState => wire::TransformState {
+    Starting, Restoring, Running, Paused, Halted, Failing
+});
+convert!(struct engine::Status => wire::Status {
+    state, group, lag, problems, records_in, records_out, errors, late, event_time, held_by, rate_in, rate_out,
+    rate_errors, partitions
+});
+convert!(struct engine::HostProblem => wire::HostProblem { host, code, message });
+convert!(struct engine::PartitionStatus => wire::PartitionStatus {
+    topic, partition, state, host, worker, revision, offset, end, lag, restore, redriving, halt, event_time,
+    waiting_for
+});
+convert!(enum model::PartitionState => wire::PartitionState {
+    Unassigned, Starting, Restoring, Running, Paused, Halted
+});
+convert!(struct model::Restore => wire::Restore { done, total });
+convert!(enum model::HaltCode => wire::HaltCode {
+    RecordFailed, TimerFailed, DeadLetterFailed, RecordUnreadable, InputRecreated, OffsetOutOfRange, OffsetsExpired,
+    PartitionsChanged, ChangelogLost
+});
+convert!(struct model::Halt => wire::Halt { code, kind, offset, message, remedy });
+convert!(enum model::ProblemCode => wire::ProblemCode {
+    InputMissing, OutputMissing, GuestStartFailed, SecretMissing, SecretMismatch, HostResources, ModuleUnavailable,
+    TableUnavailable, StateUnavailable, KafkaDenied, KafkaUnsafe, KafkaUnavailable
+});
+convert!(struct engine::Point => wire::Point { at, rate_in, rate_out, rate_errors, lag, latency_ms });
+convert!(struct model::HeldBy => wire::HeldBy { topic, partition, writer });
+convert!(enum model::Change => wire::Change { Create, Update, Pause, Resume, Rollback, Promote, Rotate });
+convert!(struct model::Revision => wire::Revision { revision, at, author, change, spec });
+convert!(enum model::RolloutState => wire::RolloutState { Running, Waiting, Promoted, Rejected, Cancelled });
+convert!(struct model::Rollout => wire::Rollout {
+    id, state, spec, guard, author, started_at, deadline, ended_at, reason, tally
+});
+convert!(struct model::Tally => wire::Tally {
+    records, failures, differences, outputs, timer_outputs, timer_differences, examples
+});
+convert!(enum model::ExampleKind => wire::ExampleKind { Failure, Difference });
+convert!(struct model::Example => wire::Example { topic, partition, offset, kind, detail });
+convert!(enum model::Abi => wire::Abi { Record, Batch, Redpanda });
+convert!(enum model::Level => wire::Level { Debug, Info, Warn, Error });
+convert!(struct cluster::LogLine => wire::LogLine { sequence, at, host, level, message });
+convert!(enum model::FailureKind => wire::FailureKind { Error, Trap, Limit, Output });
+convert!(struct model::Failure => wire::Failure { kind, message });
+convert!(struct pipeline::Outcome => wire::Outcome { outputs, error });
+convert!(struct cluster::StateEntry => wire::StateEntry { partition, key, value });
+convert!(struct control::Letter => wire::Letter { record, error, redriven, state });
+convert!(enum control::LetterState => wire::LetterState { New, Waiting, Done, FailedAgain, Superseded });
+convert!(struct model::LetterError => wire::LetterError {
+    topic, partition, offset, timestamp, timer, kind, message, version
+});

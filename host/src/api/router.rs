@@ -1,0 +1,47 @@
+//! All the routes.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::get;
+use utoipa_axum::router::OpenApiRouter;
+
+use super::access::{self, Tokens};
+use super::app::App;
+use super::problem::ApiError;
+use super::{cluster, console, inspect, letters, modules, offsets, openapi, preview, topics, transforms};
+use crate::engine::Engine;
+
+fn routes() -> OpenApiRouter<App> {
+    [
+        modules::routes,
+        transforms::routes,
+        offsets::routes,
+        letters::routes,
+        preview::routes,
+        inspect::routes,
+        topics::routes,
+        cluster::routes,
+    ]
+    .into_iter()
+    .fold(OpenApiRouter::new(), |all, routes| all.merge(routes()))
+}
+
+pub fn router(engine: Arc<Engine>, tokens: Tokens) -> Router {
+    let app = App::new(engine, tokens);
+    routes()
+        .split_for_parts()
+        .0
+        .merge(console::routes())
+        .route("/openapi.json", get(async || axum::Json(document())))
+        .fallback(async || ApiError::new(404, "not-found", "there is no such route"))
+        .method_not_allowed_fallback(async || {
+            ApiError::new(405, "method-not-allowed", "the route does not take that method")
+        })
+        .layer(axum::middleware::from_fn_with_state(app.tokens.clone(), access::check))
+        .with_state(app)
+}
+
+pub fn document() -> serde_json::Value {
+    openapi::describe(routes().into_openapi())
+}

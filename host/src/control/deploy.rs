@@ -1,0 +1,269 @@
+//! Checks a spec against the catalog and Kafka, and turns it into a command.
+
+use std::collections::BTreeMap;
+
+use super::error::{Code, ControlError, Result};
+use super::requests::{Request, write};
+use super::waits::{await_deleted_namesakes, await_predecessor};
+use crate::cluster::{Created, InputSettings, Link, TopicPlan, Unread, written_topics};
+use crate::engine::{Engine, output_topic, tables};
+use crate::kafka::{self, Admin, Cause, Position, TopicConfig};
+use crate::model::{
+    Applied, Base, Change, Command, InputStart, Invalid, Partition, Put, Spec, Start, TopicInfo, TopicRef, Transform,
+    parse_rfc3339,
+};
+use crate::pipeline::would_expire;
+use crate::runtime::{new_id, now_ms};
+
+type Found = BTreeMap<String, TopicInfo>;
+
+fn invalid(field: &'static str, reason: impl Into<String>) -> ControlError {
+    Invalid { field, reason: reason.into() }.into()
+}
+
+/// So that a change of config never upgrades by accident, an update keeps the running version.
+pub fn pin_version(engine: &Engine, spec: &mut Spec, existing: Option<&Transform>) -> Result<()> {
+    let catalog = engine.cluster.catalog.read();
+    let newest = catalog.modules.get(&spec.module).and_then(|module| module.versions.keys().next_back().copied());
+    let newest = newest.ok_or_else(|| {
+        ControlError::in_field(
+            Code::UnknownModule,
+            "module",
+            format!("the module {} has not been uploaded", spec.module),
+        )
+    })?;
+    let running = existing
+        .map(Transform::spec)
+        .filter(|running| running.module == spec.module)
+        .and_then(|running| running.version);
+    let version = *spec.version.get_or_insert(running.unwrap_or(newest));
+    catalog.version(&spec.module, version).map(drop).ok_or_else(|| {
+        ControlError::in_field(
+            Code::UnknownModule,
+            "version",
+            format!("the module {} has no version {version}", spec.module),
+        )
+    })
+}
+
+fn check_change(existing: Option<&Transform>, spec: &Spec) -> Result<()> {
+    let Some(running) = existing.map(Transform::spec) else {
+        return spec
+            .guard
+            .map_or(Ok(()), |_| Err(invalid("guard", "a guarded rollout needs a running revision to compare with")));
+    };
+    let immutable = |field, reason| Err(ControlError::in_field(Code::ImmutableField, field, reason));
+    if running.state != spec.state {
+        return immutable(
+            "state",
+            "cannot change once a transform exists; deploy under another name, with \"start\": {\"group\": …}",
+        );
+    }
+    if running.inputs != spec.inputs && spec.state {
+        return immutable("inputs", "cannot change in a transform with state, which is divided by their partitions");
+    }
+    if running.inputs != spec.inputs && spec.guard.is_some() {
+        return Err(invalid("guard", "a guarded rollout cannot change the inputs, since it runs on the current ones"));
+    }
+    Ok(())
+}
+
+/// The partition count that the inputs of a stateful transform share.
+pub fn common_partitions(spec: &Spec, found: &Found) -> Result<i32> {
+    let count = found[&spec.inputs[0]].partitions;
+    match spec.inputs.iter().find(|input| found[*input].partitions != count) {
+        Some(odd) => Err(invalid(
+            "inputs",
+            format!(
+                "with state, the inputs need equal partition counts, but {} has {count} and {odd} has {}",
+                spec.inputs[0], found[odd].partitions
+            ),
+        )),
+        None => Ok(count),
+    }
+}
+
+fn find_topics(admin: &dyn Admin, spec: &Spec) -> Result<Found> {
+    let fields = [
+        ("inputs", &spec.inputs[..], false),
+        ("tables", &spec.tables, false),
+        ("outputs", &spec.outputs, true),
+        ("dead_letter_topic", spec.dead_letter_topic.as_slice(), true),
+    ];
+    let needed = fields.iter().filter(|(_, _, creatable)| !(*creatable && spec.create_topics));
+    let needed = needed.flat_map(|(field, topics, _)| topics.iter().map(move |topic| (field, topic)));
+    let absent = |found: &Found| needed.clone().find(|(_, topic)| !found.contains_key(*topic));
+    let names: Vec<_> = spec.inputs.iter().chain(&spec.tables).chain(spec.written_topics()).collect();
+    let found = admin.describe_patiently(&names, |found| absent(found).is_none())?;
+    absent(&found).map_or(Ok(found), |(field, topic)| Err(ControlError::missing_topic(field, topic)))
+}
+
+/// Blames Kafka's refusal on a field of the spec.
+fn refused(field: &'static str) -> impl Fn(kafka::Error) -> ControlError {
+    move |error| if error.cause == Cause::Refused { invalid(field, error.message) } else { error.into() }
+}
+
+fn check_topics(admin: &dyn Admin, spec: &Spec) -> Result<Found> {
+    let found = find_topics(admin, spec)?;
+    for table in &spec.tables {
+        tables::read_settings(admin, table).map_err(refused("tables"))?;
+    }
+    if let Some(topic) = spec.dead_letter_topic.as_ref().filter(|topic| found.contains_key(*topic))
+        && admin.config(topic)?.compacted()
+    {
+        return Err(invalid(
+            "dead_letter_topic",
+            format!("{topic} is compacted, so it would drop letters that share a key"),
+        ));
+    }
+    Ok(found)
+}
+
+/// Workers check each record too. This tells of the commonest case before anything runs.
+fn check_expiry(link: &Link, spec: &Spec, found: &Found, plans: &[TopicPlan], unread: &Unread) -> Result<()> {
+    let (admin, now) = (&*link.admin, now_ms());
+    let kept_ms = InputSettings::read(admin, spec)?.retention_ms();
+    for name in &spec.outputs {
+        let retention_ms = match plans.iter().find(|plan| plan.name == *name) {
+            Some(plan) => TopicConfig(plan.config.clone()).retention_ms(),
+            None => found
+                .get(name)
+                .map(|info| output_topic(admin, name, info))
+                .transpose()?
+                .and_then(|topic| topic.retention_ms),
+        };
+        if let Some(retention_ms) = retention_ms.filter(|&ms| kept_ms.is_none_or(|kept_ms| ms < kept_ms))
+            && let Some(oldest) = written_topics::oldest_unread(link, unread, kept_ms.map(|ms| now - ms))?
+            && now - oldest > retention_ms
+        {
+            return Err(invalid("outputs", would_expire(name, retention_ms, oldest)));
+        }
+    }
+    Ok(())
+}
+
+/// Turns a start into offsets now, so that every host and every later retry agrees on them.
+pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) -> Result<InputStart> {
+    let partitions: Vec<_> = Partition::all(topic, info.partitions).collect();
+    link.await_leaders(topic)?;
+    let admin = &link.admin;
+    let offsets = match start {
+        Start::At(at) if at == "earliest" => admin.offsets(&partitions, Position::Earliest)?,
+        Start::At(at) => {
+            // A partition with nothing that late starts at its end.
+            let mut offsets = admin.offsets(&partitions, Position::StableEnd)?;
+            if let Some(time) = parse_rfc3339(at) {
+                offsets.extend(admin.offsets(&partitions, Position::Time(time))?);
+            }
+            offsets
+        }
+        Start::Group { group } => {
+            let committed = link.kafka.group_offsets(group, &partitions)?;
+            if committed.is_empty() {
+                return Err(invalid("start", format!("the group {group} has no offsets for {topic}")));
+            }
+            // A partition that the group never committed, it never processed.
+            let mut offsets = admin.offsets(&partitions, Position::Earliest)?;
+            offsets.extend(committed.into_iter().map(|(partition, committed)| (partition, committed.offset)));
+            offsets
+        }
+    };
+    Ok(InputStart {
+        topic_id: info.id.clone(),
+        offsets: offsets.into_iter().map(|(partition, offset)| (partition.number, offset)).collect(),
+        onward_from: BTreeMap::new(),
+    })
+}
+
+/// `spec` is valid on its own, and `existing` is the transform of that name.
+pub fn plan_put(
+    engine: &Engine,
+    name: &str,
+    existing: Option<&Transform>,
+    mut spec: Spec,
+    change: Change,
+    created: &mut Created,
+) -> Result<Put> {
+    let link = &engine.cluster.link;
+    pin_version(engine, &mut spec, existing)?;
+    check_change(existing, &spec)?;
+    engine.cluster.catalog.read().admit(name, change, &spec)?;
+    let base = existing.map_or_else(|| Base { id: new_id(), revision: 0 }, Transform::base);
+    let mut put =
+        Put { name: name.to_owned(), base, change, spec, starts: BTreeMap::new(), changelog: None, letter_topic: None };
+    // Pausing must work whatever has become of the topics.
+    if matches!(change, Change::Pause | Change::Resume) {
+        return Ok(put);
+    }
+
+    let spec = &put.spec;
+    let mut found = check_topics(&*link.admin, spec)?;
+    let state_partitions = (spec.state && existing.is_none()).then(|| common_partitions(spec, &found)).transpose()?;
+    if existing.is_none() {
+        await_deleted_namesakes(engine, name)?;
+        await_predecessor(engine, &spec.start)?;
+    }
+    for input in
+        spec.inputs.iter().filter(|input| existing.is_none_or(|existing| !existing.inputs.contains_key(*input)))
+    {
+        put.starts.insert(input.clone(), resolve_start(link, input, &found[input], &spec.start)?);
+    }
+    let mut unread = existing.map(|existing| engine.view().unread(existing)).unwrap_or_default();
+    unread.retain(|at, _| spec.inputs.contains(&at.topic));
+    for (topic, start) in &put.starts {
+        unread.extend(start.offsets.iter().map(|(&number, &offset)| (Partition::new(topic, number), offset)));
+    }
+    let plans = written_topics::plan_missing(link, spec, &unread)?;
+    // A fix must deploy even while old records wait, so only a new way to lose them is refused.
+    let same_topics = |running: &Spec| (&running.inputs, &running.outputs) == (&spec.inputs, &spec.outputs);
+    if !spec.allow_expiry && !existing.is_some_and(|existing| same_topics(existing.spec()) && plans.is_empty()) {
+        check_expiry(link, spec, &found, &plans, &unread)?;
+    }
+    let changelog = link.namespace.changelog(name, &put.base.id, &new_id());
+    let changelog =
+        state_partitions.map(|count| written_topics::plan_changelog(link, spec, &changelog, count)).transpose()?;
+
+    // Every topic is checked before any is created, so a refused spec leaves none behind.
+    for plan in &plans {
+        if spec.dead_letter_topic.as_ref() == Some(&plan.name) && TopicConfig(plan.config.clone()).compacted() {
+            return Err(invalid("topic_config", format!("{} would drop letters that share a key", plan.name)));
+        }
+        let field = if spec.topic_config.contains_key(&plan.name) { "topic_config" } else { "create_topics" };
+        link.validate_topic(plan).map_err(refused(field))?;
+    }
+    put.changelog = changelog.map(|plan| created.create(link, &plan)).transpose()?;
+    for plan in plans.iter().filter(|_| spec.guard.is_none()) {
+        let topic = created.create(link, plan)?;
+        found.insert(topic.name, TopicInfo { id: topic.id, partitions: topic.partitions });
+    }
+    put.letter_topic = spec.dead_letter_topic.as_ref().and_then(|name| {
+        let TopicInfo { id, partitions } = found.remove(name)?;
+        Some(TopicRef { name: name.clone(), id, partitions })
+    });
+    Ok(put)
+}
+
+/// `None` when it would change nothing, and no retry needs a receipt.
+pub fn put_command(put: Put, existing: Option<&Transform>, repeatable: bool) -> Option<Command> {
+    (repeatable || existing.is_none_or(|existing| *existing.spec() != put.spec)).then(|| Command::Put(Box::new(put)))
+}
+
+/// Creates or updates a transform.
+pub fn deploy(engine: &Engine, request: &Request, spec: &Spec) -> Result<Applied> {
+    spec.validate()?;
+    write(engine, &request.write, |created| {
+        let existing = engine.cluster.catalog.transform(&request.name);
+        let existing = existing.as_deref();
+        request.check_revision(existing.map(Transform::revision))?;
+        let change = if existing.is_some() { Change::Update } else { Change::Create };
+        let put = plan_put(engine, &request.name, existing, spec.clone(), change, created)?;
+        Ok(put_command(put, existing, request.write.repeatable))
+    })
+}
+
+/// The inputs' partitions, which must all exist.
+pub fn find_inputs(admin: &dyn Admin, spec: &Spec) -> Result<BTreeMap<String, TopicInfo>> {
+    let found = admin.describe(&spec.inputs)?;
+    let missing = spec.inputs.iter().find(|input| !found.contains_key(*input));
+    missing.map_or(Ok(found), |input| Err(ControlError::missing_topic("inputs", input)))
+}

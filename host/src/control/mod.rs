@@ -1,0 +1,20 @@
+//! What an operator can ask for. It changes what runs only by writing to the catalog, and never
+//! commits an offset itself: a host that lags might still be processing that partition.
+
+pub mod browse;
+mod deploy;
+mod error;
+mod letters;
+mod operations;
+mod preview;
+mod requests;
+mod reset;
+mod waits;
+
+pub use deploy::{deploy, find_inputs, pin_version};
+pub use error::{Code, ControlError, Result};
+pub use letters::{Letter, LetterState, newest_letters, redrive};
+pub use operations::{decide_rollout, delete, describe_rollout, roll_back, rotate_secrets, set_paused, skip, upload};
+pub use preview::{PreviewRun, preview};
+pub use requests::{Request, catch_up, find_transform, read_transform, write};
+pub use reset::{Reset, reset_offsets};

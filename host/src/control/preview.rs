@@ -1,0 +1,136 @@
+//! Runs a spec on some records, with no side effects.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::error::{Code, ControlError, Result};
+use crate::cluster::InputSettings;
+use crate::engine::{Engine, Guest, Owner, output_topic};
+use crate::kafka;
+use crate::model::{Bound, Failure, FailureKind, Level, OwnedRecord, Problem, Spec};
+use crate::pipeline::{LogSink, Offline, Outcome, OutputTopic, RunError};
+use crate::runtime::{self, Instant};
+use crate::state::{InputClock, Timer};
+
+const TIME_LIMIT: Duration = Duration::from_secs(15);
+const COMPILE_LIMIT: Duration = Duration::from_secs(600);
+const MAX_OUTPUT_BYTES: usize = 16 << 20;
+const MAX_LOG_LINES: usize = 200;
+const POLL: Duration = Duration::from_millis(20);
+
+pub struct PreviewRun {
+    /// Each input's outcome, with the outputs of the timers that fell due after it.
+    pub outcomes: Result<Vec<Outcome>, Failure>,
+    pub logs: Vec<(Level, String)>,
+}
+
+enum Unfinished {
+    CannotStart(Failure),
+    Other(ControlError),
+}
+
+impl From<kafka::Error> for Unfinished {
+    fn from(error: kafka::Error) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+impl From<Problem> for Unfinished {
+    fn from(problem: Problem) -> Self {
+        Self::CannotStart(Failure::new(FailureKind::Error, problem.message))
+    }
+}
+
+impl From<RunError> for Unfinished {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Start(failure) => Self::CannotStart(failure),
+            RunError::State(error) => Self::Other(ControlError::new(Code::StateUnavailable, error)),
+            RunError::Host(_) => Self::Other(ControlError::new(Code::HostResources, error)),
+        }
+    }
+}
+
+fn wait_for<T>(what: &str, limit: Duration, ready: impl Fn() -> Result<Option<T>, Problem>) -> Result<T, Unfinished> {
+    let deadline = Instant::now() + limit;
+    while Instant::now() < deadline {
+        if let Some(ready) = ready()? {
+            return Ok(ready);
+        }
+        runtime::sleep(POLL);
+    }
+    Err(Unfinished::Other(ControlError::new(Code::StateUnavailable, format!("{what}; try again shortly"))))
+}
+
+fn start(engine: &Engine, guest: &Guest, spec: &Spec) -> Result<Offline, Unfinished> {
+    let admin = engine.admin();
+    let found = admin.describe(&spec.outputs)?;
+    // Supplied records may stand for an input that does not exist yet.
+    let input_retention_ms = InputSettings::read(admin, spec).ok().and_then(|inputs| inputs.retention_ms());
+    let topics = spec.outputs.iter().map(|name| {
+        found.get(name).map_or_else(|| Ok(OutputTopic::unknown(name)), |info| output_topic(admin, name, info))
+    });
+    let runner = guest.start(topics.collect::<Result<_, _>>()?, input_retention_ms, None)?;
+    // What a transform has written is in no order of time, so there time waits for the end.
+    let transforms = engine.cluster.catalog.transforms();
+    let clock = |input: &String| match transforms.iter().any(|writer| writer.spec().outputs.contains(input)) {
+        true => InputClock::Watermark(Bound::default()),
+        false => InputClock::Records(None),
+    };
+    Ok(Offline::new(runner, spec.state.then(|| spec.inputs.iter().map(clock).collect())))
+}
+
+fn run(
+    engine: &Engine,
+    name: &str,
+    spec: &Spec,
+    inputs: &[OwnedRecord],
+    log: LogSink,
+) -> Result<Vec<Outcome>, Unfinished> {
+    let owner = || Owner { name, id: name, log: log.clone(), usage: Arc::default() };
+    let guest = wait_for("the module is still being compiled", COMPILE_LIMIT, || Guest::load(engine, spec, owner()))?;
+    let deadline = Instant::now() + TIME_LIMIT;
+    wait_for("the tables are still loading", TIME_LIMIT, || Ok(guest.loading_table()?.is_none().then_some(())))?;
+
+    let (mut outcomes, mut bytes) = (vec![Outcome::default(); inputs.len()], 0);
+    let mut note = |index: usize, timer: Option<&Timer>, mut outcome: Outcome| {
+        bytes += outcome.outputs.iter().map(|output| output.borrow().size_on_wire()).sum::<usize>();
+        if Instant::now() > deadline || bytes > MAX_OUTPUT_BYTES {
+            let (seconds, mib) = (TIME_LIMIT.as_secs(), MAX_OUTPUT_BYTES >> 20);
+            let reason =
+                format!("the preview took over {seconds} s or gave over {mib} MiB, at record {index}; ask for fewer");
+            return Err(Unfinished::Other(ControlError::invalid("last", reason)));
+        }
+        outcome.outputs.iter_mut().for_each(|output| guest.environment.secrets.hide_in(output));
+        if let (Some(_), Some(failure)) = (timer, &mut outcome.error) {
+            failure.message.insert_str(0, "a timer that then fell due failed: ");
+        }
+        outcomes[index].outputs.append(&mut outcome.outputs);
+        outcomes[index].error = outcomes[index].error.take().or(outcome.error);
+        Ok(())
+    };
+    let mut offline = start(engine, &guest, spec)?;
+    offline.run(inputs, &mut note)?;
+    offline.finish(|timer, outcome| note(inputs.len() - 1, Some(timer), outcome))?;
+    Ok(outcomes)
+}
+
+/// A guest that cannot start is no error here: a fix is previewed just when the current revision is broken.
+pub fn preview(engine: &Engine, name: &str, spec: &Spec, inputs: &[OwnedRecord]) -> Result<PreviewRun> {
+    let logs = Arc::new(Mutex::new(Vec::new()));
+    let lines = logs.clone();
+    let log = Arc::new(move |level, message| {
+        let mut lines = lines.lock();
+        if lines.len() < MAX_LOG_LINES {
+            lines.push((level, message));
+        }
+    });
+    let outcomes = match run(engine, name, spec, inputs, log) {
+        Ok(outcomes) => Ok(outcomes),
+        Err(Unfinished::CannotStart(failure)) => Err(failure),
+        Err(Unfinished::Other(error)) => return Err(error),
+    };
+    Ok(PreviewRun { outcomes, logs: std::mem::take(&mut logs.lock()) })
+}

@@ -1,0 +1,154 @@
+//! Checks a reset against the catalog and Kafka, and turns it into a command.
+
+use std::collections::BTreeMap;
+
+use super::deploy::{common_partitions, find_inputs, resolve_start};
+use super::error::{Code, ControlError, Result};
+use super::requests::{Request, write_to_transform};
+use super::waits::await_pause;
+use crate::cluster::{Created, plan_changelog};
+use crate::engine::Engine;
+use crate::kafka::{Admin, Position};
+use crate::model::{
+    Applied, Checkpoint, Command, CommittedOffset, InputStart, Partition, Resume, Start, TopicInfo, Transform,
+    parse_rfc3339,
+};
+use crate::runtime::new_id;
+
+pub struct Reset {
+    /// `earliest`, `latest` or an RFC 3339 time.
+    pub to: Option<String>,
+    pub offsets: Option<Vec<(Partition, i64)>>,
+    pub clear_state: Option<bool>,
+}
+
+fn explicit_starts(
+    admin: &dyn Admin,
+    transform: &Transform,
+    found: &BTreeMap<String, TopicInfo>,
+    places: &[(Partition, i64)],
+    whole: bool,
+) -> Result<BTreeMap<String, InputStart>> {
+    let mut starts = BTreeMap::new();
+    for (at, offset) in places {
+        let (topic, partition) = (&at.topic, &at.number);
+        let info = found.get(topic).filter(|info| (0..info.partitions).contains(partition));
+        let info =
+            info.ok_or_else(|| ControlError::invalid("offsets", format!("{at} is not one of the transform's inputs")))?;
+        let (earliest, end) = (admin.offset(at, Position::Earliest)?, admin.offset(at, Position::TrueEnd)?);
+        if !(earliest..=end).contains(offset) {
+            return Err(ControlError::invalid(
+                "offsets",
+                format!("{at} holds offsets from {earliest} to {end}, not {offset}"),
+            ));
+        }
+        let start = starts.entry(topic.clone()).or_insert(InputStart {
+            topic_id: info.id.clone(),
+            offsets: BTreeMap::new(),
+            onward_from: BTreeMap::new(),
+        });
+        if start.offsets.insert(*partition, *offset).is_some() {
+            return Err(ControlError::invalid("offsets", format!("{at} is listed twice")));
+        }
+    }
+    for (topic, info) in found {
+        let listed = starts.get(topic).map_or(0, |start| start.offsets.len());
+        let recreated = listed > 0 && transform.inputs.get(topic).is_some_and(|input| input.topic_id != info.id);
+        if (whole || recreated) && listed < info.partitions as usize {
+            return Err(ControlError::invalid(
+                "offsets",
+                format!(
+                    "clearing state, or resetting a re-created topic, needs an offset for every partition of {topic}"
+                ),
+            ));
+        }
+    }
+    Ok(starts)
+}
+
+/// A partition that had halted, or had no owner, has not committed the pause, so a host that is late
+/// for it may still commit past a target. Where no replay was asked for, going back would double records.
+fn note_onward_moves(
+    transform: &Transform,
+    topic: &str,
+    start: &mut InputStart,
+    committed: &BTreeMap<Partition, CommittedOffset>,
+) {
+    // Offsets in an earlier topic of this name mean nothing.
+    let Some(input) = transform.inputs.get(topic).filter(|input| input.topic_id == start.topic_id) else {
+        return;
+    };
+    for (&partition, &target) in &start.offsets {
+        let found = committed.get(&Partition::new(topic, partition));
+        if let Resume::Committed(offset, checkpoint) | Resume::Origin(Some((offset, checkpoint))) =
+            Checkpoint::resume(found, input.origin(partition), u32::MAX)
+            && checkpoint.origin >= input.sequence
+            && offset <= target
+        {
+            start.onward_from.insert(partition, checkpoint.origin);
+        }
+    }
+}
+
+fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &mut Created) -> Result<Command> {
+    let (link, spec) = (&engine.cluster.link, transform.spec());
+    if !spec.paused {
+        return Err(ControlError::new(Code::NotPaused, "pause the transform before resetting its offsets"));
+    }
+    if spec.state && reset.clear_state.is_none() {
+        return Err(ControlError::invalid("state", "a transform with state needs \"keep\" or \"clear\""));
+    }
+    let clear = spec.state && reset.clear_state == Some(true);
+    let found = find_inputs(&*link.admin, spec)?;
+    await_pause(engine, transform)?;
+    let committed = match reset.to.as_deref() {
+        // That asks for every record, even if none has been processed yet.
+        Some("earliest") => None,
+        // Before the targets are resolved, so that `latest` is never behind these.
+        _ => Some(engine.committed(transform, &Partition::of_topics(&found))?),
+    };
+    let mut inputs: BTreeMap<_, _> = match (&reset.to, &reset.offsets) {
+        (Some(to), None) if matches!(&**to, "earliest" | "latest") || parse_rfc3339(to).is_some() => {
+            let start = |(topic, info): (&String, _)| {
+                Ok((topic.clone(), resolve_start(link, topic, info, &Start::At(to.clone()))?))
+            };
+            found.iter().map(start).collect::<Result<_>>()?
+        }
+        (Some(_), None) => {
+            return Err(ControlError::invalid(
+                "to",
+                "must be \"earliest\", \"latest\" or an RFC 3339 time with an offset",
+            ));
+        }
+        (None, Some(places)) if !places.is_empty() => explicit_starts(&*link.admin, transform, &found, places, clear)?,
+        _ => {
+            return Err(ControlError::invalid("to", "give either \"to\" or some \"offsets\""));
+        }
+    };
+    if let Some(committed) = committed {
+        inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
+    }
+    // A new changelog clears the state in one step, however large it is.
+    let changelog = match clear {
+        true => {
+            let name = link.namespace.changelog(&transform.name, &transform.id, &new_id());
+            Some(created.create(link, &plan_changelog(link, spec, &name, common_partitions(spec, &found)?)?)?)
+        }
+        false => None,
+    };
+    Ok(Command::Reset {
+        name: transform.name.clone(),
+        base: transform.base(),
+        last_origin: transform.last_origin(),
+        inputs,
+        changelog,
+    })
+}
+
+/// Returns the offsets that each partition's owner will commit.
+pub fn reset_offsets(engine: &Engine, request: &Request, reset: &Reset) -> Result<Vec<(String, i32, i64)>> {
+    let applied = write_to_transform(engine, request, |transform, created| {
+        plan_reset(engine, transform, reset, created).map(Some)
+    })?;
+    Ok(if let Applied::Offsets(offsets) = applied { offsets.to_vec() } else { Vec::new() })
+}

@@ -1,0 +1,178 @@
+//! How much goes into a transaction. It outlives sessions, so that what made one transaction fail
+//! does not fail the next in the same way.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::kafka::TRANSACTION_TIMEOUT;
+use crate::model::Partition;
+use crate::runtime::Instant;
+use crate::state::Timer;
+
+/// Under backlog a transaction grows until it is this old. Otherwise it commits as soon as the input is drained.
+pub const MAX_TRANSACTION_AGE: Duration = Duration::from_secs(1);
+const FIRST_BYTE_BUDGET: usize = 4 << 20;
+const BYTE_BUDGETS: std::ops::RangeInclusive<usize> = 64 << 10..=32 << 20;
+const QUICK_COMMIT: Duration = Duration::from_millis(250);
+const SLOW_COMMIT: Duration = Duration::from_secs(2);
+const EVERY_CALL_FOR: Duration = Duration::from_secs(60);
+const MAX_ISOLATED: u64 = 20_000;
+const MAX_REFUSALS: usize = 1024;
+
+/// What was handed to a guest.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Record(Partition, i64),
+    Timer(i32, Timer),
+}
+
+/// The broker would not take what came of a subject.
+pub struct BrokerRefusal {
+    pub subject: Subject,
+    /// Whether it was the subject's dead letter, rather than an output.
+    pub of_letter: bool,
+    pub message: String,
+    /// Once that is committed, a redriven record or a timer set again is tried afresh.
+    pub settled: bool,
+}
+
+enum Commits {
+    Normal,
+    /// So that a slow call runs while no transaction is open.
+    EveryCall {
+        until: Instant,
+    },
+}
+
+enum Sends {
+    Batched,
+    /// A broker refuses whole batches, so the record behind a refusal is found by sending one at a time.
+    Isolating {
+        left: u64,
+        refusals: VecDeque<BrokerRefusal>,
+        revision: u32,
+    },
+}
+
+pub struct CommitPolicy {
+    /// The most that may be left for a commit to send. The broker aborts a transaction after ten
+    /// seconds, and a quota may let through a megabyte in each, with no warning.
+    pub byte_budget: usize,
+    commits: Commits,
+    sends: Sends,
+}
+
+impl Default for CommitPolicy {
+    fn default() -> Self {
+        Self { byte_budget: FIRST_BYTE_BUDGET, commits: Commits::Normal, sends: Sends::Batched }
+    }
+}
+
+impl CommitPolicy {
+    pub fn is_due(&self, age: Duration) -> bool {
+        age > MAX_TRANSACTION_AGE || matches!(self.commits, Commits::EveryCall { until } if Instant::now() < until)
+    }
+
+    pub fn is_isolating(&self) -> bool {
+        matches!(self.sends, Sends::Isolating { .. })
+    }
+
+    fn set_budget(&mut self, bytes: usize) {
+        self.byte_budget = bytes.clamp(*BYTE_BUDGETS.start(), *BYTE_BUDGETS.end());
+    }
+
+    pub fn committed(&mut self, bytes: usize, took: Duration) {
+        if took > SLOW_COMMIT {
+            self.set_budget(self.byte_budget / 2);
+        } else if took < QUICK_COMMIT && bytes >= self.byte_budget {
+            self.set_budget((self.byte_budget + self.byte_budget / 4).max(bytes / 4));
+        }
+        if let Sends::Isolating { left, refusals, .. } = &mut self.sends {
+            refusals.retain(|refusal| !refusal.settled);
+            if *left == 0 {
+                self.sends = Sends::Batched;
+            }
+        }
+    }
+
+    /// `cpu` tells a slow guest from a slow broker, since waiting for Kafka takes none.
+    pub fn abandoned(&mut self, age: Duration, cpu: Duration) {
+        if cpu > 2 * MAX_TRANSACTION_AGE {
+            self.commits = Commits::EveryCall { until: Instant::now() + EVERY_CALL_FOR };
+        } else if age > TRANSACTION_TIMEOUT / 2 {
+            self.set_budget(self.byte_budget / 4);
+        }
+        // What was settled in it will come again, perhaps after another commit.
+        self.refusals().for_each(|refusal| refusal.settled = false);
+    }
+
+    /// The broker has refused one of this many records and timers, under this revision.
+    pub fn isolate(&mut self, candidates: u64, revision: u32) {
+        let wanted = (2 * candidates + 100).min(MAX_ISOLATED);
+        match &mut self.sends {
+            Sends::Isolating { left, .. } => *left = wanted.max(*left),
+            Sends::Batched => self.sends = Sends::Isolating { left: wanted, refusals: VecDeque::new(), revision },
+        }
+    }
+
+    /// Another revision may give other outputs.
+    pub fn follow_revision(&mut self, current: u32) {
+        if let Sends::Isolating { refusals, revision, .. } = &mut self.sends
+            && std::mem::replace(revision, current) != current
+        {
+            refusals.clear();
+        }
+    }
+
+    pub fn accepted_one(&mut self) {
+        if let Sends::Isolating { left, .. } = &mut self.sends {
+            *left = left.saturating_sub(1);
+        }
+    }
+
+    pub fn refused(&mut self, refusal: BrokerRefusal) {
+        if let Sends::Isolating { left, refusals, .. } = &mut self.sends {
+            refusals.push_front(refusal);
+            refusals.truncate(MAX_REFUSALS);
+            *left = 100.max(*left);
+        }
+    }
+
+    fn refusals(&mut self) -> impl Iterator<Item = &mut BrokerRefusal> {
+        let refusals = if let Sends::Isolating { refusals, .. } = &mut self.sends { Some(refusals) } else { None };
+        refusals.into_iter().flatten()
+    }
+
+    pub fn refusal(&mut self, subject: &Subject, of_letter: bool) -> Option<String> {
+        let found = self.refusals().find(|refusal| refusal.of_letter == of_letter && refusal.subject == *subject);
+        found.map(|refusal| refusal.message.clone())
+    }
+
+    pub fn settled(&mut self, subject: &Subject) {
+        self.refusals().for_each(|refusal| refusal.settled |= refusal.subject == *subject);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_is_remembered_until_its_subjects_outcome_is_committed() {
+        let (mut policy, subject) = (CommitPolicy::default(), Subject::Record(Partition::new("in", 0), 7));
+        policy.isolate(1, 1);
+        policy.refused(BrokerRefusal {
+            subject: subject.clone(),
+            of_letter: false,
+            message: "no".into(),
+            settled: false,
+        });
+        policy.settled(&subject);
+        policy.abandoned(Duration::ZERO, Duration::ZERO);
+        policy.committed(0, Duration::ZERO);
+        assert_eq!(policy.refusal(&subject, false).as_deref(), Some("no"));
+        policy.settled(&subject);
+        policy.committed(0, Duration::ZERO);
+        assert_eq!(policy.refusal(&subject, false), None);
+    }
+}

@@ -1,0 +1,61 @@
+//! What a transform's supervisor and its workers on one host share.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::guest::Guest;
+use super::meters::Meters;
+use crate::cluster::Logs;
+use crate::model::{Level, Problem, Rollout, Transform, Trial};
+use crate::pipeline::LogSink;
+
+#[derive(Clone)]
+pub enum Code {
+    Loading,
+    Ready(Arc<Guest>),
+    Failed(Problem),
+}
+
+/// One consistent view of a transform. Workers change plans only between transactions.
+#[derive(Clone)]
+pub struct Plan {
+    pub transform: Arc<Transform>,
+    pub code: Code,
+    pub candidate: Option<(Arc<Rollout>, Arc<Guest>)>,
+}
+
+pub struct Deployment {
+    pub name: String,
+    pub id: String,
+    pub meters: Meters,
+    /// Rate-limited, for whatever a guest or its records can cause.
+    pub log: LogSink,
+    pub trial: Mutex<Option<Trial>>,
+    pub plan: Mutex<Arc<Plan>>,
+    logs: Arc<Logs>,
+}
+
+impl Deployment {
+    pub fn new(transform: &Arc<Transform>, logs: &Arc<Logs>) -> Self {
+        Self {
+            name: transform.name.clone(),
+            id: transform.id.clone(),
+            meters: Meters::default(),
+            log: logs.sink(&transform.id),
+            trial: Mutex::default(),
+            plan: Mutex::new(Arc::new(Plan { transform: transform.clone(), code: Code::Loading, candidate: None })),
+            logs: logs.clone(),
+        }
+    }
+
+    pub fn plan(&self) -> Arc<Plan> {
+        self.plan.lock().clone()
+    }
+
+    /// For rare events. They go to both logs, and a guest's flood of lines cannot crowd them out.
+    pub fn announce(&self, message: String) {
+        tracing::warn!(transform = self.name, "{message:?}");
+        self.logs.write(&self.id, Level::Error, message);
+    }
+}

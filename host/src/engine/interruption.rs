@@ -1,0 +1,55 @@
+//! Why a worker's session ends. Whatever it had not committed is gone.
+
+use crate::cluster::WriteError;
+use crate::kafka::{self, Cause};
+use crate::model::{Problem, ProblemCode, Refusal};
+use crate::pipeline::RunError;
+use crate::state;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Interruption {
+    #[error("the worker is stopping")]
+    Stop,
+    /// Nothing is wrong, but the session's clients no longer fit.
+    #[error("{0}")]
+    Renew(&'static str),
+    /// The same, and the partitions must be shared out again.
+    #[error("{0}")]
+    Rejoin(&'static str),
+    #[error(transparent)]
+    Kafka(#[from] kafka::Error),
+    #[error(transparent)]
+    Problem(#[from] Problem),
+}
+
+impl Interruption {
+    pub fn kafka_cause(&self) -> Option<Cause> {
+        if let Self::Kafka(error) = self { Some(error.cause) } else { None }
+    }
+}
+
+impl From<RunError> for Interruption {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Start(_) => Problem::new(ProblemCode::GuestStartFailed, error).into(),
+            RunError::State(error) => error.into(),
+            RunError::Host(_) => Problem::new(ProblemCode::HostResources, error).into(),
+        }
+    }
+}
+
+impl From<state::Error> for Interruption {
+    fn from(error: state::Error) -> Self {
+        Problem::new(ProblemCode::StateUnavailable, error).into()
+    }
+}
+
+impl From<WriteError> for Interruption {
+    fn from(error: WriteError) -> Self {
+        match error {
+            WriteError::Kafka(error) => error.into(),
+            WriteError::Refused(Refusal::NotFound(_)) => Self::Rejoin("the transform has been deleted"),
+            WriteError::Refused(refusal) => Problem::new(ProblemCode::OutputMissing, refusal).into(),
+        }
+    }
+}

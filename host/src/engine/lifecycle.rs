@@ -1,0 +1,95 @@
+//! Starts an engine's background work, and stops it.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use super::host::Engine;
+use super::watermark_publisher::watermark_publisher;
+use super::{cleanup, rollout, sampling};
+use crate::model::HostReport;
+use crate::runtime::{self, Instant, now_ms};
+
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
+
+fn wait_until(deadline: Instant, done: impl Fn() -> bool) -> bool {
+    while !done() && Instant::now() < deadline {
+        runtime::sleep(Duration::from_millis(5));
+    }
+    done()
+}
+
+impl Engine {
+    /// Waits for Kafka, then keeps a supervisor for each transform until `stop` or a fatal error.
+    pub fn run(self: &Arc<Self>) -> anyhow::Result<()> {
+        self.cluster.connect()?;
+        self.every("reporter", Duration::from_secs(1), Self::publish_report)?;
+        self.every("monitor", Duration::from_secs(1), sampling::sample)?;
+        self.every("unowned", Duration::from_secs(1), sampling::unowned_offsets())?;
+        self.every("publisher", Duration::from_millis(300), watermark_publisher())?;
+        self.every("rollouts", Duration::from_millis(500), rollout::judge)?;
+        self.every("fencer", Duration::from_millis(250), cleanup::fencer())?;
+        self.every("sweeper", Duration::from_secs(1), cleanup::sweeper())?;
+        let mut seen = 0;
+        while !self.stopping.load(SeqCst) {
+            anyhow::ensure!(
+                !self.cluster.roster.has_elder_twin(),
+                "another running host has this host's id {}: its data directory is a copy of that one's. Delete identity.json from the copy",
+                self.cluster.identity.host
+            );
+            self.supervise_all();
+            seen = self.cluster.catalog.wait_for_change(seen, Duration::from_millis(500));
+        }
+        Ok(())
+    }
+
+    fn every(
+        self: &Arc<Self>,
+        name: &str,
+        period: Duration,
+        mut chore: impl FnMut(&Self) + Send + 'static,
+    ) -> std::io::Result<()> {
+        let engine = self.clone();
+        runtime::spawn(name, move || {
+            while !engine.stopping.load(SeqCst) {
+                let began = Instant::now();
+                chore(&engine);
+                runtime::sleep(period.saturating_sub(began.elapsed()));
+            }
+        })
+    }
+
+    fn publish_report(&self) {
+        if let Err(error) = self.cluster.roster.publish(&self.report()) {
+            tracing::debug!("{error}");
+        }
+    }
+
+    /// Has each worker commit what it has and leave its group. Returns whether all did in time;
+    /// the transactions of the rest are never committed.
+    pub fn stop(self: &Arc<Self>, grace: Duration) -> bool {
+        let deadline = Instant::now() + grace;
+        self.stopping.store(true, SeqCst);
+        self.cluster.catalog.wake();
+        let supervisors = self.supervisors();
+        supervisors.iter().for_each(|supervisor| supervisor.stop_workers());
+        let stopped = wait_until(deadline, || supervisors.iter().all(|supervisor| supervisor.workers_have_finished()));
+        // After an unclean stop the others should miss this host, and fence it.
+        if stopped && self.cluster.link.health().is_ok() && !self.cluster.roster.has_elder_twin() {
+            let (engine, said) = (self.clone(), Arc::new(AtomicBool::new(false)));
+            let saying = said.clone();
+            let farewell = runtime::spawn("farewell", move || {
+                engine.cluster.logs.flush();
+                let _ = engine.cluster.roster.publish(&HostReport {
+                    stopped: true,
+                    at: now_ms(),
+                    ..engine.constant_report.clone()
+                });
+                saying.store(true, SeqCst);
+            });
+            wait_until(deadline.min(Instant::now() + FAREWELL_TIMEOUT), || farewell.is_err() || said.load(SeqCst));
+        }
+        stopped
+    }
+}

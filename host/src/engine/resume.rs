@@ -1,0 +1,115 @@
+//! Takes newly assigned tasks from their committed offsets to where they can go on.
+
+use std::collections::BTreeMap;
+
+use super::interruption::Interruption;
+use super::outcomes::OutcomeWriter;
+use super::progress::{Cursor, Progress};
+use super::task::{Phase, Restoration, Task};
+use super::topics::Topics;
+use crate::kafka::{Admin, Position, Reader};
+use crate::model::{Checkpoint, CommittedOffset, Halt, HaltCode, Partition, Resume, Transform};
+
+/// Why the topics no longer fit the task, if they do not.
+fn misfit(task: &Task, transform: &Transform, topics: &Topics) -> Option<Halt> {
+    let found = &topics.found;
+    for topic in task.partitions.iter().map(|partition| &partition.topic) {
+        if transform.inputs.get(topic).map(|input| &input.topic_id) != found.get(topic).map(|info| &info.id) {
+            let message =
+                format!("the topic {topic} has been deleted and created again, so the offsets no longer apply");
+            return Some(Halt::new(HaltCode::InputRecreated, message));
+        }
+    }
+    let expected = transform.changelog.as_ref()?;
+    if let Some(input) = transform.spec().inputs.iter().find(|input| found[*input].partitions != expected.partitions) {
+        let message = format!(
+            "{input} now has {} partitions, but the state is divided among {}, so keys no longer meet their state",
+            found[input].partitions, expected.partitions
+        );
+        return Some(Halt::new(HaltCode::PartitionsChanged, message));
+    }
+    let lost = format!("the changelog {} has been deleted, created again, or set to expire records", expected.name);
+    topics.changelog.is_none().then(|| Halt::new(HaltCode::ChangelogLost, lost))
+}
+
+/// Whether a view of the catalog that may be stale is enough to go by. It is not if an offset is
+/// missing: it could take expired offsets for a first start, and replay everything.
+pub fn all_have_begun(
+    transform: &Transform,
+    partitions: &[Partition],
+    committed: &BTreeMap<Partition, CommittedOffset>,
+) -> bool {
+    partitions.iter().all(|partition| {
+        transform.origin(&partition.topic, partition.number).is_some_and(|origin| {
+            origin.begun
+                && matches!(
+                    Checkpoint::resume(committed.get(partition), origin, transform.revision()),
+                    Resume::Committed(..)
+                )
+        })
+    })
+}
+
+/// The origins that a task follows, and that the catalog does not yet know to have been committed.
+pub fn origins_not_begun(task: &Task, transform: &Transform) -> Vec<(String, i32, i64)> {
+    let cursors = task.progress().into_iter().flat_map(|progress| &progress.cursors);
+    let places =
+        cursors.map(|cursor| (cursor.partition.topic.clone(), cursor.partition.number, cursor.checkpoint().origin));
+    places.filter(|(topic, number, _)| transform.origin(topic, *number).is_some_and(|origin| !origin.begun)).collect()
+}
+
+/// It leaves the task as it is if another host has acted on a catalog entry that this one has not seen.
+pub fn resume_task(
+    task: &mut Task,
+    committed: &BTreeMap<Partition, CommittedOffset>,
+    writer: &mut OutcomeWriter,
+    reader: &mut dyn Reader,
+    admin: &dyn Admin,
+) -> Result<(), Interruption> {
+    let transform = writer.transform.clone();
+    if let Some(misfit) = misfit(task, &transform, &writer.topics) {
+        task.halt(reader, &writer.deployment, misfit, None);
+        return Ok(());
+    }
+    // Two workers would otherwise both pass fencing, and write one changelog partition.
+    if transform.spec().state && task.partitions.len() != transform.spec().inputs.len() {
+        return Err(Interruption::Rejoin("the group split one partition number among workers"));
+    }
+
+    // Every cursor is decided before any is written: a task resumes whole, or commits nothing.
+    let mut cursors = Vec::new();
+    for (input, partition) in task.partitions.clone().into_iter().enumerate() {
+        let Some(origin) = transform.origin(&partition.topic, partition.number) else {
+            return Ok(());
+        };
+        let (start, before) = match Checkpoint::resume(committed.get(&partition), origin, transform.revision()) {
+            Resume::Wait => return Ok(()),
+            Resume::Lost => {
+                let message = "the committed offset has expired, been deleted, or been changed by another tool";
+                task.halt(reader, &writer.deployment, Halt::new(HaltCode::OffsetsExpired, message), Some(input));
+                return Ok(());
+            }
+            Resume::Committed(offset, checkpoint) => ((offset, checkpoint.clone()), Some((offset, checkpoint))),
+            Resume::Origin(before) => {
+                (Checkpoint::at_origin(&transform, partition.number, origin, before.as_ref()), before)
+            }
+        };
+        cursors.push(Cursor::new(partition, start, before));
+    }
+    let mut state_end = cursors.iter().filter_map(|cursor| cursor.checkpoint().state_end).max();
+    if let (None, Some(changelog)) = (state_end, &writer.topics.changelog) {
+        // Not the stable end: committed records may lie behind an open transaction.
+        state_end =
+            Some(admin.offset(&Partition::new(&changelog.topic.name, task.partitions[0].number), Position::TrueEnd)?);
+    }
+    for cursor in cursors.iter_mut().filter(|cursor| cursor.checkpoint().revision != transform.revision()) {
+        cursor.start_span(&transform, &mut writer.transactor.enrol(task.id)?)?;
+    }
+    let progress = Progress { cursors, state: None, state_end, fork: None };
+    task.phase = if transform.spec().state {
+        Phase::Restoring(progress, Restoration::Leasing)
+    } else {
+        Phase::Waiting(progress)
+    };
+    Ok(())
+}

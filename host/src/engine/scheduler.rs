@@ -1,0 +1,137 @@
+//! Chooses a worker's next piece of work among its tasks: records, timers, a restore or a redrive.
+
+use std::time::Duration;
+
+use super::ordering::Barriers;
+use super::redrive::Redrive;
+use super::task::{Phase, Restoration, Running, Task};
+use super::transaction::TaskId;
+use crate::kafka::{Generation, Reader};
+use crate::model::{Partition, Spec};
+use crate::runtime::{Instant, now_ms};
+
+const TASK_SLICE: Duration = Duration::from_millis(10);
+/// However far ahead in time a task is, it waits no longer than this for a turn.
+const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_millis(250);
+/// With more than this waiting at the broker, an empty queue only means that a fetch is under way.
+const BACKLOG_RECORDS: i64 = 2000;
+/// Whatever is urgent wakes the worker. A hundred workers that woke often would cost much of a core.
+const IDLE_WAIT: Duration = Duration::from_secs(1);
+const WATERMARK_WAIT: Duration = Duration::from_millis(100);
+
+/// The tasks that a worker holds under one generation of its group.
+pub struct Assignment {
+    pub generation: Generation,
+    pub tasks: Vec<Task>,
+    pub redrive: Option<Redrive>,
+    pub barriers: Barriers,
+    /// Whether something downstream goes by its watermark. The task that is furthest behind in time
+    /// then goes first, so that few windows are open there during a backfill.
+    pub keeps_in_step: bool,
+}
+
+pub enum Choice {
+    Task(TaskId, Duration),
+    Redrive,
+}
+
+fn has_work(task: &Task, reader: &dyn Reader, now: Instant, wall_ms: i64) -> bool {
+    match &task.phase {
+        Phase::Restoring(_, Restoration::Reading { stream, .. }) => {
+            stream.is_some_and(|stream| reader.has_event(stream))
+        }
+        Phase::Running(progress, running) => {
+            let may_read = running.waiting.as_ref().is_none_or(|waiting| waiting.retry_at <= now);
+            may_read && running.feeds.iter().any(|feed| reader.has_event(feed.stream))
+                || progress.state.as_ref().is_some_and(|state| state.may_have_due_timer(wall_ms))
+                || progress.fork.as_ref().is_some_and(|fork| fork.has_work(wall_ms))
+        }
+        _ => false,
+    }
+}
+
+fn has_backlog(task: &Task, reader: &dyn Reader) -> bool {
+    let Phase::Running(progress, running @ Running { waiting: None, .. }) = &task.phase else {
+        return false;
+    };
+    progress.cursors.iter().zip(&running.feeds).any(|(cursor, feed)| {
+        feed.at_end_since.is_none()
+            && reader.known_end(feed.stream).is_some_and(|end| end - cursor.position() > BACKLOG_RECORDS)
+    })
+}
+
+/// `None` is the least: a restore, or a task that has seen no record, goes first.
+fn time_reached(task: &Task) -> Option<i64> {
+    let Phase::Running(progress, _) = &task.phase else {
+        return None;
+    };
+    progress.cursors.iter().filter_map(|cursor| cursor.checkpoint().time.greatest).max()
+}
+
+impl Assignment {
+    pub fn new(spec: &Spec, partitions: Vec<Partition>, generation: Generation) -> Self {
+        let tasks = Task::for_partitions(spec, partitions);
+        Self { generation, tasks, redrive: None, barriers: Barriers::default(), keeps_in_step: false }
+    }
+
+    pub fn choose(&self, reader: &dyn Reader) -> Option<Choice> {
+        let (now, wall_ms) = (Instant::now(), now_ms());
+        let ready = || self.tasks.iter().filter(|task| has_work(task, reader, now, wall_ms));
+        let longest_waiting = ready().min_by_key(|task| task.last_turn);
+        if let Some(redrive) = self.redrive.as_ref().filter(|redrive| redrive.has_work(reader))
+            && longest_waiting.is_none_or(|task| redrive.last_turn <= task.last_turn)
+        {
+            return Some(Choice::Redrive);
+        }
+        let longest_waiting = longest_waiting?;
+        if !self.keeps_in_step {
+            return Some(Choice::Task(longest_waiting.id, TASK_SLICE));
+        }
+        if now - longest_waiting.last_turn > LONGEST_WAIT_FOR_A_TURN {
+            return Some(Choice::Task(longest_waiting.id, Duration::ZERO));
+        }
+        let earliest = ready().min_by_key(|task| (time_reached(task), task.last_turn))?;
+        let is_further_behind = |task: &Task| time_reached(task) < time_reached(earliest) && has_backlog(task, reader);
+        (!self.tasks.iter().any(is_further_behind)).then_some(Choice::Task(earliest.id, TASK_SLICE))
+    }
+
+    pub fn has_backlog(&self, reader: &dyn Reader) -> bool {
+        self.tasks.iter().any(|task| has_backlog(task, reader))
+    }
+
+    pub fn state_bytes(&self) -> usize {
+        self.tasks.iter().filter_map(|task| task.progress()?.state.as_ref()).map(|state| state.written_bytes()).sum()
+    }
+
+    /// Until something may need doing that wakes nobody.
+    pub fn idle_wait(&self, reader: &dyn Reader, paused: bool) -> Duration {
+        let (now, wall_ms) = (Instant::now(), now_ms());
+        let waits = self.tasks.iter().filter_map(|task| match &task.phase {
+            Phase::AwaitingOffsets | Phase::Restoring(_, Restoration::Leasing) => Some(TASK_SLICE),
+            Phase::Waiting(_) => (!paused).then_some(10 * TASK_SLICE),
+            // It is being kept in step with one whose fetch is under way.
+            Phase::Running(..) if has_work(task, reader, now, wall_ms) => Some(TASK_SLICE),
+            Phase::Running(progress, running) => [
+                running.waiting.as_ref().map(|waiting| waiting.retry_at.saturating_duration_since(now)),
+                progress.state.as_ref().map(|state| state.wait_for_wall_timer(wall_ms)),
+                (running.follows_writers || progress.fork.is_some()).then_some(WATERMARK_WAIT),
+            ]
+            .into_iter()
+            .flatten()
+            .min(),
+            Phase::Restoring(..) | Phase::Halted(..) => None,
+        });
+        waits.fold(IDLE_WAIT, Duration::min)
+    }
+
+    /// Whether every task has got as far as it can.
+    pub fn is_at_rest(&self) -> bool {
+        self.tasks.iter().all(|task| match &task.phase {
+            Phase::AwaitingOffsets | Phase::Restoring(_, Restoration::Leasing) => false,
+            Phase::Running(_, running) => {
+                running.waiting.is_some() || running.feeds.iter().all(|feed| feed.at_end_since.is_some())
+            }
+            _ => true,
+        })
+    }
+}

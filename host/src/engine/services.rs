@@ -1,0 +1,64 @@
+//! What all of a host's transforms share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::machine::Machine;
+use super::monitor::Monitor;
+use super::programs::Programs;
+use super::tables::Tables;
+use crate::cluster::Cluster;
+use crate::kafka::{self, Admin};
+use crate::model::{CommittedOffset, Partition, Transform};
+use crate::pipeline::Compiler;
+use crate::state::Stores;
+
+pub struct Services {
+    pub cluster: Arc<Cluster>,
+    pub programs: Arc<Programs>,
+    pub tables: Tables,
+    pub stores: Arc<dyn Stores>,
+    pub monitor: Monitor,
+    pub machine: Box<dyn Machine>,
+    pub stopping: AtomicBool,
+}
+
+impl Services {
+    pub fn new(
+        cluster: Cluster,
+        compiler: Box<dyn Compiler>,
+        stores: Arc<dyn Stores>,
+        machine: Box<dyn Machine>,
+    ) -> Self {
+        let cluster = Arc::new(cluster);
+        Self {
+            programs: Programs::new(&cluster, compiler),
+            tables: Tables::new(&cluster.link, &stores),
+            monitor: Monitor::default(),
+            stopping: AtomicBool::new(false),
+            cluster,
+            stores,
+            machine,
+        }
+    }
+
+    pub fn may_run(&self) -> bool {
+        !self.stopping.load(SeqCst) && self.cluster.catalog.unreadable().is_none()
+    }
+
+    pub fn admin(&self) -> &dyn Admin {
+        &*self.cluster.link.admin
+    }
+
+    /// The transform's offsets, as Kafka holds them.
+    pub fn committed(
+        &self,
+        transform: &Transform,
+        partitions: &[Partition],
+    ) -> kafka::Result<BTreeMap<Partition, CommittedOffset>> {
+        let link = &self.cluster.link;
+        link.kafka.group_offsets(&link.namespace.group(&transform.name, &transform.id), partitions)
+    }
+}

@@ -1,0 +1,207 @@
+//! Follows one transform in the catalog, and keeps its workers supplied with a plan. It never waits
+//! for the compiler, so a pause, a rollback or a deletion does not either.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::deployment::{Code, Deployment, Plan};
+use super::guest::{Guest, Owner};
+use super::secrets;
+use super::services::Services;
+use super::worker::Worker;
+use super::worker_handle::WorkerHandle;
+use crate::cluster::{WriteError, WriteRequest};
+use crate::model::{Command, Problem, ProblemCode, Refusal, Spec, Transform, TransformReport, Trial};
+use crate::pipeline::LogSink;
+use crate::runtime;
+
+pub struct Supervisor {
+    pub deployment: Arc<Deployment>,
+    services: Arc<Services>,
+    workers: Mutex<Vec<Arc<WorkerHandle>>>,
+    /// Why a worker that the spec asks for is not running.
+    shortage: Mutex<Option<Problem>>,
+    finished: AtomicBool,
+}
+
+impl Supervisor {
+    pub fn start(services: &Arc<Services>, transform: &Arc<Transform>) -> std::io::Result<Arc<Self>> {
+        let deployment = Arc::new(Deployment::new(transform, &services.cluster.logs));
+        let (workers, shortage, finished) = Default::default();
+        let supervisor = Arc::new(Self { deployment, services: services.clone(), workers, shortage, finished });
+        let running = supervisor.clone();
+        runtime::spawn("supervisor", move || running.run())?;
+        Ok(supervisor)
+    }
+
+    fn run(&self) {
+        let (catalog, mut seen) = (&self.services.cluster.catalog, 0);
+        let is_ours = |transform: &Arc<Transform>| transform.id == self.deployment.id && self.services.may_run();
+        while let Some(transform) = catalog.transform(&self.deployment.name).filter(is_ours) {
+            self.update_plan(&transform);
+            self.staff(transform.spec().workers as usize);
+            self.update_candidate(&transform);
+            seen = catalog.wait_for_change(seen, Duration::from_secs(1));
+        }
+        self.stop_workers();
+        while !self.workers_have_finished() {
+            runtime::sleep(Duration::from_millis(20));
+        }
+        self.finished.store(true, SeqCst);
+    }
+
+    fn issue(&self, plan: Plan) {
+        *self.deployment.plan.lock() = Arc::new(plan);
+        self.workers.lock().iter().for_each(|worker| worker.wakeup.wake());
+    }
+
+    fn load(&self, transform: &Transform, spec: &Spec, log: LogSink) -> Code {
+        let Deployment { name, id, meters, .. } = &*self.deployment;
+        let guest = match Guest::load(&self.services, spec, Owner { name, id, log, usage: meters.usage.clone() }) {
+            Ok(Some(guest)) => guest,
+            Ok(None) => return Code::Loading,
+            Err(problem) => return Code::Failed(problem),
+        };
+        if let Err(problem) = secrets::check(&guest.secret_digests, &transform.secret_digests) {
+            return Code::Failed(problem);
+        }
+        if guest.secret_digests.keys().all(|place| transform.secret_digests.contains_key(place)) {
+            return Code::Ready(Arc::new(guest));
+        }
+        let pin =
+            Command::PinSecrets { name: name.clone(), base: transform.base(), digests: guest.secret_digests.clone() };
+        match self.services.cluster.catalog.write(&WriteRequest::internal(), pin) {
+            // The last host to be upgraded pins them.
+            Err(WriteError::Refused(Refusal::HostTooOld { .. })) => Code::Ready(Arc::new(guest)),
+            Err(WriteError::Kafka(error)) => Code::Failed(error.into()),
+            // Whoever was first, the catalog has changed, and is read again.
+            _ => Code::Loading,
+        }
+    }
+
+    fn update_plan(&self, transform: &Arc<Transform>) {
+        let (before, spec) = (self.deployment.plan(), transform.spec());
+        let is_same_view = Arc::ptr_eq(&before.transform, transform);
+        let code = match &before.code {
+            Code::Ready(_) if is_same_view => return,
+            Code::Ready(guest)
+                if before.transform.spec().differs_only_in_pausing(spec)
+                    && secrets::check(&guest.secret_digests, &transform.secret_digests).is_ok() =>
+            {
+                before.code.clone()
+            }
+            _ => self.load(transform, spec, self.deployment.log.clone()),
+        };
+        match (&before.code, &code) {
+            // The last revision runs on while the next one is compiled.
+            (Code::Ready(_), Code::Loading) if !spec.paused && !before.transform.spec().paused => return,
+            (_, Code::Loading) if is_same_view => return,
+            (Code::Failed(old), Code::Failed(new)) if is_same_view && old == new => return,
+            _ => {}
+        }
+        let running = transform.running_rollout().map(|rollout| rollout.id);
+        let candidate = before.candidate.clone().filter(|(rollout, _)| Some(rollout.id) == running);
+        self.issue(Plan { transform: transform.clone(), code, candidate });
+    }
+
+    fn update_candidate(&self, transform: &Transform) {
+        let plan = self.deployment.plan();
+        let Some(rollout) = transform.running_rollout() else {
+            *self.deployment.trial.lock() = None;
+            return;
+        };
+        if plan.candidate.as_ref().is_some_and(|(tried, _)| tried.id == rollout.id) {
+            return;
+        }
+        let log = self.deployment.log.clone();
+        let code = self.load(
+            transform,
+            &rollout.spec,
+            Arc::new(move |level, message| log(level, format!("[candidate] {message}"))),
+        );
+        // A module that cannot be fetched now may be later; a missing secret is the release's fault.
+        let cannot_start = match &code {
+            Code::Failed(problem)
+                if matches!(problem.code, ProblemCode::SecretMissing | ProblemCode::SecretMismatch) =>
+            {
+                Some(problem.to_string())
+            }
+            _ => None,
+        };
+        *self.deployment.trial.lock() = Some(Trial { rollout: rollout.id, cannot_start, ..Trial::default() });
+        // It is compared with the revision that it would replace, and no older one.
+        if let (Code::Ready(guest), true) = (code, plan.transform.revision() == transform.revision()) {
+            self.issue(Plan { candidate: Some((rollout.clone(), guest)), ..(*plan).clone() });
+        }
+    }
+
+    fn staff(&self, wanted: usize) {
+        let mut workers = self.workers.lock();
+        workers.retain(|worker| !worker.has_finished());
+        workers.iter().filter(|worker| worker.index >= wanted).for_each(|worker| worker.stop());
+        // An index is used again only once its last holder has gone, or the two would fence each other.
+        let missing: Vec<_> = (0..wanted).filter(|&index| workers.iter().all(|worker| worker.index != index)).collect();
+        let started = missing.into_iter().filter(|_| self.services.may_run()).try_for_each(|index| {
+            self.services.machine.admit_worker(self.services.monitor.brokers())?;
+            workers.push(self.start_worker(index).map_err(|error| format!("cannot start a thread: {error}"))?);
+            Ok(())
+        });
+        let shortage = |reason: String| {
+            Problem::new(ProblemCode::HostResources, format!("this host has no room for another worker: {reason}"))
+        };
+        *self.shortage.lock() = started.err().map(shortage);
+    }
+
+    fn start_worker(&self, index: usize) -> std::io::Result<Arc<WorkerHandle>> {
+        let (cluster, Deployment { name, id, .. }) = (&self.services.cluster, &*self.deployment);
+        let transactional_id = cluster.link.namespace.worker_transactional_id(name, id, &cluster.identity.host, index);
+        let handle = Arc::new(WorkerHandle::new(index, transactional_id));
+        let (worker, running) =
+            (Worker::new(self.services.clone(), self.deployment.clone(), handle.clone()), handle.clone());
+        runtime::spawn("worker", move || {
+            // After a panic another worker is started, which recovers as from a crash.
+            if !runtime::survive(|| worker.run()) {
+                runtime::sleep(Duration::from_secs(1));
+            }
+            running.finished.store(true, SeqCst);
+        })?;
+        Ok(handle)
+    }
+
+    pub fn stop_workers(&self) {
+        self.workers.lock().iter().for_each(|worker| worker.stop());
+    }
+
+    pub fn workers_have_finished(&self) -> bool {
+        self.workers.lock().iter().all(|worker| worker.has_finished())
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.finished.load(SeqCst)
+    }
+
+    pub fn report(&self) -> TransformReport {
+        let meters = &self.deployment.meters;
+        let ((rates, latency_ms), trial) = (meters.recent(), self.deployment.trial.lock().clone());
+        let problems = self.shortage.lock().iter().cloned().collect();
+        let mut report = TransformReport {
+            counts: meters.counts(),
+            rates,
+            latency_ms,
+            trial,
+            problems,
+            ..TransformReport::default()
+        };
+        for worker in self.workers.lock().iter() {
+            let (partitions, problem) = worker.report();
+            report.transactional_ids.push(worker.transactional_id.clone());
+            report.partitions.extend(partitions);
+            report.problems.extend(problem.filter(|problem| !report.problems.contains(problem)));
+        }
+        report
+    }
+}

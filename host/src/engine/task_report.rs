@@ -1,0 +1,62 @@
+//! What a worker reports of a task.
+
+use super::progress::Cursor;
+use super::redrive::letters_left;
+use super::task::{Phase, Restoration, Task};
+use super::topics::Topics;
+use crate::model::{Halt, PartitionReport, PartitionState, Restore, Transform};
+
+/// What a report needs to know besides the task.
+pub struct Circumstances<'a> {
+    pub worker: usize,
+    pub transform: &'a Transform,
+    pub topics: &'a Topics,
+    /// What keeps tasks from running, if it is not a pause.
+    pub waiting_for: Option<&'a str>,
+}
+
+pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = PartitionReport> {
+    task.partitions.iter().enumerate().map(move |(input, partition)| {
+        let cursor = task.progress().map(|progress| &progress.cursors[input]);
+        let committed = cursor.and_then(Cursor::committed);
+        let mut report = PartitionReport {
+            topic: partition.topic.clone(),
+            partition: partition.number,
+            worker: around.worker,
+            state: PartitionState::Starting,
+            // As committed: from then on no host can commit under an older one.
+            revision: committed.map_or(around.transform.revision(), |(_, checkpoint)| checkpoint.revision),
+            offset: committed.map(|(offset, _)| *offset),
+            restore: None,
+            redriving: cursor.is_some_and(|cursor| letters_left(around.transform, around.topics, cursor).is_some()),
+            halt: None,
+            time: committed.map(|(_, checkpoint)| (checkpoint.origin, checkpoint.time)),
+            event_time: task.progress().and_then(|progress| progress.state.as_ref()?.event_time()),
+            held_by: None,
+            waiting_for: None,
+        };
+        match &task.phase {
+            Phase::AwaitingOffsets | Phase::Restoring(_, Restoration::Leasing) => {}
+            Phase::Restoring(progress, Restoration::Reading { mark, from, .. }) => {
+                report.state = PartitionState::Restoring;
+                report.restore =
+                    progress.state_end.map(|end| Restore { done: mark.next_offset - from, total: end - from });
+            }
+            Phase::Waiting(_) if around.transform.spec().paused => report.state = PartitionState::Paused,
+            Phase::Waiting(_) => {
+                report.state = PartitionState::Restoring;
+                report.waiting_for = around.waiting_for.map(str::to_owned);
+            }
+            Phase::Running(_, running) => {
+                report.state = PartitionState::Running;
+                report.held_by.clone_from(&running.held_by);
+                report.waiting_for = running.waiting.as_ref().map(|waiting| waiting.reason.clone());
+            }
+            Phase::Halted(_, halt, at) => {
+                report.state = PartitionState::Halted;
+                report.halt = Some(Halt { offset: halt.offset.filter(|_| *at == Some(input)), ..(**halt).clone() });
+            }
+        }
+        report
+    })
+}

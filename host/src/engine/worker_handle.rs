@@ -1,0 +1,84 @@
+//! What the rest of a host sees of a worker, and how it tells it to stop.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::kafka;
+use crate::model::{PartitionReport, Problem, ProblemCode};
+use crate::runtime::{Instant, Wakeup};
+
+/// Longer than a takeover from a lost host takes.
+const STUCK_AFTER: Duration = Duration::from_secs(9);
+
+#[derive(Default)]
+struct Shown {
+    partitions: Vec<PartitionReport>,
+    problem: Option<Problem>,
+    /// Since when it has been waiting for Kafka with no success, and the last that is known of why.
+    waiting: Option<(Instant, String)>,
+}
+
+pub struct WorkerHandle {
+    pub index: usize,
+    /// The same after a restart, so that initialising it ends the predecessor's transaction.
+    pub transactional_id: String,
+    /// Ends an idle wait: for records, a rebalance, a new plan or a stop.
+    pub wakeup: Arc<Wakeup>,
+    shown: Mutex<Shown>,
+    stopping: AtomicBool,
+    pub finished: AtomicBool,
+}
+
+impl WorkerHandle {
+    pub fn new(index: usize, transactional_id: String) -> Self {
+        let (wakeup, shown, stopping, finished) = Default::default();
+        Self { index, transactional_id, wakeup, shown, stopping, finished }
+    }
+
+    pub fn stop(&self) {
+        self.stopping.store(true, SeqCst);
+        self.wakeup.wake();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(SeqCst)
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.finished.load(SeqCst)
+    }
+
+    pub fn show_partitions(&self, partitions: Vec<PartitionReport>) {
+        self.shown.lock().partitions = partitions;
+    }
+
+    /// Returns the one before.
+    pub fn show_problem(&self, problem: Option<Problem>) -> Option<Problem> {
+        std::mem::replace(&mut self.shown.lock().problem, problem)
+    }
+
+    /// Starts the clock, unless it runs. The report reads it, so a call that hangs shows too.
+    pub fn waits_for_kafka(&self, doing: &str) {
+        self.shown.lock().waiting.get_or_insert_with(|| (Instant::now(), format!("{doing}: Kafka has not answered")));
+    }
+
+    pub fn met(&self, obstacle: &kafka::Error) {
+        let waiting = &mut self.shown.lock().waiting;
+        *waiting = Some((waiting.as_ref().map_or_else(Instant::now, |(since, _)| *since), obstacle.to_string()));
+    }
+
+    pub fn got_through(&self) {
+        self.shown.lock().waiting = None;
+    }
+
+    pub fn report(&self) -> (Vec<PartitionReport>, Option<Problem>) {
+        let shown = self.shown.lock();
+        let stuck = shown.waiting.as_ref().filter(|(since, _)| since.elapsed() > STUCK_AFTER);
+        let stuck = stuck.map(|(_, why)| Problem::new(ProblemCode::KafkaUnavailable, why));
+        (shown.partitions.clone(), shown.problem.clone().or(stuck))
+    }
+}

@@ -1,0 +1,109 @@
+//! A reader for callers that take whatever comes, from any of their partitions.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::clients::Kafka;
+use super::error::{Cause, Error, Result};
+use super::reader::{Event, Reader, Reading, Stream};
+use crate::model::{Partition, Record};
+use crate::runtime::{Instant, Wakeup};
+
+const MAX_RECORDS: usize = 1024;
+const SCAN_SILENCE: Duration = Duration::from_secs(15);
+
+pub struct Subscription {
+    reader: Box<dyn Reader>,
+    wakeup: Arc<Wakeup>,
+    streams: Vec<(Partition, Stream)>,
+}
+
+impl Subscription {
+    pub fn new(kafka: &dyn Kafka, reading: Reading) -> Result<Self> {
+        let wakeup = Arc::default();
+        Ok(Self { reader: kafka.reader(reading, &wakeup)?, wakeup, streams: Vec::new() })
+    }
+
+    pub fn start(&mut self, partition: &Partition, offset: i64) -> Result<()> {
+        self.streams.push((partition.clone(), self.reader.start(partition, offset)?));
+        Ok(())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.streams.is_empty()
+    }
+
+    /// Waits up to `wait` for events, and shows `visit` one from each partition that has any. A
+    /// partition is stopped when `visit` breaks. Returns whether there were any.
+    pub fn read<E: From<Error>>(
+        &mut self,
+        wait: Duration,
+        mut visit: impl FnMut(&Partition, Event) -> Result<ControlFlow<()>, E>,
+    ) -> Result<bool, E> {
+        let any = |this: &Self| this.streams.iter().any(|(_, stream)| this.reader.has_event(*stream));
+        self.reader.poll(false)?;
+        if !any(self) {
+            self.reader.poll(true)?;
+        }
+        if !any(self) {
+            self.wakeup.wait(wait);
+            self.reader.poll(false)?;
+        }
+        let (had_events, mut finished) = (any(self), Vec::new());
+        for (partition, stream) in &self.streams {
+            let Some(event) = self.reader.peek(*stream, MAX_RECORDS) else {
+                continue;
+            };
+            let count = if let Event::Records(records) = &event { records.len() } else { 1 };
+            if visit(partition, event)?.is_break() {
+                self.reader.stop(*stream);
+                finished.push(*stream);
+            } else {
+                self.reader.consume(*stream, count);
+            }
+        }
+        self.streams.retain(|(_, stream)| !finished.contains(stream));
+        Ok(had_events)
+    }
+
+    /// Shows `visit` the committed records in each range, until it breaks for that partition.
+    pub fn scan(
+        &mut self,
+        ranges: impl IntoIterator<Item = (Partition, Range<i64>)>,
+        mut visit: impl FnMut(&Partition, &Record) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut ends = BTreeMap::new();
+        for (partition, range) in ranges.into_iter().filter(|(_, range)| !range.is_empty()) {
+            self.start(&partition, range.start)?;
+            ends.insert(partition, range.end);
+        }
+        let mut heard = Instant::now();
+        while !self.is_finished() {
+            let had_events = self.read(Duration::from_millis(100), |partition, event| {
+                let end = ends[partition];
+                let finished = match event {
+                    Event::Records(records) => records.iter().any(|record| {
+                        record.offset >= end || visit(partition, record).is_break() || record.offset + 1 == end
+                    }),
+                    Event::End(offset) => offset >= end,
+                    Event::OutOfRange => {
+                        return Err(Error::new(
+                            Cause::Missing,
+                            format!("{partition} no longer holds the offset asked for"),
+                        ));
+                    }
+                    Event::Unreadable(error) => return Err(error),
+                };
+                Ok(if finished { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
+            if had_events {
+                heard = Instant::now();
+            } else if heard.elapsed() > SCAN_SILENCE {
+                return Err(Error::unavailable("reading records: Kafka did not answer"));
+            }
+        }
+        Ok(())
+    }
+}

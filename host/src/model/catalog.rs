@@ -1,0 +1,342 @@
+//! What the catalog holds once folded. A *sequence* is the offset of the entry that made a thing.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::guest::{Abi, Failure};
+use super::spec::{Guard, Spec};
+
+const MAX_EXAMPLES: usize = 5;
+
+#[derive(Default)]
+pub struct Catalog {
+    pub modules: BTreeMap<String, Module>,
+    pub transforms: BTreeMap<String, Arc<Transform>>,
+    /// What Kafka still holds of deleted things, by the sequence that deleted them.
+    pub garbage: BTreeMap<i64, Garbage>,
+    pub(super) receipts: Receipts,
+}
+
+impl Catalog {
+    pub fn version(&self, module: &str, version: u32) -> Option<&Arc<ModuleVersion>> {
+        self.modules.get(module)?.versions.get(&version)
+    }
+
+    pub fn version_of(&self, spec: &Spec) -> Option<&Arc<ModuleVersion>> {
+        self.version(&spec.module, spec.version?)
+    }
+
+    pub fn users_of(&self, module: &str, version: u32) -> Vec<String> {
+        let uses = |spec: &Spec| spec.module == module && spec.version == Some(version);
+        let users = self.transforms.values().filter(|transform| transform.live_specs().any(uses));
+        users.map(|transform| transform.name.clone()).collect()
+    }
+}
+
+/// Kept after its last version is deleted, so that no number is used twice.
+#[derive(Default)]
+pub struct Module {
+    pub last_version: u32,
+    pub versions: BTreeMap<u32, Arc<ModuleVersion>>,
+}
+
+#[derive(Debug)]
+pub struct ModuleVersion {
+    pub module: String,
+    pub version: u32,
+    pub sha256: String,
+    pub size: u64,
+    pub abi: Abi,
+    pub notes: Vec<String>,
+    pub blob: Blob,
+    pub created_at: i64,
+    pub author: String,
+}
+
+/// Where a module's chunks are in the modules topic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Blob {
+    /// The SHA-256 and an id of the upload, so that deleting one upload never touches another.
+    pub key: String,
+    pub chunks: u32,
+    pub first_offset: i64,
+    pub end_offset: i64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Garbage {
+    Blob(Blob),
+    Changelog(String),
+    Transform { name: String, id: String, changelog: Option<String> },
+}
+
+/// One particular creation of a topic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TopicRef {
+    pub name: String,
+    pub id: String,
+    pub partitions: i32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Transform {
+    pub name: String,
+    pub id: String,
+    pub current: Arc<Revision>,
+    /// The latest, oldest first, with the current one.
+    pub revisions: VecDeque<Arc<Revision>>,
+    pub rollouts: VecDeque<Arc<Rollout>>,
+    /// Every input that it has ever had, so that one added again carries on.
+    pub inputs: BTreeMap<String, Input>,
+    pub changelog: Option<TopicRef>,
+    /// The sequence of the entry that named that changelog.
+    pub changelog_since: i64,
+    /// Every dead-letter topic that it has ever had, by topic id.
+    pub letter_topics: BTreeMap<String, LetterTopic>,
+    /// What every host's values of the live specs' secrets must match.
+    pub secret_digests: SecretDigests,
+}
+
+/// By `Secret::place`.
+pub type SecretDigests = BTreeMap<String, String>;
+
+impl Transform {
+    pub fn spec(&self) -> &Spec {
+        &self.current.spec
+    }
+
+    pub fn revision(&self) -> u32 {
+        self.current.revision
+    }
+
+    pub fn base(&self) -> Base {
+        Base { id: self.id.clone(), revision: self.revision() }
+    }
+
+    /// One that has not ended: it runs in shadow, or waits for a person.
+    pub fn open_rollout(&self) -> Option<&Arc<Rollout>> {
+        self.rollouts.back().filter(|rollout| matches!(rollout.state, RolloutState::Running | RolloutState::Waiting))
+    }
+
+    pub fn running_rollout(&self) -> Option<&Arc<Rollout>> {
+        self.rollouts.back().filter(|rollout| rollout.state == RolloutState::Running)
+    }
+
+    /// The current spec, and a candidate's.
+    pub fn live_specs(&self) -> impl Iterator<Item = &Spec> {
+        [self.spec()].into_iter().chain(self.open_rollout().map(|rollout| &rollout.spec))
+    }
+
+    /// What its workers read and write, tables apart.
+    pub fn topics(&self) -> impl Iterator<Item = &String> {
+        let spec = self.spec();
+        spec.inputs.iter().chain(spec.written_topics()).chain(self.changelog.as_ref().map(|topic| &topic.name))
+    }
+
+    pub fn origin(&self, topic: &str, partition: i32) -> Option<Origin> {
+        Some(self.inputs.get(topic)?.origin(partition))
+    }
+
+    /// The sequence of the latest start or reset.
+    pub fn last_origin(&self) -> Option<i64> {
+        self.inputs.values().flat_map(|input| input.origins.values()).map(|origin| origin.sequence).max()
+    }
+
+    pub fn skip(&self, topic: &str, partition: i32) -> Option<&Skip> {
+        self.inputs.get(topic)?.skips.get(&partition)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub topic_id: String,
+    pub sequence: i64,
+    pub origins: BTreeMap<i32, Origin>,
+    pub skips: BTreeMap<i32, Skip>,
+}
+
+impl Input {
+    /// A partition added later starts at its beginning.
+    pub fn origin(&self, partition: i32) -> Origin {
+        let added_later = Origin { sequence: self.sequence, offset: 0, onward_from: None, begun: false };
+        self.origins.get(&partition).copied().unwrap_or(added_later)
+    }
+}
+
+/// Where a partition was last told to begin: by `start`, or by a reset.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Origin {
+    pub sequence: i64,
+    pub offset: i64,
+    /// For a reset that asked for no replay: the earlier origin, under which the committed offset
+    /// had not passed `offset`.
+    pub onward_from: Option<i64>,
+    /// Set before any record after it is processed. From then on, a missing offset has expired,
+    /// and is never taken for a first start.
+    pub begun: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Skip {
+    pub offset: i64,
+    pub dead_letter: bool,
+    /// The kind of failure that the partition halted on. Its message is never the guest's, which
+    /// may quote the record: the catalog is kept for ever.
+    pub failure: Failure,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LetterTopic {
+    /// The count when it was first used. Letters go to their input's partition modulo this, even
+    /// if the topic grows, so that one cursor can find all of an input partition's letters.
+    pub partitions: i32,
+    /// By partition, the offset up to which a redrive has been asked for.
+    pub redrive_ends: Vec<i64>,
+    /// The same, as of the last reset.
+    pub ends_at_reset: Vec<i64>,
+}
+
+impl LetterTopic {
+    pub fn partition_for(&self, input_partition: i32) -> i32 {
+        input_partition % self.partitions
+    }
+
+    pub fn end_at_reset(&self, input_partition: i32) -> i64 {
+        self.ends_at_reset.get(self.partition_for(input_partition) as usize).copied().unwrap_or(0)
+    }
+
+    pub fn redrive_end(&self, input_partition: i32) -> i64 {
+        self.redrive_ends.get(self.partition_for(input_partition) as usize).copied().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Create,
+    Update,
+    Pause,
+    Resume,
+    Rollback,
+    Promote,
+    /// The secrets have new values.
+    Rotate,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revision {
+    pub revision: u32,
+    pub at: i64,
+    pub author: String,
+    pub change: Change,
+    pub spec: Spec,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RolloutState {
+    Running,
+    /// Its outputs differed, and the guard stated no rate: a person must promote or cancel it.
+    Waiting,
+    Promoted,
+    Rejected,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rollout {
+    pub id: i64,
+    pub state: RolloutState,
+    pub spec: Spec,
+    pub guard: Guard,
+    pub author: String,
+    pub started_at: i64,
+    pub deadline: i64,
+    pub ended_at: Option<i64>,
+    pub reason: Option<String>,
+    pub tally: Tally,
+}
+
+/// How a candidate has done in shadow.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub records: u64,
+    pub failures: u64,
+    pub differences: u64,
+    /// How many outputs were compared, those of timers included.
+    #[serde(default)]
+    pub outputs: u64,
+    #[serde(default)]
+    pub timer_outputs: u64,
+    /// These count among `differences` too.
+    #[serde(default)]
+    pub timer_differences: u64,
+    pub examples: Vec<Example>,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.records += other.records;
+        self.failures += other.failures;
+        self.differences += other.differences;
+        self.outputs += other.outputs;
+        self.timer_outputs += other.timer_outputs;
+        self.timer_differences += other.timer_differences;
+        for example in &other.examples {
+            if self.examples.iter().filter(|kept| kept.kind == example.kind).count() < MAX_EXAMPLES {
+                self.examples.push(example.clone());
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ExampleKind {
+    Failure,
+    Difference,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Example {
+    pub topic: String,
+    pub partition: i32,
+    pub offset: i64,
+    pub kind: ExampleKind,
+    /// It quotes records, so it is kept for a day only, and is then empty.
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Applied {
+    Version {
+        version: u32,
+        new: bool,
+    },
+    Created,
+    RolloutStarted,
+    /// The offsets that a reset or a redrive named.
+    Offsets(Arc<[(String, i32, i64)]>),
+    Done,
+}
+
+/// The outcomes of the latest requests that were applied.
+#[derive(Default)]
+pub struct Receipts {
+    pub(super) by_request: HashMap<String, (String, Applied)>,
+    pub(super) order: VecDeque<String>,
+}
+
+/// The transform as the command's author saw it. If it has changed since, the command is refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Base {
+    pub id: String,
+    /// 0 when creating.
+    pub revision: u32,
+}

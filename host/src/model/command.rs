@@ -1,0 +1,141 @@
+//! The catalog's entries, as they are stored: one JSON object a record.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::catalog::{Base, Blob, Change, RolloutState, SecretDigests, Skip, Tally, TopicRef};
+use super::guest::Abi;
+use super::spec::Spec;
+
+/// The newest format that this release folds. Whatever an older host would misread, or act on
+/// wrongly, needs a new one in `Command::format`.
+pub const FORMAT: u32 = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub format: u32,
+    pub at: i64,
+    pub author: String,
+    /// A later entry with the same id is a retry, and is not applied.
+    pub request: String,
+    /// A digest of the request, to tell a retry from a reused id.
+    pub fingerprint: String,
+    pub command: Command,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Command {
+    AddVersion {
+        module: String,
+        sha256: String,
+        size: u64,
+        abi: Abi,
+        notes: Vec<String>,
+        blob: Blob,
+    },
+    DeleteVersion {
+        module: String,
+        version: u32,
+    },
+    Put(Box<Put>),
+    Delete {
+        name: String,
+        base: Base,
+    },
+    EndRollout {
+        name: String,
+        rollout: i64,
+        state: RolloutState,
+        reason: String,
+        tally: Tally,
+    },
+    /// These origins, by topic, partition and sequence, have been committed as offsets.
+    Begun {
+        name: String,
+        origins: Vec<(String, i32, i64)>,
+    },
+    Reset {
+        name: String,
+        base: Base,
+        /// `Transform::last_origin`, as the author saw it. A reset makes no revision, so `base`
+        /// alone would let a write that was given up for lost undo a later reset.
+        last_origin: Option<i64>,
+        inputs: BTreeMap<String, InputStart>,
+        changelog: Option<TopicRef>,
+    },
+    Skip {
+        name: String,
+        base: Base,
+        last_origin: Option<i64>,
+        topic: String,
+        partition: i32,
+        skip: Skip,
+    },
+    Redrive {
+        name: String,
+        base: Base,
+        topic: TopicRef,
+        ends: Vec<i64>,
+    },
+    /// The dead-letter topic has been created again.
+    UseLetterTopic {
+        name: String,
+        topic: TopicRef,
+    },
+    /// Fixes the digests of the secrets that have none yet. The first host to ask decides.
+    PinSecrets {
+        name: String,
+        base: Base,
+        digests: SecretDigests,
+    },
+    /// Replaces the digests, in a new revision.
+    RotateSecrets {
+        name: String,
+        base: Base,
+        digests: SecretDigests,
+    },
+    /// The garbage of these entries has been deleted.
+    Swept {
+        sequences: Vec<i64>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Put {
+    pub name: String,
+    pub base: Base,
+    pub change: Change,
+    /// With its version pinned.
+    pub spec: Spec,
+    /// For the inputs that the transform has never had.
+    pub starts: BTreeMap<String, InputStart>,
+    pub changelog: Option<TopicRef>,
+    pub letter_topic: Option<TopicRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InputStart {
+    pub topic_id: String,
+    pub offsets: BTreeMap<i32, i64>,
+    /// By partition, `Origin::onward_from`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub onward_from: BTreeMap<i32, i64>,
+}
+
+impl Command {
+    /// The lowest format that holds it, so that older hosts run on until a newer feature is used.
+    pub fn format(&self) -> u32 {
+        match self {
+            Self::Put(put) => put.spec.format(),
+            Self::EndRollout { state: RolloutState::Waiting, .. }
+            | Self::PinSecrets { .. }
+            | Self::RotateSecrets { .. } => 2,
+            _ => 1,
+        }
+    }
+}

@@ -1,0 +1,433 @@
+//! Applies one entry of the catalog. Every host folds the same log, so its order settles every race.
+//! A stored log must fold the same way in every release, so a rule here may change only with the format.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::catalog::{
+    Applied, Base, Blob, Catalog, Change, Garbage, Input, LetterTopic, ModuleVersion, Origin, Revision, Rollout,
+    RolloutState, Tally, TopicRef, Transform,
+};
+use super::command::{Command, Entry, InputStart, Put};
+use super::spec::{Secret, Spec};
+
+const MAX_RECEIPTS: usize = 10_000;
+const MAX_REVISIONS: usize = 1000;
+const MAX_ROLLOUTS: usize = 100;
+/// Each may need a cursor in the 4 KiB that Kafka allows for an offset's metadata.
+const MAX_LETTER_TOPICS: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0} does not exist")]
+    NotFound(String),
+    #[error("the transform was changed by another request at the same time")]
+    Changed,
+    #[error("the version is in use by {}", .0.join(", "))]
+    InUse(Vec<String>),
+    #[error("the module {0} does not exist")]
+    UnknownModule(String),
+    #[error("these topics would form a loop: {}", .0.join(" → "))]
+    Loop(Vec<String>),
+    #[error("a guarded rollout is in progress; wait for its verdict or cancel it")]
+    RolloutInProgress,
+    #[error("no guarded rollout is in progress")]
+    NoRollout,
+    #[error("a transform may use at most {MAX_LETTER_TOPICS} dead-letter topics in its life")]
+    TooManyLetterTopics,
+    #[error("that Idempotency-Key was used for a different request")]
+    KeyReused,
+    #[error("this needs the catalog's format {format}, which these hosts are too old for: {}. Upgrade or stop them first", hosts.join(", "))]
+    HostTooOld { format: u32, hosts: Vec<String> },
+}
+
+fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, bound: usize) -> Option<T> {
+    queue.push_back(item);
+    if queue.len() > bound { queue.pop_front() } else { None }
+}
+
+impl Catalog {
+    pub fn receipt(&self, request: &str, fingerprint: &str) -> Option<Result<Applied, Refusal>> {
+        let (original, applied) = self.receipts.by_request.get(request)?;
+        Some(if original == fingerprint { Ok(applied.clone()) } else { Err(Refusal::KeyReused) })
+    }
+
+    /// A refused entry changes nothing.
+    pub fn apply(&mut self, sequence: i64, entry: &Entry) -> Result<Applied, Refusal> {
+        let retry = self.receipt(&entry.request, &entry.fingerprint);
+        if let Some(outcome) = retry {
+            if let Command::AddVersion { blob, .. } = &entry.command {
+                self.discard_unless_used(sequence, blob);
+            }
+            return outcome;
+        }
+        let applied = self.execute(sequence, entry)?;
+        self.receipts.by_request.insert(entry.request.clone(), (entry.fingerprint.clone(), applied.clone()));
+        if let Some(oldest) = push_bounded(&mut self.receipts.order, entry.request.clone(), MAX_RECEIPTS) {
+            self.receipts.by_request.remove(&oldest);
+        }
+        Ok(applied)
+    }
+
+    fn discard_unless_used(&mut self, sequence: i64, blob: &Blob) {
+        if !self
+            .modules
+            .values()
+            .flat_map(|module| module.versions.values())
+            .any(|version| version.blob.key == blob.key)
+        {
+            self.garbage.insert(sequence, Garbage::Blob(blob.clone()));
+        }
+    }
+
+    fn transform(&mut self, name: &str, base: Option<&Base>) -> Result<&mut Transform, Refusal> {
+        match self.transforms.get_mut(name) {
+            None => Err(Refusal::NotFound(format!("the transform {name}"))),
+            Some(transform) if base.is_some_and(|base| *base != transform.base()) => Err(Refusal::Changed),
+            Some(transform) => Ok(Arc::make_mut(transform)),
+        }
+    }
+
+    fn transform_not_reset(&mut self, name: &str, base: &Base, since: Option<i64>) -> Result<&mut Transform, Refusal> {
+        let transform = self.transform(name, Some(base))?;
+        if since.is_some() && since != transform.last_origin() { Err(Refusal::Changed) } else { Ok(transform) }
+    }
+
+    fn execute(&mut self, sequence: i64, entry: &Entry) -> Result<Applied, Refusal> {
+        match entry.command.clone() {
+            Command::AddVersion { module: name, sha256, size, abi, notes, blob } => {
+                let module = self.modules.entry(name.clone()).or_default();
+                if let Some(&version) =
+                    module.versions.iter().find(|(_, stored)| stored.sha256 == sha256).map(|(version, _)| version)
+                {
+                    self.discard_unless_used(sequence, &blob);
+                    return Ok(Applied::Version { version, new: false });
+                }
+                module.last_version += 1;
+                let (version, created_at, author) = (module.last_version, entry.at, entry.author.clone());
+                module.versions.insert(
+                    version,
+                    Arc::new(ModuleVersion {
+                        module: name,
+                        version,
+                        sha256,
+                        size,
+                        abi,
+                        notes,
+                        blob,
+                        created_at,
+                        author,
+                    }),
+                );
+                return Ok(Applied::Version { version, new: true });
+            }
+            Command::DeleteVersion { module, version } => {
+                let users = self.users_of(&module, version);
+                if !users.is_empty() {
+                    return Err(Refusal::InUse(users));
+                }
+                let deleted = self.modules.get_mut(&module).and_then(|module| module.versions.remove(&version));
+                let deleted =
+                    deleted.ok_or_else(|| Refusal::NotFound(format!("version {version} of the module {module}")))?;
+                self.discard_unless_used(sequence, &deleted.blob);
+            }
+            Command::Put(put) => return self.put(sequence, entry, *put),
+            Command::Delete { name, base } => {
+                let changelog = self.transform(&name, Some(&base))?.changelog.take().map(|topic| topic.name);
+                self.transforms.remove(&name);
+                self.garbage.insert(sequence, Garbage::Transform { name, id: base.id, changelog });
+            }
+            Command::EndRollout { name, rollout, state, reason, tally } => {
+                let transform = self.transform(&name, None)?;
+                let open = transform.open_rollout().filter(|open| open.id == rollout && open.state != state);
+                let open = open.ok_or(Refusal::NoRollout)?;
+                let ended_at = (state != RolloutState::Waiting).then_some(entry.at);
+                let ended = Rollout { state, ended_at, reason: Some(reason), tally, ..(**open).clone() };
+                if state == RolloutState::Promoted {
+                    // A pause made meanwhile stands.
+                    let spec = Spec { paused: transform.spec().paused, ..ended.spec.clone() };
+                    transform.revise(entry.at, &ended.author, Change::Promote, spec);
+                }
+                transform.rollouts.pop_back();
+                transform.rollouts.push_back(Arc::new(ended));
+                transform.forget_unused_secrets();
+            }
+            Command::PinSecrets { name, base, digests } => {
+                let transform = self.transform(&name, Some(&base))?;
+                for (place, digest) in digests {
+                    transform.secret_digests.entry(place).or_insert(digest);
+                }
+                transform.forget_unused_secrets();
+            }
+            Command::RotateSecrets { name, base, digests } => {
+                let transform = self.transform(&name, Some(&base))?;
+                transform.secret_digests.extend(digests);
+                transform.revise(entry.at, &entry.author, Change::Rotate, transform.spec().clone());
+            }
+            Command::Begun { name, origins } => {
+                let transform = self.transform(&name, None)?;
+                for (topic, partition, sequence) in origins {
+                    if let Some(input) =
+                        transform.inputs.get_mut(&topic).filter(|input| input.origin(partition).sequence == sequence)
+                    {
+                        input.origins.insert(partition, Origin { begun: true, ..input.origin(partition) });
+                    }
+                }
+            }
+            Command::Reset { name, base, last_origin, inputs, changelog } => {
+                let transform = self.transform_not_reset(&name, &base, last_origin)?;
+                let offsets = inputs
+                    .iter()
+                    .flat_map(|(topic, start)| {
+                        start.offsets.iter().map(|(&partition, &offset)| (topic.clone(), partition, offset))
+                    })
+                    .collect();
+                inputs.into_iter().for_each(|(topic, start)| transform.begin_at(sequence, topic, start));
+                transform.letter_topics.values_mut().for_each(|topic| topic.ends_at_reset = topic.redrive_ends.clone());
+                if let Some(cleared) = changelog.and_then(|new| transform.changelog.replace(new)) {
+                    transform.changelog_since = sequence;
+                    self.garbage.insert(sequence, Garbage::Changelog(cleared.name));
+                }
+                return Ok(Applied::Offsets(offsets));
+            }
+            Command::Skip { name, base, last_origin, topic, partition, skip } => {
+                let input = self.transform_not_reset(&name, &base, last_origin)?.inputs.get_mut(&topic);
+                input.ok_or_else(|| Refusal::NotFound(format!("the input {topic}")))?.skips.insert(partition, skip);
+            }
+            Command::Redrive { name, base, topic, ends } => {
+                let asked = &mut self.transform(&name, Some(&base))?.adopt_letter_topic(&topic)?.redrive_ends;
+                asked.resize(asked.len().max(ends.len()), 0);
+                asked.iter_mut().zip(&ends).for_each(|(asked, &end)| *asked = end.max(*asked));
+                return Ok(Applied::Offsets(
+                    (0..).zip(ends).map(|(partition, end)| (topic.name.clone(), partition, end)).collect(),
+                ));
+            }
+            Command::UseLetterTopic { name, topic } => {
+                self.transform(&name, None)?.adopt_letter_topic(&topic)?;
+            }
+            Command::Swept { sequences } => self.garbage.retain(|sequence, _| !sequences.contains(sequence)),
+        }
+        Ok(Applied::Done)
+    }
+
+    /// The checks that depend on the rest of the catalog.
+    pub fn admit(&self, name: &str, change: Change, spec: &Spec) -> Result<(), Refusal> {
+        let rolling_out = self.transforms.get(name).is_some_and(|transform| transform.open_rollout().is_some());
+        if rolling_out && !matches!(change, Change::Pause | Change::Resume) {
+            return Err(Refusal::RolloutInProgress);
+        }
+        if self.version_of(spec).is_none() {
+            return Err(Refusal::UnknownModule(format!("{} version {}", spec.module, spec.version.unwrap_or(0))));
+        }
+        self.find_loop(name, spec).map_or(Ok(()), |path| Err(Refusal::Loop(path)))
+    }
+
+    fn put(&mut self, sequence: i64, entry: &Entry, put: Put) -> Result<Applied, Refusal> {
+        let Put { name, base, change, mut spec, starts, changelog, letter_topic } = put;
+        let existing = self.transforms.get(&name);
+        if existing.map_or(base.revision != 0, |transform| transform.base() != base) {
+            return Err(Refusal::Changed);
+        }
+        self.admit(&name, change, &spec)?;
+        let guard = spec.guard.take();
+        let (mut transform, mut applied) = match existing {
+            Some(transform) => ((**transform).clone(), Applied::Done),
+            None => {
+                let current = Arc::new(Revision {
+                    revision: 1,
+                    at: entry.at,
+                    author: entry.author.clone(),
+                    change: Change::Create,
+                    spec: spec.clone(),
+                });
+                let revisions = VecDeque::from([current.clone()]);
+                let (rollouts, inputs, letter_topics, secret_digests) = Default::default();
+                (
+                    Transform {
+                        name: name.clone(),
+                        id: base.id,
+                        current,
+                        revisions,
+                        rollouts,
+                        inputs,
+                        changelog,
+                        changelog_since: sequence,
+                        letter_topics,
+                        secret_digests,
+                    },
+                    Applied::Created,
+                )
+            }
+        };
+        if let Some(topic) = &letter_topic {
+            transform.adopt_letter_topic(topic)?;
+        }
+        for (topic, start) in starts {
+            if !transform.inputs.contains_key(&topic) {
+                transform.begin_at(sequence, topic, start);
+            }
+        }
+        match guard {
+            _ if spec == *transform.spec() => {}
+            None => transform.revise(entry.at, &entry.author, change, spec),
+            Some(guard) => {
+                let (author, deadline) = (entry.author.clone(), entry.at + 1000 * i64::from(guard.deadline_seconds));
+                let (state, tally) = (RolloutState::Running, Tally::default());
+                let rollout = Rollout {
+                    id: sequence,
+                    state,
+                    spec,
+                    guard,
+                    author,
+                    started_at: entry.at,
+                    deadline,
+                    ended_at: None,
+                    reason: None,
+                    tally,
+                };
+                push_bounded(&mut transform.rollouts, Arc::new(rollout), MAX_ROLLOUTS);
+                applied = Applied::RolloutStarted;
+            }
+        }
+        transform.forget_unused_secrets();
+        self.transforms.insert(name, Arc::new(transform));
+        Ok(applied)
+    }
+
+    /// A way from one of `spec`'s inputs, through it and other transforms, to one of its inputs.
+    fn find_loop(&self, name: &str, spec: &Spec) -> Option<Vec<String>> {
+        let mut downstream = BTreeMap::<&String, Vec<&String>>::new();
+        for other in self.transforms.values().filter(|other| other.name != name).flat_map(|other| other.live_specs()) {
+            other.inputs.iter().for_each(|input| downstream.entry(input).or_default().extend(other.written_topics()));
+        }
+        let mut paths: VecDeque<Vec<&String>> = spec.written_topics().map(|topic| vec![topic]).collect();
+        let mut seen = BTreeSet::new();
+        while let Some(path) = paths.pop_front() {
+            let last = path[path.len() - 1];
+            if spec.inputs.contains(last) {
+                return Some([last].into_iter().chain(path).cloned().collect());
+            }
+            let onward = downstream.get(last).into_iter().flatten().filter(|next| seen.insert(**next));
+            paths.extend(onward.map(|&next| [&path[..], &[next]].concat()));
+        }
+        None
+    }
+}
+
+impl Transform {
+    fn revise(&mut self, at: i64, author: &str, change: Change, spec: Spec) {
+        self.current =
+            Arc::new(Revision { revision: self.revision() + 1, at, author: author.to_owned(), change, spec });
+        push_bounded(&mut self.revisions, self.current.clone(), MAX_REVISIONS);
+    }
+
+    fn forget_unused_secrets(&mut self) {
+        let used: BTreeSet<_> = self.live_specs().flat_map(|spec| spec.secrets.values()).map(Secret::place).collect();
+        self.secret_digests.retain(|place, _| used.contains(place));
+    }
+
+    fn begin_at(&mut self, sequence: i64, topic: String, start: InputStart) {
+        // Nothing known of a topic holds for another of the same name.
+        self.inputs.retain(|name, input| *name != topic || input.topic_id == start.topic_id);
+        let input = self.inputs.entry(topic).or_insert(Input {
+            topic_id: start.topic_id,
+            sequence,
+            origins: BTreeMap::new(),
+            skips: BTreeMap::new(),
+        });
+        for (partition, offset) in start.offsets {
+            let onward_from = start.onward_from.get(&partition).copied();
+            input.origins.insert(partition, Origin { sequence, offset, onward_from, begun: false });
+            input.skips.remove(&partition);
+        }
+    }
+
+    fn adopt_letter_topic(&mut self, topic: &TopicRef) -> Result<&mut LetterTopic, Refusal> {
+        if self.letter_topics.len() >= MAX_LETTER_TOPICS && !self.letter_topics.contains_key(&topic.id) {
+            return Err(Refusal::TooManyLetterTopics);
+        }
+        Ok(self
+            .letter_topics
+            .entry(topic.id.clone())
+            .or_insert(LetterTopic { partitions: topic.partitions.max(1), ..LetterTopic::default() }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every kind of entry as format 1 stores it. Never edit this file: users have logs like it.
+    const FORMAT_1: &str = include_str!("format-1.jsonl");
+
+    #[test]
+    fn a_format_1_log_folds_as_it_always_has() {
+        let mut catalog = Catalog::default();
+        let entries = (0..).zip(FORMAT_1.lines());
+        let outcomes: Vec<_> =
+            entries.map(|(sequence, line)| catalog.apply(sequence, &serde_json::from_str(line).unwrap())).collect();
+        let offsets = |topic: &str, offset| Ok(Applied::Offsets([(topic.to_owned(), 0, offset)].into()));
+        let expected = [
+            Ok(Applied::Version { version: 1, new: true }),
+            Ok(Applied::Version { version: 1, new: true }),
+            Ok(Applied::Version { version: 2, new: true }),
+            Ok(Applied::Created),
+            Err(Refusal::Changed),
+            Err(Refusal::Loop(["out", "in", "out"].map(String::from).into())),
+            Err(Refusal::InUse(vec!["t".into()])),
+            Ok(Applied::Done),
+            Ok(Applied::RolloutStarted),
+            Ok(Applied::Done),
+            Err(Refusal::NoRollout),
+            Ok(Applied::Done),
+            offsets("in", 3),
+            Ok(Applied::Done),
+            Ok(Applied::Done),
+            offsets("dlq", 4),
+            Ok(Applied::Done),
+            Err(Refusal::Changed),
+            Ok(Applied::Done),
+        ];
+        assert_eq!(outcomes, expected);
+        let transform = &catalog.transforms["t"];
+        assert_eq!((transform.revision(), transform.spec().version), (2, Some(2)));
+        assert_eq!(
+            transform.origin("in", 0),
+            Some(Origin { sequence: 12, offset: 3, onward_from: None, begun: false })
+        );
+        assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, onward_from: None, begun: true }));
+        assert_eq!(transform.skip("in", 0).map(|skip| (skip.offset, skip.dead_letter)), Some((5, true)));
+        assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
+        assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);
+    }
+
+    /// A host of format 1 refuses fields that it does not know, so none may creep in by default.
+    #[test]
+    fn what_format_1_holds_is_still_written_in_it() {
+        for line in FORMAT_1.lines().filter(|line| line.contains(r#""put""#)) {
+            let entry: Entry = serde_json::from_str(line).unwrap();
+            assert_eq!(serde_json::to_string(&entry).unwrap(), line);
+            assert_eq!(entry.command.format(), if line.contains("guard") { 2 } else { 1 });
+        }
+    }
+
+    #[test]
+    fn a_reset_or_skip_that_lands_after_a_later_reset_is_refused() {
+        let (mut catalog, mut sequences) = (Catalog::default(), 0..);
+        let mut apply = |line: &str| catalog.apply(sequences.next().unwrap(), &serde_json::from_str(line).unwrap());
+        FORMAT_1.lines().for_each(|line| drop(apply(line)));
+        let mut command = |request: &str, kind: &str, fields: &str| {
+            apply(&format!(
+                r#"{{"format":1,"at":0,"author":"","request":"{request}","fingerprint":"","command":{{"{kind}":
+                {{"name":"t","base":{{"id":"a1","revision":2}},"last_origin":12,{fields}}}}}}}"#
+            ))
+        };
+        let reset = r#""inputs":{"in":{"topic_id":"i","offsets":{"0":9},"onward_from":{"0":12}}},"changelog":null"#;
+        let skip = r#""topic":"in","partition":0,"skip":{"offset":5,"dead_letter":false,"failure":{"kind":"trap","message":""}}"#;
+        assert!(command("a", "skip", skip).is_ok() && command("b", "reset", reset).is_ok());
+        assert_eq!(command("c", "reset", reset), Err(Refusal::Changed));
+        assert_eq!(command("d", "skip", skip), Err(Refusal::Changed));
+        let origin = catalog.transforms["t"].origin("in", 0);
+        assert_eq!(origin, Some(Origin { sequence: 20, offset: 9, onward_from: Some(12), begun: false }));
+    }
+}

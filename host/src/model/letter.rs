@@ -1,0 +1,132 @@
+//! A dead letter: the failed record, followed by headers that say where it was and what went wrong.
+
+use serde::{Deserialize, Serialize};
+
+use super::catalog::Transform;
+use super::partition::Partition;
+use super::record::{Header, Record};
+use super::span::Replays;
+
+const PREFIX: &str = "ichido.error.";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LetterError {
+    /// A timer's letter has no topic or offset.
+    pub topic: Option<String>,
+    pub partition: i32,
+    pub offset: Option<i64>,
+    /// The record's timestamp, or the time for which the timer was set.
+    pub timestamp: Option<i64>,
+    /// The clock, in a timer's letter.
+    pub timer: Option<String>,
+    pub kind: String,
+    pub message: String,
+    pub version: u32,
+    #[serde(skip)]
+    pub transform: String,
+    #[serde(skip)]
+    pub transform_id: String,
+    /// The start or reset that its partition was following.
+    #[serde(skip)]
+    pub origin: Option<i64>,
+}
+
+impl LetterError {
+    pub fn headers(&self) -> Vec<(String, String)> {
+        let fields = [
+            ("topic", self.topic.clone()),
+            ("timer", self.timer.clone()),
+            ("partition", Some(self.partition.to_string())),
+            ("offset", self.offset.map(|offset| offset.to_string())),
+            ("timestamp", Some(self.timestamp.unwrap_or(-1).to_string())),
+            ("kind", Some(self.kind.clone())),
+            ("message", Some(self.message.clone())),
+            ("transform", Some(self.transform.clone())),
+            ("transform-id", Some(self.transform_id.clone())),
+            ("version", Some(self.version.to_string())),
+            ("origin", self.origin.map(|origin| origin.to_string())),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((format!("{PREFIX}{name}"), value?))).collect()
+    }
+
+    /// The input partition whose checkpoint keeps this letter's place in a redrive. A timer's is the first input's.
+    pub fn input(&self, transform: &Transform) -> Partition {
+        Partition::new(self.topic.as_ref().unwrap_or(&transform.spec().inputs[0]), self.partition)
+    }
+
+    /// Whether a reset has its record processed again, so that redriving it too would double it, or
+    /// has cleared the state that its timer was for.
+    pub fn is_superseded(&self, written_ms: Option<i64>, transform: &Transform, replays: &Replays) -> bool {
+        let input = self.input(transform);
+        // Letters stored without an origin are placed by their time.
+        let Some(origin) = self.origin.or_else(|| replays.origin_at(&input, written_ms?)) else {
+            return false;
+        };
+        match self.offset {
+            None => origin < transform.changelog_since,
+            // Offsets in an earlier topic of this name are other records'.
+            Some(offset) => {
+                transform.inputs.get(&input.topic).is_some_and(|known| origin >= known.sequence)
+                    && replays.repeat(&input, origin, offset)
+            }
+        }
+    }
+}
+
+/// It has no timestamp, so it gets the current time: a backfill's letters would otherwise expire at once.
+pub fn seal<'a>(record: &Record<'a>, headers: &'a [(String, String)]) -> Record<'a> {
+    let mut letter = Record { timestamp: None, ..record.clone() };
+    letter.headers.extend(headers.iter().map(|(name, value)| Header::text(name, value)));
+    letter
+}
+
+/// The letter without its error headers, and those. `None` if it is not a dead letter.
+pub fn open<'a>(letter: &Record<'a>) -> Option<(Record<'a>, LetterError)> {
+    // The record may itself have been another transform's letter, so only the last set is ours.
+    let first = letter
+        .headers
+        .iter()
+        .rposition(|header| matches!(header.name.strip_prefix(PREFIX), Some("topic" | "timer")))?;
+    let (own, added) = letter.headers.split_at(first);
+    let field = |name: &str| {
+        let header = added.iter().find(|header| header.name.strip_prefix(PREFIX) == Some(name))?;
+        Some(String::from_utf8_lossy(header.value?).into_owned())
+    };
+    let error = LetterError {
+        topic: field("topic"),
+        partition: field("partition")?.parse().ok()?,
+        offset: field("offset").and_then(|offset| offset.parse().ok()),
+        timestamp: field("timestamp")?.parse().ok().filter(|&time| time != -1),
+        timer: field("timer"),
+        kind: field("kind")?,
+        message: field("message")?,
+        version: field("version")?.parse().ok()?,
+        transform: field("transform")?,
+        transform_id: field("transform-id")?,
+        origin: field("origin").and_then(|origin| origin.parse().ok()),
+    };
+    Some((Record { headers: own.to_vec(), ..letter.clone() }, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_letter_of_a_letter_opens_one_layer_at_a_time() {
+        let record = Record { value: Some(b"v"), headers: vec![Header::text("a", "b")], ..Record::default() };
+        let inner = LetterError {
+            topic: Some("in".into()),
+            offset: Some(4),
+            transform_id: "one".into(),
+            ..LetterError::default()
+        };
+        let outer =
+            LetterError { topic: Some("dlq".into()), timestamp: Some(9), transform_id: "two".into(), ..inner.clone() };
+        let (inner_headers, outer_headers) = (inner.headers(), outer.headers());
+        let once = seal(&record, &inner_headers);
+        assert_eq!(open(&seal(&once, &outer_headers)), Some((once.clone(), outer)));
+        assert_eq!(open(&once), Some((record.clone(), inner)));
+        assert_eq!(open(&record), None);
+    }
+}

@@ -1,0 +1,44 @@
+//! Topics and partitions, as Kafka names them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TopicInfo {
+    /// New each time a topic of this name is created.
+    pub id: String,
+    pub partitions: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Partition {
+    pub topic: String,
+    pub number: i32,
+}
+
+impl Partition {
+    pub fn new(topic: &str, number: i32) -> Self {
+        Self { topic: topic.to_owned(), number }
+    }
+
+    pub fn all(topic: &str, count: i32) -> impl Iterator<Item = Self> {
+        (0..count).map(|number| Self::new(topic, number))
+    }
+
+    pub fn of_topics(topics: &BTreeMap<String, TopicInfo>) -> Vec<Self> {
+        topics.iter().flat_map(|(topic, info)| Self::all(topic, info.partitions)).collect()
+    }
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} partition {}", self.topic, self.number)
+    }
+}
+
+/// A consumer group's position in one partition.
+#[derive(Clone, Debug)]
+pub struct CommittedOffset {
+    pub offset: i64,
+    pub metadata: Vec<u8>,
+}

@@ -1,0 +1,186 @@
+//! What a host tells the others about itself, once a second.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::catalog::Tally;
+use super::guest::FailureKind;
+use super::watermark::{HeldBy, PartitionTime};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HostReport {
+    pub id: String,
+    pub boot: String,
+    pub name: String,
+    pub listen: String,
+    pub version: String,
+    /// The newest format of the catalog that it reads.
+    #[serde(default = "first_format")]
+    pub format: u32,
+    pub started_at: i64,
+    pub at: i64,
+    pub stopped: bool,
+    /// By transform id.
+    pub transforms: BTreeMap<String, TransformReport>,
+}
+
+fn first_format() -> u32 {
+    1
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TransformReport {
+    /// For the others to fence, should this host fall silent.
+    pub transactional_ids: Vec<String>,
+    pub problems: Vec<Problem>,
+    pub partitions: Vec<PartitionReport>,
+    pub counts: Counts<u64>,
+    pub rates: Counts<f64>,
+    pub latency_ms: Option<i64>,
+    pub trial: Option<Trial>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Counts<T> {
+    pub records_in: T,
+    pub records_out: T,
+    pub errors: T,
+    #[serde(default)]
+    pub late: T,
+}
+
+/// One host's part in a guarded rollout.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trial {
+    pub rollout: i64,
+    pub tally: Tally,
+    pub cannot_start: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartitionReport {
+    pub topic: String,
+    pub partition: i32,
+    pub worker: usize,
+    pub state: PartitionState,
+    pub revision: u32,
+    pub offset: Option<i64>,
+    pub restore: Option<Restore>,
+    pub redriving: bool,
+    pub halt: Option<Halt>,
+    /// The start or reset that `offset` follows from, and what was committed of time with it.
+    #[serde(default)]
+    pub time: Option<(i64, PartitionTime)>,
+    /// A stateful task's.
+    #[serde(default)]
+    pub event_time: Option<i64>,
+    #[serde(default)]
+    pub held_by: Option<HeldBy>,
+    #[serde(default)]
+    pub waiting_for: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PartitionState {
+    Unassigned,
+    Starting,
+    Restoring,
+    Running,
+    Paused,
+    Halted,
+}
+
+/// In changelog offsets.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Restore {
+    pub done: i64,
+    pub total: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HaltCode {
+    RecordFailed,
+    TimerFailed,
+    DeadLetterFailed,
+    RecordUnreadable,
+    InputRecreated,
+    OffsetOutOfRange,
+    OffsetsExpired,
+    PartitionsChanged,
+    ChangelogLost,
+}
+
+/// Why a partition has stopped until an operator acts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Halt {
+    pub code: HaltCode,
+    pub kind: Option<FailureKind>,
+    /// Set on the partition that holds the record at fault.
+    pub offset: Option<i64>,
+    pub message: String,
+    pub remedy: String,
+}
+
+impl Halt {
+    pub fn new(code: HaltCode, message: impl Into<String>) -> Self {
+        let remedy = match code {
+            HaltCode::RecordFailed => "Deploy a fix, or skip or dead-letter the record.",
+            HaltCode::TimerFailed => "Deploy a fix, or set on_error to skip or dead-letter.",
+            HaltCode::DeadLetterFailed => {
+                "Mend the dead-letter topic's settings, then pause and resume; or deploy a fix; or skip the record."
+            }
+            HaltCode::InputRecreated | HaltCode::OffsetsExpired => {
+                "Pause, reset the offsets to where processing should go on, and resume."
+            }
+            // A broker that has missed a change of leader denies offsets that exist. A reset then
+            // would replay or skip records for nothing.
+            HaltCode::OffsetOutOfRange => {
+                "Pause and resume to ask again. If it halts again: pause, reset the offsets to where processing should go on, and resume."
+            }
+            HaltCode::RecordUnreadable => "Pause and resume to try again, or reset the offset past it meanwhile.",
+            HaltCode::PartitionsChanged => {
+                "Give the inputs equal partition counts; then pause, reset the offsets with the state cleared, and resume."
+            }
+            HaltCode::ChangelogLost => {
+                "Pause and resume to ask again. If it halts again: pause, reset the offsets with the state cleared, and resume."
+            }
+        };
+        Self { code, kind: None, offset: None, message: message.into(), remedy: remedy.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProblemCode {
+    InputMissing,
+    OutputMissing,
+    GuestStartFailed,
+    SecretMissing,
+    SecretMismatch,
+    HostResources,
+    ModuleUnavailable,
+    TableUnavailable,
+    StateUnavailable,
+    KafkaDenied,
+    KafkaUnsafe,
+    /// Also stands for a newer release's codes: a host whose report could not be read would be taken for dead.
+    #[serde(other)]
+    KafkaUnavailable,
+}
+
+/// Why a host cannot run a transform. It keeps trying.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub code: ProblemCode,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(code: ProblemCode, message: impl ToString) -> Self {
+        Self { code, message: message.to_string() }
+    }
+}

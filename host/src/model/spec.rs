@@ -1,0 +1,286 @@
+//! A transform's spec. The catalog stores it as it is, so a field may be added but never changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::names;
+use super::time_rules::TimeRules;
+use super::timestamps::parse_rfc3339;
+
+const MAX_TOPICS: usize = 64;
+const MAX_SETTINGS_BYTES: usize = 64 * 1024;
+const SECRET_PREFIX: &str = "ICHIDO_SECRET_";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub module: String,
+    /// Left out: the newest, unless this is an update that keeps the module.
+    #[serde(default)]
+    pub version: Option<u32>,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    #[serde(default)]
+    pub config: BTreeMap<String, String>,
+    #[serde(default)]
+    pub secrets: BTreeMap<String, Secret>,
+    #[serde(default)]
+    pub on_error: OnError,
+    #[serde(default)]
+    pub dead_letter_topic: Option<String>,
+    #[serde(default)]
+    pub start: Start,
+    #[serde(default)]
+    pub paused: bool,
+    #[serde(default)]
+    pub state: bool,
+    #[serde(default)]
+    pub tables: Vec<String>,
+    /// Threads on each host.
+    #[serde(default = "one")]
+    pub workers: u32,
+    #[serde(default)]
+    pub create_topics: bool,
+    /// By topic, Kafka's settings for one that `create_topics` makes. They override the derived ones.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub topic_config: BTreeMap<String, BTreeMap<String, String>>,
+    /// Writes outputs even if they are so old that their topic will delete them at once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_expiry: bool,
+    #[serde(default)]
+    pub limits: Limits,
+    /// Left out: `input` for Redpanda's modules, `key` for the rest.
+    #[serde(default)]
+    pub partitioner: Option<Partitioner>,
+    #[serde(default)]
+    pub stamp: bool,
+    #[serde(default, skip_serializing_if = "TimeRules::is_default")]
+    pub time: TimeRules,
+    /// Makes this update a guarded rollout. It is not part of the revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
+}
+
+fn one() -> u32 {
+    1
+}
+
+/// Where each host finds a secret's value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Secret {
+    Env(String),
+    File(String),
+}
+
+impl Secret {
+    /// As `--secret` spells it.
+    pub fn place(&self) -> String {
+        match self {
+            Self::Env(variable) => format!("env:{variable}"),
+            Self::File(file) => format!("file:{file}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnError {
+    #[default]
+    Halt,
+    DeadLetter,
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Partitioner {
+    Key,
+    Input,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected \"earliest\", \"latest\", an RFC 3339 time or {\"group\": \"…\"}"
+)]
+pub enum Start {
+    /// `earliest`, `latest` or an RFC 3339 time.
+    At(String),
+    Group {
+        group: String,
+    },
+}
+
+impl Default for Start {
+    fn default() -> Self {
+        Self::At("earliest".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub memory_mib: u32,
+    pub record_cpu_ms: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory_mib: 128, record_cpu_ms: 1000 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Guard {
+    pub records: u32,
+    pub deadline_seconds: u32,
+    /// The share of records on which the candidate may fail where the current revision does not.
+    pub max_failure_rate: f64,
+    /// The share of records whose outputs may differ. Left out, a candidate that differs waits for a person.
+    pub max_difference_rate: Option<f64>,
+}
+
+impl Default for Guard {
+    fn default() -> Self {
+        Self { records: 1000, deadline_seconds: 300, max_failure_rate: 0.0, max_difference_rate: None }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Invalid {
+    pub field: &'static str,
+    pub reason: String,
+}
+
+fn require(holds: bool, field: &'static str, reason: impl FnOnce() -> String) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid { field, reason: reason() }) }
+}
+
+fn within<T: PartialOrd + std::fmt::Display>(field: &'static str, value: T, least: T, most: T) -> Result<(), Invalid> {
+    require(value >= least && value <= most, field, || format!("must be from {least} to {most}"))
+}
+
+fn check_topics(field: &'static str, topics: &[String], least: usize) -> Result<(), Invalid> {
+    require((least..=MAX_TOPICS).contains(&topics.len()), field, || {
+        format!("needs from {least} to {MAX_TOPICS} topics")
+    })?;
+    let mut seen = BTreeSet::new();
+    topics.iter().try_for_each(|topic| {
+        names::check_topic(topic).map_err(|reason| Invalid { field, reason })?;
+        require(seen.insert(topic), field, || format!("{topic} is listed twice"))
+    })
+}
+
+impl Spec {
+    /// The outputs, and then the dead-letter topic.
+    pub fn written_topics(&self) -> impl Iterator<Item = &String> {
+        self.outputs.iter().chain(&self.dead_letter_topic)
+    }
+
+    /// The lowest format of the catalog that holds it. A guard needs 2, since a host of format 1
+    /// would promote a candidate that differs, and store records' contents in the catalog.
+    pub fn format(&self) -> u32 {
+        let has_newer_field = self.allow_expiry || !self.topic_config.is_empty() || !self.time.is_default();
+        if self.guard.is_some() || has_newer_field { 2 } else { 1 }
+    }
+
+    pub fn differs_only_in_pausing(&self, other: &Self) -> bool {
+        Self { paused: other.paused, ..self.clone() } == *other
+    }
+
+    /// The checks that need neither the catalog nor Kafka.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        names::check_name(&self.module).map_err(|reason| Invalid { field: "module", reason })?;
+        check_topics("inputs", &self.inputs, 1)?;
+        check_topics("outputs", &self.outputs, 1)?;
+        check_topics("tables", &self.tables, 0)?;
+        check_topics("dead_letter_topic", self.dead_letter_topic.as_slice(), 0)?;
+        for output in &self.outputs {
+            require(!self.inputs.contains(output), "outputs", || format!("{output} is both an input and an output"))?;
+        }
+        match &self.dead_letter_topic {
+            Some(topic) => {
+                require(!self.inputs.contains(topic) && !self.outputs.contains(topic), "dead_letter_topic", || {
+                    format!("{topic} is also an input or an output")
+                })?
+            }
+            None => require(self.on_error != OnError::DeadLetter, "dead_letter_topic", || {
+                "is needed when on_error is dead-letter".into()
+            })?,
+        }
+        match &self.start {
+            Start::At(at) => {
+                require(matches!(&**at, "earliest" | "latest") || parse_rfc3339(at).is_some(), "start", || {
+                    "must be \"earliest\", \"latest\", an RFC 3339 time with an offset, or {\"group\": \"…\"}".into()
+                })?
+            }
+            Start::Group { group } => {
+                require((1..=255).contains(&group.len()) && !group.contains('\0'), "start", || {
+                    "does not name a consumer group".into()
+                })?
+            }
+        }
+        within("workers", self.workers, 1, 64)?;
+        within("limits.memory_mib", self.limits.memory_mib, 1, 4096)?;
+        // A transaction lasts 10 s, and must outlive a slow record.
+        within("limits.record_cpu_ms", self.limits.record_cpu_ms, 1, 5000)?;
+        if let Some(guard) = &self.guard {
+            within("guard.records", guard.records, 1, 100_000_000)?;
+            within("guard.deadline_seconds", guard.deadline_seconds, 1, 7 * 86_400)?;
+            within("guard.max_failure_rate", guard.max_failure_rate, 0.0, 1.0)?;
+            within("guard.max_difference_rate", guard.max_difference_rate.unwrap_or(0.0), 0.0, 1.0)?;
+        }
+        let is_pointer = |field: &String| field.starts_with('/') && field.len() <= 1024;
+        require(self.time.field.as_ref().is_none_or(is_pointer), "time.field", || {
+            "must be a JSON Pointer, such as /order/created_at".into()
+        })?;
+        require(self.time.format.is_none() || self.time.field.is_some(), "time.format", || "needs time.field".into())?;
+        within("time.idle_seconds", self.time.idle_seconds, 1, u32::MAX)?;
+        self.validate_settings()
+    }
+
+    fn validate_settings(&self) -> Result<(), Invalid> {
+        let bytes = serde_json::to_vec(&(&self.config, &self.secrets, &self.topic_config)).map_or(0, |json| json.len());
+        require(bytes <= MAX_SETTINGS_BYTES, "config", || {
+            format!("with topic_config and the secrets' names, is over {MAX_SETTINGS_BYTES} bytes")
+        })?;
+        for topic in self.topic_config.keys() {
+            require(self.written_topics().any(|written| written == topic), "topic_config", || {
+                format!("{topic:?} is neither an output nor the dead-letter topic")
+            })?;
+            require(self.create_topics, "topic_config", || "applies only with create_topics".into())?;
+        }
+        // They are also the guest's environment.
+        let variable = |field, name: &str| {
+            require(!name.is_empty() && !name.contains(['=', '\0']), field, || {
+                format!("the name {name:?} is empty, or holds = or NUL")
+            })
+        };
+        for (name, value) in &self.config {
+            variable("config", name)?;
+            require(!value.contains('\0'), "config", || format!("the value of {name} holds NUL"))?;
+        }
+        for (name, secret) in &self.secrets {
+            variable("secrets", name)?;
+            require(!self.config.contains_key(name), "secrets", || format!("{name} is also in config"))?;
+            let plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.'));
+            match secret {
+                Secret::Env(variable) => {
+                    require(variable.starts_with(SECRET_PREFIX) && plain(variable), "secrets", || {
+                        format!("{name} must name a variable that starts with {SECRET_PREFIX}")
+                    })?
+                }
+                Secret::File(file) => {
+                    require(!file.is_empty() && !file.starts_with('.') && plain(file), "secrets", || {
+                        format!("{name} must name a file directly in the secrets directory")
+                    })?
+                }
+            }
+        }
+        Ok(())
+    }
+}

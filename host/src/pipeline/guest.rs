@@ -1,0 +1,128 @@
+//! What the pipeline needs of a guest, whatever runs it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use super::secrets::Secrets;
+use crate::model::{Abi, Failure, Level, Limits, Record, TimeRules};
+use crate::state::{self, Savepoint, Table, TaskState, Timer};
+
+/// Totals over all the instances that share it.
+#[derive(Debug, Default)]
+pub struct Usage {
+    pub cpu_ns: AtomicU64,
+    pub memory_bytes: AtomicU64,
+}
+
+pub type LogSink = Arc<dyn Fn(Level, String) + Send + Sync>;
+
+/// `None` for a transform without state. It is boxed because it is lent to the guest on every call.
+pub type State = Option<Box<TaskState>>;
+
+/// What a deployment gives each of its instances.
+pub struct Environment {
+    pub name: String,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    /// Secrets included.
+    pub config: BTreeMap<String, String>,
+    pub secrets: Secrets,
+    pub tables: BTreeMap<String, Arc<dyn Table>>,
+    pub limits: Limits,
+    pub time: TimeRules,
+    pub log: LogSink,
+    pub usage: Arc<Usage>,
+}
+
+/// A stateful call's progress through its records.
+#[derive(Default)]
+pub struct Steps {
+    /// The state before each record that the guest was allowed to start.
+    pub savepoints: Vec<Savepoint>,
+    /// Event time before each of those.
+    pub event_times: Vec<Option<i64>>,
+    pub timestamps: Vec<Option<i64>>,
+    pub input: usize,
+    pub wall_ms: i64,
+}
+
+impl Steps {
+    /// Between two records. Ending the call at a failure or a due timer leaves both to the caller.
+    pub fn proceed(&mut self, state: &mut TaskState, failed: bool) -> state::Result<bool> {
+        let started = self.savepoints.len();
+        if failed || started >= self.timestamps.len() {
+            return Ok(false);
+        }
+        state.observe(self.input, self.timestamps[started - 1], self.wall_ms);
+        if state.due_timer(self.wall_ms)?.is_some() {
+            return Ok(false);
+        }
+        self.savepoints.push(state.savepoint());
+        self.event_times.push(state.event_time());
+        Ok(true)
+    }
+}
+
+/// Records of one partition, in order.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub topic: &'a str,
+    pub partition: i32,
+    pub records: &'a [Record<'a>],
+}
+
+/// After any of these, the instance must be dropped.
+pub enum CallError {
+    Guest(Failure),
+    State(state::Error),
+    /// The system refused memory, or something else that the guest was entitled to.
+    Host(String),
+}
+
+/// An output as the guest gave it, not yet checked.
+#[derive(Debug, PartialEq)]
+pub struct RawOutput<'a> {
+    pub topic: Option<&'a [u8]>,
+    pub partition: Option<i32>,
+    pub record: Record<'a>,
+}
+
+/// What one call gave.
+#[derive(Debug, Default)]
+pub struct Results<'a> {
+    pub outputs: Vec<RawOutput<'a>>,
+    /// For each record, its place in `outputs` or the guest's error message.
+    pub records: Vec<Result<Range<usize>, &'a [u8]>>,
+}
+
+/// Compiled, with its imports and exports checked.
+pub trait Program: Send + Sync {
+    fn abi(&self) -> Abi;
+    /// What its uploader should know.
+    fn notes(&self) -> Vec<String>;
+    /// Instantiates the program and runs its `init`.
+    fn start(&self, environment: &Arc<Environment>) -> Result<Box<dyn Instance>, CallError>;
+}
+
+pub trait Instance {
+    /// With state, `steps` must hold the records' timestamps and the first savepoint; the call adds
+    /// one for each further record that it starts.
+    fn process(&mut self, batch: &Batch, state: &mut State, steps: &mut Steps) -> Result<Results<'_>, CallError>;
+    fn on_timer(&mut self, partition: i32, timer: &Timer, state: &mut State) -> Result<Results<'_>, CallError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the module is not a usable transform: {0}")]
+pub struct InvalidModule(pub String);
+
+/// Turns modules into programs, and keeps those by their SHA-256.
+pub trait Compiler: Send + Sync {
+    /// `None` when it is missing or damaged.
+    fn cached(&self, sha256: &str) -> Option<Arc<dyn Program>>;
+    fn compile(&self, wasm: &[u8], sha256: &str) -> Result<Arc<dyn Program>, InvalidModule>;
+    /// Deletes cached code of other builds and of modules that are not wanted, once it is `age` old.
+    fn prune(&self, age: Duration, wanted: &dyn Fn(&str) -> bool);
+}

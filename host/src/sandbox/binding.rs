@@ -1,0 +1,24 @@
+//! What the three ways into a guest have in common.
+
+use super::context::Context;
+use crate::pipeline::Batch;
+use crate::state::Timer;
+
+/// A way in. Each appends its results in the batch world's encoding.
+pub(super) trait Binding {
+    /// `None` when the guest never returns, and so keeps its context. It then has no state.
+    fn context(&mut self) -> Option<&mut Context>;
+    fn process(&mut self, batch: &Batch, results: &mut Vec<u8>) -> wasmtime::Result<()>;
+    fn on_timer(&mut self, partition: i32, timer: &Timer, results: &mut Vec<u8>) -> wasmtime::Result<()>;
+}
+
+pub(super) const NO_TIMER_HANDLER: &str = "a timer is due, but the module has no timer handler";
+
+/// What a guest's `init` returned.
+#[derive(Debug, thiserror::Error)]
+#[error("init failed: {0}")]
+pub(super) struct InitFailed(pub String);
+
+pub(super) fn interface(name: &str) -> String {
+    format!("ichido:transform/{name}@0.1.0")
+}

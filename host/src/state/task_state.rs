@@ -1,0 +1,391 @@
+//! One task's state: uncommitted writes in memory, over committed ones on disk.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::event_time::{Before, InputClock, TaskClock};
+use super::keys::{self, Clock, Timer};
+use super::overlay::{self, Overlay};
+use super::store::{Error, Mark, Result, Slice, Store};
+
+pub const MAX_KEY_BYTES: usize = 32 * 1024;
+
+#[derive(Clone, Copy)]
+pub struct Savepoint(usize);
+
+enum Undo {
+    /// What the overlay held for the key, if anything.
+    Write(Slice, Option<Option<Slice>>),
+    Time(Before),
+}
+
+pub struct TaskState {
+    /// `None` for throwaway state, which lives in the overlay alone.
+    store: Option<Arc<dyn Store>>,
+    overlay: Overlay,
+    undo: Vec<Undo>,
+    /// The overlay as last settled, and every write since, undone or repeated. So it bounds the undo log too.
+    written_bytes: usize,
+    event_time: TaskClock,
+    event_time_changed: bool,
+    /// By clock, a time before which no timer is set. It spares a seek for each record.
+    no_timer_before: [i64; 2],
+    /// How often an event timer has been set for a time that had come already.
+    pub timers_set_due: u64,
+    /// How far before their time the outputs of event timers may be stamped, if any emit.
+    pub watermark_hold_ms: Option<i64>,
+    /// The most that a key and its value may add up to.
+    pub max_entry_bytes: usize,
+}
+
+impl TaskState {
+    pub fn open(store: Arc<dyn Store>, inputs: usize, max_entry_bytes: usize) -> Result<Self> {
+        let event_time = TaskClock::decode(&store.get(&[keys::EVENT_TIME])?.unwrap_or_else(Slice::empty), inputs);
+        Ok(Self { store: Some(store), event_time, max_entry_bytes, ..Self::throwaway(inputs) })
+    }
+
+    pub fn throwaway(inputs: usize) -> Self {
+        Self {
+            store: None,
+            overlay: Overlay::default(),
+            undo: Vec::new(),
+            written_bytes: 0,
+            event_time: TaskClock::decode(&[], inputs),
+            event_time_changed: false,
+            no_timer_before: [i64::MIN; 2],
+            timers_set_due: 0,
+            watermark_hold_ms: None,
+            max_entry_bytes: 1 << 20,
+        }
+    }
+
+    /// A copy that is never committed. It shares the store, so `preserve_for` must come before each `apply`.
+    pub fn fork(&self) -> Self {
+        Self {
+            store: self.store.clone(),
+            overlay: self.overlay.clone(),
+            event_time: self.event_time.clone(),
+            undo: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// Gives a fork the stored values that this state is about to overwrite.
+    pub fn preserve_for(&self, fork: &mut Self) -> Result<()> {
+        for key in self.overlay.keys() {
+            if fork.overlay.get(key).is_none() {
+                let stored = fork.read(key)?;
+                fork.overlay.insert(key.clone(), stored);
+            }
+        }
+        fork.settle();
+        Ok(())
+    }
+
+    fn read(&self, key: &[u8]) -> Result<Option<Slice>> {
+        match (self.overlay.get(key), &self.store) {
+            (Some(written), _) => Ok(written.clone()),
+            (None, Some(store)) => store.get(key),
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn write(&mut self, key: Slice, value: Option<Slice>) {
+        self.written_bytes += overlay::cost(&key, &value);
+        let before = match (&value, &self.store) {
+            (None, None) => self.overlay.remove(&key),
+            _ => self.overlay.insert(key.clone(), value),
+        };
+        self.undo.push(Undo::Write(key, before));
+    }
+
+    /// Shows `visit` the live entries from `start` up to `end`, in order, while it returns `true`.
+    fn visit(&self, start: &[u8], end: &[u8], mut visit: impl FnMut(&Slice, &Slice) -> bool) -> Result<()> {
+        if start >= end {
+            return Ok(());
+        }
+        let mut written = self.overlay.range(start, end).peekable();
+        for entry in self.store.iter().flat_map(|store| store.range(start, end)) {
+            let (key, value) = entry?;
+            let mut shadowed = false;
+            while let Some((written_key, written_value)) = written.next_if(|(written_key, _)| **written_key <= key) {
+                shadowed = *written_key == key;
+                if written_value.as_ref().is_some_and(|value| !visit(written_key, value)) {
+                    return Ok(());
+                }
+            }
+            if !shadowed && !visit(&key, &value) {
+                return Ok(());
+            }
+        }
+        written.all(|(key, value)| value.as_ref().is_none_or(|value| visit(key, value)));
+        Ok(())
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<Slice>> {
+        keys::with_entry(key, |key| self.read(key))
+    }
+
+    /// `None` deletes.
+    pub fn put(&mut self, key: &[u8], value: Option<&[u8]>) {
+        self.write(keys::entry(key), value.map(Slice::from));
+    }
+
+    pub fn scan(&self, start: &[u8], end: Option<&[u8]>, mut visit: impl FnMut(&[u8], &[u8]) -> bool) -> Result<()> {
+        let end = end.map_or_else(|| [keys::ENTRY + 1].into(), keys::entry);
+        self.visit(&keys::entry(start), &end, |key, value| visit(&key[1..], value))
+    }
+
+    /// `None` cancels.
+    pub fn set_timer(&mut self, clock: Clock, key: &[u8], at: Option<i64>) -> Result<()> {
+        let timer = keys::timer(clock, key);
+        let before = self.read(&timer)?.and_then(|value| keys::time(&value));
+        if before == at {
+            return Ok(());
+        }
+        if let Some(before) = before {
+            self.write(keys::schedule(clock, before, key), None);
+        }
+        if let Some(at) = at {
+            self.write(keys::schedule(clock, at, key), Some(Slice::empty()));
+            self.expect_timer(clock, at);
+            self.timers_set_due += u64::from(clock == Clock::Event && Some(at) <= self.event_time());
+        }
+        self.write(timer, at.map(|at| at.to_be_bytes().into()));
+        Ok(())
+    }
+
+    /// Leaves it alone if its key has since been set for another time.
+    pub fn remove_timer(&mut self, timer: &Timer) -> Result<()> {
+        match self.read(&keys::timer(timer.clock, &timer.key))?.and_then(|value| keys::time(&value)) {
+            Some(at) if at == timer.at => self.set_timer(timer.clock, &timer.key, None),
+            _ => Ok(()),
+        }
+    }
+
+    fn expect_timer(&mut self, clock: Clock, at: i64) {
+        let bound = &mut self.no_timer_before[clock as usize];
+        *bound = at.min(*bound);
+    }
+
+    /// The first timer of `clock` that is set for `now` or earlier.
+    pub fn first_due(&mut self, clock: Clock, now: i64) -> Result<Option<Timer>> {
+        let bound = self.no_timer_before[clock as usize];
+        if now < bound {
+            return Ok(None);
+        }
+        let mut first = None;
+        self.visit(&keys::schedule(clock, bound, &[]), &[keys::SCHEDULE, clock as u8 + 1], |key, _| {
+            first = keys::scheduled(key);
+            false
+        })?;
+        self.no_timer_before[clock as usize] = first.as_ref().map_or(i64::MAX, |timer| timer.at);
+        Ok(first.filter(|timer| timer.at <= now))
+    }
+
+    pub fn due_timer(&mut self, wall_ms: i64) -> Result<Option<Timer>> {
+        if let Some(now) = self.event_time()
+            && let Some(timer) = self.first_due(Clock::Event, now)?
+        {
+            return Ok(Some(timer));
+        }
+        self.first_due(Clock::Wall, wall_ms)
+    }
+
+    /// `false` is certain, and costs no search.
+    pub fn may_have_due_timer(&self, wall_ms: i64) -> bool {
+        let [event, wall] = self.no_timer_before;
+        wall <= wall_ms || Some(event) <= self.event_time()
+    }
+
+    /// No wall-time timer falls due sooner.
+    pub fn wait_for_wall_timer(&self, wall_ms: i64) -> Duration {
+        Duration::from_millis(self.no_timer_before[Clock::Wall as usize].saturating_sub(wall_ms).max(0) as u64)
+    }
+
+    pub fn event_time(&self) -> Option<i64> {
+        self.event_time.now()
+    }
+
+    pub fn greatest_timestamp(&self, input: usize) -> Option<i64> {
+        self.event_time.greatest(input)
+    }
+
+    /// Counts a processed record towards event time, unless it is ahead of the wall clock.
+    pub fn observe(&mut self, input: usize, timestamp: Option<i64>, wall_ms: i64) {
+        let timestamp = timestamp.filter(|&timestamp| timestamp <= wall_ms);
+        if let Some(before) = timestamp.and_then(|timestamp| self.event_time.observe(input, timestamp)) {
+            self.undo.push(Undo::Time(before));
+            self.event_time_changed = true;
+        }
+    }
+
+    /// It is not undone with a failed record: holding too much only delays.
+    pub fn hold_watermark(&mut self, ms: i64) {
+        self.watermark_hold_ms = self.watermark_hold_ms.max(Some(ms.max(0)));
+    }
+
+    /// Call between records. Nothing need commit for this alone: whatever comes of the new time commits with it.
+    pub fn follow(&mut self, clocks: &[InputClock], out_of_order_ms: i64, at_least: Option<i64>) {
+        let before = self.event_time();
+        self.event_time.follow(clocks, out_of_order_ms);
+        self.event_time.advance(at_least);
+        self.event_time_changed |= self.event_time() != before;
+    }
+
+    pub fn savepoint(&self) -> Savepoint {
+        Savepoint(self.undo.len())
+    }
+
+    pub fn roll_back(&mut self, savepoint: Savepoint) {
+        for undo in self.undo.split_off(savepoint.0.min(self.undo.len())).into_iter().rev() {
+            match undo {
+                Undo::Time(before) => self.event_time.undo(before),
+                Undo::Write(key, before) => {
+                    if let Some(timer) = keys::scheduled(&key) {
+                        self.expect_timer(timer.clock, timer.at);
+                    }
+                    match before {
+                        Some(value) => self.overlay.insert(key, value),
+                        None => self.overlay.remove(&key),
+                    };
+                }
+            }
+        }
+    }
+
+    /// Gives up every savepoint.
+    pub fn settle(&mut self) {
+        self.undo.clear();
+        self.written_bytes = self.overlay.bytes();
+    }
+
+    pub fn written_bytes(&self) -> usize {
+        self.written_bytes
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.event_time_changed || !self.overlay.is_empty()
+    }
+
+    /// What the changelog must get in this transaction: each key's last value.
+    pub fn changes(&mut self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+        if std::mem::take(&mut self.event_time_changed) {
+            self.overlay.insert([keys::EVENT_TIME].into(), Some(self.event_time.encode().into()));
+        }
+        self.overlay.range(&[], &[keys::FIRST_LOCAL]).map(|(key, value)| (&**key, value.as_deref()))
+    }
+
+    /// Call only once the transaction has committed: the disk must never hold anything else.
+    pub fn apply(&mut self, mark: Mark) -> Result<()> {
+        self.settle();
+        self.written_bytes = 0;
+        match &self.store {
+            Some(store) => store.apply(std::mem::take(&mut self.overlay).into_entries(), mark),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Applies committed changelog records to a store.
+pub fn restore<'a>(
+    store: &Arc<dyn Store>,
+    changes: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+    mark: Mark,
+) -> Result<()> {
+    let mut state = TaskState { store: Some(store.clone()), ..TaskState::throwaway(0) };
+    for (key, value) in changes {
+        match key {
+            [keys::ENTRY | keys::EVENT_TIME, rest @ ..] if rest.len() <= MAX_KEY_BYTES => {
+                state.overlay.insert(key.into(), value.map(Slice::from));
+            }
+            [keys::TIMER, clock, key @ ..]
+                if let Some(clock) = Clock::from_index((*clock).into())
+                    && key.len() <= MAX_KEY_BYTES =>
+            {
+                state.set_timer(clock, key, value.and_then(keys::time))?;
+            }
+            _ => {
+                return Err(Error("the changelog holds a record that this release did not write".into()));
+            }
+        }
+    }
+    state.apply(mark)
+}
+
+/// Shows `visit` a store's entries from `start` on, while it returns `true`.
+pub fn committed_entries(store: &Arc<dyn Store>, start: &[u8], visit: impl FnMut(&[u8], &[u8]) -> bool) -> Result<()> {
+    TaskState { store: Some(store.clone()), ..TaskState::throwaway(0) }.scan(start, None, visit)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::state::Disk;
+
+    type Model = (BTreeMap<Vec<u8>, Vec<u8>>, BTreeMap<Vec<u8>, i64>);
+
+    fn assert_matches(state: &mut TaskState, (entries, timers): &Model) {
+        let mut found = Vec::new();
+        state
+            .scan(&[], None, |key, value| {
+                found.push((key.to_vec(), value.to_vec()));
+                true
+            })
+            .unwrap();
+        assert_eq!(found, entries.clone().into_iter().collect::<Vec<_>>());
+        let first = timers.iter().map(|(key, at)| (*at, key.clone())).min();
+        let due = state.first_due(Clock::Wall, 100).unwrap();
+        assert_eq!(due.map(|timer| (timer.at, timer.key)), first);
+    }
+
+    #[test]
+    fn rewriting_a_key_does_not_fill_the_transaction() {
+        let mut state = TaskState::throwaway(1);
+        state.put(b"key", Some(b"1"));
+        let once = state.written_bytes();
+        state.put(b"key", Some(b"2"));
+        assert_eq!(state.written_bytes(), 2 * once, "the undo log holds the first");
+        state.settle();
+        assert_eq!(state.written_bytes(), once);
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        /// Also checks that the changelog alone rebuilds the same state.
+        #[test]
+        fn behaves_as_a_map_through_rollbacks_and_commits(steps in prop::collection::vec((0..7u8, 0..4usize, -5..5i64), 1..80)) {
+            let dir = tempfile::tempdir().unwrap();
+            let disk = Disk::new(dir.path().into());
+            let [live, copy] = ["live", "copy"].map(|name| Arc::new(disk.lease(name).unwrap().unwrap()));
+            let mark = Mark { next_offset: 0, caught_up_ms: 0 };
+            let mut state = TaskState::open(live, 1, 100).unwrap();
+            let mut model = Model::default();
+            let mut saved = (state.savepoint(), model.clone());
+            for (action, key_len, number) in steps {
+                let key = vec![7; key_len * 21];
+                match action {
+                    0 => { state.put(&key, Some(&number.to_be_bytes())); model.0.insert(key, number.to_be_bytes().to_vec()); }
+                    1 => { state.put(&key, None); model.0.remove(&key); }
+                    2 => { state.set_timer(Clock::Wall, &key, Some(number)).unwrap(); model.1.insert(key, number); }
+                    3 => { state.set_timer(Clock::Wall, &key, None).unwrap(); model.1.remove(&key); }
+                    4 => saved = (state.savepoint(), model.clone()),
+                    5 => { state.roll_back(saved.0); model = saved.1.clone(); }
+                    _ => {
+                        restore(&copy, state.changes(), mark).unwrap();
+                        state.apply(mark).unwrap();
+                        assert_matches(&mut TaskState::open(copy.clone(), 1, 100).unwrap(), &model);
+                        saved = (state.savepoint(), model.clone());
+                    }
+                }
+                assert_matches(&mut state, &model);
+            }
+        }
+    }
+}

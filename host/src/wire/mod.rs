@@ -1,0 +1,19 @@
+//! The bodies that both the API and the command line use. They are apart from what is stored, so
+//! that either can change without the other.
+
+mod guest;
+mod spec;
+mod status;
+mod transform;
+
+pub use guest::MAX_MODULE_BYTES;
+pub use guest::{
+    Abi, Failure, FailureKind, Letter, LetterError, LetterState, Letters, Level, LogLine, Outcome, StateEntry,
+};
+pub use spec::{Guard, Limits, OnError, Partitioner, Spec, TimeFormat, TimeRules};
+pub use spec::{Secret, Start};
+pub use status::{
+    Halt, HaltCode, HeldBy, HostProblem, PartitionState, PartitionStatus, Point, ProblemCode, Restore, Status,
+    TransformState,
+};
+pub use transform::{Change, Example, ExampleKind, Revision, Revisions, Rollout, RolloutState, Tally, Transform};

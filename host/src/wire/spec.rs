@@ -1,0 +1,140 @@
+//! A transform's spec.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub module: String,
+    /// Left out: the newest, unless this is an update that keeps the module.
+    #[serde(default)]
+    pub version: Option<u32>,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    #[serde(default)]
+    pub config: BTreeMap<String, String>,
+    #[serde(default)]
+    pub secrets: BTreeMap<String, Secret>,
+    #[serde(default)]
+    pub on_error: OnError,
+    #[serde(default)]
+    pub dead_letter_topic: Option<String>,
+    #[serde(default)]
+    pub start: Start,
+    #[serde(default)]
+    pub paused: bool,
+    #[serde(default)]
+    pub state: bool,
+    #[serde(default)]
+    pub tables: Vec<String>,
+    /// Threads on each host.
+    #[serde(default = "one")]
+    pub workers: u32,
+    #[serde(default)]
+    pub create_topics: bool,
+    /// By topic, Kafka's settings for one that `create_topics` makes. They override the derived ones.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub topic_config: BTreeMap<String, BTreeMap<String, String>>,
+    /// Writes outputs even if they are so old that their topic will delete them at once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_expiry: bool,
+    #[serde(default)]
+    pub limits: Limits,
+    /// Left out: `input` for Redpanda's modules, `key` for the rest.
+    #[serde(default)]
+    pub partitioner: Option<Partitioner>,
+    #[serde(default)]
+    pub stamp: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<TimeRules>,
+    /// Makes this update a guarded rollout. It is not part of the revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
+}
+
+/// Where each host finds a secret's value.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Secret {
+    Env(String),
+    File(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnError {
+    #[default]
+    Halt,
+    DeadLetter,
+    Skip,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Partitioner {
+    Key,
+    Input,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected \"earliest\", \"latest\", an RFC 3339 time or {\"group\": \"…\"}"
+)]
+pub enum Start {
+    /// `earliest`, `latest` or an RFC 3339 time.
+    At(String),
+    Group {
+        group: String,
+    },
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub memory_mib: u32,
+    pub record_cpu_ms: u32,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Guard {
+    pub records: u32,
+    pub deadline_seconds: u32,
+    /// The share of records on which the candidate may fail where the current revision does not.
+    pub max_failure_rate: f64,
+    /// The share of records whose outputs may differ. Left out, a candidate that differs waits for a person.
+    pub max_difference_rate: Option<f64>,
+}
+
+/// How event time is read from the inputs, and when it moves.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TimeRules {
+    /// A JSON Pointer to each record's time. Left out, it is Kafka's timestamp.
+    pub field: Option<String>,
+    pub format: Option<TimeFormat>,
+    /// How far a source's records may be out of order within a partition.
+    pub out_of_order_seconds: u32,
+    /// After this long with no record, a source's partition no longer holds time back.
+    pub idle_seconds: u32,
+    /// While every input is idle, event time follows the wall clock this far behind.
+    pub quiet_seconds: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TimeFormat {
+    Rfc3339,
+    Millis,
+    Seconds,
+    Micros,
+}
+
+fn one() -> u32 {
+    1
+}

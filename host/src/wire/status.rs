@@ -1,0 +1,165 @@
+//! How a transform is doing.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::guest::FailureKind;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TransformState {
+    Starting,
+    Restoring,
+    Running,
+    Paused,
+    Halted,
+    Failing,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Status {
+    pub state: TransformState,
+    /// The consumer group's id.
+    pub group: String,
+    #[schema(required)]
+    pub lag: Option<i64>,
+    pub problems: Vec<HostProblem>,
+    pub records_in: u64,
+    pub records_out: u64,
+    pub errors: u64,
+    /// Records that came after event time had passed them.
+    #[serde(default)]
+    pub late: u64,
+    /// With state, that of the task that is furthest behind; without, the watermark of the outputs.
+    #[schema(required)]
+    pub event_time: Option<i64>,
+    #[schema(required)]
+    pub held_by: Option<HeldBy>,
+    pub rate_in: f64,
+    pub rate_out: f64,
+    pub rate_errors: f64,
+    pub partitions: Vec<PartitionStatus>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct HostProblem {
+    pub host: String,
+    pub code: ProblemCode,
+    pub message: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PartitionStatus {
+    pub topic: String,
+    pub partition: i32,
+    pub state: PartitionState,
+    #[schema(required)]
+    pub host: Option<String>,
+    #[schema(required)]
+    pub worker: Option<usize>,
+    #[schema(required)]
+    pub revision: Option<u32>,
+    /// The next offset to process, as committed.
+    #[schema(required)]
+    pub offset: Option<i64>,
+    #[schema(required)]
+    pub end: Option<i64>,
+    #[schema(required)]
+    pub lag: Option<i64>,
+    #[schema(required)]
+    pub restore: Option<Restore>,
+    pub redriving: bool,
+    #[schema(required)]
+    pub halt: Option<Halt>,
+    #[schema(required)]
+    pub event_time: Option<i64>,
+    /// Why its next record is not being processed, if that is no fault.
+    #[schema(required)]
+    pub waiting_for: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PartitionState {
+    Unassigned,
+    Starting,
+    Restoring,
+    Running,
+    Paused,
+    Halted,
+}
+
+/// In changelog offsets.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Restore {
+    pub done: i64,
+    pub total: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HaltCode {
+    RecordFailed,
+    TimerFailed,
+    DeadLetterFailed,
+    RecordUnreadable,
+    InputRecreated,
+    OffsetOutOfRange,
+    OffsetsExpired,
+    PartitionsChanged,
+    ChangelogLost,
+}
+
+/// Why a partition has stopped until an operator acts.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Halt {
+    pub code: HaltCode,
+    #[schema(required)]
+    pub kind: Option<FailureKind>,
+    /// Set on the partition that holds the record at fault.
+    #[schema(required)]
+    pub offset: Option<i64>,
+    pub message: String,
+    pub remedy: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProblemCode {
+    InputMissing,
+    OutputMissing,
+    GuestStartFailed,
+    SecretMissing,
+    SecretMismatch,
+    HostResources,
+    ModuleUnavailable,
+    TableUnavailable,
+    StateUnavailable,
+    KafkaDenied,
+    KafkaUnsafe,
+    /// Also stands for a newer release's codes: a host whose report could not be read would be taken for dead.
+    #[serde(other)]
+    KafkaUnavailable,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Point {
+    pub at: i64,
+    pub rate_in: f64,
+    pub rate_out: f64,
+    pub rate_errors: f64,
+    #[schema(required)]
+    pub lag: Option<i64>,
+    #[schema(required)]
+    pub latency_ms: Option<i64>,
+}
+
+/// The input partition that holds event time back.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct HeldBy {
+    pub topic: String,
+    pub partition: i32,
+    /// The transform that writes the topic, if time waits for that.
+    #[schema(required)]
+    pub writer: Option<String>,
+}
