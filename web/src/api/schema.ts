@@ -91,6 +91,14 @@ export interface components {
             name: string;
             value?: components["schemas"]["Bytes"] | null;
         };
+        /** @description The input partition that holds event time back. */
+        HeldBy: {
+            /** Format: int32 */
+            partition: number;
+            topic: string;
+            /** @description The transform that writes the topic, if time waits for that. */
+            writer: string | null;
+        };
         History: {
             points: components["schemas"]["Point"][];
         };
@@ -209,6 +217,8 @@ export interface components {
         PartitionStatus: {
             /** Format: int64 */
             end: number | null;
+            /** Format: int64 */
+            event_time: number | null;
             halt: components["schemas"]["Halt"] | null;
             host: string | null;
             /** Format: int64 */
@@ -226,6 +236,8 @@ export interface components {
             revision: number | null;
             state: components["schemas"]["PartitionState"];
             topic: string;
+            /** @description Why its next record is not being processed, if that is no fault. */
+            waiting_for: string | null;
             worker: number | null;
         };
         /** @enum {string} */
@@ -453,6 +465,7 @@ export interface components {
             start?: components["schemas"]["Start"];
             state?: boolean;
             tables?: string[];
+            time?: components["schemas"]["TimeRules"] | null;
             /** @description By topic, Kafka's settings for one that `create_topics` makes. They override the derived ones. */
             topic_config?: {
                 [key: string]: {
@@ -488,10 +501,21 @@ export interface components {
         Status: {
             /** Format: int64 */
             errors: number;
+            /**
+             * Format: int64
+             * @description With state, that of the task that is furthest behind; without, the watermark of the outputs.
+             */
+            event_time: number | null;
             /** @description The consumer group's id. */
             group: string;
+            held_by: components["schemas"]["HeldBy"] | null;
             /** Format: int64 */
             lag: number | null;
+            /**
+             * Format: int64
+             * @description Records that came after event time had passed them.
+             */
+            late?: number;
             partitions: components["schemas"]["PartitionStatus"][];
             problems: components["schemas"]["HostProblem"][];
             /** Format: double */
@@ -513,8 +537,50 @@ export interface components {
             examples: components["schemas"]["Example"][];
             /** Format: int64 */
             failures: number;
+            /**
+             * Format: int64
+             * @description How many outputs were compared, those of timers included.
+             */
+            outputs?: number;
             /** Format: int64 */
             records: number;
+            /**
+             * Format: int64
+             * @description These count among `differences` too.
+             */
+            timer_differences?: number;
+            /** Format: int64 */
+            timer_outputs?: number;
+        };
+        /** @enum {string} */
+        TimeFormat: "rfc3339" | "millis" | "seconds" | "micros";
+        /** @description How event time is read from the inputs, and when it moves. */
+        TimeRules: {
+            /**
+             * @description A JSON Pointer to each record's time. Left out, it is Kafka's timestamp.
+             * @default null
+             */
+            field?: string | null;
+            /** @default null */
+            format?: components["schemas"]["TimeFormat"] | null;
+            /**
+             * Format: int32
+             * @description After this long with no record, a source's partition no longer holds time back.
+             * @default 5
+             */
+            idle_seconds?: number;
+            /**
+             * Format: int32
+             * @description How far a source's records may be out of order within a partition.
+             * @default 0
+             */
+            out_of_order_seconds?: number;
+            /**
+             * Format: int32
+             * @description While every input is idle, event time follows the wall clock this far behind.
+             * @default null
+             */
+            quiet_seconds?: number | null;
         };
         Topic: {
             name: string;

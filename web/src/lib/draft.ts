@@ -1,4 +1,5 @@
 import type { Guard, Spec } from "../api/types";
+import { ownTimeRules } from "./spec";
 
 export interface Pair {
   name: string;
@@ -82,6 +83,7 @@ export function toSpec({ config, secrets, startKind, startAt, ...rest }: Draft):
     outputs: [...new Set(rest.outputs)],
     tables: rest.tables && [...new Set(rest.tables)],
     topic_config: settings.length > 0 ? Object.fromEntries(settings) : undefined,
+    time: ownTimeRules({ ...rest.time, format: rest.time?.field ? rest.time.format : undefined }),
     start: starts[startKind],
     config: Object.fromEntries(filled(config).map(({ name, value }) => [name, value])),
     secrets: Object.fromEntries(filled(secrets).map(({ name, value }) => [name, source(value)])),

@@ -8,6 +8,9 @@ export interface Result {
 
 const FAILED = "failed: ";
 
+/** Such an example's place is only how far the partition had come. No record there shows it again. */
+export const isOfTimers = (detail: string): boolean => /^(from timers:\n|a timer failed: )/.test(detail);
+
 function parseSide(text: string): Result {
   if (text.startsWith(FAILED)) return { outputs: [], error: { message: text.slice(FAILED.length) } };
   return { outputs: JSON.parse(text) };
@@ -15,7 +18,7 @@ function parseSide(text: string): Result {
 
 /** The two sides of a rollout's example of a difference. `null` if the host has cut either short. */
 export function parseDifference(detail: string): { before: Result; after: Result } | null {
-  const [, before, after] = /^current: (.*?)\ncandidate: (.*)$/s.exec(detail) ?? [];
+  const [, before, after] = /^(?:from timers:\n)?current: (.*?)\ncandidate: (.*)$/s.exec(detail) ?? [];
   try {
     return before && after ? { before: parseSide(before), after: parseSide(after) } : null;
   } catch {

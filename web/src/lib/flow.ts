@@ -61,12 +61,15 @@ function curve(points: Point[]): string {
     .join("");
 }
 
-/** Places topics and transforms from left to right, in the direction that records travel. */
-export function layOut(links: Link[]): Flow {
+/** Places topics and transforms from left to right, in the direction that records travel. The `timed` get room for a clock. */
+export function layOut(links: Link[], timed: string[] = []): Flow {
   const graph = new Graph();
   graph.setGraph({ rankdir: "LR", nodesep: 18, ranksep: 44, marginx: 20, marginy: 20 });
   for (const link of links) {
-    graph.setNode(transformId(link.transform), { width: 196, height: 76 });
+    graph.setNode(transformId(link.transform), {
+      width: 196,
+      height: timed.includes(link.transform) ? 122 : 76,
+    });
     graph.setNode(topicId(link.topic), { width: Math.min(50 + link.topic.length * 7.3, 200), height: 30 });
     graph.setEdge(...ends(link), { weight: link.kind === "input" || link.kind === "output" ? 4 : 1 });
   }

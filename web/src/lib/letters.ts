@@ -18,8 +18,7 @@ export function mayBeMore(letters: DeadLetter[]): boolean {
   return letters.length >= MOST_LETTERS || bytes > SURELY_WHOLE_BYTES;
 }
 
-/** No redrive takes a timer's letter. */
-export const isRedrivable = ({ state, error }: DeadLetter): boolean => state === "new" && !error.timer;
+export const isRedrivable = ({ state }: DeadLetter): boolean => state === "new";
 
 /** An error's first line without its numbers, which tend to be all that differs from record to record. */
 export const errorPattern = ({ error }: DeadLetter): string =>

@@ -1,4 +1,4 @@
-import type { Revision, Spec } from "../api/types";
+import type { Revision, Spec, TimeRules } from "../api/types";
 
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -11,9 +11,19 @@ function flatten(path: string, value: unknown): string[] {
     .flatMap((key) => flatten(path ? `${path}.${key}` : key, value[key]));
 }
 
+export const DEFAULT_TIME: TimeRules = { out_of_order_seconds: 0, idle_seconds: 5 };
+
+/** Without the defaults, which the host spells out once any rule is given. */
+export function ownTimeRules(time: Spec["time"]): TimeRules | undefined {
+  const own = Object.entries(time ?? {}).filter(
+    ([name, value]) => value != null && value !== DEFAULT_TIME[name as keyof TimeRules],
+  );
+  return own.length > 0 ? Object.fromEntries(own) : undefined;
+}
+
 /** One setting a line, in a fixed order, so that two specs can be compared as text. */
-export function specText({ module, version, inputs, outputs, ...rest }: Spec): string {
-  return [{ module }, { version }, { inputs }, { outputs }, rest]
+export function specText({ module, version, inputs, outputs, time, ...rest }: Spec): string {
+  return [{ module }, { version }, { inputs }, { outputs }, { ...rest, time: ownTimeRules(time) }]
     .flatMap((part) => flatten("", part))
     .join("\n");
 }
@@ -37,6 +47,7 @@ export function rebase(base: Spec, mine: Spec, theirs: Spec): Spec {
     config: mergeFields(base.config, mine.config, theirs.config),
     secrets: mergeFields(base.secrets, mine.secrets, theirs.secrets),
     topic_config: mergeFields(base.topic_config, mine.topic_config, theirs.topic_config),
+    time: mergeFields(ownTimeRules(base.time), ownTimeRules(mine.time), ownTimeRules(theirs.time)),
     limits: mergeFields(base.limits, mine.limits, theirs.limits),
   };
 }

@@ -1,5 +1,6 @@
 export const CREATE_TOPICS = "Create missing topics to write to";
 export const ALLOW_EXPIRY = "Write outputs that will expire at once";
+export const QUIET_SECONDS = "Follow the clock when quiet";
 
 /** The host speaks of a spec's fields, and the console of its form's. */
 const PHRASES: [string | RegExp, string][] = [

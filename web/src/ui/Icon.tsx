@@ -3,6 +3,7 @@ const PATHS = {
   arrow: "M3 8h10M9 4l4 4-4 4",
   check: "M3 8.5l3.2 3.2L13 4.8",
   chevron: "M6 4l4 4-4 4",
+  clock: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 4.8V8l2.2 1.4",
   close: "M4 4l8 8M12 4l-8 8",
   "dead-letter": "M2 4h12v8.5H2zM2 4.5l6 4.5 6-4.5",
   edit: "M3 13l.6-3L11 2.6 13.4 5 6 12.4z",

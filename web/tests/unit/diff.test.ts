@@ -14,5 +14,6 @@ test("a rollout's example is read unless the host has cut it", () => {
     after: { outputs: [{ value: "candidate: x" }] },
   });
   expect(parseDifference('current: []\ncandidate: [{"value":"xx…')).toBeNull();
+  expect(parseDifference("from timers:\ncurrent: []\ncandidate: [{}]")?.after).toEqual({ outputs: [{}] });
   expect(parseDifference("")).toBeNull();
 });

@@ -62,6 +62,12 @@ describe("rebase", () => {
     );
   });
 
+  test("does not take the host's spelled-out time defaults for my changes", () => {
+    const mine = { ...base, time: { field: "/at", out_of_order_seconds: 0, idle_seconds: 5 } };
+    const theirs = { ...base, time: { field: null, out_of_order_seconds: 30, idle_seconds: 5 } };
+    expect(rebase(base, mine, theirs).time).toEqual({ field: "/at", out_of_order_seconds: 30 });
+  });
+
   test("never pairs my version with their module", () => {
     expect(rebase(base, { ...base, version: 2 }, { ...base, module: "other" })).toMatchObject({
       module: "mask",

@@ -7,6 +7,7 @@ import { CheckField, NumberField, SelectField, TextField } from "../../ui/fields
 import { Icon } from "../../ui/Icon";
 import { Uploader } from "../../ui/Uploader";
 import { KNOWN_TOPICS, PairsField, TopicsField } from "./pickers";
+import { TimeFields } from "./TimeFields";
 
 const ON_ERROR = [
   ["halt", "Halt its partition"],
@@ -231,6 +232,14 @@ export function SpecFields({
           onChange={(state) => edit({ state })}
         />
       </div>
+      <details class="disclosure">
+        <summary>
+          <Icon name="chevron" /> Event time
+        </summary>
+        <div class="stack">
+          <TimeFields time={draft.time} onChange={(time) => edit({ time })} />
+        </div>
+      </details>
       <details class="disclosure">
         <summary>
           <Icon name="chevron" /> Tables, secrets, start and limits

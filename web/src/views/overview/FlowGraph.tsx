@@ -1,7 +1,8 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Transform } from "../../api/types";
-import { type Box, type Flow, type LinkKind, layOut, linksOf } from "../../lib/flow";
-import { compact, moduleLabel, rate } from "../../lib/format";
+import { type Holdup, holdup, timeKeepers } from "../../lib/eventTime";
+import { type Box, type Flow, type Link, type LinkKind, layOut, linksOf } from "../../lib/flow";
+import { compact, dateTime, moduleLabel, place, rate } from "../../lib/format";
 import { isStopped, toneOf } from "../../lib/health";
 import { links } from "../../lib/router";
 import { Button } from "../../ui/actions";
@@ -19,7 +20,23 @@ const position = ({ x, y, width, height }: Box) => ({
   height: `${height}px`,
 });
 
-function TransformNode({ box, transform }: { box: Box; transform: Transform }) {
+/** Names the far end of what holds time back, since that is where to act. */
+function EventTimeLines({ at, held: { steps, stopped } }: { at: number | null; held: Holdup }) {
+  const by = steps.at(-1)?.by;
+  const cause = by && `held by ${by.writer ?? place(by)}${stopped ? `, ${stopped.status.state}` : ""}`;
+  return (
+    <span class="event-time">
+      <span class="clip">
+        <Icon name="clock" /> {at === null ? "no event time yet" : dateTime(at)}
+      </span>
+      <span class={`clip ${stopped ? "toned" : "muted"}`} data-tone="warn" title={cause}>
+        {cause ?? (stopped && "stands still")}
+      </span>
+    </span>
+  );
+}
+
+function TransformNode({ box, transform, held }: { box: Box; transform: Transform; held?: Holdup }) {
   const { name, spec, status } = transform;
   return (
     <a
@@ -41,6 +58,7 @@ function TransformNode({ box, transform }: { box: Box; transform: Transform }) {
           <span class="muted">lag</span> {compact(status.lag)}
         </span>
       </span>
+      {held && <EventTimeLines at={status.event_time} held={held} />}
     </a>
   );
 }
@@ -61,18 +79,27 @@ function TopicNode({ box, flow }: { box: Box; flow: Flow }) {
   );
 }
 
-function edgeLook(kind: LinkKind, transform: Transform): string {
+function edgeLook({ kind, topic }: Link, transform: Transform, held?: Holdup): string {
   const { rate_in, rate_out, rate_errors } = transform.status;
   if (kind === "input" && isStopped(transform)) return "blocked";
+  if (kind === "input" && held?.stopped && held.steps[0]?.by.topic === topic) return "held";
   const moving = { input: rate_in, output: rate_out, "dead-letter": rate_errors, table: 0 }[kind] > 0;
   if (!moving) return "idle";
   return kind === "dead-letter" ? "failing" : "flowing";
 }
 
-function Edges({ flow, byName }: { flow: Flow; byName: Map<string, Transform> }) {
+function Edges({
+  flow,
+  byName,
+  holdups,
+}: {
+  flow: Flow;
+  byName: Map<string, Transform>;
+  holdups: Map<string, Holdup>;
+}) {
   return (
     <svg width={flow.width} height={flow.height} aria-hidden="true">
-      {["idle", "flowing", "failing", "blocked"].map((look) => (
+      {["idle", "flowing", "failing", "held", "blocked"].map((look) => (
         <marker
           key={look}
           id={`head-${look}`}
@@ -86,9 +113,10 @@ function Edges({ flow, byName }: { flow: Flow; byName: Map<string, Transform> })
           <path d="M0 .5 7 4 0 7.5z" />
         </marker>
       ))}
-      {flow.edges.map(({ transform, topic, kind, path }) => {
+      {flow.edges.map((edge) => {
+        const { transform, topic, kind, path } = edge;
         const owner = byName.get(transform);
-        const look = owner ? edgeLook(kind, owner) : "idle";
+        const look = owner ? edgeLook(edge, owner, holdups.get(transform)) : "idle";
         return (
           <g key={`${transform} ${kind} ${topic}`} class={`edge ${kind} ${look}`}>
             <path d={path} marker-end={`url(#head-${look})`} />
@@ -100,15 +128,23 @@ function Edges({ flow, byName }: { flow: Flow; byName: Map<string, Transform> })
   );
 }
 
-/** `transforms` come most urgent first, so that a graph of only the first few still has the trouble in it. */
-export function FlowGraph({ transforms }: { transforms: Transform[] }) {
+/**
+ * `transforms` come most urgent first, so that a graph of only the first few still has the trouble in it.
+ * `cluster` has also those that a search has left out, which may hold time back.
+ */
+export function FlowGraph({ transforms, cluster }: { transforms: Transform[]; cluster: Transform[] }) {
   const [all, setAll] = useState(false);
   const [frame, width] = useWidth<HTMLDivElement>();
   const drawn = all ? transforms : transforms.slice(0, DRAWN_AT_FIRST);
   const byName = new Map(drawn.map((transform) => [transform.name, transform]));
   // In name order, so that nothing moves when a state changes.
   const wiring = drawn.toSorted((a, b) => a.name.localeCompare(b.name)).flatMap(linksOf);
-  const flow = useMemo(() => layOut(wiring), [JSON.stringify(wiring)]);
+  const keepers = timeKeepers(cluster);
+  const holdups = new Map(
+    drawn.filter(({ name }) => keepers.has(name)).map((of) => [of.name, holdup(of, cluster)]),
+  );
+  const timed = [...holdups.keys()].sort();
+  const flow = useMemo(() => layOut(wiring, timed), [JSON.stringify([wiring, timed])]);
   const zoom = Math.max(MIN_SCALE, Math.min(1, (width - 2) / flow.width));
 
   // Where the graph does not fit, the most urgent transform is brought into view.
@@ -132,6 +168,11 @@ export function FlowGraph({ transforms }: { transforms: Transform[] }) {
       <span>
         <Icon name="dead-letter" /> dead letters
       </span>
+      {timed.length > 0 && (
+        <span>
+          <Icon name="clock" /> event time
+        </span>
+      )}
     </span>
   );
   const partial = drawn.length < transforms.length;
@@ -143,10 +184,14 @@ export function FlowGraph({ transforms }: { transforms: Transform[] }) {
     >
       <div ref={frame} class="flow">
         <div class="canvas" style={{ width: `${flow.width}px`, height: `${flow.height}px`, zoom }}>
-          <Edges flow={flow} byName={byName} />
+          <Edges flow={flow} byName={byName} holdups={holdups} />
           {flow.transforms.map((box) => {
             const transform = byName.get(box.name);
-            return transform && <TransformNode key={box.name} box={box} transform={transform} />;
+            return (
+              transform && (
+                <TransformNode key={box.name} box={box} transform={transform} held={holdups.get(box.name)} />
+              )
+            );
           })}
           {flow.topics.map((box) => (
             <TopicNode key={box.name} box={box} flow={flow} />

@@ -90,7 +90,7 @@ export function OverviewPage({ snapshot, search }: { snapshot: Snapshot; search:
       </PageHead>
       {troubled.length > 0 && <Attention transforms={troubled} />}
       <Totals snapshot={snapshot} />
-      {found.length > 0 && <FlowGraph transforms={found} />}
+      {found.length > 0 && <FlowGraph transforms={found} cluster={all} />}
       <Card title="Transforms" note={search ? `${found.length} of ${all.length}` : String(all.length)}>
         {found.length > 0 ? <TransformList transforms={found} /> : <Empty>Nothing matches “{search}”.</Empty>}
       </Card>

@@ -3,10 +3,11 @@ import { useHostName } from "../../api/live";
 import { usePoll } from "../../api/poll";
 import { resources } from "../../api/routes";
 import type { Partition, Transform } from "../../api/types";
-import { compact, duration, exact, rate } from "../../lib/format";
+import { compact, dateTime, duration, exact, rate } from "../../lib/format";
 import { Chart, type ChartKind } from "../../ui/Chart";
 import { Segments } from "../../ui/fields";
 import { Await, Badge, Card, Empty, StateBadge, Table } from "../../ui/layout";
+import { EventTime } from "./EventTime";
 
 const CHARTS: ChartKind[] = [
   {
@@ -58,7 +59,7 @@ function Charts({ transform: { name, status } }: { transform: Transform }) {
   );
 }
 
-function PartitionRow({ of, hostName }: { of: Partition; hostName: string }) {
+function PartitionRow({ of, hostName, timed }: { of: Partition; hostName: string; timed: boolean }) {
   return (
     <tr>
       <th scope="row">
@@ -76,8 +77,10 @@ function PartitionRow({ of, hostName }: { of: Partition; hostName: string }) {
               {compact(of.restore.done)} of {compact(of.restore.total)} restored
             </label>
           )}
+          {of.waiting_for && <span class="muted">waiting for {of.waiting_for}</span>}
         </div>
       </td>
+      {timed && <td class="wide">{of.event_time === null ? "–" : dateTime(of.event_time)}</td>}
       <td class="wide">
         {hostName} {of.worker != null && <span class="muted">worker {of.worker}</span>}
       </td>
@@ -92,8 +95,10 @@ function PartitionRow({ of, hostName }: { of: Partition; hostName: string }) {
 export function Activity({ transform }: { transform: Transform }) {
   const hostName = useHostName();
   const { partitions, group } = transform.status;
+  const timed = transform.spec.state === true;
   return (
     <>
+      <EventTime transform={transform} />
       <Charts transform={transform} />
       <Card
         title="Partitions"
@@ -112,6 +117,7 @@ export function Activity({ transform }: { transform: Transform }) {
             columns={[
               ["Partition"],
               ["State"],
+              timed && ["Event time", "wide"],
               ["Owner", "wide"],
               ["Revision", "number wide"],
               ["Offset", "number"],
@@ -120,7 +126,12 @@ export function Activity({ transform }: { transform: Transform }) {
             ]}
           >
             {partitions.map((of) => (
-              <PartitionRow key={`${of.topic}/${of.partition}`} of={of} hostName={hostName(of.host)} />
+              <PartitionRow
+                key={`${of.topic}/${of.partition}`}
+                of={of}
+                hostName={hostName(of.host)}
+                timed={timed}
+              />
             ))}
           </Table>
         )}

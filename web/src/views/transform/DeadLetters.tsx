@@ -54,7 +54,7 @@ function Letter({ letter: { record, error, state }, onOpen }: { letter: DeadLett
   return (
     <Disclosure summary={summary} onOpen={onOpen}>
       <p class="muted">
-        Failed in v{error.version} ({error.kind}). {error.timer ? "No redrive takes a timer." : meaning}
+        Failed in v{error.version} ({error.kind}). {meaning}
       </p>
       <LongText text={error.message} lines={10} />
       <RecordDetail record={record} />

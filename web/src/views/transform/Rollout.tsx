@@ -22,7 +22,8 @@ export const specBefore = (rollout: Rollout, revisions: Revision[] = []): Spec |
 const Tally = ({ of: { tally } }: { of: Rollout }) => (
   <p class="muted">
     {plural(tally.records, "record")} tried: {plural(tally.failures, "failure")},{" "}
-    {plural(tally.differences, "difference")}.
+    {plural(tally.differences, "difference")}
+    {Boolean(tally.timer_differences) && ` (${exact(tally.timer_differences)} from timers)`}.
   </p>
 );
 
@@ -43,9 +44,9 @@ export function RolloutDetails({ name, of, before }: { name: string; of: Rollout
       {before && <Changes before={before} of={of} />}
       {shown.length > 0 && (
         <ol class="stack" aria-label="Examples">
-          {shown.map((example) => (
+          {shown.map((example, index) => (
             <RolloutExample
-              key={`${of.id} ${place(example)}`}
+              key={`${of.id} ${index} ${place(example)}`}
               {...{ name, example, before }}
               after={of.spec}
             />

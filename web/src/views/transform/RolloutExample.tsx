@@ -3,7 +3,7 @@ import { asApiError } from "../../api/http";
 import { useCanWrite } from "../../api/live";
 import { commands, read, resources } from "../../api/routes";
 import type { Example, KafkaRecord, Spec } from "../../api/types";
-import { parseDifference, type Result } from "../../lib/examples";
+import { isOfTimers, parseDifference, type Result } from "../../lib/examples";
 import { moduleLabel, place } from "../../lib/format";
 import { Button } from "../../ui/actions";
 import { Badge, Notice } from "../../ui/layout";
@@ -51,11 +51,14 @@ export function RolloutExample({ name, example, before, after }: Props) {
   return (
     <li class="stack tight">
       <div class="row">
-        <code>{place(example)}</code>
+        <code>
+          {isOfTimers(detail) && "timers, by "}
+          {place(example)}
+        </code>
         <Badge tone={kind === "failure" ? "bad" : "warn"}>{kind}</Badge>
         {sides?.input && <span class="muted">Run again just now{after.state && ", from empty state"}.</span>}
         {!sides && lacking && <span class="muted">{lacking}</span>}
-        {!sides && lacking && canWrite && before && (
+        {!sides && lacking && !isOfTimers(detail) && canWrite && before && (
           <Button icon="play" busy={busy} onClick={() => compare(before)}>
             Compare in full
           </Button>
