@@ -1,7 +1,7 @@
 // Package upgrade checks the binary under test against the last release, on real Apache Kafka.
 //
-// ICHIDO_RELEASED_BIN names the release, beside the variables of the black-box tests.
-// `cargo xtask upgrade` sets them.
+// ICHIDO_BIN and ICHIDO_RELEASED_BIN name the two, and ICHIDO_GUESTS a folder with the release's
+// own puppet. `cargo xtask upgrade` sets them.
 package upgrade
 
 import (

@@ -27,7 +27,7 @@ func TestDataOfTheReleaseOpensWhole(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t)
 			host := c.startReleased()
-			wasm, err := harness.Guest("identity")
+			wasm, err := harness.Guest("puppet")
 			c.ok(err)
 			c.done(c.api.Upload("spare", wasm))
 			c.ok(c.api.DeleteVersion("spare", 1))
@@ -72,7 +72,11 @@ func (c *cluster) documents() map[string]any {
 
 func (c *cluster) document(path string) (document any) {
 	c.Helper()
-	c.done(c.api.Call("GET", path, nil, &document))
+	// A busy broker can be slower than a host waits for.
+	c.until("an answer to "+path, func() error {
+		_, err := c.api.Call("GET", path, nil, &document)
+		return err
+	})
 	return document
 }
 

@@ -1,44 +1,60 @@
 //! `cargo xtask upgrade`: runs tests/upgrade, which needs the last release beside this host.
 
+use crate::guests::TEST_GUESTS;
 use crate::shell::{Run, command, program_in};
-use crate::{binaries, guests, paths, tools};
+use crate::wasm_toolchain::{BARE, Toolchain};
+use crate::{binaries, paths, tools};
 use anyhow::{Context, Result};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The commit of the last release.
 const RELEASED: &str = "9540110";
 
 pub fn run() -> Result<()> {
     tools::ensure(&[tools::C_TOOLCHAIN, tools::UTILITIES, tools::GO, tools::JAVA])?;
-    let released = paths::from_variable("ICHIDO_RELEASED_BIN").map_or_else(build_released, Ok)?;
+    // With a target folder of its own, so that nothing takes the place of a current build.
+    let folder = paths::target().join(format!("released-{RELEASED}"));
+    let (source, target) = (extract(&folder)?, folder.join("target"));
+    let released = paths::from_variable("ICHIDO_RELEASED_BIN")
+        .map_or_else(|| build_host(&source, &target), Ok)?;
+    let guests = build_puppet(&source, &target)?;
     let host = binaries::host("--package ichido")?;
     program_in(".", &host, "kafka --fetch").run()?;
     command("tests", "go test -count=1 -timeout=30m -v ./upgrade")
         .env("ICHIDO_RELEASED_BIN", released)
         .env("ICHIDO_BIN", host)
-        .env("ICHIDO_GUESTS", guests::samples_and_test_guests()?)
+        .env("ICHIDO_GUESTS", guests)
         // The release does not know the flag that later brokers need.
         .env_remove("ICHIDO_TEST_KAFKA_VERSION")
         .run()
 }
 
-/// In a target folder of its own, so that it never takes the place of the current binary.
-fn build_released() -> Result<PathBuf> {
-    let folder = paths::target().join(format!("released-{RELEASED}"));
-    let binary = folder.join("target/debug/ichido");
-    if binary.is_file() {
-        return Ok(binary);
-    }
-    eprintln!("Building the release {RELEASED}; this takes some minutes, once");
+/// The files bear the commit's time, so cargo builds nothing twice.
+fn extract(folder: &Path) -> Result<PathBuf> {
     let source = paths::emptied(folder.join("source"))?;
     let archive = folder.join("source.tar");
     command(".", &format!("git archive {RELEASED} --output"))
         .arg(&archive)
         .run()
-        .context("this needs a clone with its history, or ICHIDO_RELEASED_BIN")?;
+        .context("this needs a clone with its history")?;
     command(&source, "tar -xf").arg(&archive).run()?;
-    command(&source, "cargo build --locked --package ichido")
-        .env("CARGO_TARGET_DIR", folder.join("target"))
+    Ok(source)
+}
+
+fn build_host(source: &Path, target: &Path) -> Result<PathBuf> {
+    eprintln!("Building the release {RELEASED}; the first time, this takes some minutes");
+    command(source, "cargo build --locked --package ichido")
+        .env("CARGO_TARGET_DIR", target)
         .run()?;
-    Ok(binary)
+    Ok(target.join("debug/ichido"))
+}
+
+/// Returns its folder. Today's puppet may import what the release does not provide.
+fn build_puppet(source: &Path, target: &Path) -> Result<PathBuf> {
+    Toolchain::find_or_install(BARE)?
+        .cargo(source.join(TEST_GUESTS), "build")?
+        .args(["--locked", "--package", "puppet"])
+        .env("CARGO_TARGET_DIR", target)
+        .run()?;
+    Ok(target.join(BARE).join("release"))
 }
