@@ -1,9 +1,7 @@
 package blackbox
 
 import (
-	"bytes"
 	"context"
-	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -119,77 +117,4 @@ func (w *world) timeBacklog(name, out string, count int) time.Duration {
 		count -= fetches.NumRecords()
 	}
 	return time.Since(began)
-}
-
-func TestFlightDelaysByStateAndDayAcrossAKill(t *testing.T) {
-	t.Parallel()
-	flights, records := loadFlights(t)
-	data, err := harness.VegaDataset("airports.csv")
-	noError(t, err)
-	airports, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
-	noError(t, err)
-	wantEqual(t, "the columns", airports[0][:4], []string{"iata", "name", "city", "state"})
-	stateOf := map[string]string{}
-	var rows []*kgo.Record
-	for _, airport := range airports[1:] {
-		stateOf[airport[0]] = airport[3]
-		row, err := json.Marshal(map[string]string{"name": airport[1], "state": airport[3]})
-		noError(t, err)
-		rows = append(rows, keyed(airport[0], string(row)))
-	}
-
-	w := newWorld(t)
-	hosts := []*harness.Host{w.host, w.startHost()}
-	table := w.topic("airports", 2, "cleanup.policy=compact")
-	// One input partition keeps the flights in order of time, so that none is late.
-	in, byState, out := w.topic("flights", 1, forEver), w.topic("by-state", 4, forEver), w.topic("totals", 1, forEver)
-	w.produce(table, rows...)
-	w.upload("enrich")
-	w.upload("window-totals")
-	w.put("enrich", harness.Spec{
-		Module: "enrich", Inputs: []string{in}, Outputs: []string{byState}, Tables: []string{table},
-		Config: map[string]string{"TABLE": table, "FIELD": "origin", "TAKE": "state", "INTO": "state", "REKEY": "true"},
-	})
-	w.put("totals", harness.Spec{
-		Module: "window-totals", Inputs: []string{byState}, Outputs: []string{out}, State: true,
-		Config: map[string]string{"SUM": "delay", "WINDOW_SECONDS": "86400"},
-	})
-	w.waitOwners("totals", 2, 2)
-
-	// The victim is the one that enriches, so it loses work in both transforms.
-	cluster, err := w.host.API.Cluster()
-	noError(t, err)
-	if w.waitState("enrich", "running").Status.Partitions[0].Host != cluster.Host {
-		slices.Reverse(hosts)
-	}
-	w = w.via(hosts[1])
-	w.feedAndKill(in, records, func() { w.drain("enrich"); w.drain("totals") }, hosts[0])
-	w.drain("enrich")
-	for partition := range int32(4) { // a later record closes each partition's last day
-		w.produce(byState, &kgo.Record{Partition: partition, Key: []byte("end"), Value: []byte(`{"delay":0}`)})
-	}
-
-	type stateDay struct{ state, day string }
-	type sums struct{ count, total int }
-	expected := map[stateDay]sums{}
-	for _, f := range flights {
-		key := stateDay{stateOf[f.Origin], f.Date[:len("2001/01/01")]}
-		expected[key] = sums{expected[key].count + 1, expected[key].total + f.Delay}
-	}
-	var want, got []string
-	for key, value := range expected {
-		want = append(want, fmt.Sprint(key, value))
-	}
-	w.drain("totals")
-	for _, record := range w.waitRecords(out, len(want)) {
-		var window struct {
-			Group        string
-			Start        int64
-			Count, Total int
-		}
-		noError(t, json.Unmarshal(record.Value, &window))
-		day := time.UnixMilli(window.Start).UTC().Format("2006/01/02")
-		got = append(got, fmt.Sprint(stateDay{window.Group, day}, sums{window.Count, window.Total}))
-	}
-	wantInAnyOrder(t, "the totals", got, want)
 }

@@ -28,16 +28,6 @@ func (w *world) lookUp(name string, spec harness.Spec, keys ...string) (values [
 	return values
 }
 
-func (w *world) waitLookUp(name string, spec harness.Spec, key, want string) {
-	w.t.Helper()
-	waitUntil(w.t, key+" to reach the table", func() error {
-		if got := w.lookUp(name, spec, key)[0]; got != want {
-			return fmt.Errorf("it is %q", got)
-		}
-		return nil
-	})
-}
-
 func tombstoneFor(key string) *kgo.Record {
 	return &kgo.Record{Partition: harness.AnyPartition, Key: []byte(key)}
 }
@@ -62,12 +52,9 @@ func TestTableIsLoadedFirstThenFollowed(t *testing.T) {
 		wantList(t, "as loaded", w.lookUp(name, spec, "deleted", "empty", "aborted", "never", "filler19999"),
 			[]string{"null", "", "null", "null", "filler19999"})
 
-		// One partition, so that seeing the last means having seen the others.
-		noError(t, w.begin(table, &kgo.Record{Key: []byte("aborted later"), Value: []byte("x")}).Abort())
-		noError(t, w.begin(table, &kgo.Record{Key: []byte("last"), Value: []byte("y")}, tombstoneFor("changed")).Commit())
-		w.waitLookUp(name, spec, "last", "y")
-		w.waitLookUp(name, spec, "changed", "null")
-		wantList(t, "as followed", w.lookUp(name, spec, `"aborted later"`), []string{"null"})
+		noError(t, w.begin(table, keyed("aborted later", "x")).Abort())
+		noError(t, w.begin(table, keyed("last", "y"), tombstoneFor("changed")).Commit())
+		wantList(t, "as followed", w.lookUp(name, spec, "last", "changed", `"aborted later"`), []string{"y", "null", "null"})
 	})
 }
 
@@ -91,8 +78,7 @@ func TestTableCatchesUpAfterARestart(t *testing.T) {
 	wantContains(t, "the problem", w.waitProblem("t", "table-unavailable").Message, table)
 	noError(t, w.kafka.CreateTopic(table, 1, "cleanup.policy=compact"))
 	w.produce(table, keyed("fresh", "4"))
-	w.waitLookUp("t", spec, "fresh", "4")
-	wantList(t, "the old topic's keys", w.lookUp("t", spec, "kept", "added"), []string{"null", "null"})
+	wantList(t, "in the new topic", w.lookUp("t", spec, "fresh", "kept", "added"), []string{"4", "null", "null"})
 }
 
 func TestTableIsLoadedAgainWhenRecordsWereDeletedUnseen(t *testing.T) {

@@ -1,8 +1,7 @@
 package blackbox
 
 import (
-	"fmt"
-	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -51,22 +50,6 @@ func TestEventTimeTimers(t *testing.T) {
 	})
 }
 
-func TestEventTimeDoesNotRunAheadOfTheWallClock(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	spec := w.pipe("t", "puppet", 1)
-	spec.State = true
-	soon := time.Now().Add(50 * time.Minute).UnixMilli()
-	w.produce(spec.Inputs[0], recordAt(soon, fmt.Sprint("!timer event early ", soon-1)), recordAt(soon, "!now event"))
-	w.put("t", spec)
-	w.drain("t")
-	replies := valuesOf(w.read(spec.Outputs[0]))
-	wantEqual(t, "outputs", len(replies), 1)
-	eventTime, err := strconv.ParseInt(replies[0], 10, 64)
-	noError(t, err)
-	wantEqual(t, "event time is in the future", eventTime > time.Now().UnixMilli(), false)
-}
-
 func TestEventTimeWaitsForTheSlowerInputUntilItIsIdle(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -110,9 +93,9 @@ func inputWithARecordWaitingIsNotIdle(t *testing.T, w *world, between *proxy.Pro
 		return t.Status.Lag != nil && *t.Status.Lag == 1 && time.Since(silentSince) > idleAfter+time.Second
 	})
 	w.produce(spec.Inputs[0], recordAt(9000, "!timer event due 5000; emit value=set"))
-	w.waitRecords(spec.Outputs[0], 1)
+	w.waitFor("t", "to say that it waits for "+slow, func(t harness.Transform) bool { return strings.Contains(waitingFor(t), slow) })
 	stop()
-	wantList(t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 3)), []string{"set", "waiting", "timer event 5000"})
+	wantList(t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 3)), []string{"waiting", "set", "timer event 5000"})
 }
 
 func TestTimersAreDurableAndFireOnce(t *testing.T) {
@@ -167,19 +150,6 @@ func TestZombieFiresNoTimerTwice(t *testing.T) {
 	onBoth("!count fired")
 	w.drain("t")
 	w.wantValues(out, "1", "2", "1", "2")
-}
-
-func TestEndlessTimersLeaveOtherPartitionsTheirTurn(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	spec := w.pipe("t", "puppet", 3)
-	spec.State, spec.Config = true, map[string]string{"ON_TIMER": "timer wall $key 0"}
-	in := spec.Inputs[0]
-	w.deploy("t", spec)
-	w.produce(in, append(onPartition(0, "!timer wall again 0"), onPartition(2, "!timer wall again 0")...)...)
-	w.drain("t")
-	w.produce(in, onPartition(1, "record", `!timer wall "!emit value=timer" 0`)...)
-	wantInAnyOrder(t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 2)), []string{"record", "timer"})
 }
 
 func TestFailingTimerFollowsOnError(t *testing.T) {

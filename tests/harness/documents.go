@@ -92,6 +92,7 @@ type Spec struct {
 	Partitioner     string            `json:"partitioner,omitempty"`
 	Stamp           bool              `json:"stamp,omitempty"`
 	Guard           *Guard            `json:"guard,omitempty"`
+	Time            Time              `json:"time,omitzero"`
 	TopicConfig     TopicConfig       `json:"topic_config,omitempty"`
 	AllowExpiry     bool              `json:"allow_expiry,omitempty"`
 }
@@ -109,6 +110,15 @@ type Secret struct {
 type Limits struct {
 	MemoryMiB   int `json:"memory_mib,omitempty"`
 	RecordCPUMs int `json:"record_cpu_ms,omitempty"`
+}
+
+// Time says how a transform keeps event time.
+type Time struct {
+	Field             string `json:"field,omitempty"`
+	Format            string `json:"format,omitempty"`
+	OutOfOrderSeconds int    `json:"out_of_order_seconds,omitempty"`
+	IdleSeconds       int    `json:"idle_seconds,omitempty"`
+	QuietSeconds      int    `json:"quiet_seconds,omitempty"`
 }
 
 // Guard makes an update a guarded rollout.
@@ -139,7 +149,16 @@ type Status struct {
 	RateIn       float64 `json:"rate_in"`
 	RateOut      float64 `json:"rate_out"`
 	RateErrors   float64 `json:"rate_errors"`
+	EventTime    *int64  `json:"event_time"`
+	HeldBy       *Holder `json:"held_by"`
+	Late         int64
 	Partitions   []Partition
+}
+
+// Holder is what holds a transform's event time back. Writer is empty for a source.
+type Holder struct {
+	Topic, Writer string
+	Partition     int32
 }
 
 // StatusProblem is why a transform is failing on a host.
@@ -154,6 +173,8 @@ type Partition struct {
 	Restore            *struct{ Done, Total int64 }
 	Redriving          bool
 	Halt               *Halt
+	EventTime          *int64 `json:"event_time"`
+	WaitingFor         string `json:"waiting_for"`
 }
 
 // Halt is why a partition has stopped.
@@ -169,8 +190,8 @@ type Rollout struct {
 	Spec                  Spec
 	Guard                 Guard
 	Tally                 struct {
-		Records, Failures, Differences int64
-		Examples                       []struct {
+		Records, Outputs, Failures, Differences int64
+		Examples                                []struct {
 			Topic, Kind, Detail string
 			Partition           int32
 			Offset              int64

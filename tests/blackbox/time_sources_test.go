@@ -1,0 +1,179 @@
+package blackbox
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+func TestWhereEventTimeComesFrom(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, map[string]func(*world, string){
+		"field":         timeIsReadFromAField,
+		"out-of-order":  disorderIsDeclaredOnce,
+		"first-stamps":  watermarkFollowsAFirstStagesOutputs,
+		"later-stamps":  watermarkFollowsALaterStagesOutputs,
+		"declared-hold": timersOutputsAreInTime(true),
+		"observed-hold": timersOutputsAreInTime(false),
+		"idle":          sourceHoldsTimeUntilItIsIdle,
+		"uncommitted":   openTransactionIsNotIdleness,
+		"quiet":         quietTimeFollowsTheWallClock,
+		"ahead":         timestampAheadWaitsForTheWallClock,
+	})
+}
+
+func timeIsReadFromAField(w *world, name string) {
+	for format, spelled := range map[string]string{
+		"rfc3339": strconv.Quote(time.UnixMilli(ms(10)).In(time.FixedZone("", 9*3600)).Format(time.RFC3339)),
+		"seconds": fmt.Sprint(ms(10) / 1000), "millis": fmt.Sprint(ms(10)), "micros": fmt.Sprint(ms(10) * 1000),
+	} {
+		r := w.newRelay(name+"-"+format, 1)
+		r.writerSpec = configured(w.deadLettering(r.writerSpec), "SCRIPT=emit value=$timestamp")
+		r.writerSpec.Time.Field, r.writerSpec.Time.Format = "/event/at", format
+		w.send(r.source, `{"event": {}}`, `{"event": {"at": `+spelled+`}}`)
+		r.start()
+		defer func() {
+			w.waitEventTime(r.reader, 10)
+			w.wantValues(r.middle, fmt.Sprint(ms(10)))
+			wantEqual(w.t, "the output's timestamp", w.read(r.middle)[0].Timestamp.UnixMilli(), ms(10))
+			wantContains(w.t, "the letter's message", headerOf(w.read(r.writerSpec.DeadLetterTopic)[0], "ichido.error.message"), "/event/at")
+		}()
+	}
+}
+
+func disorderIsDeclaredOnce(w *world, name string) {
+	r := w.newRelay(name, 1)
+	r.writerSpec.Time.OutOfOrderSeconds = 30
+	w.produce(r.source, dated(0, 100, "newest"))
+	r.start()
+	w.waitEventTime(r.reader, 70)
+	w.produce(r.source, dated(0, 70, "just in time"))
+	r.wantNoneLate(2)
+
+	w.produce(r.source, dated(0, 69, "late"))
+	now := w.waitFor(r.reader, "to count a late record", func(t harness.Transform) bool { return t.Status.Late > 0 })
+	wantEqual(w.t, "late records and errors", []int64{now.Status.Late, now.Status.Errors}, []int64{1, 0})
+	late, err := w.host.API.Metric("ichido_late_records_total", fmt.Sprintf("transform=%q", r.reader))
+	noError(w.t, err)
+	wantEqual(w.t, "the metric of late records", late, 1)
+}
+
+func stamping(seconds int) string { return fmt.Sprint("!emit timestamp=", ms(seconds)) }
+
+func watermarkFollowsAFirstStagesOutputs(w *world, name string) {
+	r := w.newRelay(name, 1)
+	r.writerSpec.Time.OutOfOrderSeconds = 5
+	w.send(r.source, stamping(10), stamping(20))
+	r.start()
+	w.waitEventTime(r.reader, 15)
+	w.send(r.source, stamping(16), stamping(30))
+	w.waitEventTime(r.reader, 25)
+	r.wantNoneLate(4)
+}
+
+// A first stage mixes two partitions, of which one is halted, before the writer reads the time from them.
+func watermarkFollowsALaterStagesOutputs(w *world, name string) {
+	r := w.newRelay(name, 1)
+	first := harness.Spec{
+		Module: "puppet", Inputs: []string{w.topic(name+"-first", 2)}, Outputs: []string{r.source}, Time: harness.Time{IdleSeconds: 1},
+		Config: map[string]string{"OBEY": "no", "FAIL_ON": stamping(20)},
+	}
+	w.produce(first.Inputs[0], append(onPartition(0, stamping(10), stamping(20)), onPartition(1, stamping(50))...)...)
+	w.put(name+"-first", first)
+	r.start()
+	w.waitRecords(r.out, 2)
+	w.wantTimeHeld(r.reader, 20)
+	w.put(name+"-first", configured(first, "FAIL_ON=nothing"))
+	w.waitEventTime(r.reader, 50)
+	r.wantNoneLate(3)
+}
+
+// Each timer fires 30 s after the time that it gives its output. A module that declares this is safe
+// from its first timer; one that does not, from its second, on any partition.
+func timersOutputsAreInTime(declared bool) func(*world, string) {
+	return func(w *world, name string) {
+		r := w.newRelay(name, 2)
+		r.writerSpec.State = true
+		window := func(end int) string {
+			script := fmt.Sprintf(`!timer event "%s" %d`, stamping(end), ms(end+30))
+			if declared {
+				script += "; hold 30000"
+			}
+			return script
+		}
+		first := dated(0, 1, "!pass")
+		if !declared {
+			first = dated(0, 1, window(5))
+		}
+		w.produce(r.source, first, dated(0, 80, "!drop"), dated(1, 50, window(60)), dated(1, 80, "!drop"))
+		r.start()
+		w.waitEventTime(r.reader, 50)
+		w.wantTimeHeld(r.reader, 50)
+		w.produce(r.source, dated(0, 100, "!drop"), dated(1, 100, "!drop"))
+		w.waitEventTime(r.reader, 70)
+		r.wantNoneLate(2)
+	}
+}
+
+func sourceHoldsTimeUntilItIsIdle(w *world, name string) {
+	r := w.newRelay(name, 2)
+	r.writerSpec.Time.IdleSeconds = 3600
+	w.produce(r.source, dated(0, 50, "a"), dated(1, 10, "b"))
+	r.start()
+	w.waitEventTime(r.reader, 10)
+	w.wantTimeHeld(r.reader, 10)
+	r.writerSpec.Time.IdleSeconds = 1
+	w.put(r.writer, r.writerSpec)
+	w.waitEventTime(r.reader, 50)
+}
+
+func quietTimeFollowsTheWallClock(w *world, name string) {
+	const quiet = 600
+	r := w.newRelay(name, 2)
+	r.writerSpec.Time.QuietSeconds = quiet
+	r.readerSpec = configured(r.readerSpec, "SCRIPT=timer event last +60000")
+	w.produce(r.source, dated(0, 10, "the only record"))
+	r.start()
+	wantList(w.t, "the outputs", valuesOf(w.waitRecords(r.out, 1)), []string{fmt.Sprint("timer event ", ms(70))})
+	reached := time.Now().Add(-quiet * time.Second).UnixMilli()
+	now := w.waitFor(r.reader, "to follow the wall clock", func(t harness.Transform) bool {
+		return t.Status.EventTime != nil && *t.Status.EventTime >= reached
+	})
+	wantEqual(w.t, "it keeps its distance", *now.Status.EventTime <= time.Now().Add(-quiet*time.Second).UnixMilli(), true)
+}
+
+func timestampAheadWaitsForTheWallClock(w *world, name string) {
+	spec := harness.Spec{
+		Module: "puppet", Inputs: []string{w.topic(name+"-in", 1)}, Outputs: []string{w.topic(name+"-out", 1)}, State: true,
+		Config: map[string]string{"ON_TIMER": "now wall"},
+	}
+	w.deploy(name, spec)
+	soon := time.Now().Add(4 * time.Second)
+	w.produce(spec.Inputs[0],
+		dated(0, 10, fmt.Sprint("!timer event yesterday ", ms(20))),
+		&kgo.Record{Value: []byte("!drop"), Timestamp: soon})
+	fired, err := strconv.ParseInt(string(w.waitRecords(spec.Outputs[0], 1)[0].Value), 10, 64)
+	noError(w.t, err)
+	if fired < soon.UnixMilli() {
+		w.t.Fatalf("the timer fired %d ms before the wall clock reached the record", soon.UnixMilli()-fired)
+	}
+}
+
+func openTransactionIsNotIdleness(w *world, name string) {
+	r := w.newRelay(name, 2)
+	r.writerSpec = configured(r.writerSpec, "SCRIPT=emit partition=0")
+	w.produce(r.source, dated(0, 10, "a"), dated(1, 10, "b"))
+	open := w.begin(r.source, dated(1, 20, "committed later"))
+	w.produce(r.source, dated(0, 50, "ahead"))
+	r.start()
+	w.waitEventTime(r.reader, 10)
+	w.wantTimeHeld(r.reader, 10)
+	noError(w.t, open.Commit())
+	w.waitEventTime(r.reader, 50)
+	r.wantNoneLate(4)
+}
