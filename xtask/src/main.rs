@@ -4,13 +4,16 @@ mod binaries;
 mod checks;
 mod demo;
 mod dev;
+mod guards;
 mod guests;
+mod imports;
 mod install_check;
 mod languages;
 mod long_runs;
 mod orders;
 mod paths;
 mod shell;
+mod simulation;
 mod stages;
 mod tools;
 mod upgrade;
@@ -25,6 +28,7 @@ Usage: cargo xtask COMMAND
   demo [--listen H:P] [--kafka-port N]  Run Kafka, a host and a live pipeline until Ctrl-C
   test [STAGE...]                       Run every check, or only these stages
   guests                                Build the samples and test guests into target/guests
+  sim [--seed N] [--seeds K]            Run the engine against a model of Kafka (docs/simulation.md)
   chaos [FLAG...]                       Inject faults and check exactly-once (docs/chaos.md)
   bench [FLAG...]                       Measure beside Kafka Streams (docs/performance.md)
   install-check                         Install from git and from a package, and try each
@@ -52,6 +56,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["demo", flags @ ..] => demo::run(flags),
         ["test", names @ ..] => stages::run(names),
         ["guests"] => guests::all().map(|folder| println!("{}", folder.display())),
+        ["sim", flags @ ..] => simulation::run(flags),
         ["chaos", flags @ ..] => long_runs::chaos(flags),
         ["bench", flags @ ..] => long_runs::bench(flags),
         ["install-check"] => install_check::run(),

@@ -1,7 +1,7 @@
 //! `cargo xtask test`: the stages, their order and their timing.
 
 use crate::checks::{self, Built};
-use crate::{languages, tools};
+use crate::{imports, languages, simulation, tools};
 use anyhow::{Result, bail, ensure};
 use std::time::Instant;
 
@@ -10,13 +10,14 @@ type Stage = (&'static str, fn(&mut Built) -> Result<()>);
 /// A failure in one of these ends the run, since what follows would only fail in the same way.
 const PREPARATIONS: [&str; 3] = ["set-up", "guests", "host"];
 
-const STAGES: [Stage; 14] = [
+const STAGES: [Stage; 16] = [
     ("set-up", |_| checks::set_up()),
     // The stages up to `host` leave a core idle much of the time. Not sooner, since the set-up may
     // replace the compiler's packages.
     ("host-start", Built::start_on_host),
     ("guests", |built| built.guests().map(drop)),
     ("format", |_| checks::format()),
+    ("imports", |_| imports::check()),
     ("rust-guests", |_| checks::rust_guests()),
     ("languages", |_| {
         languages::set_up().and_then(|()| languages::check())
@@ -26,6 +27,7 @@ const STAGES: [Stage; 14] = [
     ("host", |built| built.host().map(drop)),
     ("host-lint", checks::host_lint),
     ("host-unit", checks::host_unit),
+    ("sim", |_| simulation::check()),
     ("blackbox", checks::blackbox),
     ("chaos", checks::chaos),
     ("web", checks::web),

@@ -1,0 +1,24 @@
+//! Stands in for the host's `runtime`: threads are coroutines, and time passes only when all sleep.
+
+mod clock;
+mod scheduler;
+mod sync;
+
+pub use clock::{Instant, now_ms, thread_cpu};
+pub use scheduler::{HostId, after, crash, current_host, elapsed, freeze, run, sleep, spawn, spawn_on, whereabouts};
+pub use sync::{Changes, LongMutex, Wakeup};
+
+pub fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// A panic is an anomaly here, so it is not caught.
+pub fn survive(work: impl FnOnce()) -> bool {
+    work();
+    true
+}
+
+/// Hosts crash at every request to Kafka, which covers these points.
+pub mod crash_point {
+    pub fn reach(_: &str, _: bool) {}
+}
