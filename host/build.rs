@@ -11,13 +11,14 @@ fn main() -> io::Result<()> {
     }
     let assets = Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("assets");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    // A debug build reads these files from the checkout as it runs.
-    let mut console_dir = assets.join("console");
-    if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_none() {
-        console_dir = console(&assets, &out)?;
-        println!("cargo::rerun-if-changed={}", assets.display());
+    // A debug build reads the console from the checkout, so that neither waits for the other's build.
+    let is_debug = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
+    let console_dir = if is_debug { out.join("nothing") } else { console(&assets, &out)? };
+    for embedded in [&assets.join("wit"), &assets.join("guest-sdk"), &console_dir] {
+        if !embedded.starts_with(&out) {
+            println!("cargo::rerun-if-changed={}", embedded.display());
+        }
     }
-    println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-env=ICHIDO_CONSOLE_DIR={}", console_dir.display());
     Ok(())
 }

@@ -151,7 +151,10 @@ impl Machine for LocalMachine {
         let workers = admitted.len() as u64 + 1 + SPARE_WORKERS;
         for Allowance { name, limit, used, per_worker } in allowances(brokers.max(1) as u64) {
             if let Some((limit, used)) = limit.zip(used).filter(|(limit, used)| used + workers * per_worker > *limit) {
-                return Err(format!("it uses {used} of its {limit} {name}, and a worker needs about {per_worker}"));
+                let spare = (workers - 1) * per_worker;
+                return Err(format!(
+                    "it uses {used} of its {limit} {name} and keeps {spare} in reserve, and a worker needs about {per_worker}"
+                ));
             }
         }
         admitted.push(Instant::now());

@@ -195,13 +195,11 @@ func (w *world) liveALifeCycle() {
 	wantEqual(t, "previewed records", len(w.preview("t", fields{"last": 2}).Results), 2)
 	w.wantHandledBy("t", in, 0, 1, 1)
 	id := w.startRollout("t", configured(spec, "FAIL_ON=nothing"), harness.Guard{Records: 1})
-	waitUntil(t, "the promotion", func() error {
+	waitUntil(t, "the shadow to run", func() error {
 		w.send(in, "!drop")
-		if state := w.drain("t").Rollout.State; state == "running" {
-			return fmt.Errorf("the rollout is %s", state)
-		}
-		return nil
+		return harness.Unless(w.drain("t").Rollout.Tally.Records > 0)
 	})
+	w.cli("promote", "t")
 	w.wantVerdict("t", id, "promoted")
 	w.waitState("t", "running")
 	w.cli("redrive", "t")

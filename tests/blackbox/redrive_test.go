@@ -136,7 +136,7 @@ func TestRedriveIsExactlyOnceAcrossCrashes(t *testing.T) {
 	w.drain("t")
 
 	// The fix is slow enough for the redrive to need several transactions.
-	fixed := configured(spec, "FAIL_ON=nothing", "SCRIPT=sleep 1; pass")
+	fixed := configured(spec, "FAIL_ON=nothing", "SCRIPT=burn 2; pass")
 	fixed.Paused = true
 	w.put("t", fixed)
 	w.waitState("t", "paused")

@@ -189,7 +189,7 @@ func TestClearingStateDropsTimersAndEventTime(t *testing.T) {
 	w.wantValues(spec.Outputs[0], "", "after")
 }
 
-// It runs on through the pause, and past the target of a reset that asked for no replay.
+// It runs on through the pause, so a reset must wait for it: its offsets are still moving.
 func hostThatIsLateForAReset(t *testing.T, w *world, between *proxy.Proxy) {
 	spec := w.pipe("t", "identity", 2)
 	in, out := spec.Inputs[0], spec.Outputs[0]
@@ -198,31 +198,26 @@ func hostThatIsLateForAReset(t *testing.T, w *world, between *proxy.Proxy) {
 	catalog := w.topicID(w.internal("catalog"))
 	w.put("t", spec)
 	w.waitOwners("t", 2, 2)
-	for round, target := range [][]string{
-		{"--offset", in + ":0=0", "--offset", in + ":1=0"},
-		{"--to", "latest"},
-		{"--to", time.Now().Add(time.Hour).Format(time.RFC3339)},
-	} {
-		var deaf atomic.Bool
-		release := between.Stall(func(request kmsg.Request) bool {
-			if fetchOf(request, catalog) == nil {
-				return false
-			}
-			deaf.Store(true)
-			return true
-		})
-		defer release()
-		waitUntil(t, "the catalog to be held back", func() error { return harness.Unless(deaf.Load()) })
-		punctual.cli("pause", "t")
-		punctual.cli(append([]string{"reset", "t"}, target...)...)
-		sendToBoth(fmt.Sprint("during ", target[1]))
-		w.waitRecords(out, 4*round+1)
+	var deaf atomic.Bool
+	release := between.Stall(func(request kmsg.Request) bool {
+		if fetchOf(request, catalog) == nil {
+			return false
+		}
+		deaf.Store(true)
+		return true
+	})
+	defer release()
+	waitUntil(t, "the catalog to be held back", func() error { return harness.Unless(deaf.Load()) })
+	punctual.cli("pause", "t")
+	sendToBoth("during")
+	w.waitRecords(out, 1)
+	wantProblem(t, punctual.host.API.Reset("t", harness.Reset{To: "latest"}), 409, "not-paused", in)
 
-		release()
-		w.waitState("t", "paused")
-		w.resumeAndDrain("t")
-		sendToBoth(fmt.Sprint("after ", target[1]))
-		w.drain("t")
-		w.wantCopy(in, out)
-	}
+	release()
+	punctual.cli("reset", "t", "--offset", in+":0=0", "--offset", in+":1=0")
+	punctual.cli("reset", "t", "--to", "latest")
+	w.resumeAndDrain("t")
+	sendToBoth("after")
+	w.drain("t")
+	wantInAnyOrder(t, "the outputs", valuesOf(w.read(out)), []string{"during", "after", "after"})
 }

@@ -1,5 +1,8 @@
 //! The console's files.
 
+use std::borrow::Cow;
+use std::path::Path;
+
 use axum::Router;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -19,15 +22,22 @@ pub fn routes() -> Router<App> {
         )
 }
 
-/// A debug build reads them from the checkout, so that neither waits for the other's build.
 #[derive(rust_embed::Embed)]
 #[folder = "$ICHIDO_CONSOLE_DIR"]
 #[allow_missing = true]
 struct Console;
 
+fn contents(path: &str) -> Option<Cow<'static, [u8]>> {
+    if cfg!(debug_assertions) && !path.contains("..") {
+        let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/console");
+        return std::fs::read(checkout.join(path)).ok().map(Cow::Owned);
+    }
+    Console::get(path).map(|file| file.data)
+}
+
 fn file(path: &str, caching: &'static str) -> Result<Response> {
-    let file = Console::get(path)
+    let contents = contents(path)
         .ok_or_else(|| ApiError::new(404, "not-found", "the console has no such file, or has not been built"))?;
-    let media_type = format!("{}; charset=utf-8", file.metadata.mimetype());
-    Ok(([(header::CONTENT_TYPE, &*media_type), (header::CACHE_CONTROL, caching)], file.data).into_response())
+    let media_type = format!("{}; charset=utf-8", mime_guess::from_path(path).first_or_octet_stream());
+    Ok(([(header::CONTENT_TYPE, &*media_type), (header::CACHE_CONTROL, caching)], contents).into_response())
 }

@@ -44,6 +44,13 @@ struct Rollback {
     revision: u32,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Promotion {
+    /// The id of the rollout that was reviewed. If another has taken its place, nothing is promoted.
+    rollout: Option<i64>,
+}
+
 /// With the inputs' ends read afresh, so that a lag of 0 covers what the caller has just produced.
 fn views(engine: &Engine, transforms: &[Arc<Transform>]) -> Vec<wire::Transform> {
     if engine.cluster.link.health().is_ok() {
@@ -162,13 +169,15 @@ async fn list_revisions(State(app): State<App>, Name(name): Name) -> Result<Resp
 /// Cancel a guarded rollout
 #[utoipa::path(delete, path = "/v1/transforms/{name}/rollout", responses((status = 200, description = "The transform", body = wire::Transform)))]
 async fn cancel_rollout(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    change(app, request.about(name), |engine, request| control::decide_rollout(engine, request, false)).await
+    change(app, request.about(name), |engine, request| control::decide_rollout(engine, request, false, None)).await
 }
 
 /// Promote the candidate of a guarded rollout
-#[utoipa::path(post, path = "/v1/transforms/{name}/promote", responses((status = 200, description = "The transform", body = wire::Transform)))]
+#[utoipa::path(post, path = "/v1/transforms/{name}/promote", request_body = Option<Promotion>, responses((status = 200, description = "The transform", body = wire::Transform)))]
 async fn promote(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    change(app, request.about(name), |engine, request| control::decide_rollout(engine, request, true)).await
+    let Promotion { rollout } = request.json("invalid-request")?;
+    change(app, request.about(name), move |engine, request| control::decide_rollout(engine, request, true, rollout))
+        .await
 }
 
 /// Make the answering host's values of the secrets those that every host must have

@@ -80,7 +80,8 @@ impl CatalogLog {
                 ),
             ));
         }
-        let (next, end) = (self.folded.lock().next_offset, self.journal.offset(Position::TrueEnd)?);
+        let end = self.journal.offset(Position::TrueEnd)?;
+        let next = self.folded.lock().next_offset;
         self.journal.scan(next..end, |record| self.fold(record))?;
         let log = self.clone();
         let follow = move || {

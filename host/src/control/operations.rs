@@ -56,12 +56,13 @@ pub fn describe_rollout(engine: &Engine, view: &ClusterView, transform: &Transfo
     rollout
 }
 
-/// Promotes or cancels the candidate.
-pub fn decide_rollout(engine: &Engine, request: &Request, promote: bool) -> Result<Applied> {
+/// Promotes or cancels the candidate. With `id`, it must be that rollout's.
+pub fn decide_rollout(engine: &Engine, request: &Request, promote: bool, id: Option<i64>) -> Result<Applied> {
     let (state, done) =
         if promote { (RolloutState::Promoted, "promoted") } else { (RolloutState::Cancelled, "cancelled") };
     write_to_transform(engine, request, |transform, created| {
-        let open = transform.open_rollout().ok_or(Refusal::NoRollout)?;
+        let open =
+            transform.open_rollout().filter(|open| id.is_none_or(|id| id == open.id)).ok_or(Refusal::NoRollout)?;
         let tally = describe_rollout(engine, &engine.view(), transform, open).tally;
         let verdict = (state, format!("{done} by {}", request.write.author));
         Ok(Some(end_rollout(engine, transform, open, verdict, tally, created)?))

@@ -78,7 +78,10 @@ pub fn choose_next(progress: &Progress, feeds: &mut [Feed], around: &Surrounding
             match writer.time().filter(|&time| time >= key) {
                 Some(time) => up_to_key = up_to_key.min(time),
                 None => {
-                    return Next::Wait(format!("{}, which writes {}, to catch up", writer.name, cursor.partition.topic));
+                    return Next::Wait(format!(
+                        "{}, which writes {}, to catch up",
+                        writer.name, cursor.partition.topic
+                    ));
                 }
             }
         }

@@ -114,6 +114,8 @@ impl Processor {
                         let allowed = handled.event_time.map(|time| time.saturating_sub(hold_ms));
                         late += u64::from(handled.timestamp.is_some() && handled.timestamp < allowed);
                         outputs.inspect(|outputs| cursor.note_record(handled.timestamp, outputs, stateful, wall_ms));
+                    } else if let Some(outputs) = outputs {
+                        cursor.note_redriven(outputs);
                     }
                     Ok::<_, Interruption>(flow(&halt))
                 })?

@@ -74,6 +74,11 @@ impl Cursor {
         }
     }
 
+    pub fn note_redriven(&mut self, outputs: &[Output]) {
+        let newest = outputs.iter().filter_map(|output| output.record.timestamp).max();
+        self.checkpoint.time.newest_redriven = newest.max(self.checkpoint.time.newest_redriven);
+    }
+
     pub fn note_event_timer(&mut self, at: i64, outputs: &[Output], wall_ms: i64) {
         let timers = self.checkpoint.time.timers.get_or_insert_default();
         timers.any_fired = true;

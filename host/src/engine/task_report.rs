@@ -15,6 +15,12 @@ pub struct Circumstances<'a> {
     pub waiting_for: Option<&'a str>,
 }
 
+/// Until the last letter's outcome is committed.
+fn is_redriving(around: &Circumstances, cursor: &Cursor) -> bool {
+    letters_left(around.transform, around.topics, cursor).is_some()
+        || cursor.committed().is_some_and(|(_, committed)| committed.redriven != cursor.checkpoint().redriven)
+}
+
 pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = PartitionReport> {
     task.partitions.iter().enumerate().map(move |(input, partition)| {
         let cursor = task.progress().map(|progress| &progress.cursors[input]);
@@ -28,9 +34,10 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
             revision: committed.map_or(around.transform.revision(), |(_, checkpoint)| checkpoint.revision),
             offset: committed.map(|(offset, _)| *offset),
             restore: None,
-            redriving: cursor.is_some_and(|cursor| letters_left(around.transform, around.topics, cursor).is_some()),
+            redriving: cursor.is_some_and(|cursor| is_redriving(around, cursor)),
             halt: None,
             time: committed.map(|(_, checkpoint)| (checkpoint.origin, checkpoint.time)),
+            letters_asked_for: around.transform.letters_asked_for(),
             event_time: task.progress().and_then(|progress| progress.state.as_ref()?.event_time()),
             held_by: None,
             waiting_for: None,

@@ -20,7 +20,7 @@ pub fn update_event_time(
         return;
     };
     let (rules, wall_ms) = (&transform.spec().time, now_ms());
-    let (mut bounds, mut holders, mut clocks) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut bounds, mut holders, mut clocks, mut to_blame) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (input, (cursor, feed)) in cursors.iter().zip(&mut running.feeds).enumerate() {
         let (partition, position) = (&cursor.partition, cursor.position());
         let writers =
@@ -41,6 +41,11 @@ pub fn update_event_time(
         );
         holders.extend(holders_of(partition, &writers));
         let own = &bounds[first..];
+        // An input whose record waits for another input holds nothing back.
+        let is_waiting = running.waiting.is_some() && reader.has_event(feed.stream);
+        to_blame.extend(
+            own.iter().map(|&bound| Bound { time: if is_waiting { Some(i64::MAX) } else { bound.time }, ..bound }),
+        );
         clocks.push(match writers.is_empty() {
             true => InputClock::Records(greatest),
             false => InputClock::Watermark(Bound {
@@ -56,5 +61,5 @@ pub fn update_event_time(
     }
     running.follows_writers = holders.iter().any(|holder| holder.writer.is_some());
     // With all idle, it is the next record of any that would move time.
-    running.held_by = Some(holders.swap_remove(slowest(&bounds).unwrap_or(0)));
+    running.held_by = Some(holders.swap_remove(slowest(&to_blame).unwrap_or(0)));
 }

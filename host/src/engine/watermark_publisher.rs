@@ -76,7 +76,9 @@ fn claims(view: &ClusterView, transform: &Transform, partitions: &[Partition]) -
         let knows_timers =
             !transform.spec().state || partition.topic != transform.spec().inputs[0] || time.timers.is_some();
         let is_current = origin == transform.origin(&partition.topic, partition.number)?.sequence;
-        (knows_timers && is_current).then_some((partition.clone(), report.offset?, time))
+        // Readers would take a redriven output that the watermark does not know of for another producer's.
+        let is_redriving = report.redriving || report.letters_asked_for != transform.letters_asked_for();
+        (knows_timers && is_current && !is_redriving).then_some((partition.clone(), report.offset?, time))
     };
     partitions.iter().map(claim).collect()
 }
@@ -143,7 +145,7 @@ impl WriterWatch {
         let time = input_time
             .map(|time| first_timer.map_or(time, |(first, _)| time.min(first)).saturating_sub(hold_ms.unwrap_or(0)));
 
-        let newest_output = times.filter_map(|time| time.newest_output).max();
+        let newest_output = times.filter_map(|time| time.newest_output.max(time.newest_redriven)).max();
         Watermark {
             writer: transform.id.clone(),
             name: transform.name.clone(),

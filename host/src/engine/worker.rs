@@ -188,7 +188,6 @@ impl Worker {
             if let Some(plan) = self.newer_plan(session) {
                 session.adopt(plan, &mut [])?;
             }
-            session.writer.topics.watch(&self.services, &session.plan.transform)?;
             match session.member.poll()? {
                 Some(Rebalance::Assigned(partitions, generation)) => {
                     let (transform, worker) = (&self.deployment.name, self.handle.index);
@@ -197,6 +196,7 @@ impl Worker {
                 }
                 Some(Rebalance::Revoked { .. }) => session.member.release()?,
                 None => {
+                    session.writer.topics.watch(&self.services, &session.plan.transform)?;
                     session.member.obstacle().inspect(|obstacle| self.handle.met(obstacle));
                     self.handle.wakeup.wait(JOIN_WAIT);
                 }

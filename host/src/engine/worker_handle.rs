@@ -18,8 +18,10 @@ const STUCK_AFTER: Duration = Duration::from_secs(9);
 struct Shown {
     partitions: Vec<PartitionReport>,
     problem: Option<Problem>,
-    /// Since when it has been waiting for Kafka with no success, and the last that is known of why.
-    waiting: Option<(Instant, String)>,
+    /// Since when it has been waiting for Kafka with no success, and for what.
+    waiting: Option<(Instant, &'static str)>,
+    /// The last error since then.
+    obstacle: Option<String>,
 }
 
 pub struct WorkerHandle {
@@ -62,23 +64,26 @@ impl WorkerHandle {
     }
 
     /// Starts the clock, unless it runs. The report reads it, so a call that hangs shows too.
-    pub fn waits_for_kafka(&self, doing: &str) {
-        self.shown.lock().waiting.get_or_insert_with(|| (Instant::now(), format!("{doing}: Kafka has not answered")));
+    pub fn waits_for_kafka(&self, doing: &'static str) {
+        self.shown.lock().waiting.get_or_insert_with(|| (Instant::now(), doing)).1 = doing;
     }
 
     pub fn met(&self, obstacle: &kafka::Error) {
-        let waiting = &mut self.shown.lock().waiting;
-        *waiting = Some((waiting.as_ref().map_or_else(Instant::now, |(since, _)| *since), obstacle.to_string()));
+        let mut shown = self.shown.lock();
+        shown.waiting.get_or_insert_with(|| (Instant::now(), "working"));
+        shown.obstacle = Some(obstacle.to_string());
     }
 
     pub fn got_through(&self) {
-        self.shown.lock().waiting = None;
+        let mut shown = self.shown.lock();
+        (shown.waiting, shown.obstacle) = (None, None);
     }
 
     pub fn report(&self) -> (Vec<PartitionReport>, Option<Problem>) {
         let shown = self.shown.lock();
         let stuck = shown.waiting.as_ref().filter(|(since, _)| since.elapsed() > STUCK_AFTER);
-        let stuck = stuck.map(|(_, why)| Problem::new(ProblemCode::KafkaUnavailable, why));
+        let why = |doing| shown.obstacle.clone().unwrap_or_else(|| format!("{doing}: Kafka has not answered"));
+        let stuck = stuck.map(|(_, doing)| Problem::new(ProblemCode::KafkaUnavailable, why(doing)));
         (shown.partitions.clone(), shown.problem.clone().or(stuck))
     }
 }

@@ -146,6 +146,11 @@ impl Transform {
         self.inputs.values().flat_map(|input| input.origins.values()).map(|origin| origin.sequence).max()
     }
 
+    /// It changes with each redrive that has something to do.
+    pub fn letters_asked_for(&self) -> i64 {
+        self.letter_topics.values().flat_map(|topic| &topic.redrive_ends).sum()
+    }
+
     pub fn skip(&self, topic: &str, partition: i32) -> Option<&Skip> {
         self.inputs.get(topic)?.skips.get(&partition)
     }

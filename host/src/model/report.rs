@@ -72,6 +72,9 @@ pub struct PartitionReport {
     /// The start or reset that `offset` follows from, and what was committed of time with it.
     #[serde(default)]
     pub time: Option<(i64, PartitionTime)>,
+    /// `Transform::letters_asked_for`, as its worker sees it.
+    #[serde(default)]
+    pub letters_asked_for: i64,
     /// A stateful task's.
     #[serde(default)]
     pub event_time: Option<i64>,

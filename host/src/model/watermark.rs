@@ -14,6 +14,9 @@ pub struct PartitionTime {
     pub greatest: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub newest_output: Option<i64>,
+    /// Of the outputs of redriven letters, which move no clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newest_redriven: Option<i64>,
     /// Whether the guest has stamped outputs itself, so that the inputs' time says nothing of theirs.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restamps: bool,
