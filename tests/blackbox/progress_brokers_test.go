@@ -144,4 +144,3 @@ func lettersAreReadOnceForAllPartitions(w *world, between *proxy.Proxy) {
 		w.t.Errorf("the letters were read %d times", count)
 	}
 }
-
