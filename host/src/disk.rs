@@ -216,6 +216,7 @@ impl Drop for DiskStore {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::state::Mark;
 
     #[test]
     fn a_store_is_kept_only_while_it_can_be_trusted() {

@@ -56,7 +56,9 @@ impl Hosts {
         let hosts = Self { slots: Rc::new(RefCell::new((0..count).map(|_| Slot::default()).collect())), modules };
         for index in 0..count {
             let hosts = hosts.clone();
-            runtime::spawn_on(0, "restarter", move || (1..).for_each(|boot| hosts.run_once(index, 10 * boot + index)));
+            runtime::spawn_on(0, "restarter", move || {
+                (1..usize::MAX).for_each(|boot| hosts.run_once(index, 10 * boot + index))
+            });
         }
         hosts
     }

@@ -15,10 +15,12 @@ use crate::runtime::now_ms;
 
 const MAX_CACHED_ROLLOUTS: usize = 256;
 
+/// A rollout's id, and the time of its latest verdict.
+type Verdict = (i64, Option<i64>);
+
 pub struct Examples {
     journal: Journal,
-    /// By rollout id and the time of its latest verdict.
-    cached: Mutex<BTreeMap<(i64, Option<i64>), Vec<Example>>>,
+    cached: Mutex<BTreeMap<Verdict, Vec<Example>>>,
 }
 
 impl Examples {

@@ -50,10 +50,13 @@ enum Message {
     Answer(String, Answer),
 }
 
+/// Whoever has asked a question, and the answers so far.
+type Asker = (Arc<Wakeup>, Vec<Answer>);
+
 pub struct Queries {
     journal: Journal,
     served: Mutex<BTreeMap<(String, i32), Weak<dyn Store>>>,
-    waiting: Mutex<BTreeMap<String, (Arc<Wakeup>, Vec<Answer>)>>,
+    waiting: Mutex<BTreeMap<String, Asker>>,
 }
 
 impl Queries {

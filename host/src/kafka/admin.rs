@@ -90,7 +90,7 @@ impl dyn Admin + '_ {
         let answers = self.list_offsets(partitions, position)?;
         let offsets: BTreeMap<_, _> = answers.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
         if !matches!(position, Position::Time(_)) && offsets.len() < partitions.len() {
-            return Err(Error::unavailable(format!("listing offsets: a partition has no leader yet")));
+            return Err(Error::unavailable("listing offsets: a partition has no leader yet"));
         }
         Ok(offsets)
     }

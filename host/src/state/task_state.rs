@@ -326,7 +326,8 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-    use crate::state::Disk;
+    use crate::disk::Disk;
+    use crate::state::Stores;
 
     type Model = (BTreeMap<Vec<u8>, Vec<u8>>, BTreeMap<Vec<u8>, i64>);
 
