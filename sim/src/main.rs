@@ -1,6 +1,9 @@
 //! Runs several of the host's real engines in one thread, against a model of Kafka on a virtual
 //! clock. `docs/simulation.md` explains it.
 
+// The only unit tests here would be the host's own.
+#![cfg(not(test))]
+
 /// The host's own source, which finds this crate's `runtime` in place of its own.
 macro_rules! from_host {
     ($($name:ident = $path:literal),*) => {$(
@@ -22,6 +25,8 @@ from_host!(
 );
 
 mod broker;
+#[path = "../../host/src/librdkafka/contract.rs"]
+mod contract;
 mod faults;
 mod guests;
 mod hosts;
@@ -57,6 +62,9 @@ struct Args {
     /// Print the faults, the operator's requests and the hosts' logs
     #[arg(long)]
     trace: bool,
+    /// Do not first check that the model behaves as Kafka does
+    #[arg(long)]
+    skip_contract: bool,
 }
 
 /// A thread that sleeps with a plain lock held stops the whole simulation. Send it each seed as it starts.
@@ -87,6 +95,15 @@ fn main() -> ExitCode {
         log.with_timer(clock).init();
     }
     let starting = watch_for_a_hang();
+    let check_contract = || {
+        broker::start();
+        contract::check(&broker::ModelKafka);
+    };
+    // Without one of the broker's guards the model breaks it, and the seeds are to find that themselves.
+    if !args.skip_contract {
+        runtime::run(check_contract).expect("the model keeps the contract");
+        broker::BROKER.take();
+    }
     let seeds = args.seeds.unwrap_or(if args.seconds.or(args.faults).is_some() { u64::MAX } else { 1 });
     let (began, mut faults, mut done, mut simulated) = (Instant::now(), BTreeMap::<_, u64>::new(), 0, Duration::ZERO);
     while done < seeds

@@ -49,11 +49,13 @@ func TestCreatedOutputKeepsRecordsAsLongAsItsInputs(t *testing.T) {
 		second string
 		age    time.Duration
 		start  any
+		field  string
 		want   string
 	}{
 		"longest":        {second: long, want: long},
 		"for-ever":       {second: "retention.ms=-1", want: "retention.ms=-1"},
 		"compacted":      {second: "cleanup.policy=compact", want: "retention.ms=-1"},
+		"time-field":     {second: long, field: "/at", want: "retention.ms=-1"},
 		"young-backlog":  {second: long, age: 4 * oneDay, want: long},
 		"old-backlog":    {second: long, age: 6 * oneDay, want: "retention.ms=-1"},
 		"unread-backlog": {second: long, age: 6 * oneDay, start: "latest", want: long},
@@ -61,7 +63,7 @@ func TestCreatedOutputKeepsRecordsAsLongAsItsInputs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := w.in(t)
 			spec := w.creating(name, "identity", w.topic(name+"-first", 1, short), w.topic(name+"-second", 1, c.second))
-			spec.Start, spec.Paused = c.start, true
+			spec.Start, spec.Paused, spec.Time.Field = c.start, true, c.field
 			w.produce(spec.Inputs[1], aged(c.age, "a"))
 			w.put(name, spec)
 			w.wantSettings(spec.Outputs[0], "cleanup.policy=delete", "retention.bytes=-1", c.want)

@@ -36,11 +36,13 @@ fn without_guards(names: &[&str]) -> Result<()> {
             continue;
         }
         let source = remove(guard, &copy)?;
+        // Most are caught within seconds, so it is the builds that take the time.
         command(&copy, BUILD)
+            .args(["--config", "profile.dev.package.ichido-sim.opt-level=0"])
             .env("CARGO_TARGET_DIR", paths::target())
             .run()?;
         fs::write(copy.join(guard.file), source)?;
-        let output = program_in(".", binary(), "--seeds")
+        let output = program_in(".", binary(), "--skip-contract --seeds")
             .arg(SEEDS_TO_CATCH_ONE)
             .output()?;
         let printed = String::from_utf8_lossy(&output.stdout);

@@ -84,13 +84,14 @@ impl Watermarks {
         let (flows, known) = (self.catalog.flows(), self.known.lock());
         let end = |watermark: &Watermark| watermark.ends.get(topic_id)?.get(partition.number as usize).copied();
         let history = |id: &str| known.by_writer.get(id).into_iter().flatten().rev().map(|(_, watermark)| watermark);
-        let progress = |id: &str, name: &str, origin, reads_time_field| {
+        let progress = |id: &str, name: &str, origin| {
             let passed = history(id)
                 .find(|watermark| watermark.origin == origin && end(watermark).is_some_and(|end| end <= position));
             WriterProgress {
                 id: id.to_owned(),
                 name: name.to_owned(),
-                reads_time_field,
+                time_field: None,
+                out_of_order_ms: 0,
                 is_at_its_end: passed.is_some_and(|watermark| end(watermark) == Some(position)),
                 watermark: passed.cloned(),
             }
@@ -105,9 +106,13 @@ impl Watermarks {
         // What a deleted writer wrote is as much out of order as ever.
         let unfinished = former.filter_map(|id| {
             let last = history(id).find(|watermark| end(watermark).is_some())?;
-            (end(last) > Some(position)).then(|| progress(id, &last.name, last.origin, false))
+            (end(last) > Some(position)).then(|| progress(id, &last.name, last.origin))
         });
-        let live = live.iter().map(|writer| progress(&writer.id, &writer.name, writer.origin, writer.reads_time_field));
+        let live = live.iter().map(|writer| WriterProgress {
+            time_field: writer.time_field.clone(),
+            out_of_order_ms: writer.out_of_order_ms,
+            ..progress(&writer.id, &writer.name, writer.origin)
+        });
         live.chain(unfinished).collect()
     }
 

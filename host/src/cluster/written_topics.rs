@@ -30,7 +30,9 @@ impl InputSettings {
             Err(error) if error.cause == Cause::Denied => Ok(TopicConfig::default()),
             other => other,
         };
-        spec.inputs.iter().map(read).collect::<kafka::Result<_>>().map(Self)
+        // A time from a field may be of any age, however briefly the inputs keep their records.
+        let ageless = spec.time.field.as_ref().map(|_| Ok(TopicConfig::default()));
+        spec.inputs.iter().map(read).chain(ageless).collect::<kafka::Result<_>>().map(Self)
     }
 
     /// The longest that any input keeps a record. `None` is for ever. A compacted input counts as
@@ -69,7 +71,7 @@ impl InputSettings {
 }
 
 /// The least timestamp among the partitions' first unread records, passing over those from before `since`.
-pub fn oldest_unread(link: &Link, unread: &Unread, since: Option<i64>) -> kafka::Result<Option<i64>> {
+pub fn oldest_unread(link: &Link, spec: &Spec, unread: &Unread, since: Option<i64>) -> kafka::Result<Option<i64>> {
     let partitions: Vec<_> = unread.keys().cloned().collect();
     let firsts = link.admin.offsets(&partitions, since.map_or(Position::Earliest, Position::Time))?;
     let ends = link.admin.offsets(&partitions, Position::StableEnd)?;
@@ -79,7 +81,7 @@ pub fn oldest_unread(link: &Link, unread: &Unread, since: Option<i64>) -> kafka:
     }
     let mut timestamps = Vec::new();
     let scanned = link.subscribe(Reading::Promptly)?.scan(ranges, |_, record| {
-        timestamps.extend(record.timestamp.filter(|&time| time > 0));
+        timestamps.extend(spec.time.timestamp_of(record).ok().flatten().filter(|&time| time > 0));
         ControlFlow::Break(())
     });
     match scanned {
@@ -100,7 +102,7 @@ pub fn plan_missing(link: &Link, spec: &Spec, unread: &Unread) -> kafka::Result<
         (InputSettings::read(&*link.admin, spec)?, link.admin.describe_one(&spec.inputs[0])?.partitions);
     // A copy keeps its timestamp, and so has only what is left of its input's time.
     let retention_ms = match inputs.retention_ms() {
-        Some(ms) if oldest_unread(link, unread, None)?.is_none_or(|oldest| now_ms() - oldest < ms / 2) => ms,
+        Some(ms) if oldest_unread(link, spec, unread, None)?.is_none_or(|oldest| now_ms() - oldest < ms / 2) => ms,
         _ => -1,
     };
     let plan = |name: &String| {

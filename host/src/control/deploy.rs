@@ -133,7 +133,7 @@ fn check_expiry(link: &Link, spec: &Spec, found: &Found, plans: &[TopicPlan], un
                 .and_then(|topic| topic.retention_ms),
         };
         if let Some(retention_ms) = retention_ms.filter(|&ms| kept_ms.is_none_or(|kept_ms| ms < kept_ms))
-            && let Some(oldest) = written_topics::oldest_unread(link, unread, kept_ms.map(|ms| now - ms))?
+            && let Some(oldest) = written_topics::oldest_unread(link, spec, unread, kept_ms.map(|ms| now - ms))?
             && now - oldest > retention_ms
         {
             return Err(invalid("outputs", would_expire(name, retention_ms, oldest)));

@@ -207,7 +207,7 @@ impl Worker {
 
     /// Step 4. A transaction commits as soon as there is nothing more to do, and under backlog when it is due or full.
     fn work_until_revoked(&self, session: &mut Session, assignment: &mut Assignment) -> Result<(), Interruption> {
-        let (mut upkeep_at, mut awaited_fetch) = (Instant::now(), false);
+        let (mut upkeep_at, mut drained_at) = (Instant::now(), None);
         loop {
             let is_upkeep = Instant::now() >= upkeep_at;
             if is_upkeep {
@@ -220,7 +220,7 @@ impl Worker {
                 self.commit(session, assignment)?;
             }
             if session.work(assignment, &self.services)? {
-                awaited_fetch = false;
+                drained_at = None;
             } else if session.writer.transactor.unfinished().is_none() {
                 // A wait comes just after upkeep and just before it: nothing is left undone, and no wakeup unanswered.
                 if is_upkeep {
@@ -229,9 +229,10 @@ impl Worker {
                         .wait(assignment.idle_wait(&*session.reader, session.plan.transform.spec().paused));
                 }
                 upkeep_at = Instant::now();
-            } else if !awaited_fetch && assignment.has_backlog(&*session.reader) {
-                awaited_fetch = true;
-                self.handle.wakeup.wait(FETCH_PATIENCE);
+            } else if assignment.has_backlog(&*session.reader)
+                && let Some(left) = FETCH_PATIENCE.checked_sub(drained_at.get_or_insert_with(Instant::now).elapsed())
+            {
+                self.handle.wakeup.wait(left);
             } else {
                 self.commit(session, assignment)?;
                 self.show(session, assignment);

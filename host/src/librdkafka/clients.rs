@@ -37,3 +37,34 @@ impl Kafka for Settings {
         offsets_of_group(self, group, partitions)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+    use std::process::Stdio;
+
+    use super::*;
+    use crate::librdkafka::contract;
+    use crate::local_kafka::{DEFAULT_VERSION, Node};
+
+    #[test]
+    fn real_kafka_keeps_the_contract() {
+        let dir = tempfile::tempdir().unwrap();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let node = Node {
+            dir: dir.path().into(),
+            version: DEFAULT_VERSION.into(),
+            id: 1,
+            port,
+            controller_port: None,
+            voters: None,
+            heap: "512m".into(),
+            overrides: Vec::new(),
+        };
+        let settings = Settings::new(&format!("127.0.0.1:{port}"), Vec::new()).unwrap();
+        let mut broker = node.prepare().unwrap().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let is_kept = crate::runtime::survive(|| contract::check(&settings));
+        broker.kill().and_then(|()| broker.wait()).unwrap();
+        assert!(is_kept);
+    }
+}

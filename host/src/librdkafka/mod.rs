@@ -6,6 +6,8 @@
 mod admin;
 mod client;
 mod clients;
+#[cfg(test)]
+mod contract;
 mod decompression;
 mod error;
 mod ffi;

@@ -25,11 +25,15 @@ use crate::model::Partition;
 use crate::runtime::Wakeup;
 
 const POLL_RECORDS: usize = 1024;
+const POLL_BYTES: usize = 4 << 20;
 const PREFETCH_RECORDS: usize = 8;
 const LONGEST_WAIT_IN_QUEUE: Duration = Duration::from_millis(250);
-/// Shared among the partitions that have records queued. Each may hold twice its share.
+/// Shared among the partitions that have records queued. Past twice this, records are dropped, to be fetched again.
 const SHARED_RECORDS: usize = 100_000;
 const SHARED_BYTES: usize = 32 << 20;
+/// A message keeps the whole response that it came in, so a few bytes that wait may hold megabytes.
+const TRICKLE_BYTES: usize = 64 * 1024;
+const MAX_TRICKLES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fetching {
@@ -41,6 +45,8 @@ enum Fetching {
 struct Queue {
     messages: VecDeque<Message>,
     bytes: usize,
+    /// How often a little has been added since it was last empty.
+    trickles: usize,
     /// Where a fetch would go on from, after `messages`.
     next_offset: i64,
     fetching: Fetching,
@@ -53,6 +59,10 @@ impl Queue {
     fn holds_more_than(&self, shares: usize, among: usize) -> bool {
         let records = self.messages.len();
         records > 1 && (records * among > shares * SHARED_RECORDS || self.bytes * among > shares * SHARED_BYTES)
+    }
+
+    fn is_full(&self, among: usize) -> bool {
+        self.holds_more_than(1, among) || self.trickles > MAX_TRICKLES
     }
 
     fn fetch(&mut self, into: &Owned<sys::rd_kafka_queue_t>) -> Result<()> {
@@ -71,9 +81,10 @@ impl Queue {
         }
     }
 
-    fn park(&mut self, among: usize) {
+    fn park(&mut self, among: usize, must_shrink: bool) {
         self.stop_fetching(Fetching::Parked);
-        while self.holds_more_than(2, among)
+        while must_shrink
+            && self.holds_more_than(2, among)
             && let Some(dropped) = self.messages.pop_back()
         {
             self.bytes -= dropped.size();
@@ -84,6 +95,11 @@ impl Queue {
             None => self.fetching = Fetching::Stopped,
         }
     }
+}
+
+/// Records and bytes.
+fn totals<'a>(queues: impl Iterator<Item = &'a Queue>) -> (usize, usize) {
+    queues.fold((0, 0), |(records, bytes), queue| (records + queue.messages.len(), bytes + queue.bytes))
 }
 
 pub struct ReaderClient {
@@ -153,7 +169,7 @@ impl ReaderClient {
             self.fetch_again()?;
             return Ok(true);
         }
-        let mut last = None;
+        let (mut last, mut grown) = (None, Vec::<(usize, usize)>::new());
         for message in messages {
             let key = (message.fields().rkt.addr(), message.fields().partition);
             if !message.is_record() {
@@ -169,9 +185,19 @@ impl ReaderClient {
             last = last.filter(|(known, _)| *known == key).or_else(|| Some((key, *self.streams.get(&key)?)));
             if let Some((_, Stream(index))) = last {
                 let queue = &mut self.queues[index];
+                if grown.last().is_none_or(|(known, _)| *known != index) {
+                    grown.push((index, queue.bytes));
+                }
                 queue.next_offset = message.next_offset().unwrap_or(queue.next_offset);
                 queue.bytes += message.size();
                 queue.messages.push_back(message);
+            }
+        }
+        for (index, before) in grown {
+            let queue = &mut self.queues[index];
+            queue.trickles += usize::from(before > 0 && queue.bytes - before < TRICKLE_BYTES);
+            if queue.trickles > MAX_TRICKLES && queue.fetching == Fetching::Running {
+                queue.park(1, false);
             }
         }
         Ok(count > 0)
@@ -196,9 +222,10 @@ impl ReaderClient {
         self.oldest.1 = self.waiting();
         while self.take_some()? && self.oldest.1 > 0 {}
         let among = self.sharers();
+        let (records, bytes) = totals(self.queues.iter());
         for queue in self.queues.iter_mut().filter(|queue| queue.fetching != Fetching::Stopped) {
-            if queue.holds_more_than(1, among) {
-                queue.park(among);
+            if queue.is_full(among) {
+                queue.park(among, records > 2 * SHARED_RECORDS || bytes > 2 * SHARED_BYTES);
             }
         }
         Ok(())
@@ -214,6 +241,7 @@ impl Reader for ReaderClient {
             self.queues.push(Queue {
                 messages,
                 bytes: 0,
+                trickles: 0,
                 next_offset: 0,
                 fetching: Fetching::Stopped,
                 partition,
@@ -227,18 +255,18 @@ impl Reader for ReaderClient {
 
     fn stop(&mut self, stream: Stream) {
         let queue = &mut self.queues[stream.0];
-        (queue.messages, queue.bytes) = (VecDeque::new(), 0);
+        (queue.messages, queue.bytes, queue.trickles) = (VecDeque::new(), 0, 0);
         queue.stop_fetching(Fetching::Stopped);
     }
 
     fn poll(&mut self, starved: bool) -> Result<()> {
         self.client.serve(Duration::ZERO);
         let running = self.queues.iter().filter(|queue| queue.fetching == Fetching::Running);
-        let at_hand: usize = running.map(|queue| queue.messages.len()).sum();
+        let (records, bytes) = totals(running);
         if self.oldest.1 == 0 {
             self.oldest = (Instant::now(), self.waiting());
         }
-        if at_hand < POLL_RECORDS && self.take_some()? {
+        if records < POLL_RECORDS && bytes < POLL_BYTES && self.take_some()? {
             // What has just come may be enough.
         } else if starved || self.oldest.1 > 0 && self.oldest.0.elapsed() > LONGEST_WAIT_IN_QUEUE {
             self.take_all()?;
@@ -249,7 +277,7 @@ impl Reader for ReaderClient {
         }
         let among = self.sharers();
         let parked = self.queues.iter_mut().filter(|queue| queue.fetching == Fetching::Parked);
-        parked.filter(|queue| !queue.holds_more_than(1, among)).try_for_each(|queue| queue.fetch(&self.fetched))?;
+        parked.filter(|queue| !queue.is_full(among)).try_for_each(|queue| queue.fetch(&self.fetched))?;
         if self.queues.iter().any(|queue| queue.fetching == Fetching::Running) {
             self.client.bootstrap_again_if_silent();
         }
@@ -279,6 +307,9 @@ impl Reader for ReaderClient {
     fn consume(&mut self, stream: Stream, count: usize) {
         let queue = &mut self.queues[stream.0];
         queue.bytes -= queue.messages.drain(..count).map(|message| message.size()).sum::<usize>();
+        if queue.messages.is_empty() {
+            queue.trickles = 0;
+        }
     }
 
     fn known_end(&self, stream: Stream) -> Option<i64> {

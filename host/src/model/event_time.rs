@@ -74,8 +74,9 @@ impl IdleAdvance {
 pub struct WriterProgress {
     pub id: String,
     pub name: String,
-    /// Whether its spec reads the time from a field.
-    pub reads_time_field: bool,
+    /// As in `TopicWriter`.
+    pub time_field: Option<String>,
+    pub out_of_order_ms: i64,
     /// The latest that the reader has passed.
     pub watermark: Option<Arc<Watermark>>,
     /// Whether the reader has found nothing after that.
@@ -140,21 +141,25 @@ impl InputTime {
         }
         self.sample.get_or_insert((now_ms, facts.greatest));
         let newest_output = facts.writers.iter().filter_map(|writer| writer.watermark.as_ref()?.newest_output).max();
-        bounds.extend(facts.writers.iter().map(|writer| match writer.watermark.as_deref() {
-            _ if facts.restamped || rules.field.is_some() && !writer.reads_time_field => Bound {
-                time: allowing_disorder(self.settled),
-                pushes: true,
-                // `None` is the least.
-                idle_as_of: facts.idle_as_of.min(complete_as_of).filter(|_| self.settled == facts.greatest),
-            },
-            None => Bound::default(),
-            Some(watermark) => {
-                // Only another producer can have written something newer than all the writers' outputs.
-                let outsiders = self.settled.filter(|_| watermark.idle && self.settled > newest_output);
-                Bound {
-                    time: watermark.time.max(allowing_disorder(outsiders)),
-                    pushes: watermark.newest_output.is_some() || outsiders.is_some(),
-                    idle_as_of: watermark.complete_as_of.filter(|_| watermark.idle && writer.is_at_its_end),
+        bounds.extend(facts.writers.iter().map(|writer| {
+            match writer.watermark.as_deref() {
+                _ if facts.restamped || rules.field.is_some() && rules.field != writer.time_field => Bound {
+                    // The writer's watermark, which allows for the sources' disorder, is not used here.
+                    time: allowing_disorder(self.settled)
+                        .min(self.settled.map(|time| time.saturating_sub(writer.out_of_order_ms))),
+                    pushes: true,
+                    // `None` is the least.
+                    idle_as_of: facts.idle_as_of.min(complete_as_of).filter(|_| self.settled == facts.greatest),
+                },
+                None => Bound::default(),
+                Some(watermark) => {
+                    // Only another producer can have written something newer than all the writers' outputs.
+                    let outsiders = self.settled.filter(|_| watermark.idle && self.settled > newest_output);
+                    Bound {
+                        time: watermark.time.max(allowing_disorder(outsiders)),
+                        pushes: watermark.newest_output.is_some() || outsiders.is_some(),
+                        idle_as_of: watermark.complete_as_of.filter(|_| watermark.idle && writer.is_at_its_end),
+                    }
                 }
             }
         }));
@@ -207,6 +212,37 @@ mod tests {
         let silent = Bound { time: Some(60), pushes: false, idle_as_of: None };
         assert_eq!(time_within(&[silent], |_| true), None);
         assert_eq!(time_within(&[silent, source(90, None)], |_| true), Some(60));
+    }
+
+    #[test]
+    fn a_stage_that_reads_another_field_goes_by_its_own_records_and_the_sources_disorder() {
+        let watermark = Watermark {
+            writer: "w".into(),
+            name: "w".into(),
+            origin: None,
+            at: 1,
+            time: Some(900_000),
+            newest_output: Some(900_000),
+            idle: false,
+            complete_as_of: Some(1),
+            held_by: None,
+            ends: [].into(),
+        };
+        let writers = [WriterProgress {
+            id: "w".into(),
+            name: "w".into(),
+            time_field: Some("/shipped".into()),
+            out_of_order_ms: 60_000,
+            watermark: Some(watermark.into()),
+            is_at_its_end: false,
+        }];
+        let facts = InputFacts { writers: &writers, greatest: Some(100_000), restamped: false, idle_as_of: None };
+        for (field, expected) in [("/shipped", 900_000), ("/ordered", 40_000)] {
+            let rules = TimeRules { field: Some(field.into()), ..TimeRules::default() };
+            let (mut input, mut bounds) = (InputTime::default(), Vec::new());
+            (0..2).for_each(|now_ms| input.add_bounds(&facts, &rules, now_ms, &mut bounds));
+            assert_eq!(bounds[1].time, Some(expected), "{field}");
+        }
     }
 
     #[test]

@@ -8,7 +8,9 @@ pub struct TopicWriter {
     pub id: String,
     pub name: String,
     pub origin: Option<i64>,
-    pub reads_time_field: bool,
+    pub time_field: Option<String>,
+    /// The most that it, or any stage before it, lets its sources be out of order.
+    pub out_of_order_ms: i64,
 }
 
 #[derive(Default)]
@@ -30,7 +32,8 @@ impl Flows {
                     id: transform.id.clone(),
                     name: transform.name.clone(),
                     origin: transform.last_origin(),
-                    reads_time_field: transform.spec().time.field.is_some(),
+                    time_field: transform.spec().time.field.clone(),
+                    out_of_order_ms: 0,
                 });
             }
         }
@@ -50,6 +53,12 @@ impl Flows {
                 awaited.extend(upstream.get(id).into_iter().flatten());
             }
         }
+        for transform in catalog.transforms.values().filter(|transform| transform.spec().time.out_of_order_ms() > 0) {
+            let downstream = flows.downstream_of(&transform.id);
+            for writer in flows.writers.values_mut().flatten().filter(|writer| downstream.contains(&writer.id)) {
+                writer.out_of_order_ms = writer.out_of_order_ms.max(transform.spec().time.out_of_order_ms());
+            }
+        }
         flows
     }
 
@@ -63,12 +72,16 @@ impl Flows {
 
     /// Whether `to` is `from`, or reads what comes of it.
     pub fn leads(&self, from: &str, to: &str) -> bool {
+        self.downstream_of(from).contains(to)
+    }
+
+    fn downstream_of(&self, from: &str) -> BTreeSet<String> {
         let (mut ahead, mut seen) = (vec![from], BTreeSet::new());
         while let Some(id) = ahead.pop() {
-            if seen.insert(id) {
+            if seen.insert(id.to_owned()) {
                 ahead.extend(self.readers.get(id).into_iter().flatten().map(String::as_str));
             }
         }
-        seen.contains(to)
+        seen
     }
 }

@@ -30,6 +30,9 @@ pub struct TaskState {
     event_time_changed: bool,
     /// By clock, a time before which no timer is set. It spares a seek for each record.
     no_timer_before: [i64; 2],
+    /// By clock, a key before which none is set for that time. Without it, each of a window's
+    /// timers would be found only past all that have fired before it.
+    no_key_before: [Vec<u8>; 2],
     /// How often an event timer has been set for a time that had come already.
     pub timers_set_due: u64,
     /// How far before their time the outputs of event timers may be stamped, if any emit.
@@ -53,6 +56,7 @@ impl TaskState {
             event_time: TaskClock::decode(&[], inputs),
             event_time_changed: false,
             no_timer_before: [i64::MIN; 2],
+            no_key_before: Default::default(),
             timers_set_due: 0,
             watermark_hold_ms: None,
             max_entry_bytes: 1 << 20,
@@ -66,6 +70,7 @@ impl TaskState {
             overlay: self.overlay.clone(),
             event_time: self.event_time.clone(),
             undo: Vec::new(),
+            no_key_before: self.no_key_before.clone(),
             ..*self
         }
     }
@@ -165,7 +170,10 @@ impl TaskState {
 
     fn expect_timer(&mut self, clock: Clock, at: i64) {
         let bound = &mut self.no_timer_before[clock as usize];
-        *bound = at.min(*bound);
+        if at <= *bound {
+            *bound = at;
+            self.no_key_before[clock as usize].clear();
+        }
     }
 
     /// The first timer of `clock` that is set for `now` or earlier.
@@ -175,11 +183,13 @@ impl TaskState {
             return Ok(None);
         }
         let mut first = None;
-        self.visit(&keys::schedule(clock, bound, &[]), &[keys::SCHEDULE, clock as u8 + 1], |key, _| {
+        let from = keys::schedule(clock, bound, &self.no_key_before[clock as usize]);
+        self.visit(&from, &[keys::SCHEDULE, clock as u8 + 1], |key, _| {
             first = keys::scheduled(key);
             false
         })?;
         self.no_timer_before[clock as usize] = first.as_ref().map_or(i64::MAX, |timer| timer.at);
+        self.no_key_before[clock as usize] = first.as_ref().map(|timer| timer.key.clone()).unwrap_or_default();
         Ok(first.filter(|timer| timer.at <= now))
     }
 
@@ -364,7 +374,7 @@ mod tests {
         fn behaves_as_a_map_through_rollbacks_and_commits(steps in prop::collection::vec((0..7u8, 0..4usize, -5..5i64), 1..80)) {
             let dir = tempfile::tempdir().unwrap();
             let disk = Disk::new(dir.path().into());
-            let [live, copy] = ["live", "copy"].map(|name| Arc::new(disk.lease(name).unwrap().unwrap()));
+            let [live, copy] = ["live", "copy"].map(|name| disk.clone().lease(name).unwrap().unwrap());
             let mark = Mark { next_offset: 0, caught_up_ms: 0 };
             let mut state = TaskState::open(live, 1, 100).unwrap();
             let mut model = Model::default();
