@@ -330,6 +330,13 @@ export interface components {
             partition: number;
             topic: string;
         };
+        Promotion: {
+            /**
+             * Format: int64
+             * @description The id of the rollout that was reviewed. If another has taken its place, nothing is promoted.
+             */
+            rollout?: number | null;
+        };
         Record: {
             /** @default [] */
             headers?: components["schemas"]["Header"][];
