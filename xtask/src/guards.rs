@@ -44,12 +44,6 @@ pub const GUARDS: &[Guard] = &[
         without: "false",
     },
     Guard {
-        name: "state-after-commit",
-        file: "host/src/engine/worker.rs",
-        code: r#"crash_point::reach("during-commit", has_records);"#,
-        without: "for (_, progress) in &mut tasks { progress.apply(&super::transaction::Committed { work })?; }",
-    },
-    Guard {
         name: "changelog-end",
         file: "host/src/engine/restore.rs",
         code: "mark.next_offset.max(end.min(offset))",

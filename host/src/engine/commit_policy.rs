@@ -82,10 +82,13 @@ impl CommitPolicy {
     }
 
     pub fn committed(&mut self, bytes: usize, took: Duration) {
-        if took > SLOW_COMMIT {
+        // A commit with little to send says nothing of how much the brokers can take.
+        if took > SLOW_COMMIT && bytes >= self.byte_budget / 4 {
             self.set_budget(self.byte_budget / 2);
         } else if took < QUICK_COMMIT && bytes >= self.byte_budget {
             self.set_budget((self.byte_budget + self.byte_budget / 4).max(bytes / 4));
+        } else if took < SLOW_COMMIT / 2 && bytes >= self.byte_budget {
+            self.set_budget(self.byte_budget + self.byte_budget / 8);
         }
         if let Sends::Isolating { left, refusals, .. } = &mut self.sends {
             refusals.retain(|refusal| !refusal.settled);
@@ -156,6 +159,17 @@ impl CommitPolicy {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_budget_ignores_a_hiccup_and_recovers_on_distant_brokers() {
+        let mut policy = CommitPolicy::default();
+        policy.committed(100, 2 * SLOW_COMMIT);
+        assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET);
+        policy.committed(FIRST_BYTE_BUDGET, 2 * SLOW_COMMIT);
+        assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET / 2);
+        (0..6).for_each(|_| policy.committed(FIRST_BYTE_BUDGET, 2 * QUICK_COMMIT));
+        assert!(policy.byte_budget >= FIRST_BYTE_BUDGET);
+    }
 
     #[test]
     fn a_refusal_is_remembered_until_its_subjects_outcome_is_committed() {
