@@ -11,7 +11,9 @@ use crate::state::Timer;
 
 /// Under backlog a transaction grows until it is this old. Otherwise it commits as soon as the input is drained.
 pub const MAX_TRANSACTION_AGE: Duration = Duration::from_secs(1);
-const FIRST_BYTE_BUDGET: usize = 4 << 20;
+const FIRST_BYTE_BUDGET: usize = 512 << 10;
+/// The time over which a broker measures a client's rate.
+const QUOTA_WINDOW: Duration = Duration::from_secs(10);
 const BYTE_BUDGETS: std::ops::RangeInclusive<usize> = 64 << 10..=32 << 20;
 const QUICK_COMMIT: Duration = Duration::from_millis(250);
 const SLOW_COMMIT: Duration = Duration::from_secs(2);
@@ -58,13 +60,26 @@ pub struct CommitPolicy {
     /// The most that may be left for a commit to send. The broker aborts a transaction after ten
     /// seconds, and a quota may let through a megabyte in each, with no warning.
     pub byte_budget: usize,
+    /// The bytes of the commits in the last `QUOTA_WINDOW`, and their sum.
+    recent: (VecDeque<(Instant, usize)>, usize),
     commits: Commits,
     sends: Sends,
 }
 
+/// A quota shows only once a window's worth has gone, at full speed. Each batch that is unsent by
+/// then is held up for longer than the one before, so the wait grows with the square of their number.
+fn safe_budget(bytes_in_window: usize) -> usize {
+    (bytes_in_window / 4).min((bytes_in_window as u64 * (512 << 10)).isqrt() as usize)
+}
+
 impl Default for CommitPolicy {
     fn default() -> Self {
-        Self { byte_budget: FIRST_BYTE_BUDGET, commits: Commits::Normal, sends: Sends::Batched }
+        Self {
+            byte_budget: FIRST_BYTE_BUDGET,
+            recent: Default::default(),
+            commits: Commits::Normal,
+            sends: Sends::Batched,
+        }
     }
 }
 
@@ -82,13 +97,19 @@ impl CommitPolicy {
     }
 
     pub fn committed(&mut self, bytes: usize, took: Duration) {
+        let (commits, sum) = &mut self.recent;
+        commits.push_back((Instant::now(), bytes));
+        *sum += bytes;
+        while let Some((_, old)) = commits.pop_front_if(|(at, _)| at.elapsed() > QUOTA_WINDOW) {
+            *sum -= old;
+        }
+        let safe = safe_budget(*sum);
         // A commit with little to send says nothing of how much the brokers can take.
         if took > SLOW_COMMIT && bytes >= self.byte_budget / 4 {
             self.set_budget(self.byte_budget / 2);
-        } else if took < QUICK_COMMIT && bytes >= self.byte_budget {
-            self.set_budget((self.byte_budget + self.byte_budget / 4).max(bytes / 4));
         } else if took < SLOW_COMMIT / 2 && bytes >= self.byte_budget {
-            self.set_budget(self.byte_budget + self.byte_budget / 8);
+            let step = if took < QUICK_COMMIT { safe } else { self.byte_budget + self.byte_budget / 4 };
+            self.set_budget(step.min(safe).max(self.byte_budget));
         }
         if let Sends::Isolating { left, refusals, .. } = &mut self.sends {
             refusals.retain(|refusal| !refusal.settled);
@@ -169,6 +190,9 @@ mod tests {
         assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET / 2);
         (0..6).for_each(|_| policy.committed(FIRST_BYTE_BUDGET, 2 * QUICK_COMMIT));
         assert!(policy.byte_budget >= FIRST_BYTE_BUDGET);
+        // Ten seconds' worth of a quota of 1 MiB a second go through at once.
+        policy.committed(6 << 20, Duration::ZERO);
+        assert_eq!(policy.byte_budget >> 20, 2);
     }
 
     #[test]

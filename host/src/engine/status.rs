@@ -133,7 +133,7 @@ impl ClusterView<'_> {
             let latest = self.engine.cluster.watermarks.latest(transform);
             return latest.map_or((None, None), |watermark| (watermark.time, watermark.held_by.clone()));
         }
-        // A partition of a source that has had no record has no time, and no window that waits for one.
+        // A task that has no time yet is left out: its partitions may never get a record.
         let claims = self.claims(transform).into_values().map(|(_, claim)| claim);
         let slowest = claims.min_by_key(|claim| (claim.event_time.is_none(), claim.event_time));
         slowest.map_or((None, None), |claim| (claim.event_time, claim.held_by.clone()))
