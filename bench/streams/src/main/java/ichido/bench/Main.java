@@ -22,7 +22,7 @@ public final class Main {
 
   public static void main(String[] args) throws IOException {
     if (args.length < 4) {
-      System.err.println("usage: identity|mask|counter INPUT OUTPUT PROPERTIES [NAME=VALUE]...");
+      System.err.println("usage: WORKLOAD INPUT OUTPUT PROPERTIES [NAME=VALUE]...");
       System.exit(2);
     }
     Properties properties = settings(Path.of(args[3]), Arrays.copyOfRange(args, 4, args.length));
@@ -57,6 +57,10 @@ public final class Main {
     // Bytes in and out: nothing is decoded that the workload does not need.
     KStream<byte[], byte[]> records =
         builder.stream(input, Consumed.with(Serdes.ByteArray(), Serdes.ByteArray()));
+    if (workload.equals("totals")) {
+      Totals.add(builder, records, output);
+      return builder.build();
+    }
     KStream<byte[], byte[]> results =
         switch (workload) {
           case "identity" -> records;
