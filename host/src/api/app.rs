@@ -74,7 +74,9 @@ impl App {
         let engine = self.engine.clone();
         let task = tokio::task::spawn_blocking(move || {
             require_catalog(&engine)?;
-            Ok(holding(permit, work(&engine)?.into_response()))
+            // The request may be the first to meet an entry that this host cannot read.
+            let reply = work(&engine).map_err(|error| require_catalog(&engine).err().unwrap_or(error))?;
+            Ok(holding(permit, reply.into_response()))
         });
         task.await
             .unwrap_or_else(|_| Err(ApiError::new(500, "internal", "the request failed; the host's log says why")))
