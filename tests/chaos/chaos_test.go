@@ -109,7 +109,7 @@ func TestShortSeededRun(t *testing.T) {
 	if !result.passed() {
 		t.Error("the checker found anomalies")
 	}
-	if sum(result.Faults) == 0 || result.Aborted == 0 || result.Letters == 0 || result.Windows == 0 || result.Revisions <= len(transforms) {
+	if sum(result.Faults) == 0 || result.Aborted == 0 || result.Letters == 0 || result.Windows == 0 || result.Joined == 0 || result.Revisions <= len(lettering) {
 		t.Errorf("the run left a part of the workload untried: %s", result.summary())
 	}
 }

@@ -93,7 +93,7 @@ func answerFetchLate(t *testing.T, name string) bool {
 	})
 	defer stopAltering()
 
-	host := startHost(t, name,
+	host := startHost(t, name, "--log-level", "debug",
 		"-X", fmt.Sprint("socket.timeout.ms=", hostPatience.Milliseconds()), "-X", "topic.metadata.refresh.interval.ms=3000")
 	began := time.Now()
 	deployIdentity(t, host, in, out)
@@ -101,8 +101,11 @@ func answerFetchLate(t *testing.T, name string) bool {
 	until(t, "the first fetch", func() error { return harness.Unless(heldUp.Load()) })
 	lead(0, 2, 3, 1)
 	until(t, "the host to read past the marker", func() error { return harness.Unless(pastMarker.Load()) })
+	restarts := func() int { return strings.Count(host.Log(), "fetching again, since a partition has moved") }
+	before := restarts()
 	lead(0, 1, 2, 3)
-	until(t, "the host to return to the first leader", func() error { return harness.Unless(returned.Load()) })
+	// A host that starts the partition afresh at once has no position left to check with the leader.
+	until(t, "the host to return to the first leader", func() error { return harness.Unless(returned.Load() || restarts() > before) })
 	release()
 	inTime := time.Since(began) < hostPatience
 

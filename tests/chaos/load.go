@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/binary"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,18 +28,21 @@ type loadShape struct {
 type load struct {
 	client *harness.Client
 	topic  string
+	table  string
 	epoch  int64
 	// backlog is about how many records the pipeline has yet to finish.
 	backlog func() int
 
-	producer *kgo.Client
-	sent     atomic.Uint32 // to each partition, so also the next sequence number
-	aborted  atomic.Int64  // records, on purpose
-	stop     func()
+	producer  *kgo.Client
+	rowWriter *kgo.Client
+	rows      uint32        // written to the table
+	sent      atomic.Uint32 // to each partition, so also the next sequence number
+	aborted   atomic.Int64  // records, on purpose
+	stop      func()
 }
 
-func startLoad(client *harness.Client, topic string, epoch int64, shape loadShape, backlog func() int) *load {
-	l := &load{client: client, topic: topic, epoch: epoch, backlog: backlog}
+func startLoad(client *harness.Client, topic, table string, epoch int64, shape loadShape, backlog func() int) *load {
+	l := &load{client: client, topic: topic, table: table, epoch: epoch, backlog: backlog}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { l.run(ctx, shape) })
@@ -50,7 +54,7 @@ func startLoad(client *harness.Client, topic string, epoch int64, shape loadShap
 }
 
 func (l *load) run(ctx context.Context, shape loadShape) {
-	defer l.dropProducer()
+	defer l.dropProducers()
 	ticker := time.NewTicker(shape.tick)
 	defer ticker.Stop()
 	started, committed := time.Now(), 0
@@ -86,21 +90,43 @@ func (l *load) transact(each int, end kgo.TransactionEndTry) bool {
 		l.producer, err = l.client.New(kgo.TransactionalID(l.topic), kgo.TransactionTimeout(20*time.Second),
 			kgo.MaxBufferedRecords(1<<20), kgo.ProducerLinger(10*time.Millisecond))
 	}
-	if err == nil {
-		err = l.producer.BeginTransaction()
+	if err == nil && l.rowWriter == nil {
+		// A row may be written twice, and without idempotence a send can be given up.
+		l.rowWriter, err = l.client.New(kgo.DisableIdempotentWrite())
 	}
 	if err == nil {
 		// Closing the client is what frees a send that the brokers leave unanswered.
 		defer context.AfterFunc(ctx, l.producer.Close)()
+		err = l.writeRows(ctx, l.sent.Load()+uint32(each))
+	}
+	if err == nil {
+		err = l.producer.BeginTransaction()
+	}
+	if err == nil {
 		err = l.producer.ProduceSync(ctx, l.nextRecords(each)...).FirstErr()
 	}
 	if err == nil {
 		err = l.producer.EndTransaction(ctx, end)
 	}
 	if err != nil {
-		l.dropProducer()
+		l.dropProducers()
 	}
 	return err == nil
+}
+
+// writeRows returns once Kafka has acknowledged the table's row for each sequence number below end.
+func (l *load) writeRows(ctx context.Context, end uint32) error {
+	var rows []*kgo.Record
+	next := l.rows
+	for ; next*checker.RecordsPerRow < end; next++ {
+		key := binary.BigEndian.AppendUint32(nil, next)
+		rows = append(rows, &kgo.Record{Topic: l.table, Partition: harness.AnyPartition, Key: key, Value: key})
+	}
+	err := l.rowWriter.ProduceSync(ctx, rows...).FirstErr()
+	if err == nil {
+		l.rows = next
+	}
+	return err
 }
 
 func (l *load) nextRecords(each int) []*kgo.Record {
@@ -118,9 +144,11 @@ func (l *load) nextRecords(each int) []*kgo.Record {
 	return records
 }
 
-func (l *load) dropProducer() {
-	if l.producer != nil {
-		l.producer.Close()
-		l.producer = nil
+func (l *load) dropProducers() {
+	for _, client := range []*kgo.Client{l.producer, l.rowWriter} {
+		if client != nil {
+			client.Close()
+		}
 	}
+	l.producer, l.rowWriter = nil, nil
 }

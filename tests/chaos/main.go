@@ -22,6 +22,7 @@ var (
 	rate      = flag.Int("rate", 5000, "input records a second")
 	faults    = flag.Int("faults", 0, "add seeds until so many faults have taken effect")
 	records   = flag.Int("records", 0, "add seeds until so many records have gone through")
+	heavy     = flag.Bool("broker-heavy", false, "make at least a fifth of the faults hit brokers")
 	recovery  = flag.Bool("recovery", false, "measure recovery times instead, one fault at a time")
 	rounds    = flag.Int("rounds", 1, "how often --recovery measures each")
 	hasty     = flag.Bool("hasty-restart", false, "check the brokers instead: does a transaction outlive its coordinator's quick restart?")
@@ -85,7 +86,7 @@ func (r *report) runSeeds(c *cluster, out io.Writer) error {
 	failed := 0
 	short := func() bool { return failed == 0 && (sum(r.Total.Faults) < *faults || r.Total.Records < *records) }
 	for len(r.Seeds) < *seeds || short() {
-		plan := seedPlan{*firstSeed + uint64(len(r.Seeds)), time.Duration(*minutes * float64(time.Minute)), *rate}
+		plan := seedPlan{*firstSeed + uint64(len(r.Seeds)), time.Duration(*minutes * float64(time.Minute)), *rate, *heavy}
 		result, err := runSeed(c, plan, out)
 		if err == nil && sum(result.Faults) == 0 {
 			err = errors.New("no fault took effect")

@@ -25,7 +25,7 @@ func rollBack(p *pipeline, dice *rand.Rand) (string, error) {
 }
 
 func redriveLetters(p *pipeline, dice *rand.Rand) (string, error) {
-	t := anyTransform(dice)
+	t := lettering[dice.IntN(len(lettering))]
 	ends, err := redrive(p.fleet.api(dice.IntN(regulars)), t)
 	return fmt.Sprintf("%s, up to %v", t.name, ends), err
 }

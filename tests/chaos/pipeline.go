@@ -15,19 +15,29 @@ import (
 	"ichido/tests/harness"
 )
 
-// transform is one of the chain's two.
+// transform is one of the workload's four.
 type transform struct {
-	name    string
-	input   checker.Stream
-	outputs []checker.Stream
+	name, guest     string
+	inputs, outputs []checker.Stream
+	// letters is noLetters for one in which no record may fail.
 	letters checker.Stream
 	state   bool
 }
 
-var transforms = []transform{
-	{"split", checker.Input, []checker.Stream{checker.Left, checker.Right}, checker.SplitLetters, false},
-	{"count", checker.Left, []checker.Stream{checker.Counts, checker.Windows}, checker.CountLetters, true},
-}
+const noLetters = checker.Streams
+
+type streams = []checker.Stream
+
+var (
+	lettering = []transform{
+		{"split", "split", streams{checker.Input}, streams{checker.Left, checker.Right}, checker.SplitLetters, false},
+		{"count", "count", streams{checker.Left}, streams{checker.Counts, checker.Windows}, checker.CountLetters, true},
+	}
+	transforms = slices.Concat(lettering, []transform{
+		{"total", "count", streams{checker.Right}, streams{checker.Totals}, noLetters, true},
+		{"join", "join", streams{checker.Input, checker.Counts}, streams{checker.Joined}, noLetters, true},
+	})
+)
 
 // Anomalies that only the harness can see.
 const (
@@ -36,7 +46,7 @@ const (
 	lateAccepted checker.Kind = "late-request-accepted"
 )
 
-// pipeline is the workload with real hosts running both transforms.
+// pipeline is the workload with real hosts running its transforms.
 type pipeline struct {
 	*workload
 	fleet   *fleet
@@ -76,13 +86,13 @@ func (p *pipeline) close() {
 func (p *pipeline) deploy() error {
 	api := &harness.API{URL: p.fleet.members[0].URL}
 	for _, t := range transforms {
-		wasm, err := harness.Guest("chaos-" + t.name)
+		wasm, err := harness.Guest("chaos-" + t.guest)
 		if err != nil {
 			return err
 		}
 		// An empty custom section makes a second version that behaves like the first.
 		for _, version := range [][]byte{wasm, slices.Concat(wasm, []byte("\x00\x03\x02v2"))} {
-			if _, err := api.Upload(t.name, version); err != nil {
+			if _, err := api.Upload(t.guest, version); err != nil {
 				return fmt.Errorf("uploading %s: %w", t.name, err)
 			}
 		}
@@ -96,13 +106,23 @@ func (p *pipeline) deploy() error {
 // spec differs for each edition, in its config and perhaps its version.
 func (p *pipeline) spec(t transform, edition int) harness.Spec {
 	spec := harness.Spec{
-		Module: t.name, Version: 1 + edition%2,
-		Config: map[string]string{"EDITION": strconv.Itoa(edition), "SECOND_OUTPUT": p.topic(t.outputs[1])},
-		Inputs: []string{p.topic(t.input)}, OnError: "dead-letter", DeadLetterTopic: p.topic(t.letters),
+		Module: t.guest, Version: 1 + edition%2, Config: map[string]string{"EDITION": strconv.Itoa(edition)},
 		State: t.state, Workers: p.workers, Stamp: true,
+	}
+	for _, input := range t.inputs {
+		spec.Inputs = append(spec.Inputs, p.topic(input))
 	}
 	for _, output := range t.outputs {
 		spec.Outputs = append(spec.Outputs, p.topic(output))
+	}
+	if len(spec.Outputs) > 1 {
+		spec.Config["SECOND_OUTPUT"] = spec.Outputs[1]
+	}
+	if t.letters != noLetters {
+		spec.OnError, spec.DeadLetterTopic = "dead-letter", p.topic(t.letters)
+	}
+	if t.name == "join" {
+		spec.Tables, spec.Config["TABLE"] = []string{p.table()}, p.table()
 	}
 	return spec
 }
@@ -119,7 +139,7 @@ func (p *pipeline) finish() (checker.Anomalies, error) {
 	p.load.stop()
 	p.reviveFallen()
 	// A redrive under faults may have gone unanswered. One more covers all that those could have.
-	for _, t := range transforms {
+	for _, t := range lettering {
 		err := harness.Wait(harness.Patience, "a last redrive", func() error {
 			ends, err := redrive(p.fleet.api(0), t)
 			p.checker.Redriven(t.letters, ends)
@@ -154,7 +174,7 @@ func (p *pipeline) finish() (checker.Anomalies, error) {
 }
 
 func (p *pipeline) awaitStatus(timeout time.Duration, what string, holds func(harness.Transform) bool) error {
-	return harness.Wait(timeout, "both transforms "+what, func() error {
+	return harness.Wait(timeout, "all transforms "+what, func() error {
 		for _, t := range transforms {
 			now, err := p.fleet.api(0).Transform(t.name)
 			if err != nil {

@@ -22,6 +22,7 @@ type score struct {
 	Aborted    int            `json:"aborted"`
 	Letters    int            `json:"letters"`
 	Windows    int            `json:"windows"`
+	Joined     int            `json:"joined"`
 	Revisions  int            `json:"revisions"`
 	Faults     map[string]int `json:"faults"`
 	Operations map[string]int `json:"operations"`
@@ -46,7 +47,8 @@ func (s *score) tally(p *pipeline) {
 	*s = *newScore()
 	seen := p.checker.Observed()
 	s.Records, s.Aborted = seen[checker.Input], int(p.load.aborted.Load())
-	s.Letters, s.Windows = seen[checker.SplitLetters]+seen[checker.CountLetters], seen[checker.Windows]
+	s.Letters, s.Windows = seen[checker.SplitLetters]+seen[checker.CountLetters], seen[checker.Windows]+seen[checker.Totals]
+	s.Joined = seen[checker.Joined]
 	s.Revisions, s.NotCounted = p.checker.Revisions(), p.journal.fizzled
 	for name, count := range p.journal.took {
 		if slices.ContainsFunc(operatorLane.deck, func(f fault) bool { return f.name == name }) {
@@ -62,6 +64,7 @@ func (s *score) add(other score) {
 	s.Aborted += other.Aborted
 	s.Letters += other.Letters
 	s.Windows += other.Windows
+	s.Joined += other.Joined
 	s.Revisions += other.Revisions
 	addCounts(s.Faults, other.Faults)
 	addCounts(s.Operations, other.Operations)
@@ -81,9 +84,16 @@ func sum(counts map[string]int) (total int) {
 	return total
 }
 
+func (s score) brokerFaults() (count int) {
+	for _, f := range brokerLane.deck {
+		count += s.Faults[f.name]
+	}
+	return count
+}
+
 func (s score) summary() string {
-	return fmt.Sprintf("%d faults, %d operations, %d records (%d more aborted), %d dead letters, %d windows, %d revisions seen",
-		sum(s.Faults), sum(s.Operations), s.Records, s.Aborted, s.Letters, s.Windows, s.Revisions)
+	return fmt.Sprintf("%d faults (%d on brokers), %d operations, %d records (%d more aborted), %d dead letters, %d windows, %d joined, %d revisions seen",
+		sum(s.Faults), s.brokerFaults(), sum(s.Operations), s.Records, s.Aborted, s.Letters, s.Windows, s.Joined, s.Revisions)
 }
 
 func (r seedResult) passed() bool { return r.Error == "" && len(r.Anomalies) == 0 }

@@ -14,6 +14,8 @@ type seedPlan struct {
 	seed   uint64
 	length time.Duration // of the faults
 	rate   int
+	// brokerHeavy kills brokers in quick succession, and has the other lanes wait for that.
+	brokerHeavy bool
 }
 
 func (plan seedPlan) shape() loadShape {
@@ -29,8 +31,12 @@ func runSeed(c *cluster, plan seedPlan, out io.Writer) (seedResult, error) {
 		workers = 2
 	}
 	j.printf("seed %d: %s of faults, %d records a second, workers = %d", plan.seed, plan.length, plan.rate, workers)
+	var share brokerShare
 	schedule := make([][]step, len(lanes))
 	for i, l := range lanes {
+		if plan.brokerHeavy && l.name == brokerLane.name {
+			l.minGap, l.maxGap, share = 2*second, 8*second, newBrokerShare()
+		}
 		schedule[i] = l.deal(plan.seed, i, plan.length)
 		j.printf("schedule for %s: %s", l.name, describe(schedule[i]))
 	}
@@ -44,7 +50,7 @@ func runSeed(c *cluster, plan seedPlan, out io.Writer) (seedResult, error) {
 	deadline := time.Now().Add(plan.length)
 	var running sync.WaitGroup
 	for i, l := range lanes {
-		running.Go(func() { p.follow(schedule[i], deadline, l.name != operatorLane.name) })
+		running.Go(func() { p.follow(l, schedule[i], deadline, share) })
 	}
 	running.Wait()
 
@@ -64,22 +70,24 @@ func runSeed(c *cluster, plan seedPlan, out io.Writer) (seedResult, error) {
 }
 
 // follow injects one lane's faults until the deadline.
-func (p *pipeline) follow(steps []step, deadline time.Time, needsOutput bool) {
+func (p *pipeline) follow(l lane, steps []step, deadline time.Time, share brokerShare) {
 	for _, s := range steps {
-		if time.Until(deadline) < s.gap+s.lasts {
+		if time.Until(deadline) < s.gap+s.lasts || !share.awaitTurn(l, deadline) {
 			continue
 		}
 		gapEnd := time.Now().Add(s.gap)
-		if needsOutput {
+		if l.name != operatorLane.name {
 			// Faults on a pipeline that is standing still would prove little.
 			_ = p.awaitOutput(checker.Left, min(10*second, time.Until(deadline)))
 		}
 		time.Sleep(time.Until(gapEnd))
 		if time.Until(deadline) < s.lasts {
+			share.settle(l, false)
 			continue
 		}
 		detail, err := s.inject(p, s.dice)
 		p.journal.outcome(s.name, detail, err)
+		share.settle(l, err == nil)
 	}
 }
 
@@ -96,8 +104,8 @@ func (p *pipeline) watch() (stop func()) {
 			}
 			p.reviveFallen()
 			seen := p.checker.Observed()
-			p.journal.printf("records: %d in, %d split, %d counted; kinds of anomaly so far: %d",
-				seen[checker.Input], seen[checker.Left], seen[checker.Counts], len(p.checker.SoFar()))
+			p.journal.printf("records: %d in, %d split, %d counted, %d joined; kinds of anomaly so far: %d",
+				seen[checker.Input], seen[checker.Left], seen[checker.Counts], seen[checker.Joined], len(p.checker.SoFar()))
 		}
 	})
 	return func() {

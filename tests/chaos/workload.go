@@ -26,6 +26,8 @@ func topic(run string, stream checker.Stream) string { return run + "." + stream
 
 func (w *workload) topic(stream checker.Stream) string { return topic(w.name, stream) }
 
+func (w *workload) table() string { return w.name + ".table" }
+
 // newWorkload creates the topics and starts to read them. The load is started separately.
 func newWorkload(c *cluster, name string, splitOnly bool) (*workload, error) {
 	// Event time may not run ahead of the wall clock.
@@ -35,20 +37,23 @@ func newWorkload(c *cluster, name string, splitOnly bool) (*workload, error) {
 		w.last = checker.Left
 	}
 	w.checker = checker.New(checker.Config{Partitions: partitions, EpochMillis: epoch, SplitOnly: splitOnly})
-	streams := map[string]checker.Stream{}
+	byTopic := map[string]checker.Stream{}
 	for stream := range checker.Streams {
-		streams[w.topic(stream)] = stream
+		byTopic[w.topic(stream)] = stream
 		if err := c.client.CreateTopic(w.topic(stream), partitions); err != nil {
 			return nil, err
 		}
 	}
-	var err error
-	w.reader, err = startReader(c.client, streams, w.checker)
+	err := c.client.CreateTopic(w.table(), 2, "cleanup.policy=compact")
+	if err != nil {
+		return nil, err
+	}
+	w.reader, err = startReader(c.client, byTopic, w.checker)
 	return w, err
 }
 
 func (w *workload) startLoad(shape loadShape) {
-	w.load = startLoad(w.cluster.client, w.topic(checker.Input), w.epoch, shape, func() int {
+	w.load = startLoad(w.cluster.client, w.topic(checker.Input), w.table(), w.epoch, shape, func() int {
 		seen := w.checker.Observed()
 		return seen[checker.Input] - seen[w.last] - seen[checker.SplitLetters] - seen[checker.CountLetters]
 	})

@@ -19,6 +19,8 @@ const (
 	OutputAndLetter  Kind = "output-and-letter"
 	WrongCount       Kind = "wrong-count"
 	WrongWindow      Kind = "wrong-window"
+	WrongJoin        Kind = "wrong-join"
+	StaleLookUp      Kind = "stale-look-up"
 	RevisionWentBack Kind = "revision-went-back"
 	Corrupt          Kind = "corrupt"
 	// Behind is the only kind that waiting can cure.

@@ -12,7 +12,7 @@ type Config struct {
 	Partitions int
 	// EpochMillis is what ID.Millis counts from: a multiple of WindowMillis.
 	EpochMillis int64
-	// SplitOnly is for a run without the count transform.
+	// SplitOnly is for a run with no transform but split.
 	SplitOnly bool
 }
 
@@ -57,16 +57,6 @@ type laneHead struct {
 	revision int
 }
 
-type windowKey struct {
-	partition uint8
-	start     int64 // after the epoch
-}
-
-type windowTotal struct {
-	records uint32
-	sum     uint64
-}
-
 // Checker is safe for concurrent use.
 type Checker struct {
 	config Config
@@ -78,9 +68,12 @@ type Checker struct {
 	lanes     map[lane]*laneHead
 	counters  [][256]uint32
 	windows   map[windowKey]windowTotal
+	joined    map[ID]bool
 	revisions map[Stream]map[int]bool
 	observed  [Streams]int
 	anomalies Anomalies
+	// rightPartitions says where split's re-keying sends each key.
+	rightPartitions [][256]uint8
 }
 
 func New(config Config) *Checker {
@@ -92,7 +85,10 @@ func New(config Config) *Checker {
 		lanes:     map[lane]*laneHead{},
 		counters:  make([][256]uint32, config.Partitions),
 		windows:   map[windowKey]windowTotal{},
+		joined:    map[ID]bool{},
 		revisions: map[Stream]map[int]bool{Left: {}, Right: {}, Counts: {}},
+
+		rightPartitions: make([][256]uint8, config.Partitions),
 	}
 }
 
@@ -110,7 +106,7 @@ func (c *Checker) Observed() [Streams]int {
 	return c.observed
 }
 
-// Revisions counts the revisions of both transforms whose output was seen.
+// Revisions counts the revisions of split and count whose output was seen.
 func (c *Checker) Revisions() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -128,11 +124,11 @@ func (c *Checker) Observe(r Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.observed[r.Stream]++
-	if r.Stream == Windows {
+	if r.Stream == Windows || r.Stream == Totals {
 		c.observeWindow(r)
 		return
 	}
-	size := [Streams]int{inputSize, splitSize, splitSize, countSize, 0, inputSize, splitSize}[r.Stream]
+	size := [Streams]int{inputSize, splitSize, splitSize, countSize, 0, inputSize, splitSize, 0, joinedSize}[r.Stream]
 	id, ok := ParseID(r.Value)
 	if !ok || len(r.Value) != size || int(id.Partition) >= c.config.Partitions {
 		c.anomalies.Add(Corrupt, "%s holds %x", r.place(), r.Value)
@@ -144,7 +140,13 @@ func (c *Checker) Observe(r Record) {
 		c.letters[key] = append(c.letters[key], position{r.Partition, r.Offset})
 		return
 	}
-	if r.Stream == Counts {
+	switch r.Stream {
+	case Joined:
+		c.observeJoined(r, id)
+		return
+	case Right:
+		c.rightPartitions[id.Partition][id.keyByte()] = uint8(r.Partition)
+	case Counts:
 		c.checkCount(r, id)
 	}
 	if t.seen[r.Stream] {
@@ -208,17 +210,4 @@ func (c *Checker) checkCount(r Record, id ID) {
 		c.anomalies.Add(WrongCount, "key %x counts %d after %d at %s (record %s)", id.Key(), count, *last, r.place(), id)
 	}
 	*last = count
-}
-
-func (c *Checker) observeWindow(r Record) {
-	if len(r.Value) != windowSize {
-		c.anomalies.Add(Corrupt, "%s holds %x", r.place(), r.Value)
-		return
-	}
-	key := windowKey{r.Value[0], int64(binary.BigEndian.Uint64(r.Value[1:])) - c.config.EpochMillis}
-	if _, again := c.windows[key]; again {
-		c.anomalies.Add(Duplicate, "window %v is there again at %s", key, r.place())
-		return
-	}
-	c.windows[key] = windowTotal{binary.BigEndian.Uint32(r.Value[9:]), binary.BigEndian.Uint64(r.Value[13:])}
 }

@@ -14,6 +14,7 @@ var (
 	plain    = ID{0, 20}
 	flaky    = ID{0, 5} // dead-lettered by split
 	refused  = ID{0, 7}
+	joined   = ID{0, 32}
 	aborted  = ID{0, 55}
 	lastSent = ID{0, 3499}
 )
@@ -56,14 +57,21 @@ func withNonce(id ID) []byte { return binary.BigEndian.AppendUint32(id.Value(), 
 func faultless() *history {
 	h := &history{}
 	counters := map[string]uint32{}
-	var records uint32
-	var sum uint64
+	var totals [Streams]windowTotal
 	for seq := range lastSent.Seq + 1 {
 		id, revision := ID{0, seq}, 1+int(seq/1500)
-		if seq > 0 && seq%1000 == 0 {
-			window := binary.BigEndian.AppendUint64([]byte{0}, uint64(testEpoch+2*(seq-1000)))
-			h.add(Windows, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(window, records), sum), 0)
-			records, sum = 0, 0
+		for _, stream := range []Stream{Windows, Totals} {
+			if seq > 0 && seq%1000 == 0 {
+				window := binary.BigEndian.AppendUint64([]byte{0}, uint64(testEpoch+2*(seq-1000)))
+				h.add(stream, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(window, totals[stream].records), totals[stream].sum), 0)
+				totals[stream] = windowTotal{}
+			}
+		}
+		addTo := func(stream Stream) {
+			if id.Fate() != Flaky {
+				totals[stream].records++
+				totals[stream].sum += uint64(id.Value()[6])
+			}
 		}
 		if seq >= 50 && seq < 60 {
 			continue // aborted upstream
@@ -75,16 +83,19 @@ func faultless() *history {
 		}
 		h.add(Left, withNonce(id), revision)
 		h.add(Right, withNonce(id), revision)
+		addTo(Totals)
+		if seq%16 == 0 && id.Fate() == Plain {
+			h.add(Joined, append(id.Value(), sawInput|sawCount|sawRow), 0)
+		} else if seq%16 == 0 && id.Fate() != Flaky {
+			h.add(Joined, append(id.Value(), sawInput|sawRow), 0)
+		}
 		if alwaysFails(id.Fate()) {
 			h.add(CountLetters, withNonce(id), 0)
 			continue
 		}
 		counters[string(id.Key())]++
 		h.add(Counts, binary.BigEndian.AppendUint32(withNonce(id), counters[string(id.Key())]), revision)
-		if id.Fate() == Plain {
-			records++
-			sum += uint64(id.Value()[6])
-		}
+		addTo(Windows)
 	}
 	return h
 }
@@ -122,14 +133,14 @@ func TestDoctoredHistories(t *testing.T) {
 		{"split loses a record", func(h *history) { h.remove(refused, Left, Right, CountLetters) }, []Kind{Lost}},
 		{"split loses a letter", func(h *history) { h.remove(flaky, SplitLetters) }, []Kind{Lost}},
 		{"count loses a letter", func(h *history) { h.remove(refused, CountLetters) }, []Kind{Lost}},
-		{"count loses an output", func(h *history) { h.remove(plain, Counts) }, []Kind{Lost, WrongCount, WrongWindow}},
+		{"count loses an output", func(h *history) { h.remove(plain, Counts) }, []Kind{Lost, WrongCount}},
 		{"output twice", func(h *history) { h.repeat(Right, 3) }, []Kind{Duplicate}},
 		{"letter twice", func(h *history) { h.repeat(CountLetters, 0) }, []Kind{Duplicate}},
 		{"neighbours swapped", func(h *history) {
 			right := h.streams[Right]
 			right[30], right[31] = right[31], right[30]
 		}, []Kind{Reordered}},
-		{"aborted input output", func(h *history) { h.remove(plain, Input) }, []Kind{AbortedRead}},
+		{"aborted input output", func(h *history) { h.remove(plain, Input) }, []Kind{AbortedRead, WrongWindow}},
 		{"aborted input dead-lettered", func(h *history) { h.add(SplitLetters, aborted.Value(), 0) }, []Kind{AbortedRead}},
 		{"half a fan-out", func(h *history) { h.remove(plain, Right) }, []Kind{PartialFanOut}},
 		{"fan-out from two attempts", func(h *history) { h.find(Right, plain).Value[inputSize]++ }, []Kind{MixedAttempts}},
@@ -150,6 +161,14 @@ func TestDoctoredHistories(t *testing.T) {
 			h.add(Windows, append(binary.BigEndian.AppendUint64([]byte{0}, testEpoch+6000), make([]byte, 12)...), 0)
 		}, []Kind{WrongWindow}},
 		{"last window missing", func(h *history) { h.removeAt(Windows, 2) }, []Kind{Behind}},
+		{"re-keyed window misses a record", func(h *history) { h.streams[Totals][1].Value[12]-- }, []Kind{WrongWindow}},
+		{"re-keyed window opened again", func(h *history) { h.repeat(Totals, 0) }, []Kind{Duplicate}},
+		{"re-keyed window skipped", func(h *history) { h.removeAt(Totals, 0) }, []Kind{Lost}},
+		{"join gives up on a partner", func(h *history) { h.find(Joined, joined).Value[inputSize] &^= sawCount }, []Kind{WrongJoin}},
+		{"look-up misses its row", func(h *history) { h.find(Joined, joined).Value[inputSize] &^= sawRow }, []Kind{StaleLookUp}},
+		{"joined twice", func(h *history) { h.repeat(Joined, 0) }, []Kind{Duplicate}},
+		{"join loses a record", func(h *history) { h.remove(joined, Joined) }, []Kind{Lost}},
+		{"join never catches up", func(h *history) { h.removeAt(Joined, len(h.streams[Joined])-1) }, []Kind{Behind}},
 		{"split never catches up", func(h *history) { h.remove(lastSent, Left, Right, Counts) }, []Kind{Behind}},
 		{"count never catches up", func(h *history) { h.remove(lastSent, Counts) }, []Kind{Behind}},
 		{"redrive fails again", func(h *history) { redrive(h); h.repeat(SplitLetters, 0) }, nil},

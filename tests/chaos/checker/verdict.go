@@ -39,7 +39,9 @@ func (c *Checker) Verdict() Anomalies {
 			c.account(count, uint8(partition), &found)
 		}
 	}
-	c.checkWindows(&found)
+	if !c.config.SplitOnly {
+		c.checkTime(&found)
+	}
 	return found
 }
 
@@ -91,47 +93,4 @@ func (c *Checker) countRedriven(stream Stream, letters []position) int {
 		}
 	}
 	return redriven
-}
-
-// checkWindows sums the counted records afresh. A window is due once one of them lies beyond it.
-func (c *Checker) checkWindows(found *Anomalies) {
-	due := map[windowKey]windowTotal{}
-	for partition, traces := range c.traces {
-		var open windowKey
-		var total windowTotal
-		for seq, t := range traces {
-			if !t.seen[Counts] {
-				continue
-			}
-			id := ID{uint8(partition), uint32(seq)}
-			key := windowKey{id.Partition, id.Millis() - id.Millis()%WindowMillis}
-			if key != open && total.records > 0 {
-				due[open], total = total, windowTotal{}
-			}
-			open = key
-			if id.Fate() != Flaky {
-				total.records++
-				total.sum += uint64(id.amount())
-			}
-		}
-	}
-	newest := map[uint8]int64{}
-	for key, total := range c.windows {
-		newest[key.partition] = max(newest[key.partition], key.start)
-		if want, isDue := due[key]; !isDue {
-			found.Add(WrongWindow, "window %+v was emitted, but is not due", key)
-		} else if total != want {
-			found.Add(WrongWindow, "window %+v has %+v, not %+v", key, total, want)
-		}
-	}
-	for key := range due {
-		if _, emitted := c.windows[key]; emitted {
-			continue
-		}
-		if key.start < newest[key.partition] {
-			found.Add(Lost, "window %+v was passed over", key)
-		} else {
-			found.Add(Behind, "window %+v is due", key)
-		}
-	}
 }

@@ -9,9 +9,11 @@ import (
 
 // Stream is one topic of the workload:
 //
-//	Input ─ split ┬ Left ─ count ┬ Counts
-//	              ├ Right        ├ Windows
-//	              └ SplitLetters └ CountLetters
+//	Input ─ split ┬ Left ─ count ┬ Counts ─ join (with Input and a table) ─ Joined
+//	              │              ├ Windows
+//	              │              └ CountLetters
+//	              ├ Right ─ total ─ Totals
+//	              └ SplitLetters
 type Stream int
 
 const (
@@ -22,11 +24,13 @@ const (
 	Windows
 	SplitLetters
 	CountLetters
+	Totals
+	Joined
 	Streams // how many there are
 )
 
 func (s Stream) String() string {
-	return [...]string{"input", "left", "right", "counts", "windows", "split-letters", "count-letters"}[s]
+	return [...]string{"input", "left", "right", "counts", "windows", "split-letters", "count-letters", "totals", "joined"}[s]
 }
 
 // Fate tells the guests how to treat a record.
@@ -43,12 +47,16 @@ const (
 )
 
 const (
-	// WindowMillis is the width of count's tumbling windows.
+	// WindowMillis is the width of count's and total's tumbling windows.
 	WindowMillis = 2000
+	// RecordsPerRow is how many sequence numbers share a row of the table.
+	RecordsPerRow = 64
+	joinedEvery   = 16
 
 	inputSize  = 7               // partition, sequence, fate, amount
 	splitSize  = inputSize + 4   // and a random nonce
 	countSize  = splitSize + 4   // and the key's running count
+	joinedSize = inputSize + 1   // and what join saw
 	windowSize = 1 + 8 + 4 + 8   // partition, start, records, sum
 	maxSeq     = uint32(1) << 26 // keeps a garbled record from exhausting memory
 )
@@ -77,6 +85,8 @@ func (id ID) Fate() Fate {
 func (id ID) scrambled() uint32 { return id.Seq * 2654435761 }
 func (id ID) amount() byte      { return byte(id.scrambled() >> 16) }
 func (id ID) keyByte() byte     { return byte(id.scrambled() >> 24) }
+
+func (id ID) isJoined() bool { return id.Seq%joinedEvery == 0 && id.Fate() != Flaky }
 
 // Key is one of 256 that belong to the record's partition.
 func (id ID) Key() []byte { return []byte{id.Partition, id.keyByte()} }

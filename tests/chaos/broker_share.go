@@ -1,0 +1,37 @@
+package main
+
+import "time"
+
+// brokerShare makes at least a fifth of a seed's faults hit brokers: each of those earns the other
+// lanes four turns, which they take in the order in which they asked. Nil puts no bound on them.
+type brokerShare chan struct{}
+
+const turnsPerBrokerFault = 4
+
+func newBrokerShare() brokerShare { return make(brokerShare, 1<<16) }
+
+// awaitTurn reports whether a fault of this lane may begin.
+func (s brokerShare) awaitTurn(l lane, deadline time.Time) bool {
+	if s == nil || l.name == brokerLane.name || l.name == operatorLane.name {
+		return true
+	}
+	select {
+	case <-s:
+		return true
+	case <-time.After(time.Until(deadline)):
+		return false
+	}
+}
+
+// settle follows each turn. One whose fault had no effect is given back.
+func (s brokerShare) settle(l lane, tookEffect bool) {
+	switch {
+	case s == nil || l.name == operatorLane.name:
+	case l.name == brokerLane.name && tookEffect:
+		for range turnsPerBrokerFault {
+			s <- struct{}{}
+		}
+	case l.name != brokerLane.name && !tookEffect:
+		s <- struct{}{}
+	}
+}
