@@ -41,7 +41,7 @@ fn play(workload: Rc<dyn Workload>) -> Result<(), String> {
     let hosts = Hosts::start(fastrand::usize(2..=3), workload.modules());
     for module in workload.modules() {
         while !hosts.change(module.name, "upload", |engine, request| {
-            control::upload(engine, &request.write, module.name, module.name.as_bytes())
+            control::upload(engine, &request.write, module.name, module.name.as_bytes(), None)
         }) {}
     }
     FAULTS.with_borrow_mut(|faults| faults.rate = 0.01 * 20f64.powf(fastrand::f64()));

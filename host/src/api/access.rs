@@ -23,6 +23,8 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
 pub enum Role {
     Admin,
     Read,
+    /// May read `/metrics`, and nothing else.
+    Metrics,
 }
 
 /// Only digests are kept, and they are of one length, so a comparison tells nothing of a token.
@@ -31,7 +33,11 @@ pub struct Tokens(Vec<([u8; 32], Role)>);
 impl Tokens {
     pub fn from_environment() -> anyhow::Result<Self> {
         let mut tokens: Vec<([u8; 32], Role)> = Vec::new();
-        for (variable, role) in [("ICHIDO_ADMIN_TOKEN", Role::Admin), ("ICHIDO_READ_TOKEN", Role::Read)] {
+        for (variable, role) in [
+            ("ICHIDO_ADMIN_TOKEN", Role::Admin),
+            ("ICHIDO_READ_TOKEN", Role::Read),
+            ("ICHIDO_METRICS_TOKEN", Role::Metrics),
+        ] {
             let Some(token) = std::env::var_os(variable) else {
                 continue;
             };
@@ -43,7 +49,7 @@ impl Tokens {
             let digest = Sha256::digest(token).into();
             ensure!(
                 tokens.iter().all(|(other, _)| *other != digest),
-                "ICHIDO_ADMIN_TOKEN and ICHIDO_READ_TOKEN must differ"
+                "ICHIDO_ADMIN_TOKEN, ICHIDO_READ_TOKEN and ICHIDO_METRICS_TOKEN must differ"
             );
             tokens.push((digest, role));
         }
@@ -97,6 +103,9 @@ fn admit(tokens: &Tokens, request: &Request) -> Result<Role> {
     match tokens.role(request.headers()) {
         _ if is_public(request.uri().path()) => Ok(Role::Read),
         None => Err(ApiError::new(401, "unauthorized", "a valid bearer token is needed")),
+        Some(Role::Metrics) if request.uri().path() != "/metrics" => {
+            Err(ApiError::new(403, "metrics-only", "this token may only read /metrics"))
+        }
         Some(Role::Read) if !request.method().is_safe() => {
             Err(ApiError::new(403, "read-only", "this token may only read"))
         }

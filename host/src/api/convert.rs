@@ -40,7 +40,7 @@ macro_rules! unchanged {
     )*};
 }
 
-unchanged!(bool, i32, u32, i64, u64, usize, f64, String, Bytes, OwnedRecord);
+unchanged!(bool, i32, u32, i64, u64, usize, f64, String, Bytes, OwnedRecord, model::SchemaType);
 
 /// Matches fields or variants by name. One that is left out of the list does not compile.
 macro_rules! convert {
@@ -68,7 +68,8 @@ macro_rules! convert_spec {
     ($a:ident => $b:ident) => {
         convert!(struct $a::Spec => $b::Spec {
             module, version, inputs, outputs, config, secrets, on_error, dead_letter_topic, start, paused, state,
-            tables, workers, create_topics, topic_config, allow_expiry, limits, partitioner, stamp, time, guard
+            tables, workers, create_topics, topic_config, allow_expiry, limits, partitioner, stamp, time, formats,
+            register_schemas, managed_by, guard
         });
 
         impl Convert<$b::Secret> for $a::Secret {
@@ -106,6 +107,29 @@ impl Convert<model::TimeRules> for Option<wire::TimeRules> {
         self.map(Convert::convert).unwrap_or_default()
     }
 }
+
+impl Convert<wire::Format> for model::Format {
+    fn convert(self) -> wire::Format {
+        match self {
+            Self::Registry => wire::Format::Named(wire::FormatName::Registry),
+            Self::Input => wire::Format::Named(wire::FormatName::Input),
+            Self::Schema(choice) => wire::Format::Schema(choice.convert()),
+        }
+    }
+}
+
+impl Convert<model::Format> for wire::Format {
+    fn convert(self) -> model::Format {
+        match self {
+            Self::Named(wire::FormatName::Registry) => model::Format::Registry,
+            Self::Named(wire::FormatName::Input) => model::Format::Input,
+            Self::Schema(choice) => model::Format::Schema(choice.convert()),
+        }
+    }
+}
+
+convert!(struct model::TopicFormats <=> wire::TopicFormats { key, value });
+convert!(struct model::SchemaChoice <=> wire::SchemaChoice { subject, version, id, message, r#type, schema });
 
 macro_rules! same_default {
     ($($name:ident),*) => {$(
@@ -150,7 +174,7 @@ convert!(enum model::HaltCode => wire::HaltCode {
 convert!(struct model::Halt => wire::Halt { code, kind, offset, message, remedy });
 convert!(enum model::ProblemCode => wire::ProblemCode {
     InputMissing, OutputMissing, GuestStartFailed, SecretMissing, SecretMismatch, HostResources, ModuleUnavailable,
-    TableUnavailable, StateUnavailable, KafkaDenied, KafkaUnsafe, KafkaUnavailable
+    TableUnavailable, StateUnavailable, RegistryUnavailable, KafkaDenied, KafkaUnsafe, KafkaUnavailable
 });
 convert!(struct engine::Point => wire::Point { at, rate_in, rate_out, rate_errors, lag, latency_ms });
 convert!(struct model::HeldBy => wire::HeldBy { topic, partition, writer });

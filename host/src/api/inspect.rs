@@ -52,12 +52,17 @@ struct StateQuery {
     limit: Option<u32>,
     /// `base64`, for a key or prefix that is not text.
     encoding: Option<String>,
+    /// An earlier reply's `next`.
+    after: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct StateEntries {
     entries: Vec<wire::StateEntry>,
     truncated: bool,
+    /// Pass it as `after` for the next page.
+    #[schema(required)]
+    next: Option<String>,
 }
 
 /// Read the log of a transform, from all hosts
@@ -105,6 +110,14 @@ async fn read_state(State(app): State<App>, Name(name): Name, Query(query): Quer
     if key.len() > MAX_KEY_BYTES {
         return Err(ApiError::invalid("key", format!("is over {MAX_KEY_BYTES} bytes")));
     }
+    let place = |after: &str| {
+        let (partition, key) = after.split_once('-')?;
+        Some((Bytes(hex::decode(key).ok().filter(|key| key.len() <= MAX_KEY_BYTES)?), partition.parse().ok()?))
+    };
+    let after = query
+        .after
+        .map(|after| place(&after).ok_or_else(|| ApiError::invalid("after", "must be a reply's next")))
+        .transpose()?;
     app.scan(move |engine| {
         let transform = read_transform(engine, &name)?;
         let changelog = transform
@@ -122,8 +135,15 @@ async fn read_state(State(app): State<App>, Name(name): Name, Query(query): Quer
             key: Bytes(key),
             is_prefix,
             limit,
+            after,
         }) {
-            Ok((entries, truncated)) => Ok(Json(StateEntries { entries: entries.convert(), truncated })),
+            Ok((entries, truncated)) => {
+                let next = entries
+                    .last()
+                    .filter(|_| truncated)
+                    .map(|last| format!("{}-{}", last.partition, hex::encode(&last.key.0)));
+                Ok(Json(StateEntries { entries: entries.convert(), truncated, next }))
+            }
             Err(silent) => Err(ApiError::new(
                 503,
                 "state-unavailable",

@@ -14,6 +14,7 @@ use super::convert::Convert;
 use super::extract::{Name, Query, Write, bounded};
 use super::problem::Result;
 use crate::control::{self, browse, read_transform};
+use crate::pipeline::show_all;
 use crate::wire;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -39,8 +40,18 @@ async fn list_dead_letters(State(app): State<App>, Name(name): Name, Query(query
     let limit = bounded("limit", query.limit, 50, browse::MAX_RECORDS)?;
     app.scan(move |engine| {
         let transform = read_transform(engine, &name)?;
-        let letters = control::newest_letters(engine, &transform, limit)?.convert();
-        Ok(Json(wire::Letters { topic: transform.spec().dead_letter_topic.clone(), letters }))
+        let mut letters: Vec<wire::Letter> = control::newest_letters(engine, &transform, limit)?.convert();
+        let parts = |error: &wire::LetterError| transform.spec().formatted_parts(error.topic.as_deref().unwrap_or(""));
+        show_all(
+            engine.registry.as_ref(),
+            letters.iter_mut().map(|letter| (&mut letter.record, Some(parts(&letter.error)))),
+        );
+        Ok(Json(wire::Letters {
+            topic: transform.spec().dead_letter_topic.clone(),
+            letters,
+            to_redrive: engine.letter_counts.refresh(&engine.cluster, &transform)?,
+            some_deleted: control::has_deleted_letters(engine, &transform)?,
+        }))
     })
     .await
 }

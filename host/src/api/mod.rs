@@ -16,9 +16,11 @@ mod problem;
 mod router;
 mod server;
 mod shape;
+mod snapshots;
 mod topics;
 mod transforms;
 
 pub use access::Tokens;
+pub use convert::Convert;
 pub use router::{document, router};
 pub use server::{Tls, serve};

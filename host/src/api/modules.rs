@@ -13,9 +13,9 @@ use utoipa_axum::routes;
 
 use super::app::{App, require_kafka};
 use super::convert::Convert;
-use super::extract::{Name, Number, Write};
+use super::extract::{Name, Number, Query, Write};
 use super::openapi::Wasm;
-use super::problem::Result;
+use super::problem::{ApiError, Result};
 use crate::control::{self, catch_up, write};
 use crate::engine::Engine;
 use crate::model::{Catalog, Command, ModuleVersion, Refusal};
@@ -40,6 +40,9 @@ struct Version {
     author: String,
     used_by: Vec<String>,
     notes: Vec<String>,
+    /// The digest of its sources, if its uploader gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -64,6 +67,7 @@ fn view(catalog: &Catalog, stored: &ModuleVersion) -> Version {
         author: stored.author.clone(),
         used_by: catalog.users_of(&stored.module, stored.version),
         notes: stored.notes.clone(),
+        source: stored.source.clone(),
     }
 }
 
@@ -93,16 +97,31 @@ async fn list_modules(State(app): State<App>) -> Result<Response> {
     .await
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct UploadQuery {
+    /// A digest of what it was built from, by which `ichido apply` knows it again.
+    source: Option<String>,
+}
+
 /// Upload a version
-#[utoipa::path(post, path = "/v1/modules/{name}/versions", request_body(content = Wasm, content_type = "application/octet-stream"), responses(
+#[utoipa::path(post, path = "/v1/modules/{name}/versions", params(UploadQuery), request_body(content = Wasm, content_type = "application/octet-stream"), responses(
     (status = 201, description = "A new version", body = Version),
     (status = 200, description = "These bytes were stored already", body = Version),
 ))]
-async fn upload_module(State(app): State<App>, Name(name): Name, request: Request) -> Result<Response> {
+async fn upload_module(
+    State(app): State<App>,
+    Name(name): Name,
+    Query(query): Query<UploadQuery>,
+    request: Request,
+) -> Result<Response> {
+    if query.source.as_ref().is_some_and(|source| source.len() > 128) {
+        return Err(ApiError::invalid("source", "is over 128 bytes"));
+    }
     let permit = app.transfers.enter().await?;
     let upload = Write::read(request, &app, wire::MAX_MODULE_BYTES).await?;
     app.run_with(permit, move |engine| {
-        let (stored, new) = control::upload(engine, &upload.request, &name, &upload.body)?;
+        let (stored, new) = control::upload(engine, &upload.request, &name, &upload.body, query.source)?;
         let status = if new { StatusCode::CREATED } else { StatusCode::OK };
         Ok((status, Json(view(&engine.cluster.catalog.read(), &stored))))
     })

@@ -98,6 +98,8 @@ struct Reset {
     to: Option<String>,
     offsets: Option<Vec<Place>>,
     state: Option<StateChoice>,
+    /// With `clear`, an import that becomes the state.
+    import: Option<String>,
 }
 
 /// Read the committed offsets
@@ -126,11 +128,12 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Respons
     (status = 202, description = "The offsets that each partition's owner will commit", body = Places),
 ))]
 async fn reset_offsets(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    let Reset { to, offsets, state } = request.json("invalid-request")?;
+    let Reset { to, offsets, state, import } = request.json("invalid-request")?;
     let place = |place: Place| (Partition { topic: place.topic, number: place.partition }, place.offset);
     let reset = control::Reset {
         to,
         offsets: offsets.map(|places| places.into_iter().map(place).collect()),
+        import,
         clear_state: state.map(|choice| choice == StateChoice::Clear),
     };
     app.run(move |engine| {

@@ -12,10 +12,10 @@ use super::app::{App, require_kafka};
 use super::convert::Convert;
 use super::extract::{Name, Write, bounded};
 use super::problem::{ApiError, Result};
-use crate::control::{self, PreviewRun, browse, catch_up, pin_version};
+use crate::control::{self, Code, ControlError, PreviewRun, browse, catch_up, pin_version};
 use crate::engine::Engine;
 use crate::model::{Level, OwnedRecord, Partition, Refusal, Spec};
-use crate::pipeline::Outcome;
+use crate::pipeline::{Outcome, Supplier, show_all};
 use crate::wire;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -90,7 +90,12 @@ fn inputs(
             format!("give at most {} records, and then no \"last\"", browse::MAX_RECORDS),
         ));
     }
-    records.iter_mut().enumerate().for_each(|(index, record)| record.fill_in(&spec.inputs[0], index as i64));
+    let mut supplier = Supplier::new(engine.registry.clone(), spec.formats.clone());
+    for (index, record) in records.iter_mut().enumerate() {
+        record.fill_in(&spec.inputs[0], index as i64);
+        let encoded = supplier.encode(&record.topic.clone().unwrap_or_default(), record);
+        encoded.map_err(|error| ControlError::of_schema(Code::InvalidRequest, &format!("records[{index}]"), error))?;
+    }
     Ok(records)
 }
 
@@ -111,19 +116,23 @@ async fn preview(State(app): State<App>, Name(name): Name, request: Write) -> Re
         spec.version = request.version.or(spec.version);
         spec.validate()?;
         pin_version(engine, &mut spec, existing.as_deref())?;
-        let inputs = inputs(engine, &spec, request.last, request.records)?;
-
-        let PreviewRun { outcomes, logs } = control::preview(engine, &name, &spec, &inputs)?;
+        let registry = engine.scratch_registry();
+        control::pin_schemas(registry.as_ref(), &mut spec, existing.as_deref())?;
+        let mut inputs = inputs(engine, &spec, request.last, request.records)?;
+        let PreviewRun { outcomes, logs } = control::preview(engine, &name, (&spec, registry.as_ref()), &inputs)?;
         let candidate = outcomes.map_err(|failure| {
             ApiError::new(422, "invalid-module", format!("the candidate cannot start: {}", failure.message))
         })?;
         let (mut sides, mut current) = ((side(&spec, &candidate, logs), None), Vec::new());
         if let Some(running) = running {
-            let PreviewRun { outcomes, logs } = control::preview(engine, &name, running, &inputs)?;
+            let PreviewRun { outcomes, logs } = control::preview(engine, &name, (running, registry.as_ref()), &inputs)?;
             current = outcomes
                 .unwrap_or_else(|failure| vec![Outcome { outputs: Vec::new(), error: Some(failure) }; inputs.len()]);
             sides.1 = Some(side(running, &current, logs));
         }
+        let parts: Vec<_> =
+            inputs.iter().map(|input| input.topic.as_ref().map(|topic| spec.formatted_parts(topic))).collect();
+        show_all(registry.as_ref(), inputs.iter_mut().zip(parts));
         let mut current = current.into_iter();
         let results = inputs.into_iter().zip(candidate).map(|(input, candidate)| {
             let current = current.next();

@@ -125,6 +125,8 @@ impl From<ControlError> for ApiError {
             Code::Conflict => (409, "conflict"),
             Code::StateUnavailable => (503, "state-unavailable"),
             Code::HostResources => (503, "host-resources"),
+            Code::RegistryUnavailable => (503, "registry-unavailable"),
+            Code::GuestStartFailed => (422, "guest-start-failed"),
         };
         match field {
             Some(field) => Self::in_field(status, code, &field, reason),

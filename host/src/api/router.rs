@@ -9,7 +9,7 @@ use utoipa_axum::router::OpenApiRouter;
 use super::access::{self, Tokens};
 use super::app::App;
 use super::problem::ApiError;
-use super::{cluster, console, inspect, letters, modules, offsets, openapi, preview, topics, transforms};
+use super::{cluster, console, inspect, letters, modules, offsets, openapi, preview, snapshots, topics, transforms};
 use crate::engine::Engine;
 
 fn routes() -> OpenApiRouter<App> {
@@ -20,6 +20,7 @@ fn routes() -> OpenApiRouter<App> {
         letters::routes,
         preview::routes,
         inspect::routes,
+        snapshots::routes,
         topics::routes,
         cluster::routes,
     ]

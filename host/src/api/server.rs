@@ -1,5 +1,6 @@
 //! Accepts connections, with or without TLS, and bounds how many there are and how long they last.
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -7,6 +8,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
+use axum::extract::Request;
+use axum::http::{HeaderValue, header};
+use axum::middleware::Next;
+use axum::response::IntoResponse;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -14,11 +19,15 @@ use openssl::ssl::{Ssl, SslAcceptor, SslFiletype, SslMethod};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutStream;
 use tokio_openssl::SslStream;
 
+use super::problem::ApiError;
+
 const MAX_CONNECTIONS: usize = 512;
+const MAX_OVERFLOW: usize = 64;
 /// For a TLS handshake, for a request's headers, between requests, and for a client to take more of a reply.
 const SILENCE: Duration = Duration::from_secs(10);
 const REUSE_FOR: Duration = Duration::from_secs(300);
@@ -46,17 +55,34 @@ impl Tls {
     }
 }
 
+/// While every place is taken, it answers one request of each further connection: a probe as usual,
+/// and anything else with 429. A host that is merely busy would otherwise be restarted.
+fn probes_only(router: Router) -> Router {
+    let answer = async |request: Request, next: Next| {
+        let mut response = match request.uri().path() {
+            "/healthz" | "/readyz" => next.run(request).await,
+            _ => ApiError::new(429, "busy", "too many connections are open; try again shortly").into_response(),
+        };
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        response
+    };
+    router.layer(axum::middleware::from_fn(answer))
+}
+
 pub async fn serve(listener: TcpListener, tls: Option<Tls>, router: Router) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let (places, probes) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), probes_only(router.clone()));
+    let mut overflow = VecDeque::<JoinHandle<()>>::new();
+    loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Most likely out of file descriptors.
             sleep(Duration::from_millis(100)).await;
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let (tls, router) = (tls.clone(), router.clone());
-        tokio::spawn(async move {
+        let place = places.clone().try_acquire_owned().ok();
+        let (has_place, tls) = (place.is_some(), tls.clone());
+        let router = if has_place { router.clone() } else { probes.clone() };
+        let task = tokio::spawn(async move {
             match tls {
                 None => converse(stream, router).await,
                 Some(tls) => {
@@ -67,6 +93,12 @@ pub async fn serve(listener: TcpListener, tls: Option<Tls>, router: Router) {
             }
             drop(place);
         });
+        if !has_place {
+            overflow.retain(|task| !task.is_finished());
+            overflow.push_back(task);
+            // The oldest has had the most time to speak.
+            overflow.drain(..overflow.len().saturating_sub(MAX_OVERFLOW)).for_each(|task| task.abort());
+        }
     }
 }
 

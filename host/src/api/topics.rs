@@ -12,15 +12,17 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::app::App;
+use super::convert::Convert;
 use super::extract::{Query, Segments, Write, bounded};
 use super::problem::{ApiError, Result};
 use crate::cluster::{InputSettings, TopicPlan};
-use crate::control::browse;
-use crate::engine::output_topic;
+use crate::control::{Code, ControlError, browse};
+use crate::engine::{Engine, output_topic};
 use crate::kafka::{Admin, Position};
-use crate::model::{OwnedRecord, Partition, Refusal, TopicInfo, names};
-use crate::pipeline::key_partition;
+use crate::model::{OwnedRecord, Partition, Refusal, TopicFormats, TopicInfo, names};
+use crate::pipeline::{Supplier, key_partition, show_all};
 use crate::runtime::now_ms;
+use crate::wire;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -52,6 +54,8 @@ struct TopicRequest {
 #[serde(deny_unknown_fields)]
 struct ProduceRequest {
     records: Vec<OwnedRecord>,
+    /// How to encode JSON. Left out: as a transform that reads the topic has it, if any does.
+    formats: Option<wire::TopicFormats>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -68,6 +72,8 @@ struct RecordQuery {
     partition: Option<i32>,
     offset: Option<i64>,
     limit: Option<u32>,
+    /// Shows keys and values that name a schema as JSON.
+    decode: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -121,14 +127,28 @@ async fn create_topic(State(app): State<App>, Segments(name): Segments<String>, 
     .await
 }
 
+fn encode(engine: &Engine, topic: &String, formats: Option<TopicFormats>, records: &mut [OwnedRecord]) -> Result<()> {
+    let transforms = engine.cluster.catalog.transforms();
+    let mut readers = transforms.iter().map(|transform| transform.spec()).filter(|spec| !spec.outputs.contains(topic));
+    let formats = formats.or_else(|| readers.find_map(|spec| spec.formats.get(topic)).cloned());
+    let mut supplier =
+        Supplier::new(engine.registry.clone(), formats.map(|formats| (topic.clone(), formats)).into_iter().collect());
+    for (index, record) in records.iter_mut().enumerate() {
+        let encoded = supplier.encode(topic, record);
+        encoded.map_err(|error| ControlError::of_schema(Code::InvalidRequest, &format!("records[{index}]"), error))?;
+    }
+    Ok(())
+}
+
 /// Write records in one transaction
 #[utoipa::path(post, path = "/v1/topics/{topic}/records", request_body = ProduceRequest, responses((status = 200, description = "Committed", body = Produced)))]
 async fn produce_records(State(app): State<App>, Segments(name): Segments<String>, request: Write) -> Result<Response> {
     check_name(&name)?;
     app.scan(move |engine| {
-        let ProduceRequest { records } = request.json("invalid-request")?;
+        let ProduceRequest { mut records, formats } = request.json("invalid-request")?;
         let admin = engine.admin();
         let info = find(admin, &name)?;
+        encode(engine, &name, formats.convert(), &mut records)?;
         let (topic, now) = (output_topic(admin, &name, &info)?, now_ms());
         let place = |(index, owned): (usize, _)| {
             let (record, invalid) =
@@ -192,7 +212,7 @@ async fn read_records(
             (Some(cursor), _) => parse_positions(&name, &partitions, cursor)
                 .ok_or_else(|| ApiError::invalid("from", "must be earliest, latest or a reply's next"))?,
         };
-        let (records, more) = match query.from.is_some() || query.offset.is_some() {
+        let (mut records, more) = match query.from.is_some() || query.offset.is_some() {
             true => browse::onward(link, &mut positions, limit)?,
             false => (browse::newest(link, &partitions, last, |_| true)?, false),
         };
@@ -201,6 +221,10 @@ async fn read_records(
         }
         let next: Vec<_> =
             positions.iter().map(|(partition, offset)| format!("{}:{offset}", partition.number)).collect();
+        show_all(
+            engine.registry.as_ref().filter(|_| query.decode == Some(true)),
+            records.iter_mut().map(|record| (record, None)),
+        );
         Ok(Json(Records { records, next: next.join(","), more }))
     })
     .await

@@ -24,6 +24,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_transforms))
         .routes(routes!(get_transform, put_transform, delete_transform))
+        .routes(routes!(check))
         .routes(routes!(pause))
         .routes(routes!(resume))
         .routes(routes!(rollback))
@@ -47,7 +48,7 @@ struct Rollback {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Promotion {
-    /// The id of the rollout that was reviewed. If another has taken its place, nothing is promoted.
+    /// The id of the rollout that was reviewed. If another has taken its place, nothing is done.
     rollout: Option<i64>,
 }
 
@@ -67,12 +68,16 @@ fn views(engine: &Engine, transforms: &[Arc<Transform>]) -> Vec<wire::Transform>
             .back()
             .map(|rollout| describe_rollout(engine, &cluster, transform, rollout).convert()),
         status: cluster.status(transform).convert(),
+        notes: Vec::new(),
     };
     transforms.iter().map(view).collect()
 }
 
 fn reply(engine: &Engine, name: &str, status: StatusCode) -> Result<Response> {
-    let view = views(engine, &[find_transform(engine, name)?]).swap_remove(0);
+    let transform = find_transform(engine, name)?;
+    let notes =
+        if status == StatusCode::CREATED { control::format_notes(engine, transform.spec()) } else { Vec::new() };
+    let view = wire::Transform { notes, ..views(engine, &[transform]).swap_remove(0) };
     Ok((status, [(header::ETAG, format!("\"{}\"", view.revision))], Json(view)).into_response())
 }
 
@@ -124,6 +129,26 @@ async fn put_transform(State(app): State<App>, Name(name): Name, request: Write)
     change(app, request.about(name), move |engine, request| control::deploy(engine, request, &spec)).await
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct CheckRequest {
+    /// Without a version, its module is taken on trust.
+    spec: wire::Spec,
+    /// Topics that will exist by the time of the deploy.
+    #[serde(default)]
+    coming_topics: Vec<String>,
+}
+
+/// Check a spec, and change nothing
+#[utoipa::path(post, path = "/v1/transforms/{name}/check", request_body = CheckRequest, responses((status = 200, description = "The spec as a revision would hold it", body = wire::Spec)))]
+async fn check(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
+    let CheckRequest { spec, coming_topics } = request.json("invalid-spec")?;
+    app.scan(move |engine| {
+        Ok(Json::<wire::Spec>(control::check_spec(engine, &name, spec.convert(), &coming_topics)?.convert()))
+    })
+    .await
+}
+
 /// Delete a transform, with its offsets and state
 #[utoipa::path(delete, path = "/v1/transforms/{name}", responses((status = 204, description = "Deleted")))]
 async fn delete_transform(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
@@ -167,9 +192,11 @@ async fn list_revisions(State(app): State<App>, Name(name): Name) -> Result<Resp
 }
 
 /// Cancel a guarded rollout
-#[utoipa::path(delete, path = "/v1/transforms/{name}/rollout", responses((status = 200, description = "The transform", body = wire::Transform)))]
+#[utoipa::path(delete, path = "/v1/transforms/{name}/rollout", request_body = Option<Promotion>, responses((status = 200, description = "The transform", body = wire::Transform)))]
 async fn cancel_rollout(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    change(app, request.about(name), |engine, request| control::decide_rollout(engine, request, false, None)).await
+    let Promotion { rollout } = request.json("invalid-request")?;
+    change(app, request.about(name), move |engine, request| control::decide_rollout(engine, request, false, rollout))
+        .await
 }
 
 /// Promote the candidate of a guarded rollout

@@ -1,4 +1,4 @@
-//! `ichido kafka`.
+//! `ichido kafka` and `ichido registry`.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -38,6 +38,29 @@ pub struct Args {
     /// Only download Kafka, and print the folder of its jars
     #[arg(long)]
     fetch: bool,
+}
+
+#[derive(clap::Args)]
+pub struct RegistryArgs {
+    /// Where it keeps its schemas
+    #[arg(long, required_unless_present = "fetch")]
+    data_dir: Option<PathBuf>,
+    /// Its port, on loopback
+    #[arg(long, visible_alias = "registry-port", default_value_t = local_kafka::registry::DEFAULT_PORT)]
+    port: u16,
+    /// Only download it, and print its folder
+    #[arg(long)]
+    fetch: bool,
+}
+
+pub fn run_registry(args: RegistryArgs) -> Result<()> {
+    let Some(dir) = args.data_dir.filter(|_| !args.fetch) else {
+        println!("{}", local_kafka::registry::fetch()?.display());
+        return Ok(());
+    };
+    let mut command = local_kafka::registry::prepare(&dir, args.port)?;
+    eprintln!("Starting a schema registry at {}", local_kafka::registry::url(args.port));
+    Err(command.exec()).context("cannot run java")
 }
 
 pub fn run(args: Args) -> Result<()> {

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::output;
+use crate::http_client::{self, Trust};
+use crate::wire::MAX_MODULE_BYTES;
+use crate::wire::Transform;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::{Request, Response};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider};
-
-use super::{input, output};
-use crate::wire::MAX_MODULE_BYTES;
-use crate::wire::Transform;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -53,29 +52,11 @@ pub struct Client {
 
 impl Connection {
     pub fn open(&self) -> Result<Client> {
-        let roots = match &self.ca_cert {
-            None => RootCerts::PlatformVerifier,
-            Some(path) => {
-                let pem = input::read_text(path)?;
-                let certificates = ureq::tls::parse_pem(pem.as_bytes()).filter_map(|item| match item {
-                    Ok(PemItem::Certificate(certificate)) => Some(certificate),
-                    _ => None,
-                });
-                RootCerts::new_with_certs(&certificates.collect::<Vec<_>>())
-            }
-        };
         let url = if self.url.contains("://") { self.url.clone() } else { format!("http://{}", self.url) };
-        let local = ["//127.", "//localhost", "//[::1]"].iter().any(|start| url.contains(start));
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .max_idle_age(Duration::from_secs(5))
-            .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(Duration::from_secs(900)))
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !local))
-            .tls_config(TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots).build());
+        let agent =
+            http_client::agent(&url, &Trust { ca: self.ca_cert.clone(), identity: None }, Duration::from_secs(900))?;
         let token = self.token.as_ref().map(|token| token.trim().to_owned());
-        Ok(Client { agent: config.build().into(), url: url.trim_end_matches('/').to_owned(), token, json: self.json })
+        Ok(Client { agent, url: url.trim_end_matches('/').to_owned(), token, json: self.json })
     }
 }
 
@@ -127,6 +108,14 @@ impl Client {
 
     pub fn get(&self, path: &str) -> Result<Value> {
         self.call("GET", path, &Value::Null)
+    }
+
+    /// `None` if there is none of that name.
+    pub fn find_transform(&self, name: &str) -> Result<Option<Value>> {
+        match self.get(&format!("transforms/{name}")) {
+            Err(error) if has_status(&error, 404) => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     pub fn transform(&self, name: &str) -> Result<Transform> {

@@ -1,20 +1,19 @@
-//! `ichido dev`: a host, and a broker that lives as long as it does.
+//! `ichido dev`: a host, and a broker and perhaps a schema registry that live as long as it does.
 
 use std::fs::File;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::Child;
+use std::path::PathBuf;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::output;
 use super::serve::{Host, HostArgs, Ready};
 use crate::librdkafka::Settings;
-use crate::local_kafka;
-use crate::local_kafka::Node;
+use crate::local_kafka::{self, Node, registry};
 
-const BROKER_STOP: Duration = Duration::from_secs(30);
+const STOP_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,31 +23,70 @@ pub struct Args {
     /// The Apache Kafka release
     #[arg(long, env = "ICHIDO_KAFKA_VERSION", default_value = local_kafka::DEFAULT_VERSION)]
     kafka_version: String,
+    /// Also run a schema registry, Apicurio
+    #[arg(id = "with_registry", long = "registry")]
+    with_registry: bool,
+    /// Its port, on loopback
+    #[arg(long, env = "ICHIDO_REGISTRY_PORT", default_value_t = registry::DEFAULT_PORT)]
+    registry_port: u16,
     #[command(flatten)]
     host: HostArgs,
 }
 
-struct Broker(Child);
+struct Server {
+    name: String,
+    log: PathBuf,
+    process: Child,
+}
 
-impl Drop for Broker {
-    fn drop(&mut self) {
-        let deadline = Instant::now() + BROKER_STOP;
-        if matches!(self.0.try_wait(), Ok(None)) {
-            // SAFETY: the child has not been reaped, so the id is still its own.
-            unsafe { libc::kill(self.0.id() as i32, libc::SIGTERM) };
+impl Server {
+    fn start(name: String, mut command: Command, log: PathBuf) -> Result<Self> {
+        let file = File::create(&log)?;
+        // A group of its own, so that Ctrl-C does not take the broker from workers that are committing.
+        command.stdout(file.try_clone()?).stderr(file).process_group(0);
+        #[cfg(target_os = "linux")]
+        // SAFETY: the call is safe between fork and exec. It stops the server if this process is killed.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                Ok(())
+            });
         }
-        while matches!(self.0.try_wait(), Ok(None)) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        eprintln!("Starting {name}; its log is {}", log.display());
+        Ok(Self { name, log, process: command.spawn().context("cannot run java")? })
+    }
+
+    fn is_running(&mut self) -> bool {
+        matches!(self.process.try_wait(), Ok(None))
     }
 }
 
-pub fn run(args: Args) -> Result<()> {
+impl Drop for Server {
+    fn drop(&mut self) {
+        let deadline = Instant::now() + STOP_PATIENCE;
+        if self.is_running() {
+            // SAFETY: the child has not been reaped, so the id is still its own.
+            unsafe { libc::kill(self.process.id() as i32, libc::SIGTERM) };
+        }
+        while self.is_running() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+pub fn run(mut args: Args) -> Result<()> {
+    let registry_url = args.with_registry.then(|| registry::url(args.registry_port));
+    if let Some(url) = &registry_url {
+        ensure!(
+            args.host.registry.schema_registry.replace(url.clone()).is_none(),
+            "give --registry or --schema-registry, not both"
+        );
+    }
     let host = Host::prepare(args.host, "dev")?;
-    let dir = host.data_dir.join("kafka");
+    let (kafka_dir, registry_dir) = (host.data_dir.join("kafka"), host.data_dir.join("registry"));
     let node = Node {
-        dir: dir.clone(),
+        dir: kafka_dir.clone(),
         version: args.kafka_version,
         id: 1,
         port: args.kafka_port,
@@ -57,33 +95,48 @@ pub fn run(args: Args) -> Result<()> {
         heap: "1g".into(),
         overrides: Vec::new(),
     };
-    let mut command = node.prepare()?;
-    let log_path = dir.join("broker.log");
-    let log = File::create(&log_path)?;
-    // A group of its own, so that Ctrl-C does not take the broker from workers that are committing.
-    command.stdout(log.try_clone()?).stderr(log).process_group(0);
-    #[cfg(target_os = "linux")]
-    // SAFETY: the call is safe between fork and exec. It stops the broker if this process is killed.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
-            Ok(())
-        });
+    let mut servers = Vec::new();
+    if args.with_registry {
+        let command = registry::prepare(&registry_dir, args.registry_port)?;
+        servers.push(Server::start(
+            format!("the schema registry, Apicurio {}", registry::VERSION),
+            command,
+            registry_dir.join("registry.log"),
+        )?);
     }
-    eprintln!("Starting Apache Kafka {}; its log is {}", node.version, log_path.display());
-    let mut broker = Broker(command.spawn().context("cannot run java")?);
+    servers.push(Server::start(
+        format!("the Kafka broker, Apache Kafka {}", node.version),
+        node.prepare()?,
+        kafka_dir.join("broker.log"),
+    )?);
     let brokers = format!("127.0.0.1:{}", args.kafka_port);
-    host.run(Settings::new(&brokers, Vec::new())?, None, |ready| watch(ready, &mut broker, &brokers, &log_path))
+    let addresses = format!(
+        "Kafka: {brokers}{}",
+        registry_url.map(|url| format!("\n  Schema registry: {url}")).unwrap_or_default()
+    );
+    let registry = host.registry.clone().filter(|_| args.with_registry);
+    let registry_answers =
+        move || registry.as_ref().is_none_or(|registry| crate::doctor::probe_registry(&**registry).is_ok());
+    host.run(Settings::new(&brokers, Vec::new())?, None, |ready| {
+        watch(ready, &mut servers, addresses, registry_answers)
+    })
 }
 
-async fn watch(ready: Ready, broker: &mut Broker, brokers: &str, log: &Path) -> anyhow::Error {
+async fn watch(
+    ready: Ready,
+    servers: &mut [Server],
+    addresses: String,
+    registry_answers: impl Fn() -> bool,
+) -> anyhow::Error {
     let mut announced = false;
-    while matches!(broker.0.try_wait(), Ok(None)) {
-        if !announced && ready.is_ready() {
+    loop {
+        if let Some(stopped) = servers.iter_mut().find_map(|server| (!server.is_running()).then_some(server)) {
+            return anyhow!("{} has stopped; {} says why", stopped.name, stopped.log.display());
+        }
+        if !announced && ready.is_ready() && registry_answers() {
             announced = true;
-            let _ = output::line(format!("Ichido is ready.\n  Console and API: {}\n  Kafka: {brokers}", ready.url));
+            let _ = output::line(format!("Ichido is ready.\n  Console and API: {}\n  {addresses}", ready.url));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    anyhow!("the Kafka broker has stopped; {} says why", log.display())
 }

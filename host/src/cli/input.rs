@@ -1,16 +1,13 @@
-//! Reads users' files as they are really saved. Everything that takes a file goes through here.
+//! Reads files of records.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
-use serde_json::value::RawValue;
+use anyhow::{Context, Result, bail};
 
+use super::values::Values;
 use crate::model::{Bytes, OwnedRecord};
-use crate::runtime;
-
-const BOM: &[u8] = b"\xef\xbb\xbf";
-const MAX_LINE_BYTES: u64 = 256 << 20;
+use crate::{runtime, text_file};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -21,104 +18,6 @@ pub enum Format {
     Records,
 }
 
-/// UTF-8 with no byte-order mark.
-fn decode(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let (unit, body): (fn([u8; 2]) -> u16, _) = match &bytes[..] {
-        [0xff, 0xfe, body @ ..] => (u16::from_le_bytes, body),
-        [0xfe, 0xff, body @ ..] => (u16::from_be_bytes, body),
-        _ => return Ok(bytes.strip_prefix(BOM).map(Vec::from).unwrap_or(bytes)),
-    };
-    let (pairs, odd) = body.as_chunks();
-    let text: Option<String> = char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect();
-    text.filter(|_| odd.is_empty()).map(String::into_bytes).context("the input starts as UTF-16, but is not")
-}
-
-pub fn read_text(path: &Path) -> Result<String> {
-    let read = || -> Result<_> { Ok(String::from_utf8(decode(std::fs::read(path)?)?)?) };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// One line, with numbers and strings exactly as they were written.
-fn compact(json: &RawValue) -> Vec<u8> {
-    let (mut quoted, mut escaped) = (false, false);
-    let significant = |byte: &u8| {
-        quoted ^= *byte == b'"' && !escaped;
-        escaped = *byte == b'\\' && !escaped;
-        quoted || !byte.is_ascii_whitespace()
-    };
-    json.get().bytes().filter(significant).collect()
-}
-
-/// The values of an array, or of indented objects one after another. `None` if it is plain lines.
-fn document(text: &[u8]) -> Result<Option<Vec<Vec<u8>>>> {
-    let text = text.trim_ascii_end();
-    let body = text.trim_ascii_start();
-    let first_line = body.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
-    if first_line == b"{" {
-        let values = serde_json::Deserializer::from_slice(text).into_iter().map(|value| value.map(compact));
-        return Ok(Some(values.collect::<Result<_, _>>().context("the input starts as indented JSON, but is not")?));
-    }
-    let Some(rest) = body.strip_prefix(b"[") else {
-        return Ok(None);
-    };
-    match serde_json::from_slice::<Vec<&RawValue>>(text) {
-        Ok(values) => Ok(Some(values.into_iter().map(compact).collect())),
-        // Lines that are each an array, or text such as `[info] started`.
-        Err(_) if serde_json::from_slice::<&RawValue>(first_line).is_ok() => Ok(None),
-        Err(_) if first_line != b"[" && !matches!(rest.trim_ascii_start().first(), Some(b'{' | b'[' | b'"')) => {
-            Ok(None)
-        }
-        Err(error) => bail!("the input starts as a JSON array, but is not one: {error}"),
-    }
-}
-
-type Values = Box<dyn Iterator<Item = Result<(usize, Vec<u8>)>> + Send>;
-
-fn lines(mut reader: impl BufRead + Send + 'static) -> Values {
-    let mut number = 0;
-    Box::new(std::iter::from_fn(move || {
-        loop {
-            let mut line = Vec::new();
-            number += 1;
-            match reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-                Ok(0) => return None,
-                Ok(len) if len as u64 == MAX_LINE_BYTES => {
-                    return Some(Err(anyhow!("line {number} is over {} MiB", MAX_LINE_BYTES >> 20)));
-                }
-                Ok(_) => {}
-                Err(error) => return Some(Err(anyhow!("cannot read the input: {error}"))),
-            }
-            while line.pop_if(|byte| matches!(byte, b'\n' | b'\r')).is_some() {}
-            // Files joined with `cat` have a mark at each seam.
-            line.drain(..if line.starts_with(BOM) { BOM.len() } else { 0 });
-            if !line.trim_ascii().is_empty() {
-                return Some(Ok((number, line)));
-            }
-        }
-    }))
-}
-
-/// Lines are passed on as they come, so a pipe need never end. Other forms are read whole.
-fn values(mut reader: impl BufRead + Send + 'static) -> Result<(&'static str, Values)> {
-    let mut head = Vec::new();
-    let first_line = |head: &[u8]| head.strip_prefix(BOM).unwrap_or(head).trim_ascii().to_vec();
-    while first_line(&head).is_empty() && reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut head)? > 0 {}
-    let first = first_line(&head);
-    let old_mac = !head.contains(&b'\n') && first.contains(&b'\r');
-    if !(old_mac || first == b"{" || matches!(first[..], [b'[', ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..])) {
-        return Ok(("line", lines(Cursor::new(head).chain(reader))));
-    }
-    reader.read_to_end(&mut head)?;
-    let mut text = decode(head)?;
-    if !text.contains(&b'\n') {
-        text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-    }
-    Ok(match document(&text)? {
-        Some(values) => ("element", Box::new((1..).zip(values).map(Ok))),
-        None => ("line", lines(Cursor::new(text))),
-    })
-}
-
 /// A record, and where in the input it was.
 pub struct Entry {
     pub place: String,
@@ -126,17 +25,17 @@ pub struct Entry {
 }
 
 /// No path, or `-`, is standard input.
-pub fn open(path: Option<&Path>, format: Format) -> Result<impl Iterator<Item = Result<Entry>> + Send + use<>> {
-    let (unit, values) = match path.filter(|path| *path != "-") {
-        None => values(BufReader::new(io::stdin()))?,
-        Some(path) => {
-            let file = std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-            values(BufReader::new(file)).with_context(|| format!("cannot read {}", path.display()))?
-        }
+pub fn open_values(path: Option<&Path>) -> Result<Values<impl io::BufRead + Send + use<>>> {
+    let reader: Box<dyn Read + Send> = match path.filter(|path| *path != "-") {
+        None => Box::new(io::stdin()),
+        Some(path) => Box::new(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?),
     };
-    Ok(values.map(move |value| {
-        let (number, value) = value?;
-        let place = format!("{unit} {number}");
+    Ok(Values::new(BufReader::new(text_file::decoding(reader))))
+}
+
+pub fn open(path: Option<&Path>, format: Format) -> Result<impl Iterator<Item = Result<Entry>> + Send + use<>> {
+    Ok(open_values(path)?.map(move |value| {
+        let (place, value) = value?;
         let record = match format {
             Format::Lines => OwnedRecord { value: Some(Bytes(value)), ..OwnedRecord::default() },
             Format::Records if !value.trim_ascii_start().starts_with(b"{") => {
@@ -191,38 +90,4 @@ pub fn batches(
         fault?;
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(bytes: &[u8]) -> Result<Vec<String>> {
-        values(Cursor::new(bytes.to_vec()))?.1.map(|value| Ok(String::from_utf8(value?.1)?)).collect()
-    }
-
-    #[test]
-    fn every_way_of_saving_gives_the_same_values() {
-        let (a, b) = (r#"{"n":1.10,"s":"a \" \\"}"#, r#"{"n":12345678901234567890,"s":"一度"}"#);
-        let utf16: Vec<u8> = format!("\u{feff}{a}\r\n{b}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let indented = |json: &str| json.replace('{', "{\n  ").replace(',', ",\n  ").replace(':', ": ");
-        let forms = [
-            format!("{a}\n{b}"),
-            format!("\u{feff}\r\n{a}\r\n \r\n\u{feff}{b}\r\n\r\n"),
-            format!("{a}\r{b}\r"),
-            format!("\u{feff} [{a},{b}]"),
-            format!("[\n{},\n{}\n]\n", indented(a), indented(b)),
-            format!("{}\n{}\n", indented(a), indented(b)),
-        ];
-        for form in forms.map(String::into_bytes).into_iter().chain([utf16]) {
-            assert_eq!(read(&form).unwrap(), [a, b], "{:?}", String::from_utf8_lossy(&form));
-        }
-    }
-
-    #[test]
-    fn a_bracket_does_not_always_start_an_array() {
-        assert_eq!(read(b"[1,2]\n[3]\n").unwrap(), ["[1,2]", "[3]"]);
-        assert_eq!(read(b"[info] up\n").unwrap(), ["[info] up"]);
-        assert!(read(b"[{\"a\":1},\n{\"a\":").unwrap_err().to_string().contains("line 2"));
-    }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use base64::Engine;
+
 use serde_json::{Value, json};
 
 use super::arguments;
@@ -12,7 +12,7 @@ use super::client::{Client, Connection, field, has_status, items, parse};
 use super::input::{self, Format};
 use super::output::{self, brief, line, or_dash, table, word};
 use crate::model::{OwnedRecord, format_ms};
-use crate::wire::{HeldBy, Letters, LogLine, Revisions, Rollout, RolloutState, Spec, StateEntry, Transform};
+use crate::wire::{HeldBy, Letters, LogLine, Revisions, Rollout, RolloutState, Spec, Transform};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -73,6 +73,9 @@ pub enum Command {
         /// What each line of the file is
         #[arg(long, value_enum, default_value_t)]
         format: Format,
+        /// Also write the records as the fixture tests/NAME.input.jsonl
+        #[arg(long, value_name = "NAME")]
+        save: Option<String>,
         #[command(flatten)]
         target: Target,
     },
@@ -81,20 +84,9 @@ pub enum Command {
         /// How many
         #[arg(long, default_value_t = 50)]
         limit: u32,
-        #[command(flatten)]
-        target: Target,
-    },
-    /// Read committed state
-    State {
-        /// One key
-        #[arg(long, conflicts_with = "prefix")]
-        key: Option<String>,
-        /// The keys that start with this
-        #[arg(long, default_value = "")]
-        prefix: String,
-        /// How many entries at most
-        #[arg(long, default_value_t = 100)]
-        limit: u32,
+        /// Also write their records as the fixture tests/NAME.input.jsonl
+        #[arg(long, value_name = "NAME")]
+        save: Option<String>,
         #[command(flatten)]
         target: Target,
     },
@@ -116,39 +108,52 @@ pub fn run(command: Command) -> Result<()> {
         Command::Status(target) => target.get("", |reply| show_status(&parse(reply)?)),
         Command::History(target) => target.get("/revisions", |reply| show_history(&target.name, &parse(reply)?)),
         Command::Logs { follow, target } => show_logs(&target.connection.open()?, &target.name, follow),
-        Command::Preview { version, last, input, format, target } => {
+        Command::Preview { version, last, input, format, save, target } => {
             let records = input.map(|path| input::read_all(&path, format)).transpose()?;
             let version = version.map_or_else(|| newest_version(&target), |version| Ok(json!(version)))?;
-            target.call("POST", "/preview", json!({"version": version, "last": last, "records": records}), show_preview)
+            let (client, request) =
+                (target.connection.open()?, json!({"version": version, "last": last, "records": records}));
+            let preview = client.call("POST", &format!("transforms/{}/preview", target.name), &request)?;
+            client.show(&preview, show_preview)?;
+            let inputs = items(&preview, "results").map(|result| parse(&result["input"])).collect::<Result<_>>()?;
+            save_fixture(&target, save, inputs)
         }
-        Command::DeadLetters { limit, target } => target.get(&format!("/dead-letters?limit={limit}"), |reply| {
-            let rows = parse::<Letters>(reply)?.letters.into_iter().map(|letter| {
-                let error = letter.error;
-                let message = error.message.lines().take(2).collect::<Vec<_>>().join(" ");
-                [
-                    or_dash(error.topic.or(error.timer)),
-                    error.partition.to_string(),
-                    or_dash(error.offset),
-                    word(&letter.state),
-                    error.kind,
-                    message,
-                    brief(&letter.record.value),
-                ]
+        Command::DeadLetters { limit, save, target } => {
+            let client = target.connection.open()?;
+            let reply = client.get(&format!("transforms/{}/dead-letters?limit={limit}", target.name))?;
+            client.show(&reply, show_letters)?;
+            let records = parse::<Letters>(&reply)?.letters.into_iter().rev().filter_map(|letter| {
+                let (topic, partition, timestamp) =
+                    (Some(letter.error.topic?), Some(letter.error.partition), letter.error.timestamp);
+                Some(OwnedRecord { topic, partition, timestamp, ..letter.record })
             });
-            table(["topic", "partition", "offset", "state", "kind", "message", "value"], rows)
-        }),
-        Command::State { key, prefix, limit, target } => {
-            let (parameter, text) = key.map_or(("prefix", prefix), |key| ("key", key));
-            let encoded = base64::prelude::BASE64_STANDARD.encode(text).replace('+', "%2B");
-            target.get(&format!("/state?encoding=base64&limit={limit}&{parameter}={encoded}"), |reply| {
-                let rows = parse::<Vec<StateEntry>>(&reply["entries"])?
-                    .into_iter()
-                    .map(|entry| [entry.partition.to_string(), brief(&Some(entry.key)), brief(&Some(entry.value))]);
-                table(["partition", "key", "value"], rows)?;
-                if reply["truncated"] == true { line("(there are more)") } else { Ok(()) }
-            })
+            save_fixture(&target, save, records.collect())
         }
     }
+}
+
+fn save_fixture(target: &Target, name: Option<String>, records: Vec<OwnedRecord>) -> Result<()> {
+    let Some(name) = name else {
+        return Ok(());
+    };
+    super::test::save(&name, records, target.connection.open()?.transform(&target.name)?.spec.inputs.len() == 1)
+}
+
+fn show_letters(reply: &Value) -> Result<()> {
+    let rows = parse::<Letters>(reply)?.letters.into_iter().map(|letter| {
+        let error = letter.error;
+        let message = error.message.lines().take(2).collect::<Vec<_>>().join(" ");
+        [
+            or_dash(error.topic.or(error.timer)),
+            error.partition.to_string(),
+            or_dash(error.offset),
+            word(&letter.state),
+            error.kind,
+            message,
+            brief(&letter.record.value),
+        ]
+    });
+    table(["topic", "partition", "offset", "state", "kind", "message", "value"], rows)
 }
 
 fn newest_version(target: &Target) -> Result<Value> {

@@ -1,19 +1,30 @@
 //! The command line.
 
+mod apply;
 mod arguments;
 mod broker;
 mod client;
+mod cluster_args;
 mod deploy;
 mod dev;
+mod doctor;
 mod input;
 mod inspect;
+mod local;
 mod modules;
 mod operate;
 mod output;
 mod project;
+mod registry;
+mod revise;
 mod run;
 mod serve;
+mod snapshot;
+mod specs;
+mod state;
+mod test;
 mod topics;
+mod values;
 
 use clap::{CommandFactory, Parser};
 
@@ -24,11 +35,15 @@ use crate::sandbox::codegen;
 #[command(name = "ichido", version)]
 enum Command {
     /// Run a host
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
+    /// Check that a Kafka cluster can keep the promise
+    Doctor(Box<doctor::Args>),
     /// Run a host and a one-node Apache Kafka on loopback
-    Dev(dev::Args),
+    Dev(Box<dev::Args>),
     /// Run only the Kafka broker of `dev`
     Kafka(broker::Args),
+    /// Run only the schema registry of `dev`
+    Registry(broker::RegistryArgs),
     /// Start a transform project
     New(project::NewArgs),
     /// Build the project in this folder
@@ -37,6 +52,12 @@ enum Command {
     Run(Box<run::Args>),
     /// Upload a module and run it as a transform
     Deploy(Box<deploy::Args>),
+    /// Run the fixtures of a project, or of a folder of them, with no broker
+    Test(Box<test::Args>),
+    /// Make the cluster match a folder of projects
+    Apply(Box<apply::Args>),
+    /// Read committed state, or export it
+    State(state::Args),
     #[command(flatten)]
     Inspect(inspect::Command),
     #[command(flatten)]
@@ -53,13 +74,18 @@ enum Command {
 
 fn execute(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Serve(args) => serve::run(args),
-        Command::Dev(args) => dev::run(args),
+        Command::Serve(args) => serve::run(*args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Dev(args) => dev::run(*args),
+        Command::Registry(args) => broker::run_registry(args),
+        Command::Test(args) => test::run(&args),
+        Command::Apply(args) => apply::run(&args),
+        Command::State(args) => state::run(&args),
         Command::Kafka(args) => broker::run(args),
         Command::New(args) => project::create(&args),
-        Command::Build => {
-            project::Project::load()?.build().and_then(|wasm| output::line(format!("Built {}", wasm.display())))
-        }
+        Command::Build => project::Project::here(None)?
+            .build()
+            .and_then(|built| output::line(format!("Built {}", built.wasm.display()))),
         Command::Run(args) => run::run(*args),
         Command::Deploy(args) => deploy::run(&args),
         Command::Inspect(command) => inspect::run(command),

@@ -43,13 +43,16 @@ enum Command {
     },
 }
 
-pub fn upload(client: &Client, name: &str, file: &Path) -> Result<Value> {
+/// `source` is a digest of what it was built from.
+pub fn upload(client: &Client, name: &str, file: &Path, source: Option<&str>) -> Result<Value> {
     let wasm = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     ensure!(wasm.len() <= MAX_MODULE_BYTES, "{} is over the limit of {} MiB", file.display(), MAX_MODULE_BYTES >> 20);
     // Otherwise a refusal that comes before a large body is read would show as a broken pipe.
     let headers = [("content-type", "application/wasm"), ("expect", "100-continue")];
-    let version: Value =
-        serde_json::from_slice(client.send("POST", &format!("modules/{name}/versions"), &headers, &wasm)?.body())?;
+    let query = source.map(|source| format!("?source={source}")).unwrap_or_default();
+    let version: Value = serde_json::from_slice(
+        client.send("POST", &format!("modules/{name}/versions{query}"), &headers, &wasm)?.body(),
+    )?;
     items(&version, "notes")
         .filter_map(Value::as_str)
         .for_each(|note| eprintln!("note: {}", crate::text::printable(note)));
@@ -59,7 +62,7 @@ pub fn upload(client: &Client, name: &str, file: &Path) -> Result<Value> {
 pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
     match args.command {
-        Command::Upload { name, file } => client.show(&upload(&client, &name, &file)?, |version| {
+        Command::Upload { name, file } => client.show(&upload(&client, &name, &file, None)?, |version| {
             output::line(format!("Stored {name} version {}", version["version"]))
         }),
         Command::List => client.show(&client.get("modules")?, |reply| {

@@ -1,40 +1,35 @@
 //! `ichido run`: a module with no broker, through the same path as a worker's.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::arguments::{self, TimeArgs};
-use super::input::{self, Format};
+use super::arguments::{self, FormatArgs, TimeArgs, given};
+use super::input::{self, Entry, Format};
+use super::local::{self, LocalTransform};
 use super::output::{self, RecordWriter, Reported};
-use crate::dirs;
-use crate::model::{self, Bytes, OwnedRecord, sha256_of};
-use crate::pipeline::Compiler;
-use crate::pipeline::Outcome;
-use crate::pipeline::{Environment, Expiry, Offline, OutputRules, OutputTopic, Program, Runner, Secrets};
-use crate::sandbox::WasmCompiler;
-use crate::state::{self, InputClock, Slice, Table, Timer};
-use crate::text::printable;
-
-const INPUT_TOPIC: &str = "input";
-const CACHED_CODE_AGE: Duration = Duration::from_secs(86_400);
+use super::project::{EnvArgs, Project};
+use super::registry::RegistryArgs;
+use super::specs;
+use crate::model::{Bytes, OwnedRecord, Secret, Spec};
+use crate::pipeline::{Outcome, show_all};
+use crate::state::Timer;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Wasm file
-    module: PathBuf,
+    /// The Wasm file [default: build the project in this folder, and use its spec]
+    module: Option<PathBuf>,
+    #[command(flatten)]
+    env: EnvArgs,
     /// JSON Lines or a JSON array [default: standard input]
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     /// What each line is, in and out
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// A topic that the module may write to; the first is its default
-    #[arg(long = "output", value_name = "TOPIC", default_value = "output")]
+    /// A topic that the module may write to; the first is its default [default: output]
+    #[arg(long = "output", value_name = "TOPIC")]
     outputs: Vec<String>,
     /// A config value
     #[arg(long, value_name = "NAME=VALUE", value_parser = arguments::name_value)]
@@ -46,102 +41,121 @@ pub struct Args {
     #[arg(long = "table", value_name = "TOPIC=FILE", value_parser = arguments::name_value)]
     tables: Vec<(String, String)>,
     /// At the end of the input, fire the timers that are still set
-    #[arg(long, requires = "state")]
+    #[arg(long)]
     drain_timers: bool,
     #[command(flatten)]
     time: TimeArgs,
-    /// The guest's memory limit
-    #[arg(long, default_value_t = model::Limits::default().memory_mib, value_parser = clap::value_parser!(u32).range(1..=4096))]
-    memory_mib: u32,
-    /// The guest's CPU time limit for each record
-    #[arg(long, default_value_t = model::Limits::default().record_cpu_ms, value_parser = clap::value_parser!(u32).range(1..))]
-    record_cpu_ms: u32,
+    /// The guest's memory limit [default: 128]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    memory_mib: Option<u32>,
+    /// The guest's CPU time limit for each record [default: 1000]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    record_cpu_ms: Option<u32>,
+    #[command(flatten)]
+    formats: FormatArgs,
+    /// A subject's schema, from an .avsc, .proto or .json file
+    #[arg(long = "schema", value_name = "SUBJECT=FILE", value_parser = arguments::name_value)]
+    schemas: Vec<(String, String)>,
+    #[command(flatten)]
+    registry: RegistryArgs,
 }
 
-struct FileTable(BTreeMap<Vec<u8>, Option<Slice>>);
+/// The one in this folder, unless the module is some other than its own.
+fn project(args: &Args) -> Result<Option<Project>> {
+    let Some(module) = &args.module else {
+        return Project::here(args.env.env.as_deref()).map(Some).context("give a Wasm file, or run this in a project");
+    };
+    let project = Project::is_here().then(|| Project::here(args.env.env.as_deref())).transpose()?;
+    Ok(project.filter(|project| {
+        args.env.env.is_some() || project.source.module().canonicalize().ok() == module.canonicalize().ok()
+    }))
+}
 
-impl Table for FileTable {
-    fn get(&self, key: &[u8]) -> state::Result<Option<Slice>> {
-        Ok(self.0.get(key).cloned().flatten())
+fn spec(args: &Args, project: Option<&Project>) -> Result<Spec> {
+    let plain = || given([("inputs", json!(["input"])), ("outputs", json!(["output"]))]);
+    let mut spec = project.map_or_else(plain, |project| project.spec.clone());
+    let limits = given([("memory_mib", json!(args.memory_mib)), ("record_cpu_ms", json!(args.record_cpu_ms))]);
+    let flags = given([
+        ("outputs", json!(args.outputs)),
+        ("config", Value::Object(args.set.iter().map(|(name, value)| (name.clone(), json!(value))).collect())),
+        ("state", json!(args.state)),
+        ("time", args.time.given().into()),
+        ("limits", limits.into()),
+        ("formats", args.formats.given()?),
+    ]);
+    specs::overlay(&mut spec, flags);
+    let mut spec = local::parse_spec(spec)?;
+    anyhow::ensure!(!spec.inputs.is_empty() && !spec.outputs.is_empty(), "the spec needs an input and an output");
+    anyhow::ensure!(spec.state || !args.drain_timers, "--drain-timers needs --state");
+    spec.tables.extend(args.tables.iter().map(|(topic, _)| topic.clone()));
+    for (name, secret) in spec.secrets.iter().filter(|(name, _)| args.set.iter().all(|(given, _)| given != *name)) {
+        let value = if let Secret::Env(variable) = secret { std::env::var(variable).ok() } else { None };
+        spec.config
+            .insert(name.clone(), value.with_context(|| format!("{name} is a secret; give --set {name}=VALUE"))?);
     }
-}
-
-fn load_table((topic, file): &(String, String)) -> Result<(String, Arc<dyn Table>)> {
-    let entries = input::open(Some(Path::new(file)), Format::Records)?.map(|entry| {
-        let entry = entry?;
-        let key = entry.record.key.with_context(|| format!("{} has no key", entry.place))?;
-        Ok((key.0, entry.record.value.map(|value| value.0.into())))
-    });
-    Ok((
-        topic.clone(),
-        Arc::new(FileTable(entries.collect::<Result<_>>().with_context(|| format!("in the table {file}"))?)),
-    ))
-}
-
-fn load_program(path: &Path) -> Result<Arc<dyn Program>> {
-    let wasm = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (compiler, sha256) = (WasmCompiler::new(dirs::cache()?.join("compiled"))?, sha256_of(&wasm));
-    compiler.cached(&sha256).map(Ok).unwrap_or_else(|| {
-        compiler.prune(CACHED_CODE_AGE, &|_| false);
-        compiler.compile(&wasm, &sha256).with_context(|| path.display().to_string())
-    })
+    Ok(spec)
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let program = load_program(&args.module)?;
+    let project = project(&args)?;
+    let mut spec = spec(&args, project.as_ref())?;
+    let module = match (&args.module, &project) {
+        (None, Some(project)) => project.build()?.wasm,
+        (module, _) => module.clone().unwrap_or_default(),
+    };
+    let program = local::load_program(&module)?;
     program.notes().iter().for_each(|note| eprintln!("note: {note}"));
-    let mut records: Box<dyn Iterator<Item = Result<OwnedRecord>> + Send> =
-        Box::new((0..).zip(input::open(args.input.as_deref(), args.format)?).map(|(offset, entry)| {
-            let mut record = entry?.record;
-            record.fill_in(INPUT_TOPIC, offset);
-            Ok(record)
-        }));
+    let first_input = spec.inputs[0].clone();
+    let mut records = (0..).zip(input::open(args.input.as_deref(), args.format)?).map(move |(offset, entry)| {
+        let mut record = entry?.record;
+        record.fill_in(&first_input, offset);
+        Ok(record)
+    });
     // Inputs are merged by time, which takes all of their records.
-    let mut whole = Vec::new();
-    if args.state && matches!(args.format, Format::Records) {
-        whole = records.by_ref().collect::<Result<_>>()?;
+    let is_merged = spec.state && matches!(args.format, Format::Records);
+    let whole: Vec<_> = records.by_ref().take(if is_merged { usize::MAX } else { 0 }).collect::<Result<_>>()?;
+    if project.is_none() && !whole.is_empty() {
+        spec.inputs.clear();
     }
-    let mut inputs: Vec<String> = Vec::new();
-    for topic in
-        whole.iter().filter_map(|record| record.topic.as_deref()).chain(whole.is_empty().then_some(INPUT_TOPIC))
-    {
-        if !inputs.iter().any(|known| known == topic) {
-            inputs.push(topic.to_owned());
+    let formatted = spec
+        .formats
+        .keys()
+        .filter(|topic| project.is_none() && !spec.outputs.contains(topic) && !spec.tables.contains(topic));
+    for topic in whole.iter().filter_map(|record| record.topic.clone()).chain(formatted.cloned()).collect::<Vec<_>>() {
+        if !spec.inputs.contains(&topic) {
+            spec.inputs.push(topic);
         }
     }
-    let clocks = args.state.then(|| vec![InputClock::Records(None); inputs.len()]);
-    let environment = Environment {
-        name: args.module.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-        inputs,
-        outputs: args.outputs.clone(),
-        config: args.set.into_iter().collect(),
-        secrets: Secrets::default(),
-        tables: args.tables.iter().map(load_table).collect::<Result<_>>()?,
-        limits: model::Limits { memory_mib: args.memory_mib, record_cpu_ms: args.record_cpu_ms },
-        time: serde_json::from_value(args.time.given().collect())?,
-        log: Arc::new(|level, message| {
-            printable(&message).lines().for_each(|line| eprintln!("[{}] {line}", level.name()))
-        }),
-        usage: Arc::default(),
-    };
-    let rules = OutputRules {
-        topics: args.outputs.iter().map(|name| OutputTopic::unknown(name)).collect(),
-        follow_input: false,
-        stamp: None,
-        expiry: Expiry::Allowed,
-    };
-    let mut offline = Offline::new(Runner::start(program, Arc::new(environment), rules)?, clocks);
-
+    let mut files = project.as_ref().map_or(Ok(Vec::new()), |project| local::schema_files(&project.dir))?;
+    files.extend(args.schemas.iter().map(|(subject, file)| (subject.clone(), file.into())));
+    let (name, registry) =
+        (module.file_stem().unwrap_or_default().to_string_lossy(), args.registry.open_with_files(&files)?);
+    let mut transform = LocalTransform::start((&name, spec), program, registry.clone(), |_| false)?;
+    for (topic, file) in &args.tables {
+        let mut rows = input::open(Some(Path::new(file)), Format::Records)?;
+        let mut put = |Entry { place, record }| transform.put_row(topic, record).context(place);
+        rows.try_for_each(|row| put(row?)).with_context(|| format!("in the table {file}"))?;
+    }
     let mut printer = Printer { writer: RecordWriter::new(args.format), any_failed: false };
     let mut run_batch = |batch: Vec<OwnedRecord>| {
-        offline.run(&batch, |index, timer, outcome| printer.print(timer.map_or(Ok(&batch[index]), Err), outcome))?;
+        let encode = |record: OwnedRecord| {
+            let number = record.offset.unwrap_or(0) + 1;
+            transform.encode(record).with_context(|| format!("record {number}"))
+        };
+        let batch = batch.into_iter().map(encode).collect::<Result<Vec<_>>>()?;
+        transform.offline.run(&batch, |index, timer, outcome| {
+            let mut failed = outcome.error.as_ref().map(|_| batch[index].clone());
+            let parts = transform.spec.formatted_parts(batch[index].topic.as_deref().unwrap_or(""));
+            show_all(Some(&registry), failed.iter_mut().map(|input| (input, Some(parts))));
+            printer.print(timer.map_or(Ok(failed.as_ref()), Err), outcome)
+        })?;
         printer.writer.flush()
     };
     run_batch(whole)?;
     input::batches(records, 2048, run_batch)?;
-    offline.finish(|timer, outcome| printer.print(Err(timer), outcome))?;
+    transform.offline.finish(None, |timer, outcome| printer.print(Err(timer), outcome))?;
     if args.drain_timers {
-        offline.drain_timers(|timer, outcome| printer.print(Err(timer), outcome))?;
+        transform.offline.drain_timers(|timer, outcome| printer.print(Err(timer), outcome))?;
     }
     printer.writer.flush()?;
     if printer.any_failed { Err(Reported.into()) } else { Ok(()) }
@@ -153,7 +167,7 @@ struct Printer {
 }
 
 impl Printer {
-    fn print(&mut self, cause: Result<&OwnedRecord, &Timer>, outcome: Outcome) -> Result<()> {
+    fn print(&mut self, cause: Result<Option<&OwnedRecord>, &Timer>, outcome: Outcome) -> Result<()> {
         if let Some(error) = &outcome.error {
             self.any_failed = true;
             let failure = match cause {

@@ -2,43 +2,29 @@
 
 use std::io::{ErrorKind, IsTerminal};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{arguments, input};
+use super::cluster_args::{ClusterArgs, KafkaArgs};
+use super::registry::RegistryArgs;
 use crate::api::{self, Tls, Tokens};
 use crate::cluster::{Cluster, Identity};
 use crate::disk::Disk;
 use crate::engine::{Engine, Services};
 use crate::librdkafka::Settings;
 use crate::machine::LocalMachine;
-use crate::sandbox::WasmCompiler;
-use crate::{dirs, identity, runtime};
+use crate::pipeline::Registry;
+use crate::sandbox::{WasmCompiler, limit_all_guests};
+use crate::{dirs, identity, memory, runtime};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Kafka's bootstrap brokers
-    #[arg(long, env = "ICHIDO_BROKERS", value_name = "HOST:PORT,…")]
-    brokers: String,
-    /// Replicas for the topics that Ichido creates [default: 3, or as many as Kafka will place]
-    #[arg(long, env = "ICHIDO_REPLICATION_FACTOR", value_parser = clap::value_parser!(i32).range(1..=100))]
-    replication_factor: Option<i32>,
-    /// A file of librdkafka settings, one NAME=VALUE a line
-    #[arg(long, env = "ICHIDO_KAFKA_CONFIG", value_name = "FILE")]
-    kafka_config: Option<PathBuf>,
-    /// A librdkafka setting; in the variable, one a line
-    #[arg(
-        short = 'X',
-        env = "ICHIDO_KAFKA_SETTINGS",
-        hide_env_values = true,
-        value_name = "NAME=VALUE",
-        value_delimiter = '\n'
-    )]
-    settings: Vec<String>,
+    #[command(flatten)]
+    kafka: KafkaArgs,
     #[command(flatten)]
     host: HostArgs,
 }
@@ -51,9 +37,8 @@ enum LogFormat {
 
 #[derive(clap::Args)]
 pub struct HostArgs {
-    /// Hosts with the same cluster name share its transforms
-    #[arg(long, env = "ICHIDO_CLUSTER", default_value = "default", value_parser = arguments::name)]
-    cluster: String,
+    #[command(flatten)]
+    cluster: ClusterArgs,
     /// The address of the API and the console
     #[arg(long, env = "ICHIDO_LISTEN", default_value = "127.0.0.1:8420")]
     listen: String,
@@ -69,9 +54,9 @@ pub struct HostArgs {
     /// The certificate's PEM key
     #[arg(long, env = "ICHIDO_TLS_KEY", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Run on Apache Kafka 4.3 or later, because your release has the fix for this fault
-    #[arg(long, env = "ICHIDO_BROKER_FIX", value_parser = ["KAFKA-20734"])]
-    broker_fix: Option<String>,
+    /// The most memory for all guests together [default: half of the machine's, or the container's]
+    #[arg(long, env = "ICHIDO_GUEST_MEMORY_MIB", value_parser = clap::value_parser!(u32).range(1..))]
+    guest_memory_mib: Option<u32>,
     /// The form of the host's log, on standard error
     #[arg(long, env = "ICHIDO_LOG_FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -81,36 +66,13 @@ pub struct HostArgs {
     /// How long workers get to commit and leave, after SIGINT or SIGTERM
     #[arg(long, env = "ICHIDO_SHUTDOWN_SECONDS", default_value_t = 10)]
     shutdown_seconds: u16,
+    #[command(flatten)]
+    pub registry: RegistryArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut user = args.kafka_config.as_deref().map(read_settings).transpose()?.unwrap_or_default();
-    // No message repeats a line or a value, which may be a password.
-    for setting in &args.settings {
-        user.push(parse_setting(setting).context("-X takes NAME=VALUE")?);
-    }
-    ensure!(!args.brokers.trim().is_empty(), "--brokers is empty");
-    let settings = Settings::new(&args.brokers, user)?;
-    let default_dir = format!("hosts/{}", args.host.cluster);
-    Host::prepare(args.host, &default_dir)?.run(settings, args.replication_factor, |_| std::future::pending())
-}
-
-fn parse_setting(line: &str) -> Option<(String, String)> {
-    let (name, value) = line.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
-    let plausible = !name.is_empty()
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '.' | '_'));
-    plausible.then(|| (name.to_owned(), value.to_owned()))
-}
-
-fn read_settings(path: &Path) -> Result<Vec<(String, String)>> {
-    let text = input::read_text(path)?;
-    let lines =
-        (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
-    lines
-        .map(|(number, line)| {
-            parse_setting(line).with_context(|| format!("line {number} of {} is not NAME=VALUE", path.display()))
-        })
-        .collect()
+    let (settings, default_dir) = (args.kafka.settings()?, format!("hosts/{}", args.host.cluster.cluster));
+    Host::prepare(args.host, &default_dir)?.run(settings, args.kafka.replication_factor, |_| std::future::pending())
 }
 
 /// A host that has passed every check that needs no Kafka.
@@ -122,6 +84,7 @@ pub struct Host {
     listener: TcpListener,
     tls: Option<Tls>,
     tokens: Tokens,
+    pub registry: Option<Arc<dyn Registry>>,
 }
 
 impl Host {
@@ -152,7 +115,7 @@ impl Host {
             }
             _ => anyhow!("cannot listen on {}: {error}", args.listen),
         })?;
-        Ok(Self { args, data_dir, identity, _lock, listener, tls, tokens })
+        Ok(Self { registry: args.registry.open()?, args, data_dir, identity, _lock, listener, tls, tokens })
     }
 
     /// Runs until a signal, a fatal error, or the end of `companion`.
@@ -165,13 +128,16 @@ impl Host {
         let args = self.args;
         start_logging(args.log_format, args.log_level);
         let machine = Box::new(LocalMachine::new(args.secrets_dir));
-        settings.brokers_have_fix = args.broker_fix.is_some();
+        let ClusterArgs { cluster, broker_fix } = args.cluster;
+        settings.brokers_have_fix = broker_fix.is_some();
+        let half_of_memory = || memory::room().map_or(u64::MAX, |room| room.limit / 2);
+        limit_all_guests(args.guest_memory_mib.map_or_else(half_of_memory, |mib| u64::from(mib) << 20));
         let url = format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?);
-        tracing::info!(cluster = args.cluster, host = self.identity.host, "listening on {url}");
-        let cluster = Cluster::new(&args.cluster, Arc::new(settings), replication_factor, self.identity)?;
+        tracing::info!(cluster, host = self.identity.host, "listening on {url}");
+        let cluster = Cluster::new(&cluster, Arc::new(settings), replication_factor, self.identity)?;
         let compiler = Box::new(WasmCompiler::new(self.data_dir.join("compiled"))?);
         let services = Services::new(cluster, compiler, Disk::new(self.data_dir.join("state")), machine);
-        let engine = Engine::new(services, url.clone());
+        let engine = Engine::new(Services { registry: self.registry, ..services }, url.clone());
         let (finish, finished) = tokio::sync::oneshot::channel();
         let running = engine.clone();
         let executor = tokio::runtime::Builder::new_multi_thread()

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::arguments;
 use super::client::{Connection, field, items, parse};
 use super::input::{self, Entry, Format};
-use super::output::{RecordWriter, line, table};
+use super::output::{RecordWriter, line, or_dash, table};
 use crate::model::{Bytes, OwnedRecord};
 
 #[derive(clap::Subcommand)]
@@ -59,6 +59,12 @@ pub struct ProduceArgs {
     /// Take each record's key from this field of its JSON value
     #[arg(long, value_name = "NAME")]
     key_field: Option<String>,
+    /// Encode values by a schema: registry, SUBJECT[:VERSION], or a schema's file [default: as the topic's readers have it]
+    #[arg(long, value_name = "FORMAT")]
+    value_format: Option<String>,
+    /// The same for keys
+    #[arg(long, value_name = "FORMAT")]
+    key_format: Option<String>,
     /// Create the topic, with one partition, if it is missing
     #[arg(long)]
     create: bool,
@@ -79,6 +85,9 @@ pub struct ConsumeArgs {
     /// Wait for more at the end
     #[arg(short, long)]
     follow: bool,
+    /// Print keys and values as they are stored, even if they name a schema
+    #[arg(long)]
+    raw: bool,
     /// Stop after this many
     #[arg(long)]
     max: Option<usize>,
@@ -138,9 +147,12 @@ fn produce(args: ProduceArgs) -> Result<()> {
     if args.create {
         client.call("PUT", &format!("topics/{topic}"), &json!({}))?;
     }
-    let mut produced = 0;
+    let format = |text: &Option<String>| text.as_deref().map(super::registry::parse_format).transpose();
+    let formats =
+        arguments::given([("key", json!(format(&args.key_format)?)), ("value", json!(format(&args.value_format)?))]);
+    let (formats, mut produced) = ((!formats.is_empty()).then_some(formats), 0);
     let sent = input::batches(records()?, 10_000, |batch| {
-        client.call("POST", &format!("topics/{topic}/records"), &json!({"records": batch}))?;
+        client.call("POST", &format!("topics/{topic}/records"), &json!({"records": batch, "formats": formats}))?;
         produced += batch.len();
         Ok(())
     });
@@ -154,8 +166,22 @@ fn consume(args: &ConsumeArgs) -> Result<()> {
     let mut writer = RecordWriter::new(if client.json { Format::Records } else { args.format });
     let (mut from, mut left) = (args.from.clone(), args.max.unwrap_or(usize::MAX));
     while left > 0 {
-        let reply = client.get(&format!("topics/{}/records?limit={}&from={from}", args.topic, left.min(PAGE)))?;
+        let reply = client.get(&format!(
+            "topics/{}/records?limit={}&from={from}&decode={}",
+            args.topic,
+            left.min(PAGE),
+            !args.raw
+        ))?;
         let records: Vec<OwnedRecord> = parse(&reply["records"])?;
+        for (record, reason) in
+            records.iter().filter_map(|record| Some((record, record.schemas.as_ref()?.error.as_ref()?)))
+        {
+            let (partition, offset) = (or_dash(record.partition), or_dash(record.offset));
+            eprintln!(
+                "note: partition {partition} offset {offset} is shown as it is stored: {}",
+                crate::text::printable(reason)
+            );
+        }
         records.iter().try_for_each(|record| writer.write(record))?;
         writer.flush()?;
         (from, left) = (field(&reply, "next"), left.saturating_sub(records.len()));

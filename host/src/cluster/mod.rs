@@ -3,6 +3,7 @@
 
 mod blobs;
 mod catalog_log;
+mod creation;
 mod examples;
 mod internal_topics;
 mod journal;
@@ -11,6 +12,7 @@ mod logs;
 mod queries;
 mod roster;
 mod spans;
+mod topic_plan;
 mod topics;
 mod user_records;
 mod watermarks;
@@ -22,6 +24,7 @@ pub use link::Link;
 pub use logs::{LogLine, Logs};
 pub use queries::{Question, StateEntry};
 pub use roster::Identity;
-pub use topics::TopicPlan;
+pub use topic_plan::TopicPlan;
+pub use topics::plan_internal_topics;
 pub use watermarks::Watermarks;
 pub use written_topics::{Created, InputSettings, Unread, plan_changelog};

@@ -27,6 +27,9 @@ pub struct Question {
     pub key: Bytes,
     pub is_prefix: bool,
     pub limit: usize,
+    /// The key and the partition of the last entry of the page before.
+    #[serde(default)]
+    pub after: Option<(Bytes, i32)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,11 +101,25 @@ impl Queries {
         served.insert((changelog.to_owned(), partition), Arc::downgrade(store));
     }
 
+    /// By changelog and partition, the stores that this host holds.
+    pub fn stores(&self) -> BTreeMap<(String, i32), Weak<dyn Store>> {
+        let served = self.served.lock();
+        served
+            .iter()
+            .filter(|(_, store)| store.strong_count() > 0)
+            .map(|(place, store)| (place.clone(), store.clone()))
+            .collect()
+    }
+
     fn answer(&self, question: &Question) -> Vec<Answer> {
         let answer = |&partition: &i32| {
             let store = self.served.lock().get(&(question.changelog.clone(), partition))?.upgrade()?;
             let (mut answer, mut bytes) = (Answer { partition, entries: Vec::new(), truncated: false }, 0);
-            let read = state::committed_entries(&store, &question.key.0, |key, value| {
+            let start = question.after.as_ref().map_or(&question.key, |(after, _)| after.max(&question.key));
+            let read = state::committed_entries(&store, &start.0, |key, value| {
+                if question.after.as_ref().is_some_and(|(after, last)| (key, partition) <= (&after.0[..], *last)) {
+                    return true;
+                }
                 if !(key == question.key.0 || question.is_prefix && key.starts_with(&question.key.0)) {
                     return false;
                 }
@@ -147,12 +164,14 @@ impl Queries {
         let cut = answers
             .iter()
             .filter(|answer| answer.truncated)
-            .filter_map(|answer| Some(answer.entries.last()?.key.clone()))
+            .filter_map(|answer| Some((answer.entries.last()?.key.clone(), answer.partition)))
             .min();
         let mut entries: Vec<_> = answers
             .into_iter()
             .flat_map(|answer| answer.entries)
-            .filter(|entry| cut.as_ref().is_none_or(|cut| entry.key <= *cut))
+            .filter(|entry| {
+                cut.as_ref().is_none_or(|(key, partition)| (&entry.key, entry.partition) <= (key, *partition))
+            })
             .collect();
         entries.sort_by(|a, b| (&a.key, a.partition).cmp(&(&b.key, b.partition)));
         let truncated = cut.is_some() || entries.len() > question.limit;

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 
 use super::internal_topics::Cluster;
 use super::link::Link;
-use super::topics::{self, TopicPlan};
+use super::topic_plan::TopicPlan;
+use super::topics;
 use crate::kafka::{self, Admin, Cause, Position, Reading, TopicConfig};
 use crate::model::{Partition, Spec, TopicRef};
 use crate::runtime::now_ms;
@@ -51,6 +52,8 @@ impl InputSettings {
         let largest = self.0.iter().map(TopicConfig::max_message_bytes).max().unwrap_or(0);
         let max_bytes = (largest.max(TopicConfig::default().max_message_bytes()) + HEADER_ROOM) as i64;
         plan.set("max.message.bytes", max_bytes.min(i32::MAX.into()));
+        // An input may be at the cluster's own limit.
+        plan.least.insert("max.message.bytes".into(), (max_bytes - HEADER_ROOM as i64).to_string());
         // A batch must also fit in a segment.
         let segment_bytes = plan.config.get("segment.bytes").and_then(|bytes| bytes.parse().ok());
         let segment_bytes = segment_bytes.unwrap_or(self.greatest("segment.bytes")).max(2 * max_bytes);
@@ -111,7 +114,9 @@ pub fn plan_missing(link: &Link, spec: &Spec, unread: &Unread) -> kafka::Result<
         if spec.outputs.contains(name) {
             plan.set("retention.ms", retention_ms);
         }
-        plan.config.extend(spec.topic_config.get(name).cloned().unwrap_or_default());
+        let asked_for = spec.topic_config.get(name).cloned().unwrap_or_default();
+        plan.least.extend(asked_for.clone());
+        plan.config.extend(asked_for);
         Ok(plan)
     };
     missing.into_iter().map(plan).collect()

@@ -1,8 +1,10 @@
 //! Checks a spec against the catalog and Kafka, and turns it into a command.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::error::{Code, ControlError, Result};
+use super::preview::check_guest_starts;
 use super::requests::{Request, write};
 use super::waits::{await_deleted_namesakes, await_predecessor};
 use crate::cluster::{Created, InputSettings, Link, TopicPlan, Unread, written_topics};
@@ -12,8 +14,11 @@ use crate::model::{
     Applied, Base, Change, Command, InputStart, Invalid, Partition, Put, Spec, Start, TopicInfo, TopicRef, Transform,
     parse_rfc3339,
 };
-use crate::pipeline::would_expire;
+use crate::pipeline::{Registry, pin_formats, would_expire};
 use crate::runtime::{new_id, now_ms};
+
+/// How far a client's "now" may be ahead of this host's.
+const CLOCK_SLACK_MS: i64 = 60_000;
 
 type Found = BTreeMap<String, TopicInfo>;
 
@@ -46,20 +51,20 @@ pub fn pin_version(engine: &Engine, spec: &mut Spec, existing: Option<&Transform
     })
 }
 
-fn check_change(existing: Option<&Transform>, spec: &Spec) -> Result<()> {
+pub(super) fn check_change(existing: Option<&Transform>, spec: &Spec) -> Result<()> {
     let Some(running) = existing.map(Transform::spec) else {
         return spec
             .guard
             .map_or(Ok(()), |_| Err(invalid("guard", "a guarded rollout needs a running revision to compare with")));
     };
     let immutable = |field, reason| Err(ControlError::in_field(Code::ImmutableField, field, reason));
-    if running.state != spec.state {
-        return immutable(
-            "state",
-            "cannot change once a transform exists; deploy under another name, with \"start\": {\"group\": …}",
-        );
+    if running.state && !spec.state {
+        return immutable("state", "cannot be switched off; deploy under another name, with \"start\": {\"group\": …}");
     }
-    if running.inputs != spec.inputs && spec.state {
+    if running.state != spec.state && spec.guard.is_some() {
+        return Err(invalid("guard", "a guarded rollout cannot switch state on, since its shadow would have none"));
+    }
+    if running.inputs != spec.inputs && running.state {
         return immutable("inputs", "cannot change in a transform with state, which is divided by their partitions");
     }
     if running.inputs != spec.inputs && spec.guard.is_some() {
@@ -103,7 +108,7 @@ fn refused(field: &'static str) -> impl Fn(kafka::Error) -> ControlError {
     move |error| if error.cause == Cause::Refused { invalid(field, error.message) } else { error.into() }
 }
 
-fn check_topics(admin: &dyn Admin, spec: &Spec) -> Result<Found> {
+pub(super) fn check_topics(admin: &dyn Admin, spec: &Spec) -> Result<Found> {
     let found = find_topics(admin, spec)?;
     for table in &spec.tables {
         tables::read_settings(admin, table).map_err(refused("tables"))?;
@@ -153,6 +158,14 @@ pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) 
             // A partition with nothing that late starts at its end.
             let mut offsets = admin.offsets(&partitions, Position::StableEnd)?;
             if let Some(time) = parse_rfc3339(at) {
+                if time > now_ms() + CLOCK_SLACK_MS && admin.offsets(&partitions, Position::Time(time))?.is_empty() {
+                    return Err(invalid(
+                        "start",
+                        format!(
+                            "{at} is in the future, and the records until then would not be passed over; use \"latest\""
+                        ),
+                    ));
+                }
                 offsets.extend(admin.offsets(&partitions, Position::Time(time))?);
             }
             offsets
@@ -173,6 +186,29 @@ pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) 
         offsets: offsets.into_iter().map(|(partition, offset)| (partition.number, offset)).collect(),
         onward_from: BTreeMap::new(),
     })
+}
+
+/// With a scratch registry, it only checks.
+pub fn pin_schemas(registry: Option<&Arc<dyn Registry>>, spec: &mut Spec, existing: Option<&Transform>) -> Result<()> {
+    if registry.is_none() && !spec.formats.is_empty() {
+        return Err(invalid("formats", "this host has no schema registry; start every host with --schema-registry"));
+    }
+    let earlier: Vec<_> =
+        existing.iter().flat_map(|existing| &existing.revisions).map(|revision| &revision.spec).collect();
+    pin_formats(registry, spec, &earlier).map_err(|error| ControlError::of_schema(Code::InvalidSpec, "formats", error))
+}
+
+/// Checks that the topics which are missing could be created, and creates none.
+pub(super) fn plan_topics(engine: &Engine, spec: &Spec, unread: &Unread) -> Result<Vec<TopicPlan>> {
+    let plans = written_topics::plan_missing(&engine.cluster.link, spec, unread)?;
+    for plan in &plans {
+        if spec.dead_letter_topic.as_ref() == Some(&plan.name) && TopicConfig(plan.config.clone()).compacted() {
+            return Err(invalid("topic_config", format!("{} would drop letters that share a key", plan.name)));
+        }
+        let field = if spec.topic_config.contains_key(&plan.name) { "topic_config" } else { "create_topics" };
+        engine.cluster.link.validate_topic(plan).map_err(refused(field))?;
+    }
+    Ok(plans)
 }
 
 /// `spec` is valid on its own, and `existing` is the transform of that name.
@@ -198,7 +234,17 @@ pub fn plan_put(
 
     let spec = &put.spec;
     let mut found = check_topics(&*link.admin, spec)?;
-    let state_partitions = (spec.state && existing.is_none()).then(|| common_partitions(spec, &found)).transpose()?;
+    let state_partitions = (spec.state && existing.is_none_or(|existing| !existing.spec().state))
+        .then(|| common_partitions(spec, &found))
+        .transpose()?;
+    let mut rehearsed = spec.clone();
+    pin_schemas(engine.scratch_registry().as_ref(), &mut rehearsed, existing)?;
+    // A rollback is a way out, and must not wait for a compile.
+    if change != Change::Rollback
+        && existing.is_none_or(|existing| !existing.spec().differs_only_in_pausing(&rehearsed))
+    {
+        check_guest_starts(engine, name, spec)?;
+    }
     if existing.is_none() {
         await_deleted_namesakes(engine, name)?;
         await_predecessor(engine, &spec.start)?;
@@ -213,7 +259,7 @@ pub fn plan_put(
     for (topic, start) in &put.starts {
         unread.extend(start.offsets.iter().map(|(&number, &offset)| (Partition::new(topic, number), offset)));
     }
-    let plans = written_topics::plan_missing(link, spec, &unread)?;
+    let plans = plan_topics(engine, spec, &unread)?;
     // A fix must deploy even while old records wait, so only a new way to lose them is refused.
     let same_topics = |running: &Spec| (&running.inputs, &running.outputs) == (&spec.inputs, &spec.outputs);
     if !spec.allow_expiry && !existing.is_some_and(|existing| same_topics(existing.spec()) && plans.is_empty()) {
@@ -223,14 +269,9 @@ pub fn plan_put(
     let changelog =
         state_partitions.map(|count| written_topics::plan_changelog(link, spec, &changelog, count)).transpose()?;
 
-    // Every topic is checked before any is created, so a refused spec leaves none behind.
-    for plan in &plans {
-        if spec.dead_letter_topic.as_ref() == Some(&plan.name) && TopicConfig(plan.config.clone()).compacted() {
-            return Err(invalid("topic_config", format!("{} would drop letters that share a key", plan.name)));
-        }
-        let field = if spec.topic_config.contains_key(&plan.name) { "topic_config" } else { "create_topics" };
-        link.validate_topic(plan).map_err(refused(field))?;
-    }
+    // All has been checked by now, so a refused spec leaves no schema and no topic behind.
+    pin_schemas(engine.registry.as_ref(), &mut put.spec, existing)?;
+    let spec = &put.spec;
     put.changelog = changelog.map(|plan| created.create(link, &plan)).transpose()?;
     for plan in plans.iter().filter(|_| spec.guard.is_none()) {
         let topic = created.create(link, plan)?;

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use crate::cluster::WriteError;
 use crate::kafka;
 use crate::model::{Invalid, Refusal};
+use crate::pipeline::SchemaError;
 
 pub type Result<T, E = ControlError> = std::result::Result<T, E>;
 
@@ -22,6 +23,8 @@ pub enum Code {
     Conflict,
     StateUnavailable,
     HostResources,
+    RegistryUnavailable,
+    GuestStartFailed,
 }
 
 #[derive(Debug)]
@@ -47,6 +50,14 @@ impl ControlError {
 
     pub fn invalid(field: &str, reason: impl Display) -> Self {
         Self::in_field(Code::InvalidRequest, field, reason)
+    }
+
+    /// `code` is for what the registry refuses.
+    pub fn of_schema(code: Code, field: &str, error: SchemaError) -> Self {
+        match error {
+            SchemaError::Refused(reason) => Self::in_field(code, field, reason),
+            outage => Self::new(Code::RegistryUnavailable, outage),
+        }
     }
 
     pub fn missing_topic(field: &str, topic: &str) -> Self {

@@ -41,6 +41,19 @@ fn letter_topic(engine: &Engine, transform: &Transform) -> Result<Option<(TopicR
     )))
 }
 
+/// Whether the topic has lost offsets that no redrive had been asked for.
+pub fn has_deleted_letters(engine: &Engine, transform: &Transform) -> Result<bool> {
+    let Some((topic, partitions)) = letter_topic(engine, transform)? else {
+        return Ok(false);
+    };
+    let redriven = |number| transform.letter_topics.get(&topic.id).map_or(0, |asked| asked.redrive_end(number));
+    Ok(engine
+        .admin()
+        .offsets(&partitions, Position::Earliest)?
+        .iter()
+        .any(|(at, &earliest)| earliest > redriven(at.number)))
+}
+
 /// Newest first.
 pub fn newest_letters(engine: &Engine, transform: &Transform, limit: usize) -> Result<Vec<Letter>> {
     let Some((topic, partitions)) = letter_topic(engine, transform)? else {

@@ -2,6 +2,7 @@
 //! commits an offset itself: a host that lags might still be processing that partition.
 
 pub mod browse;
+mod check;
 mod deploy;
 mod error;
 mod letters;
@@ -9,11 +10,13 @@ mod operations;
 mod preview;
 mod requests;
 mod reset;
+pub mod snapshots;
 mod waits;
 
-pub use deploy::{deploy, find_inputs, pin_version};
+pub use check::{check_spec, format_notes};
+pub use deploy::{deploy, find_inputs, pin_schemas, pin_version};
 pub use error::{Code, ControlError, Result};
-pub use letters::{Letter, LetterState, newest_letters, redrive};
+pub use letters::{Letter, LetterState, has_deleted_letters, newest_letters, redrive};
 pub use operations::{decide_rollout, delete, describe_rollout, roll_back, rotate_secrets, set_paused, skip, upload};
 pub use preview::{PreviewRun, preview};
 pub use requests::{Request, catch_up, find_transform, read_transform, write};

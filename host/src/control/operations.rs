@@ -106,7 +106,13 @@ pub fn skip(engine: &Engine, request: &Request, at: &Partition, offset: i64, dea
 }
 
 /// Stores a module, unless these bytes are a version of it already. Returns that version, and whether it is new.
-pub fn upload(engine: &Engine, request: &WriteRequest, name: &str, wasm: &[u8]) -> Result<(Arc<ModuleVersion>, bool)> {
+pub fn upload(
+    engine: &Engine,
+    request: &WriteRequest,
+    name: &str,
+    wasm: &[u8],
+    source: Option<String>,
+) -> Result<(Arc<ModuleVersion>, bool)> {
     let (cluster, sha256) = (&engine.cluster, sha256_of(wasm));
     let stored =
         || cluster.catalog.read().modules.get(name)?.versions.values().find(|stored| stored.sha256 == sha256).cloned();
@@ -122,6 +128,7 @@ pub fn upload(engine: &Engine, request: &WriteRequest, name: &str, wasm: &[u8]) 
             size: wasm.len() as u64,
             abi: program.abi(),
             notes: program.notes(),
+            source: source.clone(),
             blob: cluster.blobs.store(wasm, &sha256)?,
         }))
     })?;

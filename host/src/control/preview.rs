@@ -10,12 +10,13 @@ use crate::cluster::InputSettings;
 use crate::engine::{Engine, Guest, Owner, output_topic};
 use crate::kafka;
 use crate::model::{Bound, Failure, FailureKind, Level, OwnedRecord, Problem, Spec};
-use crate::pipeline::{LogSink, Offline, Outcome, OutputTopic, RunError};
+use crate::pipeline::{LogSink, Offline, Outcome, OutputTopic, Registry, RunError};
 use crate::runtime::{self, Instant};
 use crate::state::{InputClock, Timer};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 const COMPILE_LIMIT: Duration = Duration::from_secs(600);
+const START_CHECK_LIMIT: Duration = Duration::from_secs(20);
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_LOG_LINES: usize = 200;
 const POLL: Duration = Duration::from_millis(20);
@@ -49,6 +50,7 @@ impl From<RunError> for Unfinished {
             RunError::Start(failure) => Self::CannotStart(failure),
             RunError::State(error) => Self::Other(ControlError::new(Code::StateUnavailable, error)),
             RunError::Host(_) => Self::Other(ControlError::new(Code::HostResources, error)),
+            RunError::Registry(_) => Self::Other(ControlError::new(Code::RegistryUnavailable, error)),
         }
     }
 }
@@ -82,14 +84,35 @@ fn start(engine: &Engine, guest: &Guest, spec: &Spec) -> Result<Offline, Unfinis
     Ok(Offline::new(runner, spec.state.then(|| spec.inputs.iter().map(clock).collect())))
 }
 
+/// Refuses a spec whose guest fails to start. What this host alone lacks, such as a secret or the
+/// compiled code, is for the status to tell.
+pub(super) fn check_guest_starts(engine: &Engine, name: &str, spec: &Spec) -> Result<()> {
+    // A guest can use neither as it starts.
+    let spec = Spec { tables: Vec::new(), formats: Default::default(), ..spec.clone() };
+    let owner = || Owner {
+        name,
+        id: name,
+        log: Arc::new(|_, _| ()),
+        usage: Arc::default(),
+        registry: engine.scratch_registry(),
+    };
+    let Ok(guest) = wait_for("", START_CHECK_LIMIT, || Guest::load(engine, &spec, owner())) else {
+        return Ok(());
+    };
+    match guest.start(spec.outputs.iter().map(|name| OutputTopic::unknown(name)).collect(), None, None) {
+        Err(error @ RunError::Start(_)) => Err(ControlError::in_field(Code::GuestStartFailed, "config", error)),
+        _ => Ok(()),
+    }
+}
+
 fn run(
     engine: &Engine,
     name: &str,
-    spec: &Spec,
+    (spec, registry): (&Spec, Option<&Arc<dyn Registry>>),
     inputs: &[OwnedRecord],
     log: LogSink,
 ) -> Result<Vec<Outcome>, Unfinished> {
-    let owner = || Owner { name, id: name, log: log.clone(), usage: Arc::default() };
+    let owner = || Owner { name, id: name, log: log.clone(), usage: Arc::default(), registry: registry.cloned() };
     let guest = wait_for("the module is still being compiled", COMPILE_LIMIT, || Guest::load(engine, spec, owner()))?;
     let deadline = Instant::now() + TIME_LIMIT;
     wait_for("the tables are still loading", TIME_LIMIT, || Ok(guest.loading_table()?.is_none().then_some(())))?;
@@ -113,12 +136,18 @@ fn run(
     };
     let mut offline = start(engine, &guest, spec)?;
     offline.run(inputs, &mut note)?;
-    offline.finish(|timer, outcome| note(inputs.len() - 1, Some(timer), outcome))?;
+    offline.finish(None, |timer, outcome| note(inputs.len() - 1, Some(timer), outcome))?;
     Ok(outcomes)
 }
 
 /// A guest that cannot start is no error here: a fix is previewed just when the current revision is broken.
-pub fn preview(engine: &Engine, name: &str, spec: &Spec, inputs: &[OwnedRecord]) -> Result<PreviewRun> {
+/// The registry is a scratch one, in which the spec's schemas have been pinned.
+pub fn preview(
+    engine: &Engine,
+    name: &str,
+    spec: (&Spec, Option<&Arc<dyn Registry>>),
+    inputs: &[OwnedRecord],
+) -> Result<PreviewRun> {
     let logs = Arc::new(Mutex::new(Vec::new()));
     let lines = logs.clone();
     let log = Arc::new(move |level, message| {

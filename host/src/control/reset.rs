@@ -20,6 +20,8 @@ pub struct Reset {
     pub to: Option<String>,
     pub offsets: Option<Vec<(Partition, i64)>>,
     pub clear_state: Option<bool>,
+    /// The state to start from, in place of none.
+    pub import: Option<String>,
 }
 
 fn explicit_starts(
@@ -99,11 +101,16 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
         return Err(ControlError::invalid("state", "a transform with state needs \"keep\" or \"clear\""));
     }
     let clear = spec.state && reset.clear_state == Some(true);
+    if reset.import.is_some() && !clear {
+        return Err(ControlError::invalid("import", "needs a transform with state, and \"state\": \"clear\""));
+    }
     let found = find_inputs(&*link.admin, spec)?;
     await_pause(engine, transform)?;
     let committed = match reset.to.as_deref() {
         // That asks for every record, even if none has been processed yet.
         Some("earliest") => None,
+        // The state belongs with exactly these offsets.
+        _ if reset.import.is_some() => None,
         // Before the targets are resolved, so that `latest` is never behind these.
         _ => Some(engine.committed(transform, &Partition::of_topics(&found))?),
     };
@@ -130,6 +137,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
     }
     // A new changelog clears the state in one step, however large it is.
     let changelog = match clear {
+        true if let Some(id) = &reset.import => Some(super::snapshots::import_topic(engine, transform, id)?),
         true => {
             let name = link.namespace.changelog(&transform.name, &transform.id, &new_id());
             Some(created.create(link, &plan_changelog(link, spec, &name, common_partitions(spec, &found)?)?)?)

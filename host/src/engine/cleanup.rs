@@ -117,9 +117,11 @@ fn sweep_host(engine: &Engine) -> anyhow::Result<()> {
     engine.programs.compiler.prune(UNLISTED_CODE_AGE, &|sha256| modules.contains(sha256));
     cluster.watermarks.thin_out_deleted_writers()?;
 
-    let tables = transforms.iter().flat_map(|transform| transform.live_specs()).flat_map(|spec| &spec.tables);
+    let specs = || transforms.iter().flat_map(|transform| transform.live_specs());
+    let found = cluster.link.admin.describe(specs().flat_map(|spec| &spec.tables))?;
+    let copies = specs().flat_map(|spec| spec.tables.iter().map(|topic| (topic, spec.formatted_parts(topic))));
     let tables: BTreeSet<_> =
-        cluster.link.admin.describe(tables)?.values().map(|info| tables::store_name(&info.id)).collect();
+        copies.filter_map(|(topic, parts)| Some(tables::store_name(&found.get(topic)?.id, parts))).collect();
     let changelogs: Vec<_> = transforms.iter().filter_map(|transform| transform.changelog.as_ref()).collect();
     let is_state = |store: &str| changelogs.iter().any(|changelog| changelog_of_store(store) == Some(&changelog.id));
     Ok(engine.stores.retain(&|store| tables.contains(store) || is_state(store))?)

@@ -15,6 +15,8 @@ const FIRST_BYTE_BUDGET: usize = 512 << 10;
 /// The time over which a broker measures a client's rate.
 const QUOTA_WINDOW: Duration = Duration::from_secs(10);
 const BYTE_BUDGETS: std::ops::RangeInclusive<usize> = 64 << 10..=32 << 20;
+/// A shorter throttle is only the broker pacing a client that is at its quota.
+const LONG_THROTTLE: Duration = Duration::from_millis(200);
 const QUICK_COMMIT: Duration = Duration::from_millis(250);
 const SLOW_COMMIT: Duration = Duration::from_secs(2);
 const EVERY_CALL_FOR: Duration = Duration::from_secs(60);
@@ -64,6 +66,7 @@ pub struct CommitPolicy {
     recent: (VecDeque<(Instant, usize)>, usize),
     commits: Commits,
     sends: Sends,
+    resting_until: Option<Instant>,
 }
 
 /// A quota shows only once a window's worth has gone, at full speed. Each batch that is unsent by
@@ -79,6 +82,7 @@ impl Default for CommitPolicy {
             recent: Default::default(),
             commits: Commits::Normal,
             sends: Sends::Batched,
+            resting_until: None,
         }
     }
 }
@@ -86,6 +90,28 @@ impl Default for CommitPolicy {
 impl CommitPolicy {
     pub fn is_due(&self, age: Duration) -> bool {
         age > MAX_TRANSACTION_AGE || matches!(self.commits, Commits::EveryCall { until } if Instant::now() < until)
+    }
+
+    /// A broker holds up every request for the whole excess, until that has left its window. A
+    /// transaction of a few requests would time out meanwhile, so none begins until then.
+    pub fn throttled(&mut self, throttle: Duration) {
+        if throttle < LONG_THROTTLE {
+            return;
+        }
+        let (commits, sum) = &self.recent;
+        let mut excess = *sum as f64 * throttle.div_duration_f64(QUOTA_WINDOW + throttle);
+        let last_in_excess = commits.iter().find(|(_, bytes)| {
+            excess -= *bytes as f64;
+            excess <= 0.0
+        });
+        // The window moves a second at a time.
+        let forgotten = last_in_excess.map(|(at, _)| *at + QUOTA_WINDOW + Duration::from_secs(1));
+        self.resting_until = self.resting_until.max(forgotten).max(Some(Instant::now() + throttle.min(QUOTA_WINDOW)));
+    }
+
+    pub fn quota_rest(&mut self) -> Option<Duration> {
+        self.resting_until.take_if(|until| *until <= Instant::now());
+        self.resting_until.map(|until| until.saturating_duration_since(Instant::now()))
     }
 
     pub fn is_isolating(&self) -> bool {

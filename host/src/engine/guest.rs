@@ -1,15 +1,20 @@
 //! A spec's guest, with all that it needs to start: its code, its secrets and its tables.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::secrets::read_secrets;
 use super::services::Services;
 use super::tables::TableCopy;
 use crate::model::{Abi, Partitioner, Problem, ProblemCode, SecretDigests, Spec};
 use crate::pipeline::{
-    Environment, Expiry, LogSink, OutputRules, OutputTopic, Program, RunError, Runner, Secrets, Stamp, Usage,
+    Environment, Expiry, Formats, LogSink, OutputRules, OutputTopic, Program, Registry, RunError, Runner, SchemaError,
+    Secrets, Stamp, Usage,
 };
 use crate::state::Table;
+
+/// A supervisor has a pause to attend to meanwhile.
+const SCHEMA_PATIENCE: Duration = Duration::from_millis(300);
 
 pub struct Guest {
     program: Arc<dyn Program>,
@@ -26,10 +31,12 @@ pub struct Owner<'a> {
     pub id: &'a str,
     pub log: LogSink,
     pub usage: Arc<Usage>,
+    /// For a preview or a shadow, a scratch copy: neither may register a schema.
+    pub registry: Option<Arc<dyn Registry>>,
 }
 
 impl Guest {
-    /// `None` while its module is being compiled.
+    /// `None` while its module is being compiled, or its outputs' schemas fetched.
     pub fn load(services: &Services, spec: &Spec, owner: Owner) -> Result<Option<Self>, Problem> {
         let (secrets, secret_digests) = read_secrets(&*services.machine, spec, owner.id)?;
         let version = services.cluster.catalog.read().version_of(spec).cloned();
@@ -38,7 +45,12 @@ impl Guest {
         let Some(program) = services.programs.get(&version)? else {
             return Ok(None);
         };
-        let tables: Vec<_> = spec.tables.iter().map(|topic| services.tables.open(topic)).collect::<Result<_, _>>()?;
+        let formats = match Formats::load(owner.registry, spec, SCHEMA_PATIENCE) {
+            Err(SchemaError::Pending) => return Ok(None),
+            formats => formats.map_err(|error| error.problem())?,
+        };
+        let open = |topic: &String| services.tables.open(topic, formats.parts(topic), services.registry.clone());
+        let tables: Vec<_> = spec.tables.iter().map(open).collect::<Result<_, _>>()?;
         let environment = Environment {
             name: owner.name.to_owned(),
             inputs: spec.inputs.clone(),
@@ -48,6 +60,7 @@ impl Guest {
             tables: tables.iter().map(|table| (table.topic.clone(), table.clone() as Arc<dyn Table>)).collect(),
             limits: spec.limits,
             time: spec.time.clone(),
+            formats,
             log: owner.log,
             usage: owner.usage,
         };

@@ -3,7 +3,7 @@
 use crate::cluster::WriteError;
 use crate::kafka::{self, Cause};
 use crate::model::{Problem, ProblemCode, Refusal};
-use crate::pipeline::RunError;
+use crate::pipeline::{RunError, SchemaError};
 use crate::state;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +20,9 @@ pub enum Interruption {
     Kafka(#[from] kafka::Error),
     #[error(transparent)]
     Problem(#[from] Problem),
+    /// `Processor::records` turns it into a wait, so it ends no session.
+    #[error(transparent)]
+    Schema(SchemaError),
 }
 
 impl Interruption {
@@ -33,6 +36,7 @@ impl From<RunError> for Interruption {
         match error {
             RunError::Start(_) => Problem::new(ProblemCode::GuestStartFailed, error).into(),
             RunError::State(error) => error.into(),
+            RunError::Registry(error) => Self::Schema(error),
             RunError::Host(_) => Problem::new(ProblemCode::HostResources, error).into(),
         }
     }

@@ -31,6 +31,10 @@ impl Engine {
         self.every("rollouts", Duration::from_millis(500), rollout::judge)?;
         self.every("fencer", Duration::from_millis(250), cleanup::fencer())?;
         self.every("sweeper", Duration::from_secs(1), cleanup::sweeper())?;
+        self.every("counts", Duration::from_secs(2), |engine| {
+            engine.census.take(engine.cluster.queries.stores());
+            engine.letter_counts.refresh_all(&engine.cluster);
+        })?;
         let mut seen = 0;
         while !self.stopping.load(SeqCst) {
             anyhow::ensure!(

@@ -12,6 +12,8 @@ use crate::model::{Counts, FailureKind, Record};
 use crate::pipeline::Usage;
 use crate::runtime::{Instant, now_ms};
 
+/// An older timestamp tells of a backfill or a wrong clock, and one from 1970 would swamp the histogram's sum.
+const LONGEST_LATENCY_MS: i64 = 3_600_000;
 pub const ABORT_CAUSES: [&str; 4] = ["fenced", "refused", "kafka", "host"];
 
 /// What an open transaction holds. It counts only if that commits.
@@ -58,6 +60,7 @@ pub struct Meters {
     pub bytes_in: Counter,
     pub bytes_out: Counter,
     pub commits: Counter,
+    pub throttled_ms: Counter,
     /// As in `ABORT_CAUSES`.
     pub aborts: [Counter; 4],
     pub commit_seconds: Histogram,
@@ -76,6 +79,7 @@ impl Default for Meters {
             records_in,
             records_out,
             late: Counter::default(),
+            throttled_ms: Counter::default(),
             bytes_in,
             bytes_out,
             commits,
@@ -101,7 +105,8 @@ impl Meters {
         for (counter, amount) in totals.into_iter().chain(self.errors.iter().zip(work.errors)) {
             counter.inc_by(amount);
         }
-        if let Some(latency_ms) = work.first_timestamp.map(|timestamp| now_ms().saturating_sub(timestamp).max(0)) {
+        let age_ms = work.first_timestamp.map(|timestamp| now_ms().saturating_sub(timestamp).max(0));
+        if let Some(latency_ms) = age_ms.filter(|&ms| ms <= LONGEST_LATENCY_MS) {
             self.end_to_end_seconds.observe(latency_ms as f64 / 1000.0);
             let worst = &mut self.recent.lock().worst_latency_ms;
             *worst = Some(latency_ms).max(*worst);

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
+use prometheus_client::metrics::TypedMetric;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
-use prometheus_client::metrics::{MetricType, TypedMetric};
 use prometheus_client::registry::Registry;
 
+use super::cluster_metrics::ClusterMetrics;
 use super::deployment::Deployment;
 use super::host::Engine;
 use super::meters::{ABORT_CAUSES, Meters};
@@ -47,38 +48,6 @@ impl Scrape {
         }
         Ok(())
     }
-
-    /// What is not known is left out.
-    fn event_time(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
-        let mut family = encoder.encode_descriptor(
-            "ichido_event_time_seconds",
-            "Event time, across the cluster",
-            None,
-            MetricType::Gauge,
-        )?;
-        for (deployment, time) in
-            self.0.iter().filter_map(|(deployment, status)| Some((deployment, status.event_time?)))
-        {
-            ConstGauge::new(time as f64 / 1000.0).encode(family.encode_family(&[("transform", &*deployment.name)])?)?;
-        }
-        let mut family = encoder.encode_descriptor(
-            "ichido_event_time_held",
-            "1 for what holds event time back",
-            None,
-            MetricType::Gauge,
-        )?;
-        for (deployment, held_by) in
-            self.0.iter().filter_map(|(deployment, status)| Some((deployment, status.held_by.as_ref()?)))
-        {
-            let labels = [
-                ("transform", &*deployment.name),
-                ("topic", &held_by.topic),
-                ("writer", held_by.writer.as_deref().unwrap_or("")),
-            ];
-            ConstGauge::new(1).encode(family.encode_family(&labels)?)?;
-        }
-        Ok(())
-    }
 }
 
 impl Collector for Scrape {
@@ -95,7 +64,7 @@ impl Collector for Scrape {
             ("ichido_late_records", "Records that came after event time had passed them and the grace"),
             |meters, _| [(None, meters.late.clone())],
         )?;
-        self.event_time(out)?;
+
         self.family(out, ("ichido_bytes_in", "Bytes of keys, values and headers read"), |meters, _| {
             [(None, meters.bytes_in.clone())]
         })?;
@@ -149,6 +118,7 @@ impl Engine {
         };
         let mut registry = Registry::default();
         registry.register_collector(Box::new(Scrape(self.supervisors().into_iter().filter_map(scrape).collect())));
+        registry.register_collector(Box::new(ClusterMetrics::of(self, &view)));
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
         text

@@ -9,12 +9,16 @@
 //! Start with `worker`: it holds the loop, and the argument that each record counts once.
 
 mod barrier;
+mod census;
 mod cleanup;
+mod cluster_metrics;
 mod commit_policy;
 mod deployment;
+mod growth;
 mod guest;
 mod host;
 mod interruption;
+mod letter_counts;
 mod lifecycle;
 mod machine;
 mod meters;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::growth::Growth;
 use crate::kafka::{Admin, Position, Survey};
 use crate::model::{Partition, TopicInfo, Transform};
 use crate::runtime::{Instant, now_ms};
@@ -43,6 +44,7 @@ pub struct Monitor {
     pub(super) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, Option<i64>>>>,
     /// Of every transform's topics.
     pub(super) survey: Mutex<Arc<Survey>>,
+    pub(super) growth: Mutex<Growth>,
     silent_leaders: Mutex<BTreeMap<i32, Instant>>,
     history: Mutex<BTreeMap<String, VecDeque<Point>>>,
 }
@@ -69,6 +71,7 @@ impl Monitor {
         let (inputs, is_live) =
             (inputs_of(transforms), |id: &String| transforms.iter().any(|transform| transform.id == *id));
         self.ends.lock().retain(|topic, _| inputs.contains(topic));
+        self.growth.lock().retain(|partition| inputs.contains(&partition.topic));
         self.offsets.lock().retain(|id, _| is_live(id));
         self.history.lock().retain(|id, _| is_live(id));
     }
@@ -131,6 +134,16 @@ impl Monitor {
         offsets
     }
 
+    /// Call after `read_ends`.
+    pub(super) fn read_growth(&self, admin: &dyn Admin, survey: &Survey) {
+        let true_ends = self.ask_leaders(admin, survey, |partition| self.end(partition).is_some(), Position::TrueEnd);
+        for (partition, true_end) in true_ends {
+            if let Some(stable) = self.end(&partition) {
+                self.growth.lock().observe(&partition, stable.offset, true_end, now_ms());
+            }
+        }
+    }
+
     pub fn refresh_ends(&self, admin: &dyn Admin, transforms: &[Arc<Transform>]) {
         if let Ok(survey) = admin.survey(&inputs_of(transforms)) {
             self.read_ends(admin, transforms, &survey);
@@ -151,6 +164,11 @@ impl Monitor {
     }
 }
 
+/// With the tables.
 fn inputs_of(transforms: &[Arc<Transform>]) -> BTreeSet<String> {
-    transforms.iter().flat_map(|transform| transform.spec().inputs.clone()).collect()
+    transforms
+        .iter()
+        .flat_map(|transform| transform.spec().inputs.iter().chain(&transform.spec().tables))
+        .cloned()
+        .collect()
 }

@@ -3,15 +3,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::barrier::Barrier;
-use super::progress::Progress;
+use super::progress::{Cursor, Progress};
 use super::services::Services;
 use super::tables::TableCopy;
 use super::task::Feed;
 use crate::kafka::{self, Event, Reader, Stream};
 use crate::model::{Partition, Transform};
-use crate::pipeline::merge_key;
+use crate::pipeline::{Environment, SchemaError, merge_key};
 use crate::runtime::now_ms;
 
 pub enum Next {
@@ -22,6 +23,8 @@ pub enum Next {
         up_to_key: i64,
     },
     Wait(String),
+    /// A record's time is in a value whose schema is not here yet.
+    AwaitSchema(SchemaError),
     Nothing,
 }
 
@@ -31,21 +34,28 @@ pub struct Surroundings<'a> {
     pub services: &'a Services,
     pub transform: &'a Transform,
     pub tables: &'a [Arc<TableCopy>],
+    pub environment: &'a Environment,
 }
 
 /// Every input's queue must be empty, or start with a record.
 pub fn choose_next(progress: &Progress, feeds: &mut [Feed], around: &Surroundings, barriers: &mut Barriers) -> Next {
-    let Surroundings { reader, services, transform, tables } = *around;
+    let Surroundings { reader, services, transform, tables, environment } = *around;
     if feeds.len() == 1 && tables.is_empty() {
         let all = Next::Records { input: 0, before_offset: i64::MAX, up_to_key: i64::MAX };
         return if reader.has_event(feeds[0].stream) { all } else { Next::Nothing };
     }
-    let (rules, wall_ms) = (&transform.spec().time, now_ms());
-    let head = |feed: &Feed| match reader.peek(feed.stream, 1)? {
-        Event::Records(records) => Some((merge_key(rules, &records[0], wall_ms), records[0].offset)),
-        _ => None,
+    let wall_ms = now_ms();
+    let head = |(feed, cursor): (&Feed, &Cursor)| match reader.peek(feed.stream, 1) {
+        Some(Event::Records(records)) => {
+            let key = merge_key(environment, (&cursor.partition.topic, &records[0]), wall_ms, Duration::ZERO)?;
+            Ok(Some((key, records[0].offset)))
+        }
+        _ => Ok(None),
     };
-    let heads: Vec<_> = feeds.iter().map(head).collect();
+    let heads: Vec<_> = match feeds.iter().zip(&progress.cursors).map(head).collect() {
+        Ok(heads) => heads,
+        Err(error) => return Next::AwaitSchema(error),
+    };
     let Some((key, input, offset)) =
         heads.iter().enumerate().filter_map(|(input, head)| head.map(|(key, offset)| (key, input, offset))).min()
     else {

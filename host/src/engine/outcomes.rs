@@ -8,7 +8,9 @@ use super::interruption::Interruption;
 use super::topics::Topics;
 use super::transaction::{TaskId, Transactor};
 use crate::kafka::{self, Cause};
-use crate::model::{Failure, FailureKind, Halt, HaltCode, LetterError, Level, OnError, Record, Transform, letter};
+use crate::model::{
+    Failure, FailureKind, Halt, HaltCode, LetterError, Level, OnError, Record, Skip, Transform, letter,
+};
 use crate::pipeline::Verdict;
 use crate::runtime::now_ms;
 use crate::text::clip;
@@ -77,24 +79,26 @@ impl OutcomeWriter {
                 Halt::new(HaltCode::DeadLetterFailed, message)
             }),
         };
-        let skipped = item.on_error == OnError::Skip || halt.is_some() && self.operator_dropped(&subject);
+        let skipped = item.on_error == OnError::Skip
+            || halt.is_some() && self.skip_for(&subject).is_some_and(|skip| !skip.dead_letter);
         if let Some(halt) = halt.filter(|_| !skipped) {
             self.deployment.meters.errors[failure.kind as usize].inc();
             return Ok(Some(Halt { kind: Some(failure.kind), offset, ..halt }));
         }
         self.policy.settled(&subject);
-        self.transactor.enrol(item.task)?.work.errors[failure.kind as usize] += 1;
+        // A record that an operator passes over was counted when it halted.
+        let is_new = u64::from(self.skip_for(&subject).is_none());
+        self.transactor.enrol(item.task)?.work.errors[failure.kind as usize] += is_new;
         let outcome = if skipped { "skipped" } else { "dead-lettered" };
         (self.deployment.log)(Level::Warn, format!("{outcome} {place}: {}", failure.message));
         Ok(None)
     }
 
-    fn operator_dropped(&self, subject: &Subject) -> bool {
+    fn skip_for(&self, subject: &Subject) -> Option<&Skip> {
         let Subject::Record(partition, offset) = subject else {
-            return false;
+            return None;
         };
-        let skip = self.transform.skip(&partition.topic, partition.number);
-        skip.is_some_and(|skip| skip.offset == *offset && !skip.dead_letter)
+        self.transform.skip(&partition.topic, partition.number).filter(|skip| skip.offset == *offset)
     }
 
     /// While isolating, waits for the broker's answer, so that a refusal can only be the subject's.

@@ -1,6 +1,7 @@
 //! Runs one call of the guest for a task, on records or a timer, and has the outcomes written.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::commit_policy::Subject;
 use super::guest::Guest;
@@ -9,9 +10,9 @@ use super::outcomes::{Item, OutcomeWriter};
 use super::progress::Progress;
 use super::shadow::Shadow;
 use super::transaction::TaskId;
-use crate::model::{Failure, Halt, OnError, Record};
-use crate::pipeline::{Batch, Flow, Outcome, RunError, Runner, State};
-use crate::runtime::now_ms;
+use crate::model::{Failure, Halt, OnError, Problem, Record};
+use crate::pipeline::{Batch, Flow, Outcome, RunError, Runner, SchemaError, State};
+use crate::runtime::{self, Instant, now_ms};
 use crate::state::{Clock, Timer};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,12 +27,20 @@ pub struct Called {
     /// The caller moves past exactly this many of the first records, or past the timer.
     pub settled: usize,
     pub halt: Option<Halt>,
+    /// Why nothing was settled, if the first record needs the schema registry.
+    pub waiting_for: Option<String>,
 }
+
+/// A redrive comes straight back for its letter.
+const REDRIVE_PAUSE: Duration = Duration::from_millis(10);
+const REGISTRY_PROBLEM_LIFE: Duration = Duration::from_secs(1);
 
 pub struct Processor {
     pub guest: Arc<Guest>,
     pub runner: Runner,
     pub shadow: Option<Shadow>,
+    /// The last that held up a record, and when.
+    registry_problem: Option<(Instant, Problem)>,
 }
 
 fn flow(halt: &Option<Halt>) -> Flow {
@@ -39,6 +48,23 @@ fn flow(halt: &Option<Halt>) -> Flow {
 }
 
 impl Processor {
+    pub fn new(guest: Arc<Guest>, runner: Runner) -> Self {
+        Self { guest, runner, shadow: None, registry_problem: None }
+    }
+
+    /// Notes that a record must wait for the registry, and returns the words for its status.
+    pub fn await_schema(&mut self, error: &SchemaError) -> String {
+        if *error != SchemaError::Pending {
+            self.registry_problem = Some((Instant::now(), error.problem()));
+        }
+        "the schema registry".into()
+    }
+
+    pub fn registry_problem(&self) -> Option<Problem> {
+        let (at, problem) = self.registry_problem.as_ref()?;
+        (at.elapsed() < REGISTRY_PROBLEM_LIFE).then(|| problem.clone())
+    }
+
     /// The catalog does not keep the guest's message, so a skipped record's letter gets it from
     /// another run, which leaves nothing behind. The second try is on a fresh instance.
     fn fail_again(&mut self, batch: Batch, state: &mut State) -> Result<Option<Failure>, RunError> {
@@ -55,6 +81,25 @@ impl Processor {
     }
 
     pub fn records(
+        &mut self,
+        writer: &mut OutcomeWriter,
+        task: (TaskId, &mut Progress),
+        input: usize,
+        records: &[Record],
+        delivery: Delivery,
+    ) -> Result<Called, Interruption> {
+        match self.run_records(writer, task, input, records, delivery) {
+            Err(Interruption::Schema(error)) => {
+                if delivery == Delivery::Redrive {
+                    runtime::sleep(REDRIVE_PAUSE);
+                }
+                Ok(Called { settled: 0, halt: None, waiting_for: Some(self.await_schema(&error)) })
+            }
+            called => called,
+        }
+    }
+
+    fn run_records(
         &mut self,
         writer: &mut OutcomeWriter,
         (task, progress): (TaskId, &mut Progress),
@@ -105,7 +150,7 @@ impl Processor {
                         return Ok(Flow::Stop);
                     }
                     let outputs = verdict.as_ref().ok().copied();
-                    let outcome = fork.as_ref().map(|_| Outcome::new(&verdict, &transform.spec().outputs));
+                    let outcome = fork.as_ref().map(|_| Outcome::new(&verdict, &self.guest.environment));
                     halt = writer.settle(item(handled.index), verdict)?;
                     if let (Some(fork), Some(outcome)) = (&mut fork, outcome) {
                         fork.saw_record(&partition, &records[handled.index], outcome);
@@ -127,7 +172,7 @@ impl Processor {
             enrolled.work.late += late;
         }
         state.iter_mut().for_each(|state| state.settle());
-        Ok(Called { settled, halt })
+        Ok(Called { settled, halt, waiting_for: None })
     }
 
     pub fn timer(
@@ -151,7 +196,7 @@ impl Processor {
             self.runner.fire(number, timer, state, |verdict| {
                 let outputs = verdict.as_ref().ok().copied();
                 fork.into_iter()
-                    .for_each(|fork| fork.saw_timer(timer, Outcome::new(&verdict, &transform.spec().outputs)));
+                    .for_each(|fork| fork.saw_timer(timer, Outcome::new(&verdict, &self.guest.environment)));
                 halt = writer.settle(item, verdict)?;
                 if let (Some(outputs), Clock::Event) = (outputs, timer.clock) {
                     cursors[0].note_event_timer(timer.at, outputs, now_ms());
@@ -163,6 +208,6 @@ impl Processor {
             writer.transactor.enrol(task)?.work.timers += 1;
         }
         state.iter_mut().for_each(|state| state.settle());
-        Ok(Called { settled: usize::from(halt.is_none()), halt })
+        Ok(Called { settled: usize::from(halt.is_none()), halt, waiting_for: None })
     }
 }

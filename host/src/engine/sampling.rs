@@ -22,11 +22,19 @@ pub fn sample(engine: &Engine) {
     link.set_health(brokers.map(|brokers| monitor.brokers.store(brokers.len(), Relaxed)));
     let transforms = engine.cluster.catalog.transforms();
     if link.health().is_ok() {
-        let survey =
-            admin.survey(&transforms.iter().flat_map(|transform| transform.topics()).cloned().collect()).map(Arc::new);
+        let survey = admin
+            .survey(
+                &transforms
+                    .iter()
+                    .flat_map(|transform| transform.topics().chain(&transform.spec().tables))
+                    .cloned()
+                    .collect(),
+            )
+            .map(Arc::new);
         *monitor.survey.lock() = survey.clone().unwrap_or_default();
         if let Ok(survey) = survey {
             monitor.read_ends(admin, &transforms, &survey);
+            monitor.read_growth(admin, &survey);
         }
     }
     monitor.retain(&transforms);

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
+use super::census::Census;
+use super::letter_counts::LetterCounts;
 use super::machine::Machine;
 use super::monitor::Monitor;
 use super::programs::Programs;
@@ -12,7 +14,7 @@ use super::tables::Tables;
 use crate::cluster::Cluster;
 use crate::kafka::{self, Admin};
 use crate::model::{CommittedOffset, Partition, Transform};
-use crate::pipeline::Compiler;
+use crate::pipeline::{Compiler, Registry};
 use crate::state::Stores;
 
 pub struct Services {
@@ -22,6 +24,9 @@ pub struct Services {
     pub stores: Arc<dyn Stores>,
     pub monitor: Monitor,
     pub machine: Box<dyn Machine>,
+    pub registry: Option<Arc<dyn Registry>>,
+    pub census: Census,
+    pub letter_counts: LetterCounts,
     pub stopping: AtomicBool,
 }
 
@@ -37,11 +42,18 @@ impl Services {
             programs: Programs::new(&cluster, compiler),
             tables: Tables::new(&cluster.link, &stores),
             monitor: Monitor::default(),
+            registry: None,
+            census: Census::default(),
+            letter_counts: LetterCounts::default(),
             stopping: AtomicBool::new(false),
             cluster,
             stores,
             machine,
         }
+    }
+
+    pub fn scratch_registry(&self) -> Option<Arc<dyn Registry>> {
+        self.registry.as_ref().map(|registry| registry.scratch())
     }
 
     pub fn may_run(&self) -> bool {

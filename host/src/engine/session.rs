@@ -46,7 +46,7 @@ pub fn start_guest(plan: &Plan, topics: &Topics) -> Result<Option<Processor>, In
     let (version, revision) = (spec.version.unwrap_or(0).to_string(), transform.revision().to_string());
     let stamp = spec.stamp.then(|| Stamp { transform: transform.name.clone(), version, revision });
     let runner = guest.start(topics.outputs.clone(), topics.input_retention_ms, stamp)?;
-    Ok(Some(Processor { guest, runner, shadow: None }))
+    Ok(Some(Processor::new(guest, runner)))
 }
 
 /// Whether the tasks' offsets must be read again under the new view of the transform.
@@ -69,8 +69,8 @@ impl Session {
     /// Call between transactions. A new guest needs no more than that: no rebalance, and no new clients.
     pub fn adopt(&mut self, plan: Arc<Plan>, tasks: &mut [Task]) -> Result<(), Interruption> {
         let (old, new) = (&self.plan.transform, &plan.transform);
-        if old.spec().inputs != new.spec().inputs {
-            return Err(Interruption::Rejoin("the inputs have changed"));
+        if (&old.spec().inputs, old.spec().state) != (&new.spec().inputs, new.spec().state) {
+            return Err(Interruption::Rejoin("the inputs have changed, or state has been switched on"));
         }
         if needs_resuming(old, new, tasks) {
             return Err(Interruption::Renew(

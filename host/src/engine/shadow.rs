@@ -20,6 +20,9 @@ use crate::text::clip;
 const SLOW: Duration = Duration::from_millis(100);
 /// A fork that outgrows this starts again from the real state.
 const MAX_FORK_BYTES: usize = 64 << 20;
+const SCHEMA_PATIENCE: Duration = Duration::from_millis(90);
+/// Enough to hold most records whole, so that the console can show the fields that differ.
+const MAX_EXAMPLE_BYTES: usize = 4000;
 const MAX_UNMATCHED_OUTPUTS: usize = 10_000;
 /// The two sides set their wall-time timers moments apart, and so fire them moments apart.
 const WALL_TIMER_SLACK: Duration = Duration::from_secs(2);
@@ -111,7 +114,7 @@ impl Shadow {
         };
         let started = match rollout.spec.outputs.iter().map(topic).collect() {
             Ok(topics) => match candidate.start(topics, known.input_retention_ms, current.rules.stamp.clone()) {
-                Err(error @ RunError::Host(_)) => return Err(error.into()),
+                Err(error @ (RunError::Host(_) | RunError::Registry(_))) => return Err(error.into()),
                 started => started.map_err(|error| error.to_string()),
             },
             // An outage says nothing of the candidate.
@@ -126,6 +129,11 @@ impl Shadow {
             secrets,
             resting_until: Instant::now(),
         };
+        // The candidate has a cache of its own, and every record that it misses is one that is not compared.
+        let started = started.map(|mut runner| {
+            runner.patience = SCHEMA_PATIENCE;
+            runner
+        });
         shadow.runner = started.map_err(|reason| shadow.update_trial(|trial| trial.cannot_start = Some(reason))).ok();
         Ok(shadow)
     }
@@ -187,7 +195,7 @@ impl Shadow {
             Ok(_) if is_endless => self.resting_until = Instant::now() + WALL_TIMER_SLACK,
             Ok(called) => return called,
             // The host's fault, so these records count neither for the candidate nor against it.
-            Err(RunError::State(_) | RunError::Host(_)) => {}
+            Err(RunError::State(_) | RunError::Host(_) | RunError::Registry(_)) => {}
             Err(error) => {
                 self.runner = None;
                 self.update_trial(|trial| trial.cannot_start = Some(error.to_string()));
@@ -225,7 +233,7 @@ impl Shadow {
                 }
                 match_outputs(
                     &timer,
-                    Outcome::new(&verdict, &environment.outputs),
+                    Outcome::new(&verdict, &environment),
                     &mut fork.candidate,
                     &mut fork.current,
                     tally,
@@ -240,7 +248,7 @@ impl Shadow {
         let records: Vec<_> = fork.records.iter().map(|(record, _)| record.borrow()).collect();
         let batch = Batch { topic: &topic, partition: partition.number, records: &records };
         let settled = runner.run(batch, &mut fork.state, |handled, verdict| {
-            let (current, candidate) = (&fork.records[handled.index].1, Outcome::new(&verdict, &environment.outputs));
+            let (current, candidate) = (&fork.records[handled.index].1, Outcome::new(&verdict, &environment));
             let offset = records[handled.index].offset;
             tally.records += 1;
             tally.outputs += current.outputs.len().max(candidate.outputs.len()) as u64;
@@ -287,7 +295,7 @@ fn show_both(secrets: &[Secrets], current: &Outcome, candidate: &Outcome) -> Str
         secrets.iter().for_each(|secrets| outputs.iter_mut().for_each(|output| secrets.hide_in(output)));
         match &outcome.error {
             Some(failure) => format!("failed: {}", clip(&failure.message, 500)),
-            None => clip(&serde_json::to_string(&outputs).unwrap_or_default(), 500),
+            None => clip(&serde_json::to_string(&outputs).unwrap_or_default(), MAX_EXAMPLE_BYTES),
         }
     };
     format!("current: {}\ncandidate: {}", show(current), show(candidate))

@@ -20,6 +20,12 @@ pub enum TransformState {
     Failing,
 }
 
+impl TransformState {
+    pub fn name(self) -> &'static str {
+        ["starting", "restoring", "running", "paused", "halted", "failing"][self as usize]
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Status {
     pub state: TransformState,
@@ -153,6 +159,11 @@ impl ClusterView<'_> {
                 let halted = claim.is_some_and(|claim| claim.halt.is_some());
                 let offset = claim.and_then(|claim| claim.offset).or_else(|| remembered().filter(|_| !halted));
                 let end = ends.get(partition as usize).copied().flatten().map(|end| end.offset);
+                let blocked = monitor.growth.lock().behind_open_transaction(&Partition::new(topic, partition));
+                let open_transaction = || {
+                    (blocked > 0 && offset >= end)
+                        .then(|| format!("another producer to end its transaction, which holds back {blocked} offsets"))
+                };
                 partitions.push(PartitionStatus {
                     topic: topic.clone(),
                     partition,
@@ -162,12 +173,12 @@ impl ClusterView<'_> {
                     revision: claim.map(|claim| claim.revision),
                     offset,
                     end,
-                    lag: offset.zip(end).map(|(offset, end)| (end - offset).max(0)),
+                    lag: offset.zip(end).map(|(offset, end)| (end + blocked - offset).max(0)),
                     restore: claim.and_then(|claim| claim.restore),
                     redriving: claim.is_some_and(|claim| claim.redriving),
                     halt: claim.and_then(|claim| claim.halt.clone()),
                     event_time: claim.and_then(|claim| claim.event_time),
-                    waiting_for: claim.and_then(|claim| claim.waiting_for.clone()),
+                    waiting_for: claim.and_then(|claim| claim.waiting_for.clone()).or_else(open_transaction),
                 });
             }
         }

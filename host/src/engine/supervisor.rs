@@ -16,7 +16,7 @@ use super::worker::Worker;
 use super::worker_handle::WorkerHandle;
 use crate::cluster::{WriteError, WriteRequest};
 use crate::model::{Command, Problem, ProblemCode, Refusal, Spec, Transform, TransformReport, Trial};
-use crate::pipeline::LogSink;
+use crate::pipeline::{LogSink, Registry};
 use crate::runtime;
 
 pub struct Supervisor {
@@ -59,13 +59,14 @@ impl Supervisor {
         self.workers.lock().iter().for_each(|worker| worker.wakeup.wake());
     }
 
-    fn load(&self, transform: &Transform, spec: &Spec, log: LogSink) -> Code {
+    fn load(&self, transform: &Transform, spec: &Spec, log: LogSink, registry: Option<Arc<dyn Registry>>) -> Code {
         let Deployment { name, id, meters, .. } = &*self.deployment;
-        let guest = match Guest::load(&self.services, spec, Owner { name, id, log, usage: meters.usage.clone() }) {
-            Ok(Some(guest)) => guest,
-            Ok(None) => return Code::Loading,
-            Err(problem) => return Code::Failed(problem),
-        };
+        let guest =
+            match Guest::load(&self.services, spec, Owner { name, id, log, usage: meters.usage.clone(), registry }) {
+                Ok(Some(guest)) => guest,
+                Ok(None) => return Code::Loading,
+                Err(problem) => return Code::Failed(problem),
+            };
         if let Err(problem) = secrets::check(&guest.secret_digests, &transform.secret_digests) {
             return Code::Failed(problem);
         }
@@ -94,7 +95,7 @@ impl Supervisor {
             {
                 before.code.clone()
             }
-            _ => self.load(transform, spec, self.deployment.log.clone()),
+            _ => self.load(transform, spec, self.deployment.log.clone(), self.services.registry.clone()),
         };
         match (&before.code, &code) {
             // The last revision runs on while the next one is compiled.
@@ -122,6 +123,7 @@ impl Supervisor {
             transform,
             &rollout.spec,
             Arc::new(move |level, message| log(level, format!("[candidate] {message}"))),
+            self.services.scratch_registry(),
         );
         // A module that cannot be fetched now may be later; a missing secret is the release's fault.
         let cannot_start = match &code {
@@ -188,7 +190,16 @@ impl Supervisor {
         let meters = &self.deployment.meters;
         let ((rates, latency_ms), trial) = (meters.recent(), self.deployment.trial.lock().clone());
         let problems = self.shortage.lock().iter().cloned().collect();
+        let plan = self.deployment.plan();
+        let tables = if let Code::Ready(guest) = &plan.code { &guest.tables[..] } else { &[] };
+        let changelog = plan.transform.changelog.as_ref();
         let mut report = TransformReport {
+            state_size: changelog.map(|changelog| self.services.census.of(&changelog.id)).unwrap_or_default(),
+            table_positions: tables
+                .iter()
+                .map(|table| (table.topic.clone(), table.positions().values().sum()))
+                .collect(),
+            throttled_ms: meters.throttled_ms.get(),
             counts: meters.counts(),
             rates,
             latency_ms,

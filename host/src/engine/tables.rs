@@ -11,14 +11,16 @@ use sha2::{Digest, Sha256};
 
 use crate::cluster::Link;
 use crate::kafka::{self, Admin, Cause, Event, Position, Reading, TopicConfig};
-use crate::model::{Partition, Problem, ProblemCode};
+use crate::model::{Partition, Problem, ProblemCode, Record};
+use crate::pipeline::{Registry, SchemaError, decode_row};
 use crate::runtime::{self, Instant, now_ms};
 use crate::state::{self, Mark, Slice, Store, Stores, Table};
 
 const CHECK_EVERY: Duration = Duration::from_secs(3);
 
-pub fn store_name(topic_id: &str) -> String {
-    format!("table.{topic_id}")
+/// A copy whose keys or values are decoded is a store of its own.
+pub fn store_name(topic_id: &str, [key, value]: [bool; 2]) -> String {
+    format!("table.{topic_id}{}{}", if key { ".keys" } else { "" }, if value { ".values" } else { "" })
 }
 
 /// Kafka's keys may be longer than the store's.
@@ -104,8 +106,11 @@ impl Table for TableCopy {
 pub struct Tables {
     link: Arc<Link>,
     stores: Arc<dyn Stores>,
-    open: Mutex<BTreeMap<String, Weak<TableCopy>>>,
+    open: Mutex<BTreeMap<CopyId, Weak<TableCopy>>>,
 }
+
+/// A topic, and whether its keys and its values are decoded.
+type CopyId = (String, [bool; 2]);
 
 impl Tables {
     pub fn new(link: &Arc<Link>, stores: &Arc<dyn Stores>) -> Self {
@@ -113,10 +118,15 @@ impl Tables {
     }
 
     /// The topic is followed for as long as anyone holds the copy.
-    pub fn open(&self, topic: &str) -> Result<Arc<TableCopy>, Problem> {
+    pub fn open(
+        &self,
+        topic: &str,
+        parts: [bool; 2],
+        registry: Option<Arc<dyn Registry>>,
+    ) -> Result<Arc<TableCopy>, Problem> {
         let mut open = self.open.lock();
         open.retain(|_, copy| copy.strong_count() > 0);
-        if let Some(copy) = open.get(topic).and_then(Weak::upgrade) {
+        if let Some(copy) = open.get(&(topic.to_owned(), parts)).and_then(Weak::upgrade) {
             return Ok(copy);
         }
         let copy = Arc::new(TableCopy {
@@ -129,10 +139,12 @@ impl Tables {
             stores: self.stores.clone(),
             topic: topic.to_owned(),
             copy: Arc::downgrade(&copy),
+            parts,
+            registry: registry.filter(|_| parts != [false; 2]),
         };
         runtime::spawn("table", move || follower.run())
             .map_err(|error| Problem::new(ProblemCode::TableUnavailable, error))?;
-        open.insert(topic.to_owned(), Arc::downgrade(&copy));
+        open.insert((topic.to_owned(), parts), Arc::downgrade(&copy));
         Ok(copy)
     }
 }
@@ -142,9 +154,24 @@ struct Follower {
     stores: Arc<dyn Stores>,
     topic: String,
     copy: Weak<TableCopy>,
+    parts: [bool; 2],
+    /// Only if a part is decoded.
+    registry: Option<Arc<dyn Registry>>,
 }
 
 impl Follower {
+    fn row(&self, record: &Record) -> Option<Result<(Slice, Option<Slice>), SchemaError>> {
+        let key = record.key?;
+        match self.registry.as_ref().map(|registry| decode_row(&**registry, record, self.parts)) {
+            None => Some(Ok((entry_key(key), record.value.map(Slice::from)))),
+            Some(Err(SchemaError::Refused(reason))) => {
+                tracing::warn!(table = self.topic, offset = record.offset, "no look-up can find a row: {reason:?}");
+                None
+            }
+            Some(row) => Some(row.map(|(key, value)| (entry_key(&key), value))),
+        }
+    }
+
     fn set(&self, load: Load) {
         if let Some(copy) = self.copy.upgrade() {
             *copy.load.write() = load;
@@ -166,7 +193,7 @@ impl Follower {
         let partitions: Vec<_> = Partition::all(&self.topic, info.partitions).collect();
         let (earliest, ends) =
             (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::TrueEnd)?);
-        let Some(store) = self.stores.clone().lease(&store_name(&info.id))? else {
+        let Some(store) = self.stores.clone().lease(&store_name(&info.id, self.parts))? else {
             return Ok(());
         };
         self.set(Load::Loading);
@@ -213,10 +240,8 @@ impl Follower {
             reader.read(Duration::from_millis(500), |partition, event| {
                 let (mut changes, next) = match event {
                     Event::Records(records) => {
-                        let keyed = records
-                            .iter()
-                            .filter_map(|record| Some((entry_key(record.key?), record.value.map(Slice::from))));
-                        (keyed.collect(), records[records.len() - 1].offset + 1)
+                        let rows = records.iter().filter_map(|record| self.row(record));
+                        (rows.collect::<Result<_, _>>()?, records[records.len() - 1].offset + 1)
                     }
                     Event::End(offset) => (BTreeMap::new(), offset),
                     Event::OutOfRange => {

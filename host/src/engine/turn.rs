@@ -37,6 +37,14 @@ enum Step {
     Halt(Halt, Option<usize>),
 }
 
+/// `since` is when it began to wait, if it was waiting already.
+fn wait(running: &mut Running, reason: String, since: Option<Instant>) -> Step {
+    let since = since.unwrap_or_else(Instant::now);
+    let pause = (since.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
+    running.waiting = Some(Waiting { reason, since, retry_at: Instant::now() + pause });
+    Step::Blocked
+}
+
 impl Turn<'_> {
     /// It makes at least one step, however short `slice` is.
     pub fn take(&mut self, task: &mut Task, slice: Duration) -> Result<(), Interruption> {
@@ -141,18 +149,16 @@ impl Turn<'_> {
             return Ok(step);
         }
         let (transform, tables) = (self.writer.transform.clone(), &self.processor.guest.tables);
-        let around = Surroundings { reader: self.reader, services: self.services, transform: &transform, tables };
-        let waiting = running.waiting.take();
+        let environment = &self.processor.guest.environment;
+        let around =
+            Surroundings { reader: self.reader, services: self.services, transform: &transform, tables, environment };
+        let since = running.waiting.take().map(|waiting| waiting.since);
         let (input, before_offset, up_to_key) = match choose_next(progress, &mut running.feeds, &around, self.barriers)
         {
             Next::Records { input, before_offset, up_to_key } => (input, before_offset, up_to_key),
             Next::Nothing => return Ok(Step::Blocked),
-            Next::Wait(reason) => {
-                let since = waiting.map_or_else(Instant::now, |waiting| waiting.since);
-                let pause = (since.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
-                running.waiting = Some(Waiting { reason, since, retry_at: Instant::now() + pause });
-                return Ok(Step::Blocked);
-            }
+            Next::Wait(reason) => return Ok(wait(running, reason, since)),
+            Next::AwaitSchema(error) => return Ok(wait(running, self.processor.await_schema(&error), since)),
         };
         let feed = &mut running.feeds[input];
         let most = self.processor.runner.batch_limit().min(if up_to_key == i64::MAX {
@@ -163,9 +169,10 @@ impl Turn<'_> {
         let Some(Event::Records(mut records)) = self.reader.peek(feed.stream, most) else {
             return Ok(Step::Blocked);
         };
-        let (rules, wall_ms) = (&transform.spec().time, now_ms());
+        let (topic, wall_ms) = (&progress.cursors[input].partition.topic, now_ms());
         let may_go = |record: &&Record| {
-            record.offset < before_offset && (up_to_key == i64::MAX || merge_key(rules, record, wall_ms) <= up_to_key)
+            let key = || merge_key(environment, (topic, record), wall_ms, Duration::ZERO);
+            record.offset < before_offset && (up_to_key == i64::MAX || key().is_ok_and(|key| key <= up_to_key))
         };
         feed.run_length = 1 + records[1..].iter().take_while(may_go).count();
         records.truncate(feed.run_length);
@@ -176,6 +183,9 @@ impl Turn<'_> {
         }
         drop(records);
         self.reader.consume(feed.stream, called.settled);
+        if let Some(reason) = called.waiting_for {
+            return Ok(wait(running, reason, since));
+        }
         Ok(called.halt.map_or(Step::Done, |halt| Step::Halt(halt, Some(input))))
     }
 }

@@ -219,7 +219,10 @@ impl Worker {
             if session.writer.commit_is_due() || assignment.state_bytes() > session.writer.policy.byte_budget {
                 self.commit(session, assignment)?;
             }
-            if session.work(assignment, &self.services)? {
+            if let Some(rest) = self.quota_rest(session) {
+                self.commit(session, assignment)?;
+                self.handle.wakeup.wait(rest.min(10 * UPKEEP_EVERY));
+            } else if session.work(assignment, &self.services)? {
                 drained_at = None;
             } else if session.writer.transactor.unfinished().is_none() {
                 // A wait comes just after upkeep and just before it: nothing is left undone, and no wakeup unanswered.
@@ -239,6 +242,14 @@ impl Worker {
                 runtime::sleep(MARKER_PAUSE);
             }
         }
+    }
+
+    /// How long to write nothing, if a broker has said that this client is over its quota.
+    fn quota_rest(&self, session: &mut Session) -> Option<Duration> {
+        let throttle = session.writer.transactor.producer().take_throttle();
+        self.deployment.meters.throttled_ms.inc_by(throttle.as_millis() as u64);
+        session.writer.policy.throttled(throttle);
+        session.writer.policy.quota_rest()
     }
 
     /// Everything that is not the guest's work. It breaks once the partitions have been given up.
@@ -428,6 +439,7 @@ impl Worker {
                 return Duration::ZERO;
             }
             Interruption::Problem(problem) => Some(problem),
+            Interruption::Schema(error) => Some(error.problem()),
             Interruption::Kafka(error) => {
                 tracing::warn!(transform, worker, "starting again from the committed offsets: {error}");
                 self.handle.met(&error);
@@ -461,8 +473,9 @@ impl Worker {
         if is_at_rest {
             self.handle.got_through();
         }
-        if is_at_rest || session.has_committed_records {
-            self.handle.show_problem(None);
+        let registry_problem = session.processor.as_ref().and_then(|processor| processor.registry_problem());
+        if is_at_rest || session.has_committed_records || registry_problem.is_some() {
+            self.handle.show_problem(registry_problem);
         }
     }
 }

@@ -39,6 +39,9 @@ pub trait Producer: Send {
     /// Waits until the brokers hold every record. Returns, by partition, the offsets of those
     /// tracked since the last flush.
     fn flush(&mut self) -> Result<BTreeMap<i32, Range<i64>>>;
+    /// The longest that a broker has held this client up for its quota, since the last call.
+    fn take_throttle(&mut self) -> Duration;
+
     fn begin(&mut self) -> Result<()>;
     fn send_offsets(&mut self, offsets: &[(Partition, CommittedOffset)], generation: &Generation) -> Result<()>;
     /// An error means that the outcome is unknown, not that the transaction was aborted.

@@ -29,6 +29,10 @@ impl TopicConfig {
         self.number("retention.ms").filter(|&ms| ms >= 0 && self.has("cleanup.policy", "delete"))
     }
 
+    pub fn allows_unclean_leaders(&self) -> bool {
+        self.has("unclean.leader.election.enable", "true")
+    }
+
     pub fn stamps_on_append(&self) -> bool {
         self.has("message.timestamp.type", "LogAppendTime")
     }

@@ -22,6 +22,8 @@ use crate::kafka::{Admin, Cause, Error, ListedOffset, NewTopic, Position, Result
 use crate::model::{Partition, TopicInfo};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
+/// What Kafka allows one that reaches into tiered storage.
+const TIME_SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
 const NO_TOPIC_IDS: &str = "these brokers give no topic ids, so a re-created topic would pass for the old one, and \
     transforms would share their local state. Ichido needs Apache Kafka 2.8 or later, or Redpanda 25.2 or later";
@@ -48,7 +50,16 @@ impl AdminClient {
         send: impl FnOnce(*mut sys::rd_kafka_t, *mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
     ) -> Result<Reply> {
         let writes = matches!(operation, RD_KAFKA_ADMIN_OP_CREATETOPICS | RD_KAFKA_ADMIN_OP_DELETETOPICS);
-        let timeout = if writes { WRITE_TIMEOUT } else { READ_TIMEOUT };
+        self.request_within(if writes { WRITE_TIMEOUT } else { READ_TIMEOUT }, operation, doing, send)
+    }
+
+    fn request_within(
+        &self,
+        timeout: Duration,
+        operation: Operation,
+        doing: &str,
+        send: impl FnOnce(*mut sys::rd_kafka_t, *mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+    ) -> Result<Reply> {
         let (handle, queue) = (self.client.handle, self.client.new_queue());
         let mut message = [0; MESSAGE_ROOM];
         self.client.serve(Duration::ZERO);
@@ -80,6 +91,7 @@ impl AdminClient {
 
     /// The brokers' ids, and the topics' partition counts.
     fn metadata(&self, all_topics: bool, timeout: Duration) -> Result<(Vec<i32>, BTreeMap<String, i32>)> {
+        self.client.signals().check_token()?;
         let mut metadata = std::ptr::null();
         unsafe {
             let code = sys::rd_kafka_metadata(
@@ -102,8 +114,9 @@ impl AdminClient {
 
 impl Admin for AdminClient {
     fn list_offsets(&self, partitions: &[Partition], position: Position) -> Result<Vec<ListedOffset>> {
+        let timeout = if matches!(position, Position::Time(_)) { TIME_SEARCH_TIMEOUT } else { READ_TIMEOUT };
         request_offsets(partitions, position, |send| {
-            self.request(RD_KAFKA_ADMIN_OP_LISTOFFSETS, "listing offsets", send)
+            self.request_within(timeout, RD_KAFKA_ADMIN_OP_LISTOFFSETS, "listing offsets", send)
         })
     }
 
@@ -260,7 +273,12 @@ unsafe fn topic_outcome(results: &[*const sys::rd_kafka_topic_result_t], doing: 
     results.iter().try_for_each(|&result| unsafe {
         match sys::rd_kafka_topic_result_error(result) {
             Code::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
-            code => Err(detailed_error(code, doing, &text(sys::rd_kafka_topic_result_error_string(result)))),
+            code => {
+                // Some services refuse a setting that they protect with this.
+                let is_policy = code == Code::RD_KAFKA_RESP_ERR_INVALID_REQUEST;
+                let code = if is_policy { Code::RD_KAFKA_RESP_ERR_POLICY_VIOLATION } else { code };
+                Err(detailed_error(code, doing, &text(sys::rd_kafka_topic_result_error_string(result))))
+            }
         }
     })
 }

@@ -65,6 +65,7 @@ impl Client {
                 return Err(Error::unavailable(format!("creating a Kafka client: {message}")));
             }
             std::mem::forget(conf);
+            (*signals).tokens.iter().for_each(|tokens| tokens.attach(handle));
             Ok(Self { handle, signals })
         }
     }
@@ -87,7 +88,7 @@ impl Client {
             return error;
         }
         self.bootstrap_again_if_silent();
-        self.signals().recent_denial().unwrap_or(error)
+        self.signals().check_token().err().or(self.signals().recent_denial()).unwrap_or(error)
     }
 
     /// A broker that is fenced answers Metadata with a list of no brokers. librdkafka then forgets
@@ -145,6 +146,7 @@ impl Client {
 impl Drop for Client {
     /// Destroying a handle has no deadline of its own, so it is waited for only briefly.
     fn drop(&mut self) {
+        self.signals().tokens.iter().for_each(|tokens| tokens.detach(self.handle));
         let (handle, signals) = (self.handle as usize, self.signals as usize);
         let (done, finished) = mpsc::channel();
         let destroyer = std::thread::Builder::new().name("kafka-close".into()).spawn(move || {

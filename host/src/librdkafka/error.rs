@@ -24,7 +24,7 @@ pub(super) fn detailed_error(code: Code, doing: &str, detail: &str) -> Error {
     let cause = cause_of(code);
     let hint = match code {
         RD_KAFKA_RESP_ERR__AUTHENTICATION | RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED => {
-            " (authentication failed: check the SASL user name and password)"
+            " (authentication failed: check the SASL user name and password, or the token)"
         }
         RD_KAFKA_RESP_ERR__SSL => " (check the TLS certificates)",
         _ if cause == Cause::Denied => " (an ACL is missing)",

@@ -20,5 +20,6 @@ mod producer;
 mod reader;
 mod settings;
 mod signals;
+mod tokens;
 
 pub use settings::Settings;

@@ -173,6 +173,10 @@ impl Producer for ProducerClient {
         self.max_unacknowledged_bytes = bytes;
     }
 
+    fn take_throttle(&mut self) -> Duration {
+        Duration::from_millis(self.client.signals().throttle_ms.swap(0, Relaxed))
+    }
+
     fn begin(&mut self) -> Result<()> {
         self.begin_transaction()
     }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::client::Conf;
 use super::ffi::c_string;
 use super::signals::Signals;
+use super::tokens::Tokens;
 use crate::kafka::{self, SESSION_TIMEOUT};
 
 /// What the host sets itself, with librdkafka's aliases. Changing one could lose or double records.
@@ -71,10 +72,12 @@ pub struct Settings {
     pub brokers_have_fix: bool,
     /// Raised once a coordinator has refused it as too short.
     pub(super) session_timeout: Arc<Mutex<Duration>>,
+    tokens: Option<Arc<Tokens>>,
 }
 
 impl Settings {
-    pub fn new(brokers: &str, user: Vec<(String, String)>) -> Result<Self> {
+    pub fn new(brokers: &str, mut user: Vec<(String, String)>) -> Result<Self> {
+        let sign_in = crate::sign_in::take_from(&mut user, brokers)?;
         for (name, _) in &user {
             // librdkafka also takes topic settings behind this prefix.
             // Those for its own tests put a mock in Kafka's place.
@@ -83,9 +86,16 @@ impl Settings {
             }
         }
         let session_timeout = Arc::new(Mutex::new(SESSION_TIMEOUT));
-        let settings = Self { brokers: brokers.into(), user: user.into(), brokers_have_fix: false, session_timeout };
+        let settings =
+            Self { brokers: brokers.into(), user: user.into(), brokers_have_fix: false, session_timeout, tokens: None };
         settings.conf(&[], &[])?;
-        Ok(settings)
+        Ok(Self { tokens: sign_in.map(Tokens::start).transpose()?, ..settings })
+    }
+
+    /// As the coordinators have come to accept it.
+    pub fn session_timeout(&self) -> Duration {
+        let given = self.user.iter().rfind(|(name, _)| name == "session.timeout.ms");
+        given.and_then(|(_, ms)| ms.parse().ok()).map_or(*self.session_timeout.lock(), Duration::from_millis)
     }
 
     pub fn brokers(&self) -> &str {
@@ -100,7 +110,7 @@ impl Settings {
     pub(super) fn conf(&self, tuning: &[(&str, &str)], fixed: &[(&str, &str)]) -> kafka::Result<Conf> {
         let user = self.user.iter().map(|(name, value)| (&**name, &**value));
         let always = [("bootstrap.servers", &*self.brokers), ("allow.auto.create.topics", "false")];
-        let mut conf = Conf::new(Signals::new(c_string(&self.brokers)?, self.brokers_have_fix));
+        let mut conf = Conf::new(Signals::new(c_string(&self.brokers)?, self.brokers_have_fix, self.tokens.clone()));
         let defaults = COMMON.iter().chain(tuning).copied();
         for (name, value) in defaults.chain(user).chain(always).chain(fixed.iter().copied()) {
             conf.set(name, value)?;

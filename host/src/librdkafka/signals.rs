@@ -14,6 +14,7 @@ use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 use super::decompression;
 use super::error::detailed_error;
 use super::ffi::text;
+use super::tokens::{Tokens, ignore_refresh};
 use crate::kafka::{Cause, Error, Result};
 use crate::runtime::Wakeup;
 
@@ -57,15 +58,22 @@ pub(super) struct Signals {
     suspect_release: AtomicBool,
     brokers_have_fix: bool,
     pub bootstrap: CString,
+    /// The longest since it was last taken.
+    pub throttle_ms: AtomicU64,
     /// Set by any answer of a broker.
     pub answered: AtomicBool,
     pub quiet_since: Mutex<Option<Instant>>,
     wakeup: OnceLock<Arc<Wakeup>>,
+    pub tokens: Option<Arc<Tokens>>,
 }
 
 impl Signals {
-    pub fn new(bootstrap: CString, brokers_have_fix: bool) -> Self {
-        Self { bootstrap, brokers_have_fix, ..Self::default() }
+    pub fn new(bootstrap: CString, brokers_have_fix: bool, tokens: Option<Arc<Tokens>>) -> Self {
+        Self { bootstrap, brokers_have_fix, tokens, ..Self::default() }
+    }
+
+    pub fn check_token(&self) -> Result<()> {
+        self.tokens.as_ref().map_or(Ok(()), |tokens| tokens.check())
     }
 
     pub fn wake(&self) {
@@ -93,7 +101,11 @@ impl Signals {
         unsafe {
             sys::rd_kafka_conf_set_opaque(conf, signals.cast());
             sys::rd_kafka_conf_set_log_cb(conf, Some(on_log));
+            if (*signals).tokens.is_some() {
+                sys::rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, Some(ignore_refresh));
+            }
             sys::rd_kafka_conf_set_error_cb(conf, Some(on_error));
+            sys::rd_kafka_conf_set_throttle_cb(conf, Some(on_throttle));
             sys::rd_kafka_conf_interceptor_add_on_new(conf, c"ichido".as_ptr(), Some(on_new), signals.cast());
         }
     }
@@ -168,6 +180,11 @@ unsafe extern "C" fn on_error(_: *mut sys::rd_kafka_t, code: c_int, reason: *con
     if error.cause == Cause::Denied {
         *signals.denial.lock() = Some((Instant::now(), error));
     }
+}
+
+unsafe extern "C" fn on_throttle(_: *mut sys::rd_kafka_t, _: *const c_char, _: i32, ms: c_int, opaque: *mut c_void) {
+    // SAFETY: `opaque` is the client's `Signals`.
+    unsafe { &*opaque.cast::<Signals>() }.throttle_ms.fetch_max(ms.max(0) as u64, SeqCst);
 }
 
 unsafe extern "C" fn on_new(

@@ -50,6 +50,7 @@ pub struct ModuleVersion {
     pub size: u64,
     pub abi: Abi,
     pub notes: Vec<String>,
+    pub source: Option<String>,
     pub blob: Blob,
     pub created_at: i64,
     pub author: String,

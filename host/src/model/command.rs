@@ -34,6 +34,9 @@ pub enum Command {
         size: u64,
         abi: Abi,
         notes: Vec<String>,
+        /// A digest of what it was built from, for toolchains that never give the same bytes twice.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<String>,
         blob: Blob,
     },
     DeleteVersion {
@@ -131,7 +134,10 @@ impl Command {
     /// The lowest format that holds it, so that older hosts run on until a newer feature is used.
     pub fn format(&self) -> u32 {
         match self {
+            // It switches state on.
+            Self::Put(put) if put.changelog.is_some() && put.base.revision > 0 => 2,
             Self::Put(put) => put.spec.format(),
+            Self::AddVersion { source: Some(_), .. } => 2,
             Self::EndRollout { state: RolloutState::Waiting, .. }
             | Self::PinSecrets { .. }
             | Self::RotateSecrets { .. } => 2,

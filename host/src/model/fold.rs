@@ -95,7 +95,7 @@ impl Catalog {
 
     fn execute(&mut self, sequence: i64, entry: &Entry) -> Result<Applied, Refusal> {
         match entry.command.clone() {
-            Command::AddVersion { module: name, sha256, size, abi, notes, blob } => {
+            Command::AddVersion { module: name, sha256, size, abi, notes, source, blob } => {
                 let module = self.modules.entry(name.clone()).or_default();
                 if let Some(&version) =
                     module.versions.iter().find(|(_, stored)| stored.sha256 == sha256).map(|(version, _)| version)
@@ -114,6 +114,7 @@ impl Catalog {
                         size,
                         abi,
                         notes,
+                        source,
                         blob,
                         created_at,
                         author,
@@ -250,7 +251,7 @@ impl Catalog {
                         revisions,
                         rollouts,
                         inputs,
-                        changelog,
+                        changelog: None,
                         changelog_since: sequence,
                         letter_topics,
                         secret_digests,
@@ -259,6 +260,9 @@ impl Catalog {
                 )
             }
         };
+        if transform.changelog.is_none() && changelog.is_some() {
+            (transform.changelog, transform.changelog_since) = (changelog, sequence);
+        }
         if let Some(topic) = &letter_topic {
             transform.adopt_letter_topic(topic)?;
         }
@@ -295,7 +299,7 @@ impl Catalog {
     }
 
     /// A way from one of `spec`'s inputs, through it and other transforms, to one of its inputs.
-    fn find_loop(&self, name: &str, spec: &Spec) -> Option<Vec<String>> {
+    pub fn find_loop(&self, name: &str, spec: &Spec) -> Option<Vec<String>> {
         let mut downstream = BTreeMap::<&String, Vec<&String>>::new();
         for other in self.transforms.values().filter(|other| other.name != name).flat_map(|other| other.live_specs()) {
             other.inputs.iter().for_each(|input| downstream.entry(input).or_default().extend(other.written_topics()));

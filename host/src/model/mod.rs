@@ -8,6 +8,7 @@ pub mod envelope;
 mod event_time;
 mod flows;
 mod fold;
+mod formats;
 mod guest;
 pub mod letter;
 pub mod names;
@@ -18,6 +19,7 @@ mod span;
 mod spec;
 mod time_rules;
 mod timestamps;
+pub mod varint;
 mod watermark;
 
 pub use catalog::{
@@ -31,13 +33,14 @@ pub use event_time::{
 };
 pub use flows::Flows;
 pub use fold::Refusal;
+pub use formats::{Format, Part, SchemaChoice, SchemaName, SchemaType, TopicFormats};
 pub use guest::{Abi, Failure, FailureKind, Level, sha256_of};
 pub use letter::LetterError;
 pub use names::Namespace;
 pub use partition::{CommittedOffset, Partition, TopicInfo};
-pub use record::{Bytes, Header, OwnedRecord, Record};
+pub use record::{Bytes, Header, OwnedHeader, OwnedRecord, Record, compact};
 pub use report::{
-    Counts, Halt, HaltCode, HostReport, PartitionReport, PartitionState, Problem, ProblemCode, Restore,
+    Counts, Halt, HaltCode, HostReport, PartitionReport, PartitionState, Problem, ProblemCode, Restore, StateSize,
     TransformReport, Trial,
 };
 pub use span::{Replays, Span, span_key_prefix};

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
+
+use super::formats::{Part, RecordSchemas};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Header<'a> {
@@ -33,6 +36,14 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     pub fn keyed(key: &'a [u8], value: Option<&'a [u8]>) -> Self {
         Self { key: Some(key), value, ..Self::default() }
+    }
+
+    pub fn part(&self, part: Part) -> Option<&'a [u8]> {
+        if part == Part::Key { self.key } else { self.value }
+    }
+
+    pub fn part_mut(&mut self, part: Part) -> &mut Option<&'a [u8]> {
+        if part == Part::Key { &mut self.key } else { &mut self.value }
     }
 
     /// The bytes of the key, the value and the headers.
@@ -84,6 +95,35 @@ impl<'de> Deserialize<'de> for Bytes {
     }
 }
 
+/// One line, with numbers and strings exactly as they were written.
+pub fn compact(json: &RawValue) -> Vec<u8> {
+    let (mut quoted, mut escaped) = (false, false);
+    let significant = |byte: &u8| {
+        quoted ^= *byte == b'"' && !escaped;
+        escaped = *byte == b'\\' && !escaped;
+        quoted || !byte.is_ascii_whitespace()
+    };
+    json.get().bytes().filter(significant).collect()
+}
+
+/// As `Bytes`, and any other JSON stands for its own text.
+fn bytes_or_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Bytes>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Binary {
+        #[serde(rename = "base64")]
+        _text: String,
+    }
+    let Some(json) = Option::<Box<RawValue>>::deserialize(deserializer)? else {
+        return Ok(None);
+    };
+    let text = json.get();
+    if text.starts_with('"') || text.starts_with('{') && serde_json::from_str::<Binary>(text).is_ok() {
+        return serde_json::from_str(text).map_err(de::Error::custom);
+    }
+    Ok(Some(Bytes(compact(&json))))
+}
+
 impl utoipa::PartialSchema for Bytes {
     fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
         JsonBytes::schema()
@@ -108,9 +148,15 @@ pub struct OwnedRecord {
     pub partition: Option<i32>,
     pub offset: Option<i64>,
     pub timestamp: Option<i64>,
+    #[serde(deserialize_with = "bytes_or_json")]
     pub key: Option<Bytes>,
+    /// In a request, it may also be written as JSON itself.
+    #[serde(deserialize_with = "bytes_or_json")]
     pub value: Option<Bytes>,
     pub headers: Vec<OwnedHeader>,
+    /// Set when the key or the value is JSON that stands for bytes in a registry's wire format.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schemas: Option<RecordSchemas>,
 }
 
 impl OwnedRecord {
@@ -128,6 +174,7 @@ impl OwnedRecord {
             key: own(record.key),
             value: own(record.value),
             headers: headers.collect(),
+            schemas: None,
         }
     }
 

@@ -39,6 +39,34 @@ pub struct TransformReport {
     pub rates: Counts<f64>,
     pub latency_ms: Option<i64>,
     pub trial: Option<Trial>,
+    /// Of the partitions that have been counted.
+    #[serde(default)]
+    pub state_size: StateSize,
+    /// By table, the sum of the offsets that this host's copy has reached.
+    #[serde(default)]
+    pub table_positions: BTreeMap<String, i64>,
+    #[serde(default)]
+    pub throttled_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct StateSize {
+    pub partitions: i32,
+    pub entries: u64,
+    /// Of the entries' keys and values.
+    pub bytes: u64,
+    pub timers: u64,
+}
+
+impl StateSize {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            partitions: self.partitions + other.partitions,
+            entries: self.entries + other.entries,
+            bytes: self.bytes + other.bytes,
+            timers: self.timers + other.timers,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -167,11 +195,18 @@ pub enum ProblemCode {
     ModuleUnavailable,
     TableUnavailable,
     StateUnavailable,
+    RegistryUnavailable,
     KafkaDenied,
     KafkaUnsafe,
     /// Also stands for a newer release's codes: a host whose report could not be read would be taken for dead.
     #[serde(other)]
     KafkaUnavailable,
+}
+
+impl ProblemCode {
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
 }
 
 /// Why a host cannot run a transform. It keeps trying.

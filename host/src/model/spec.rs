@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::formats::{Format, Part, SchemaChoice, TopicFormats};
 use super::names;
 use super::time_rules::TimeRules;
 use super::timestamps::parse_rfc3339;
@@ -57,6 +58,14 @@ pub struct Spec {
     pub stamp: bool,
     #[serde(default, skip_serializing_if = "TimeRules::is_default")]
     pub time: TimeRules,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub formats: BTreeMap<String, TopicFormats>,
+    /// Lets a Redpanda module register schemas.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub register_schemas: bool,
+    /// The pipeline whose `ichido apply` may prune it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed_by: Option<String>,
     /// Makes this update a guarded rollout. It is not part of the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guard>,
@@ -185,7 +194,17 @@ impl Spec {
     /// would promote a candidate that differs, and store records' contents in the catalog.
     pub fn format(&self) -> u32 {
         let has_newer_field = self.allow_expiry || !self.topic_config.is_empty() || !self.time.is_default();
-        if self.guard.is_some() || has_newer_field { 2 } else { 1 }
+        let uses_registry = !self.formats.is_empty() || self.register_schemas;
+        if self.guard.is_some() || has_newer_field || uses_registry || self.managed_by.is_some() { 2 } else { 1 }
+    }
+
+    pub fn format_of(&self, topic: &str, part: Part) -> Option<&Format> {
+        self.formats.get(topic)?.of(part)
+    }
+
+    /// Whether the topic's key and its value have a format.
+    pub fn formatted_parts(&self, topic: &str) -> [bool; 2] {
+        Part::BOTH.map(|part| self.format_of(topic, part).is_some())
     }
 
     pub fn differs_only_in_pausing(&self, other: &Self) -> bool {
@@ -240,7 +259,45 @@ impl Spec {
         })?;
         require(self.time.format.is_none() || self.time.field.is_some(), "time.format", || "needs time.field".into())?;
         within("time.idle_seconds", self.time.idle_seconds, 1, u32::MAX)?;
+        require(self.managed_by.as_ref().is_none_or(|name| name.len() <= 256), "managed_by", || {
+            "is over 256 bytes".into()
+        })?;
+        self.validate_formats()?;
         self.validate_settings()
+    }
+
+    fn format_fault(&self, topic: &String, part: Part, format: &Format) -> Option<&'static str> {
+        let is_decoded = |input: &String| self.format_of(input, part).is_some();
+        Some(match format {
+            Format::Registry => return None,
+            _ if !self.outputs.contains(topic) => "must be \"registry\", since the topic is only read",
+            Format::Input if self.inputs.iter().all(is_decoded) => return None,
+            Format::Input => "is \"input\", which needs that of every input to be \"registry\"",
+            Format::Schema(SchemaChoice { r#type, schema, .. }) if r#type.is_some() != schema.is_some() => {
+                "needs both a type and a schema, or neither"
+            }
+            Format::Schema(SchemaChoice { schema: Some(_), version: Some(_), .. }) => "has both a schema and a version",
+            Format::Schema(SchemaChoice { subject: Some(subject), .. }) if !(1..=1024).contains(&subject.len()) => {
+                "has a subject that is empty, or over 1,024 bytes"
+            }
+            Format::Schema(_) => return None,
+        })
+    }
+
+    pub fn validate_formats(&self) -> Result<(), Invalid> {
+        for (topic, formats) in &self.formats {
+            let is_known = [&self.inputs, &self.tables, &self.outputs].iter().any(|topics| topics.contains(topic));
+            require(is_known, "formats", || format!("{topic:?} is not an input, a table or an output"))?;
+            for part in Part::BOTH {
+                if let Some(fault) = formats.of(part).and_then(|format| self.format_fault(topic, part, format)) {
+                    return Err(Invalid {
+                        field: "formats",
+                        reason: format!("the {} of {topic} {fault}", part.name()),
+                    });
+                }
+            }
+        }
+        Ok(())
     }
 
     fn validate_settings(&self) -> Result<(), Invalid> {

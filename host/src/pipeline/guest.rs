@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use super::formats::Formats;
+use super::registry::SchemaError;
 use super::secrets::Secrets;
 use crate::model::{Abi, Failure, Level, Limits, Record, TimeRules};
 use crate::state::{self, Savepoint, Table, TaskState, Timer};
@@ -33,6 +35,7 @@ pub struct Environment {
     pub tables: BTreeMap<String, Arc<dyn Table>>,
     pub limits: Limits,
     pub time: TimeRules,
+    pub formats: Formats,
     pub log: LogSink,
     pub usage: Arc<Usage>,
 }
@@ -80,6 +83,8 @@ pub enum CallError {
     State(state::Error),
     /// The system refused memory, or something else that the guest was entitled to.
     Host(String),
+    /// It asked the schema registry, which did not answer.
+    Registry(SchemaError),
 }
 
 /// An output as the guest gave it, not yet checked.

@@ -1,13 +1,21 @@
 //! The one path from a record to checked outputs, shared by workers, previews and offline runs.
 //! It decides whose fault a failure is. It knows nothing of Kafka, Wasm or HTTP.
 
+mod formats;
+mod framing;
 mod guest;
 mod merge;
 mod offline;
 mod outputs;
+mod readable;
+mod registry;
 mod runner;
 mod secrets;
+mod table_rows;
+mod verdicts;
 
+pub use formats::Formats;
+pub use framing::{looks_framed, unformatted};
 pub use guest::{
     Batch, CallError, Compiler, Environment, Instance, InvalidModule, LogSink, Program, RawOutput, Results, State,
     Steps, Usage,
@@ -15,5 +23,11 @@ pub use guest::{
 pub use merge::merge_key;
 pub use offline::{Offline, Outcome};
 pub use outputs::{Expiry, Output, OutputRules, OutputTopic, Stamp, key_partition, would_expire};
-pub use runner::{Flow, RunError, Runner, Verdict};
+pub use readable::{Supplier, pin_formats, show_all};
+pub use registry::{
+    Codec, Definition, Message, REQUEST_PATIENCE, Reference, Registry, Schema, SchemaError, SchemaId, Subjects, Version,
+};
+pub use runner::{Flow, RunError, Runner};
 pub use secrets::{MAX_LINE_BYTES, MAX_RAW_BYTES, Secrets};
+pub use table_rows::{decode_row, look_up};
+pub use verdicts::Verdict;

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::guest::{Batch, State};
+use super::guest::{Batch, Environment, State};
 use super::merge::merge_key;
-use super::runner::{Flow, RunError, Runner, Verdict};
+use super::readable::show;
+use super::registry::REQUEST_PATIENCE;
+use super::runner::{Flow, RunError, Runner};
+use super::verdicts::Verdict;
 use crate::model::{Failure, OwnedRecord};
 use crate::runtime::now_ms;
 use crate::state::{self, Clock, InputClock, TaskState, Timer};
@@ -20,11 +23,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(verdict: &Verdict, topics: &[String]) -> Self {
-        let outputs = verdict.iter().flat_map(|outputs| outputs.iter()).map(|output| OwnedRecord {
-            partition: output.partition,
-            offset: None,
-            ..OwnedRecord::new(&topics[output.topic], 0, &output.record)
+    /// Outputs that have a format are decoded again, so that what is shown is what a reader would get.
+    pub fn new(verdict: &Verdict, environment: &Environment) -> Self {
+        let outputs = verdict.iter().flat_map(|outputs| outputs.iter()).map(|output| {
+            let (topic, formats) = (&environment.outputs[output.topic], &environment.formats);
+            let mut record =
+                OwnedRecord { partition: output.partition, offset: None, ..OwnedRecord::new(topic, 0, &output.record) };
+            if let Some(registry) = &formats.registry {
+                show(&**registry, &mut record, formats.parts(topic), REQUEST_PATIENCE);
+            }
+            record
         });
         Self { outputs: outputs.collect(), error: verdict.as_ref().err().cloned() }
     }
@@ -37,20 +45,20 @@ impl Outcome {
 
 pub struct Offline {
     runner: Runner,
-    topics: Vec<String>,
+    environment: std::sync::Arc<Environment>,
     /// One for each input. `None` without state.
     clocks: Option<Vec<InputClock>>,
     states: BTreeMap<i32, State>,
 }
 
 impl Offline {
-    pub fn new(runner: Runner, clocks: Option<Vec<InputClock>>) -> Self {
-        let topics = runner.rules.topics.iter().map(|topic| topic.name.clone()).collect();
-        Self { runner, topics, clocks, states: BTreeMap::new() }
+    pub fn new(mut runner: Runner, clocks: Option<Vec<InputClock>>) -> Self {
+        runner.patience = REQUEST_PATIENCE;
+        Self { environment: runner.environment.clone(), runner, clocks, states: BTreeMap::new() }
     }
 
     /// The records' indexes in the order in which workers would take them, were they all waiting.
-    fn order(&self, records: &[OwnedRecord]) -> Vec<usize> {
+    fn order(&self, records: &[OwnedRecord]) -> Result<Vec<usize>, RunError> {
         let (environment, wall_ms) = (&self.runner.environment, now_ms());
         let mut order: Vec<_> = (0..records.len()).collect();
         if self.clocks.as_ref().is_some_and(|clocks| clocks.len() > 1) {
@@ -59,13 +67,14 @@ impl Offline {
             let place = |record: &OwnedRecord| {
                 let input = environment.inputs.iter().position(|input| Some(input) == record.topic.as_ref());
                 let reached = reached.entry((record.partition, input)).or_insert(i64::MIN);
-                *reached = merge_key(&environment.time, &record.borrow(), wall_ms).max(*reached);
-                (*reached, input)
+                let topic = record.topic.as_deref().unwrap_or("");
+                *reached = merge_key(environment, (topic, &record.borrow()), wall_ms, REQUEST_PATIENCE)?.max(*reached);
+                Ok((*reached, input))
             };
-            let places: Vec<_> = records.iter().map(place).collect();
+            let places = records.iter().map(place).collect::<Result<Vec<_>, RunError>>()?;
             order.sort_by_key(|&index| places[index]);
         }
-        order
+        Ok(order)
     }
 
     /// Shows `each` the outcome of every record, with its index, and of the timers that then fall
@@ -76,7 +85,7 @@ impl Offline {
         mut each: impl FnMut(usize, Option<&Timer>, Outcome) -> Result<(), E>,
     ) -> Result<(), E> {
         let place = |index: usize| (inputs[index].topic.as_deref().unwrap_or(""), inputs[index].partition.unwrap_or(0));
-        for indexes in self.order(inputs).chunk_by(|&a, &b| place(a) == place(b)) {
+        for indexes in self.order(inputs)?.chunk_by(|&a, &b| place(a) == place(b)) {
             let (topic, partition) = place(indexes[0]);
             let records: Vec<_> = indexes.iter().map(|&index| inputs[index].borrow()).collect();
             let mut done = 0;
@@ -91,7 +100,7 @@ impl Offline {
                     Batch { topic, partition, records: &records[done..] },
                     state,
                     |handled, verdict| {
-                        each(indexes[done + handled.index], None, Outcome::new(&verdict, &self.topics))
+                        each(indexes[done + handled.index], None, Outcome::new(&verdict, &self.environment))
                             .map(|()| Flow::Continue)
                     },
                 )?;
@@ -103,20 +112,34 @@ impl Offline {
     }
 
     /// Lets every input go idle, as it would on a host, and fires the timers that then fall due.
+    /// Event time goes to `at_least`, if that is further.
     pub fn finish<E: From<RunError>>(
         &mut self,
+        at_least: Option<i64>,
         mut each: impl FnMut(&Timer, Outcome) -> Result<(), E>,
     ) -> Result<(), E> {
         let (inputs, out_of_order_ms) =
             (self.clocks.as_ref().map_or(0, Vec::len), self.runner.environment.time.out_of_order_ms());
         let now = now_ms();
+        let quiet = self.environment.time.quiet_seconds.map(|seconds| now - 1000 * i64::from(seconds));
         let next = |state: &mut TaskState| {
             let greatest = (0..inputs).filter_map(|input| state.greatest_timestamp(input)).max();
-            state.follow(&[], out_of_order_ms, greatest.map(|time| time.saturating_sub(out_of_order_ms)));
-            state.event_time().map_or(Ok(None), |time| state.first_due(Clock::Event, time.min(now)))
+            state.follow(
+                &[],
+                out_of_order_ms,
+                greatest.map(|time| time.saturating_sub(out_of_order_ms)).max(quiet).max(at_least),
+            );
+            state.due_timer(now)
         };
         let partitions: Vec<_> = self.states.keys().copied().collect();
         partitions.into_iter().try_for_each(|partition| self.fire(partition, next, &mut each))
+    }
+
+    /// No output is still to come that is stamped before this. `None` without state.
+    pub fn watermark(&self) -> Option<i64> {
+        let held_back =
+            |state: &State| Some(state.as_ref()?.event_time()? - state.as_ref()?.watermark_hold_ms.unwrap_or(0));
+        self.states.values().filter_map(held_back).min()
     }
 
     /// Fires the timers that are still set, as if time ran on to the last of them.
@@ -149,7 +172,7 @@ impl Offline {
                 break;
             };
             self.runner.fire(partition, &timer, state, |verdict| {
-                each(&timer, Outcome::new(&verdict, &self.topics)).map(|()| Flow::Continue)
+                each(&timer, Outcome::new(&verdict, &self.environment)).map(|()| Flow::Continue)
             })?;
         }
         Ok(())

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::guest::{Batch, CallError, Environment, Instance, Program, RawOutput, Results, State, Steps};
-use super::outputs::{Output, OutputRules, Provenance};
-use crate::model::{Failure, FailureKind, Record};
+use super::formats::Decoded;
+use super::framing::looks_framed;
+use super::guest::{Batch, CallError, Environment, Instance, Program, State, Steps};
+use super::outputs::{OutputRules, Provenance};
+use super::registry::SchemaError;
+use super::verdicts::{Judge, Verdict};
+use crate::model::{Failure, FailureKind, Part, Record};
 use crate::runtime::{Instant, now_ms};
 use crate::state::{self, Savepoint, Timer};
 
@@ -13,8 +17,6 @@ const MAX_BATCH_RECORDS: usize = 512;
 const MAX_BATCH_BYTES: usize = 256 * 1024;
 /// Batches are sized to take about this long, so that the caller soon has its turn again.
 const CALL_TARGET: Duration = Duration::from_millis(10);
-
-pub type Verdict<'a> = Result<&'a [Output<'a>], Failure>;
 
 /// The caller's answer to a verdict.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +35,9 @@ pub enum RunError {
     State(#[from] state::Error),
     #[error("this host cannot run the guest: {0}")]
     Host(String),
+    /// Nothing has been settled or written, and the same call may be made again.
+    #[error(transparent)]
+    Registry(#[from] SchemaError),
 }
 
 /// For where a guest's own failure can only be one to start.
@@ -42,6 +47,7 @@ impl From<CallError> for RunError {
             CallError::Guest(failure) => Self::Start(failure),
             CallError::State(error) => Self::State(error),
             CallError::Host(message) => Self::Host(message),
+            CallError::Registry(error) => Self::Registry(error),
         }
     }
 }
@@ -60,6 +66,8 @@ pub struct Runner {
     program: Arc<dyn Program>,
     pub environment: Arc<Environment>,
     pub rules: OutputRules,
+    /// How long a call waits for a schema that is being fetched.
+    pub patience: Duration,
     instance: Option<Box<dyn Instance>>,
     /// Whether the instance has had no call yet, and so cannot have leaked or been corrupted.
     fresh: bool,
@@ -86,6 +94,7 @@ impl Runner {
             program,
             environment,
             rules,
+            patience: Duration::ZERO,
             instance,
             fresh: true,
             batch_limit: 8,
@@ -122,29 +131,54 @@ impl Runner {
             bytes <= MAX_BATCH_BYTES
         });
         let records = &batch.records[..fitting.count().max(1)];
-        let time = &self.environment.time;
-        if time.field.is_none() {
-            return self.call(Batch { records, ..batch }, state, settle);
+        let Environment { time, formats, secrets, .. } = &*self.environment.clone();
+        let parts = formats.parts(batch.topic);
+        let mut settle = |handled: Handled, verdict: Verdict| {
+            let is_framed = || !parts[1] && looks_framed(&records[handled.index], Part::Value);
+            settle(
+                handled,
+                verdict.map_err(|failure| if is_framed() { suggest_format(failure, batch.topic) } else { failure }),
+            )
+        };
+        if time.field.is_none() && parts == [false; 2] {
+            return self.call(Batch { records, ..batch }, &[], state, settle);
         }
-        let mut timed = Vec::with_capacity(records.len());
+        // The call takes the records before the first that is not ready. That one fails, or waits, when it is the first.
+        let (mut json, mut decoded, mut fault) = (Vec::new(), Vec::with_capacity(records.len()), None);
         for record in records {
-            match time.timestamp_of(record) {
-                Ok(timestamp) => timed.push(Record { timestamp, ..record.clone() }),
-                Err(message) if timed.is_empty() => {
-                    let handled = Handled { index: 0, timestamp: None, event_time: None };
-                    return Ok(usize::from(
-                        settle(handled, Err(Failure::new(FailureKind::Error, message)))? == Flow::Continue,
-                    ));
-                }
-                Err(_) => break,
+            match formats.decode(record, parts, &mut json, self.patience) {
+                Ok(record) => decoded.push(record),
+                Err(error) => fault = Some(error),
+            }
+            if fault.is_some() || json.len() > MAX_BATCH_BYTES {
+                break;
             }
         }
-        self.call(Batch { records: &timed, ..batch }, state, settle)
+        let mut ready = Vec::with_capacity(decoded.len());
+        for view in decoded.iter().zip(records).map(|(decoded, record)| decoded.view(record, &json)) {
+            match time.timestamp_of(&view) {
+                Ok(timestamp) => ready.push(Record { timestamp, ..view }),
+                Err(reason) => {
+                    fault = Some(SchemaError::Refused(reason));
+                    break;
+                }
+            }
+        }
+        match fault.filter(|_| ready.is_empty()) {
+            None => self.call(Batch { records: &ready, ..batch }, &decoded, state, settle),
+            Some(SchemaError::Refused(reason)) => {
+                let failure = Failure::new(FailureKind::Error, secrets.line(reason.as_bytes()));
+                let flow = settle(Handled { index: 0, timestamp: None, event_time: None }, Err(failure))?;
+                Ok(usize::from(flow == Flow::Continue))
+            }
+            Some(error) => Err(RunError::Registry(error).into()),
+        }
     }
 
     fn call<E: From<RunError>>(
         &mut self,
         batch: Batch,
+        decoded: &[Decoded],
         state: &mut State,
         mut settle: impl FnMut(Handled, Verdict) -> Result<Flow, E>,
     ) -> Result<usize, E> {
@@ -161,7 +195,10 @@ impl Runner {
         let began = Instant::now();
         let results = match instance.process(&batch, state, &mut self.steps) {
             Ok(results) => results,
-            Err(error @ (CallError::State(_) | CallError::Host(_))) => return Err(RunError::from(error).into()),
+            Err(error @ (CallError::State(_) | CallError::Host(_) | CallError::Registry(_))) => {
+                roll_back(state, self.steps.savepoints.first());
+                return Err(RunError::from(error).into());
+            }
             Err(CallError::Guest(failure)) => {
                 roll_back(state, self.steps.savepoints.first());
                 if records.len() > 1 || !fresh {
@@ -180,7 +217,8 @@ impl Runner {
         };
         let partition_text = decimal(batch.partition.into());
         let offset_texts: Vec<_> = records.iter().map(|record| decimal(record.offset)).collect();
-        let mut judge = Judge::new(results, &self.rules, &self.environment, now);
+        let mut buffer = Vec::new();
+        let mut judge = Judge::new(results, decoded, (&self.rules, &self.environment), &mut buffer, now);
         let (mut settled, mut kept) = (0, 0);
         for (index, record) in records.iter().enumerate() {
             let origin = Provenance {
@@ -267,16 +305,17 @@ impl Runner {
             let (mut instance, fresh) = self.take_instance()?;
             match instance.on_timer(partition, timer, state) {
                 Ok(results) => {
-                    let mut judge = Judge::new(results, &self.rules, &self.environment, now_ms());
+                    let mut buffer = Vec::new();
+                    let mut judge = Judge::new(results, &[], (&self.rules, &self.environment), &mut buffer, now_ms());
                     let verdict = judge.next(&origin).unwrap_or(Ok(&[]));
                     let outcome = (verdict.is_err(), settle(verdict)?);
                     drop(judge);
                     self.instance = Some(instance);
                     break outcome;
                 }
-                Err(error @ (CallError::State(_) | CallError::Host(_))) => return Err(RunError::from(error).into()),
                 Err(CallError::Guest(failure)) if fresh => break (true, settle(Err(failure))?),
                 Err(CallError::Guest(_)) => roll_back(state, without_timer.as_ref()),
+                Err(error) => return Err(RunError::from(error).into()),
             }
         };
         match flow {
@@ -288,48 +327,7 @@ impl Runner {
     }
 }
 
-/// Turns a call's results into verdicts. A record's outputs pass together or not at all.
-struct Judge<'a> {
-    records: std::vec::IntoIter<Result<std::ops::Range<usize>, &'a [u8]>>,
-    raw: std::vec::IntoIter<RawOutput<'a>>,
-    checked: Vec<Output<'a>>,
-    rules: &'a OutputRules,
-    environment: &'a Environment,
-    now_ms: i64,
-}
-
-impl<'a> Judge<'a> {
-    fn new(results: Results<'a>, rules: &'a OutputRules, environment: &'a Environment, now_ms: i64) -> Self {
-        Self {
-            records: results.records.into_iter(),
-            raw: results.outputs.into_iter(),
-            checked: Vec::new(),
-            rules,
-            environment,
-            now_ms,
-        }
-    }
-
-    fn next(&mut self, origin: &Provenance<'a>) -> Option<Verdict<'_>> {
-        let secrets = &self.environment.secrets;
-        let outputs = match self.records.next()? {
-            Ok(outputs) => outputs,
-            Err(message) => {
-                return Some(Err(Failure::new(FailureKind::Error, secrets.line(message))));
-            }
-        };
-        self.checked.clear();
-        let mut refusal = None;
-        // All are taken even after a refusal, or the rest would pass as the next record's.
-        for raw in self.raw.by_ref().take(outputs.len()) {
-            match self.rules.check(raw, origin, self.now_ms) {
-                Ok(output) => self.checked.push(output),
-                Err(message) => drop(refusal.get_or_insert(message)),
-            }
-        }
-        Some(match refusal {
-            Some(message) => Err(Failure::new(FailureKind::Output, secrets.line(message.as_bytes()))),
-            None => Ok(&self.checked),
-        })
-    }
+fn suggest_format(failure: Failure, topic: &str) -> Failure {
+    let (first, rest) = failure.message.split_at(failure.message.find('\n').unwrap_or(failure.message.len()));
+    Failure { message: format!("{first} ({}){rest}", super::framing::unformatted(topic)), ..failure }
 }

@@ -1,5 +1,7 @@
 //! Wall time, as Kafka and the API count it, and a thread's CPU time.
 
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 pub use std::time::Instant;
@@ -11,7 +13,18 @@ pub fn thread_cpu() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+const REAL_TIME: i64 = i64::MIN;
+static STOPPED_AT_MS: AtomicI64 = AtomicI64::new(REAL_TIME);
+
+/// For `ichido test`, whose fixtures move the clock.
+pub fn stop_clock_at(ms: i64) {
+    STOPPED_AT_MS.store(ms, Relaxed);
+}
+
 /// Milliseconds since the Unix epoch.
 pub fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
+    match STOPPED_AT_MS.load(Relaxed) {
+        REAL_TIME => jiff::Timestamp::now().as_millisecond(),
+        stopped => stopped,
+    }
 }

@@ -7,7 +7,7 @@ mod ids;
 mod threads;
 mod wakeup;
 
-pub use clock::{Instant, now_ms, thread_cpu};
+pub use clock::{Instant, now_ms, stop_clock_at, thread_cpu};
 pub use ids::new_id;
 pub use threads::{LongMutex, STACK_BYTES, sleep, spawn, survive};
 pub use wakeup::{Changes, Wakeup};

@@ -13,6 +13,23 @@ use crate::runtime::thread_cpu;
 
 const MAX_TABLE_ELEMENTS: usize = 1_000_000;
 
+/// The memory of all of this process's guests, and the most that it may come to.
+static ALL_GUESTS_BYTES: AtomicU64 = AtomicU64::new(0);
+static ALL_GUESTS_LIMIT: AtomicU64 = AtomicU64::new(u64::MAX);
+
+pub fn limit_all_guests(bytes: u64) {
+    ALL_GUESTS_LIMIT.store(bytes, Relaxed);
+}
+
+/// Running out is the host's fault, since the guest is within its own limit.
+fn reserve(bytes: u64) -> wasmtime::Result<()> {
+    let limit = ALL_GUESTS_LIMIT.load(Relaxed);
+    let reserved =
+        ALL_GUESTS_BYTES.fetch_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&total| total <= limit));
+    let message = |_| format!("its guests together would need over {} MiB of memory (--guest-memory-mib)", limit >> 20);
+    reserved.map(drop).map_err(|used| wasmtime::Error::new(HostFault(message(used))))
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Exceeded(pub String);
@@ -134,6 +151,7 @@ impl ResourceLimiter for Budget {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
+        reserve(more as u64)?;
         self.growth_was_allowed = true;
         self.memory_bytes += more;
         self.usage.memory_bytes.fetch_add(more as u64, Relaxed);
@@ -175,5 +193,6 @@ impl Drop for Budget {
     fn drop(&mut self) {
         self.end();
         self.usage.memory_bytes.fetch_sub(self.memory_bytes as u64, Relaxed);
+        ALL_GUESTS_BYTES.fetch_sub(self.memory_bytes as u64, Relaxed);
     }
 }

@@ -42,7 +42,8 @@ pub(super) fn generate(wasm: &[u8]) -> Result<Vec<u8>> {
         None if output.status.success() => Ok(output.stdout),
         None => bail!("{}", String::from_utf8_lossy(&output.stderr).trim()),
         Some(signal) => bail!(
-            "the compiler was ended by signal {signal}; it may use {MAX_CPU_SECONDS} s of CPU time, and {MAX_MEMORY_GIB} GiB of memory if the machine has that to spare"
+            "the compiler was ended by signal {signal}; it may use {MAX_CPU_SECONDS} s of CPU time, and {} MiB of memory: two thirds of what this host has free, up to {MAX_MEMORY_GIB} GiB",
+            memory_allowance() >> 20
         ),
     }
 }
@@ -66,10 +67,14 @@ pub fn child_main() -> i32 {
     compile().inspect_err(|error| eprintln!("{error:#}")).map_or(1, |()| 0)
 }
 
+/// In a container the kernel would end the host too, so the compiler must fail before that.
+fn memory_allowance() -> u64 {
+    crate::memory::room().map_or(u64::MAX, |room| room.free / 3 * 2).min(MAX_MEMORY_GIB << 30)
+}
+
 /// A step fails only where the process is more confined already.
 fn confine() {
-    let limits =
-        [(libc::RLIMIT_CPU, MAX_CPU_SECONDS), (libc::RLIMIT_DATA, MAX_MEMORY_GIB << 30), (libc::RLIMIT_CORE, 0)];
+    let limits = [(libc::RLIMIT_CPU, MAX_CPU_SECONDS), (libc::RLIMIT_DATA, memory_allowance()), (libc::RLIMIT_CORE, 0)];
     // SAFETY: the only pointer is to a live value.
     unsafe {
         for (resource, most) in limits {

@@ -13,7 +13,7 @@ use wasmtime::{Engine, Module, Precompiled};
 use super::component;
 use super::core_batch;
 use super::instance::{Linked, WasmProgram};
-use super::{codegen, redpanda};
+use super::{codegen, redpanda, redpanda_registry};
 use crate::dirs;
 use crate::model::Abi;
 use crate::pipeline::{Compiler, InvalidModule, Program};
@@ -62,8 +62,10 @@ impl WasmCompiler {
                 notes: Vec::new(),
             }));
         }
-        let registry = module.imports().find(|import| import.module() == redpanda::REGISTRY);
-        let note = registry.map(|_| "The module imports Redpanda's schema registry. Its calls will be told that the registry is switched off.".to_owned());
+        let registry = module.imports().find(|import| import.module() == redpanda_registry::MODULE);
+        let note = registry.map(|_| {
+            "The module imports Redpanda's schema registry, so every host needs --schema-registry.".to_owned()
+        });
         Ok(Arc::new(WasmProgram {
             linked: Linked::Redpanda(redpanda::link(&module)?),
             abi: Abi::Redpanda,

@@ -8,7 +8,7 @@ use wasmtime::{Engine, Store, UpdateDeadline, bail, format_err};
 use super::budget::{Budget, exceeded};
 use super::guest_log::GuestLog;
 use super::wire::MAX_RESULT_BYTES;
-use crate::pipeline::{Environment, Steps};
+use crate::pipeline::{Environment, Steps, look_up};
 use crate::runtime::now_ms;
 use crate::state::{Clock, MAX_KEY_BYTES, Slice, TaskState};
 
@@ -129,7 +129,8 @@ impl Context {
     pub fn look_up(&self, topic: &str, key: &[u8]) -> wasmtime::Result<Option<Slice>> {
         self.check_started("tables")?;
         match self.environment.tables.get(topic) {
-            Some(table) => Ok(table.get(key)?),
+            Some(table) => look_up(&**table, key, self.environment.formats.parts(topic))?
+                .map_err(|reason| format_err!("in the row of the table {topic}, {reason}")),
             None => bail!(
                 "the topic {:?} is not one of the transform's tables",
                 self.environment.secrets.line(topic.as_bytes())

@@ -12,13 +12,15 @@ pub struct CoreData<T> {
     pub variables: Vec<String>,
     /// Stands in for the wall clock when set.
     pub wall_ms: Option<i64>,
+    /// A guest asks for the length of the registry's answer, and then for the answer, which must not have changed.
+    pub schema_answer: Vec<u8>,
     pub extra: T,
 }
 
 impl<T> CoreData<T> {
     pub fn new(context: Context, extra: T) -> Self {
         let variables = context.environment.config.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        Self { context, memory: None, variables, wall_ms: None, extra }
+        Self { context, memory: None, variables, wall_ms: None, schema_answer: Vec::new(), extra }
     }
 }
 

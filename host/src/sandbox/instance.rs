@@ -12,7 +12,7 @@ use super::guest_log::GuestLog;
 use super::wire::decode_results;
 use super::{component, core_batch, redpanda};
 use crate::model::{Abi, Failure, FailureKind};
-use crate::pipeline::{Batch, CallError, Environment, Instance, Program, Results, State, Steps};
+use crate::pipeline::{Batch, CallError, Environment, Instance, Program, Results, SchemaError, State, Steps};
 use crate::state::{self, Timer};
 use crate::text::clip;
 
@@ -115,6 +115,9 @@ impl WasmInstance {
 }
 
 fn classify(error: wasmtime::Error, last_words: &str, environment: &Environment) -> CallError {
+    if let Some(outage) = error.downcast_ref::<SchemaError>() {
+        return CallError::Registry(outage.clone());
+    }
     match error.downcast::<state::Error>() {
         Ok(error) => CallError::State(error),
         Err(error) if is_host_fault(&error) => CallError::Host(error.root_cause().to_string()),

@@ -14,10 +14,12 @@ mod guest_log;
 mod guest_memory;
 mod instance;
 mod redpanda;
+mod redpanda_registry;
 mod wasi_p1;
 mod wasi_p2;
 mod wire;
 mod wit;
 mod wrap;
 
+pub use budget::limit_all_guests;
 pub use compiler::WasmCompiler;

@@ -16,18 +16,16 @@ use super::context::Context;
 use super::context::limited_store;
 use super::core_batch::{check_export, require_memory};
 use super::guest_memory::{CoreData, split};
-use super::{wasi_p1, wire};
-use crate::model::{Header, Record};
+use super::{redpanda_registry, wasi_p1, wire};
+use crate::model::{Header, Record, varint};
 use crate::pipeline::{Batch, RawOutput};
 use crate::state::Timer;
 
 pub const MODULE: &str = "redpanda_transform";
-pub const REGISTRY: &str = "redpanda_schema_registry";
 
 const NO_RECORD: i32 = -1;
 const MALFORMED: i32 = -2;
 const UNDECLARED_TOPIC: i32 = -3;
-const REGISTRY_OFF: i32 = -1;
 
 struct Waiting {
     offset: i64,
@@ -72,13 +70,7 @@ pub fn link(module: &Module) -> wasmtime::Result<Linked> {
     linker.func_wrap(MODULE, "read_next_record", read_next_record)?;
     linker.func_wrap(MODULE, "write_record", |host: Host, payload, len| write_record(host, payload, len, 0, 0))?;
     linker.func_wrap(MODULE, "write_record_with_options", write_record)?;
-    linker.func_wrap(REGISTRY, "check_abi_version_0", || ())?;
-    linker.func_wrap(REGISTRY, "get_schema_definition_len", |_: i32, _: i32| REGISTRY_OFF)?;
-    linker.func_wrap(REGISTRY, "get_schema_definition", |_: i32, _: i32, _: i32| REGISTRY_OFF)?;
-    linker.func_wrap(REGISTRY, "get_subject_schema_len", |_: i32, _: i32, _: i32, _: i32| REGISTRY_OFF)?;
-    for name in ["get_subject_schema", "create_subject_schema"] {
-        linker.func_wrap(REGISTRY, name, |_: i32, _: i32, _: i32, _: i32, _: i32| REGISTRY_OFF)?;
-    }
+    redpanda_registry::add_imports(&mut linker)?;
     linker.instantiate_pre(module).context("it needs an import that Ichido does not provide")
 }
 
@@ -168,30 +160,9 @@ fn write_record(mut host: Host, payload: u32, len: u32, options: u32, options_le
     Ok(len as i32)
 }
 
-fn put_varint(buffer: &mut Vec<u8>, number: i64) {
-    let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
-    while zigzag >= 0x80 {
-        buffer.push(zigzag as u8 | 0x80);
-        zigzag >>= 7;
-    }
-    buffer.push(zigzag as u8);
-}
-
-fn take_varint(rest: &mut &[u8]) -> Option<i64> {
-    let mut zigzag = 0u64;
-    for shift in (0..64).step_by(7) {
-        let byte = *rest.split_off_first()?;
-        zigzag |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
-        }
-    }
-    None
-}
-
 /// The outer `None` is malformed input; the inner is null.
 fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match take_varint(rest)? {
+    match varint::take(rest)? {
         -1 => Some(None),
         len => rest.split_off(..usize::try_from(len).ok()?).map(Some),
     }
@@ -200,12 +171,12 @@ fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
 fn encode_payload(record: &Record) -> Vec<u8> {
     let mut payload = Vec::with_capacity(record.size() + 16);
     let put_bytes = |payload: &mut Vec<u8>, bytes: Option<&[u8]>| {
-        put_varint(payload, bytes.map_or(-1, |bytes| bytes.len() as i64));
+        varint::put(payload, bytes.map_or(-1, |bytes| bytes.len() as i64));
         payload.extend_from_slice(bytes.unwrap_or_default());
     };
     put_bytes(&mut payload, record.key);
     put_bytes(&mut payload, record.value);
-    put_varint(&mut payload, record.headers.len() as i64);
+    varint::put(&mut payload, record.headers.len() as i64);
     for header in &record.headers {
         put_bytes(&mut payload, Some(header.name.as_bytes()));
         put_bytes(&mut payload, header.value);
@@ -215,7 +186,7 @@ fn encode_payload(record: &Record) -> Vec<u8> {
 
 fn decode_payload(mut rest: &[u8]) -> Option<Record<'_>> {
     let mut record = Record { key: take_bytes(&mut rest)?, value: take_bytes(&mut rest)?, ..Record::default() };
-    for _ in 0..u16::try_from(take_varint(&mut rest)?).ok()? {
+    for _ in 0..u16::try_from(varint::take(&mut rest)?).ok()? {
         let name = String::from_utf8_lossy(take_bytes(&mut rest)?.unwrap_or_default());
         record.headers.push(Header { name, value: take_bytes(&mut rest)? });
     }

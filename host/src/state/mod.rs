@@ -1,12 +1,14 @@
 //! Key-value state, timers and tables on this host. It knows nothing of Kafka or Wasm: changes go
 //! out, and come back in, as opaque keys and values.
 
+mod change;
 mod event_time;
 mod keys;
 mod overlay;
 mod store;
 mod task_state;
 
+pub use change::{Change, count_some};
 pub use event_time::InputClock;
 pub use keys::{Clock, Timer};
 pub use store::{Entries, Error, Mark, Result, Slice, Store, Stores, Table};

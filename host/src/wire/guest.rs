@@ -96,6 +96,14 @@ pub struct Letters {
     #[schema(required)]
     pub topic: Option<String>,
     pub letters: Vec<Letter>,
+    /// How many the next redrive would run, among all the letters. Null while they are being counted.
+    #[schema(required)]
+    #[serde(default)]
+    pub to_redrive: Option<u64>,
+    /// Whether retention has deleted part of the topic before it was redriven.
+    #[schema(required)]
+    #[serde(default)]
+    pub some_deleted: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -2,6 +2,7 @@
 //! that either can change without the other.
 
 mod guest;
+mod snapshot;
 mod spec;
 mod status;
 mod transform;
@@ -10,8 +11,9 @@ pub use guest::MAX_MODULE_BYTES;
 pub use guest::{
     Abi, Failure, FailureKind, Letter, LetterError, LetterState, Letters, Level, LogLine, Outcome, StateEntry,
 };
+pub use snapshot::{Import, Snapshot, SnapshotInput, SnapshotPage, StateChange, StateChangeKind};
+pub use spec::{Format, FormatName, SchemaChoice, Secret, Start, TopicFormats};
 pub use spec::{Guard, Limits, OnError, Partitioner, Spec, TimeFormat, TimeRules};
-pub use spec::{Secret, Start};
 pub use status::{
     Halt, HaltCode, HeldBy, HostProblem, PartitionState, PartitionStatus, Point, ProblemCode, Restore, Status,
     TransformState,

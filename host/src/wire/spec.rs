@@ -50,6 +50,15 @@ pub struct Spec {
     pub stamp: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<TimeRules>,
+    /// By topic, the schemas of its keys and values. What it does not name stays bytes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub formats: BTreeMap<String, TopicFormats>,
+    /// Lets a Redpanda module register schemas.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub register_schemas: bool,
+    /// The pipeline whose `ichido apply` may prune it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed_by: Option<String>,
     /// Makes this update a guarded rollout. It is not part of the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guard>,
@@ -133,6 +142,57 @@ pub enum TimeFormat {
     Millis,
     Seconds,
     Micros,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TopicFormats {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Format>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Format>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(
+    untagged,
+    expecting = "expected \"registry\", \"input\", {\"subject\", \"version\", \"message\"} or {\"type\": \"avro|protobuf|json\", \"schema\"}"
+)]
+pub enum Format {
+    Named(FormatName),
+    Schema(SchemaChoice),
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FormatName {
+    /// On an input or a table, the schema that each record names. On an output, the subject's latest.
+    Registry,
+    /// The input record's own schema.
+    Input,
+}
+
+/// A deploy turns it into a subject, a version and an id.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SchemaChoice {
+    /// Left out: `TOPIC-key` or `TOPIC-value`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// Left out: the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+    /// The host sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<u32>,
+    /// Which message of a Protobuf schema. Left out: the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<crate::model::SchemaType>,
+    /// The text of a schema to register.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
 }
 
 fn one() -> u32 {

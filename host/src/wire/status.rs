@@ -135,6 +135,7 @@ pub enum ProblemCode {
     ModuleUnavailable,
     TableUnavailable,
     StateUnavailable,
+    RegistryUnavailable,
     KafkaDenied,
     KafkaUnsafe,
     /// Also stands for a newer release's codes: a host whose report could not be read would be taken for dead.

@@ -17,6 +17,9 @@ pub struct Transform {
     #[schema(required)]
     pub rollout: Option<Rollout>,
     pub status: Status,
+    /// What whoever has just created it should know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -123,6 +123,11 @@ impl Producer for ModelProducer {
         self.deliver().map(|()| std::mem::take(&mut self.tracked))
     }
 
+    /// The model's quota only delays, as a broker's does before it has answered.
+    fn take_throttle(&mut self) -> std::time::Duration {
+        std::time::Duration::ZERO
+    }
+
     fn begin(&mut self) -> Result<()> {
         Ok(())
     }

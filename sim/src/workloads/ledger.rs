@@ -67,7 +67,7 @@ impl Ledger {
             control::reset_offsets(
                 engine,
                 request,
-                &Reset { to: to.map(str::to_owned), offsets: offsets.clone(), clear_state },
+                &Reset { import: None, to: to.map(str::to_owned), offsets: offsets.clone(), clear_state },
             )
         });
     }

@@ -1,0 +1,153 @@
+//! Runs a spec on this machine, with no broker, through the same path as a worker's.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::project::files_under;
+use super::registry::schema_type;
+use super::specs::SpecJson;
+use crate::api::Convert;
+use crate::model::{OwnedRecord, Spec, sha256_of};
+use crate::pipeline::{
+    Compiler, Environment, Expiry, Formats, Offline, OutputRules, OutputTopic, Program, REQUEST_PATIENCE, Registry,
+    Runner, Secrets, Supplier, decode_row, pin_formats,
+};
+use crate::sandbox::WasmCompiler;
+use crate::state::{self, InputClock, Slice, Table};
+use crate::text::printable;
+use crate::{dirs, wire};
+
+const CACHED_CODE_AGE: Duration = Duration::from_secs(86_400);
+
+#[derive(Default)]
+struct MemoryTable(Mutex<BTreeMap<Vec<u8>, Option<Slice>>>);
+
+impl Table for MemoryTable {
+    fn get(&self, key: &[u8]) -> state::Result<Option<Slice>> {
+        Ok(self.0.lock().get(key).cloned().flatten())
+    }
+}
+
+pub struct LocalTransform {
+    pub spec: Spec,
+    pub offline: Offline,
+    pub environment: Arc<Environment>,
+    supplier: Supplier,
+    registry: Arc<dyn Registry>,
+    tables: BTreeMap<String, Arc<MemoryTable>>,
+}
+
+pub fn load_program(path: &Path) -> Result<Arc<dyn Program>> {
+    let wasm = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (compiler, sha256) = (WasmCompiler::new(dirs::cache()?.join("compiled"))?, sha256_of(&wasm));
+    compiler.cached(&sha256).map(Ok).unwrap_or_else(|| {
+        compiler.prune(CACHED_CODE_AGE, &|_| false);
+        compiler.compile(&wasm, &sha256).with_context(|| path.display().to_string())
+    })
+}
+
+pub fn parse_spec(mut spec: SpecJson) -> Result<Spec> {
+    spec.entry("module").or_insert("local".into());
+    Ok(serde_path_to_error::deserialize::<_, wire::Spec>(Value::Object(spec))
+        .context("the spec is not valid")?
+        .convert())
+}
+
+/// By subject, the files under a folder's `schemas`.
+pub fn schema_files(dir: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let root = dir.join("schemas");
+    let files = if root.is_dir() { files_under(&root)? } else { Vec::new() };
+    let subject = |path: PathBuf| Some((path.strip_prefix(&root).ok()?.with_extension("").to_str()?.to_owned(), path));
+    Ok(files.into_iter().filter(|path| schema_type(path).is_some()).filter_map(subject).collect())
+}
+
+fn environment(name: &str, spec: &Spec) -> Environment {
+    Environment {
+        name: name.to_owned(),
+        inputs: spec.inputs.clone(),
+        outputs: spec.outputs.clone(),
+        config: spec.config.clone(),
+        secrets: Secrets::default(),
+        tables: BTreeMap::new(),
+        limits: spec.limits,
+        time: spec.time.clone(),
+        formats: Formats::default(),
+        log: Arc::new(|level, message| {
+            printable(&message).lines().for_each(|line| eprintln!("[{}] {line}", level.name()))
+        }),
+        usage: Arc::default(),
+    }
+}
+
+fn start_runner(program: Arc<dyn Program>, environment: Arc<Environment>) -> Result<Runner> {
+    let topics = environment.outputs.iter().map(|name| OutputTopic::unknown(name)).collect();
+    Ok(Runner::start(
+        program,
+        environment,
+        OutputRules { topics, follow_input: false, stamp: None, expiry: Expiry::Allowed },
+    )?)
+}
+
+/// One that needs what only a host has, secrets or a registry, is only compiled.
+pub fn check_guest_starts(wasm: &Path, name: &str, spec: &SpecJson) -> Result<()> {
+    let (program, spec) = (load_program(wasm)?, parse_spec(spec.clone())?);
+    if spec.secrets.is_empty() && program.notes().is_empty() {
+        start_runner(program, Arc::new(Environment { log: Arc::new(|_, _| ()), ..environment(name, &spec) }))?;
+    }
+    Ok(())
+}
+
+impl LocalTransform {
+    /// `is_written` says whether an input comes of another transform, and so is in no order of time.
+    pub fn start(
+        (name, mut spec): (&str, Spec),
+        program: Arc<dyn Program>,
+        registry: Arc<dyn Registry>,
+        is_written: impl Fn(&String) -> bool,
+    ) -> Result<Self> {
+        spec.validate_formats().map_err(|invalid| anyhow!("{}: {}", invalid.field, invalid.reason))?;
+        pin_formats(Some(&registry), &mut spec, &[])?;
+        let tables: BTreeMap<_, Arc<MemoryTable>> =
+            spec.tables.iter().map(|topic| (topic.clone(), Arc::default())).collect();
+        let environment = Arc::new(Environment {
+            formats: Formats::load(Some(registry.clone()), &spec, REQUEST_PATIENCE)?,
+            tables: tables.iter().map(|(topic, table)| (topic.clone(), table.clone() as Arc<dyn Table>)).collect(),
+            ..environment(name, &spec)
+        });
+        let clock = |input| {
+            if is_written(input) { InputClock::Watermark(Default::default()) } else { InputClock::Records(None) }
+        };
+        let offline = Offline::new(
+            start_runner(program, environment.clone())?,
+            spec.state.then(|| spec.inputs.iter().map(clock).collect()),
+        );
+        Ok(Self {
+            supplier: Supplier::new(Some(registry.clone()), spec.formats.clone()),
+            spec,
+            offline,
+            environment,
+            registry,
+            tables,
+        })
+    }
+
+    /// Turns a record that has its topic into what Kafka would hold.
+    pub fn encode(&mut self, mut record: OwnedRecord) -> Result<OwnedRecord> {
+        self.supplier.encode(&record.topic.clone().unwrap_or_default(), &mut record)?;
+        Ok(record)
+    }
+
+    pub fn put_row(&mut self, topic: &str, row: OwnedRecord) -> Result<()> {
+        anyhow::ensure!(row.key.is_some(), "a table's row has no key");
+        let row = self.encode(OwnedRecord { topic: Some(topic.to_owned()), ..row })?;
+        let (key, value) = decode_row(&*self.registry, &row.borrow(), self.spec.formatted_parts(topic))?;
+        self.tables[topic].0.lock().insert(key, value);
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! The files that a project starts with, which are built into this program.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::cli::output;
+use crate::dirs;
+
+pub const SDK_DIR: &str = "ichido-sdk";
+
+/// The WIT, and each language's SDK, template and recipe.
+#[derive(rust_embed::Embed)]
+#[folder = "assets"]
+#[exclude = "console/*"]
+#[exclude = "*/{node_modules,target,dist,__pycache__,.mypy_cache,.ruff_cache}/*"]
+#[exclude = "*/Cargo.lock"]
+pub struct Assets;
+
+/// With paths relative to `dir`.
+pub fn assets_under(dir: &str) -> impl Iterator<Item = (String, Vec<u8>)> {
+    Assets::iter().filter_map(move |path| {
+        Some((path.strip_prefix(dir)?.strip_prefix('/')?.to_owned(), Assets::get(&path)?.data.into()))
+    })
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    Rust,
+    Go,
+    Python,
+    Js,
+    Ts,
+    C,
+}
+
+impl Language {
+    pub fn asset(self, path: &str) -> String {
+        format!("guest-sdk/{}/{path}", output::word(&self))
+    }
+}
+
+pub fn fill(template: &str, name: &str) -> String {
+    template.replace("{{name}}", name).replace("{{snake_name}}", &name.replace('-', "_"))
+}
+
+/// The suffix keeps tools from taking a template for a project of their own.
+pub fn write_file(dir: &Path, path: &str, contents: &[u8]) -> Result<()> {
+    let path = dir.join(path.strip_suffix(".tmpl").unwrap_or(path));
+    dirs::create(path.parent().unwrap_or(dir))?;
+    std::fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_sdk(dir: &Path, language: Language) -> Result<()> {
+    let sdk = dir.join(SDK_DIR);
+    assets_under(&language.asset("sdk")).try_for_each(|(path, contents)| write_file(&sdk, &path, &contents))?;
+    assets_under("wit").try_for_each(|(path, contents)| write_file(&sdk.join("wit"), &path, &contents))
+}

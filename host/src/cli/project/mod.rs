@@ -1,0 +1,122 @@
+//! A project: a folder with an `ichido.toml`. Each language's template and recipe live with its SDK.
+
+mod assets;
+mod build;
+mod folders;
+mod template;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::assets::Language;
+pub use self::build::{Built, Source};
+pub use self::folders::{files_under, upstream_first, watch};
+pub use self::template::{NewArgs, create};
+use super::specs::{self, SpecJson};
+use crate::model::names;
+use crate::text_file::read_text;
+
+pub const MANIFEST: &str = "ichido.toml";
+
+#[derive(clap::Args)]
+pub struct EnvArgs {
+    /// Use the project's [env.NAME] table
+    #[arg(long, value_name = "NAME")]
+    pub env: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    name: String,
+    lang: Option<Language>,
+    wasm: Option<PathBuf>,
+    #[serde(default)]
+    spec: toml::Table,
+    #[serde(default)]
+    env: BTreeMap<String, Environment>,
+}
+
+/// The spec's fields may stand in it directly, or under `spec`.
+#[derive(Deserialize)]
+struct Environment {
+    name: Option<String>,
+    #[serde(default)]
+    spec: toml::Table,
+    #[serde(flatten)]
+    fields: toml::Table,
+}
+
+pub struct Project {
+    pub dir: PathBuf,
+    /// The transform's, in the chosen environment.
+    pub name: String,
+    pub spec: SpecJson,
+    pub source: Source,
+}
+
+impl Project {
+    pub fn is_here() -> bool {
+        Path::new(MANIFEST).exists()
+    }
+
+    /// The project in the current folder.
+    pub fn here(env: Option<&str>) -> Result<Self> {
+        ensure!(
+            Self::is_here(),
+            "there is no {MANIFEST} here. Go to a project's folder, or start one with `ichido new`"
+        );
+        Self::load(Path::new("."), env)
+    }
+
+    pub fn load(dir: &Path, env: Option<&str>) -> Result<Self> {
+        let path = dir.join(MANIFEST);
+        let text = read_text(&path)?;
+        Self::parse(dir, &text, env)
+            .with_context(|| format!("in {}", path.strip_prefix(".").unwrap_or(&path).display()))
+    }
+
+    fn parse(dir: &Path, text: &str, env: Option<&str>) -> Result<Self> {
+        let mut manifest: Manifest = toml::from_str(text)?;
+        let (mut name, mut spec) = (manifest.name.clone(), specs::from_toml(manifest.spec));
+        if let Some(env) = env {
+            // Falling back on the plain spec could point staging at production's topics.
+            let chosen = manifest
+                .env
+                .remove(env)
+                .with_context(|| format!("there is no [env.{env}] table; an empty one will do"))?;
+            name = chosen.name.unwrap_or(name);
+            specs::overlay(&mut spec, specs::from_toml(chosen.fields.into_iter().chain(chosen.spec).collect()));
+            spec.entry("module").or_insert(Value::from(&*manifest.name));
+        }
+        [&manifest.name, &name].into_iter().try_for_each(|name| names::check_name(name)).map_err(anyhow::Error::msg)?;
+        specs::read_schema_files(&mut spec, dir)?;
+        let source = match (manifest.lang, manifest.wasm) {
+            (Some(language), None) => Source::Code { language, package: manifest.name },
+            (None, Some(wasm)) => Source::Wasm(wasm),
+            _ => anyhow::bail!("give either lang, or wasm with the path of a module"),
+        };
+        Ok(Self { dir: dir.to_owned(), name, spec, source })
+    }
+
+    /// Every project in or under a folder, upstream first.
+    pub fn all_under(dir: &Path, env: Option<&str>) -> Result<Vec<Self>> {
+        let manifests = files_under(dir)?.into_iter().filter(|path| path.ends_with(MANIFEST));
+        let projects =
+            manifests.map(|path| Self::load(path.parent().unwrap_or(dir), env)).collect::<Result<Vec<_>>>()?;
+        for (index, project) in projects.iter().enumerate() {
+            if let Some(twin) = projects[..index].iter().find(|other| other.name == project.name) {
+                anyhow::bail!("{} and {} are both named {}", twin.dir.display(), project.dir.display(), project.name);
+            }
+        }
+        upstream_first(projects, |project| (&project.name, &project.spec))
+    }
+
+    pub fn build(&self) -> Result<Built> {
+        self.source.build(&self.dir)
+    }
+}

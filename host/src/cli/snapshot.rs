@@ -1,0 +1,173 @@
+//! Writes a transform's state to a file, and starts a new transform from one. Both hold one page at a time.
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::client::{Client, parse};
+use super::specs::SpecJson;
+use super::{input, output, revise};
+use crate::pipeline::key_partition;
+use crate::wire::{Import, Snapshot, SnapshotPage, StateChange, StateChangeKind};
+
+const MAX_BATCH_CHANGES: usize = 40_000;
+const MAX_BATCH_BYTES: usize = 3 << 20;
+
+/// The last line. Without it the file was cut short, and its totals would be too low.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct End {
+    changes: u64,
+}
+
+fn write_all(client: &Client, name: &str, out: impl Write) -> Result<u64> {
+    let (snapshot, mut out, mut changes) =
+        (parse::<Snapshot>(&client.get(&format!("transforms/{name}/snapshot"))?)?, BufWriter::new(out), 0);
+    writeln!(out, "{}", output::json(&snapshot)?)?;
+    for partition in 0..snapshot.partitions {
+        let mut next = Some(0);
+        while let Some(from) = next {
+            let path = format!(
+                "transforms/{name}/snapshot/changes?token={}&partition={partition}&from={from}",
+                snapshot.token
+            );
+            let page: SnapshotPage = serde_json::from_slice(client.send("GET", &path, &[], &[])?.body())?;
+            page.changes.iter().try_for_each(|change| Result::<()>::Ok(writeln!(out, "{}", output::json(change)?)?))?;
+            (changes, next) = (changes + page.changes.len() as u64, page.next);
+        }
+    }
+    writeln!(out, "{}", output::json(&End { changes })?)?;
+    out.flush()?;
+    Ok(changes)
+}
+
+fn write_to(client: &Client, name: &str, file: Option<&Path>) -> Result<u64> {
+    let Some(file) = file else {
+        return write_all(client, name, std::io::stdout());
+    };
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    let changes = write_all(client, name, &mut draft)?;
+    draft.as_file().sync_all()?;
+    draft.persist(file).with_context(|| format!("cannot write {}", file.display()))?;
+    Ok(changes)
+}
+
+pub fn export(client: &Client, name: &str, file: Option<&Path>, may_pause: bool) -> Result<()> {
+    let spec = client.transform(name)?.spec;
+    ensure!(spec.state, "{name} has no state");
+    ensure!(spec.paused || may_pause, "a snapshot needs {name} to stand still; pause it first, or add --pause");
+    let switch = |route| {
+        client.call("POST", &format!("transforms/{name}/{route}"), &Value::Null).map(|_| eprintln!("{name}: {route}d"))
+    };
+    (!spec.paused).then(|| switch("pause")).transpose()?;
+    let written = write_to(client, name, file);
+    (!spec.paused).then(|| switch("resume")).transpose()?;
+    eprintln!("Exported {} changes of {name}", written?);
+    Ok(())
+}
+
+/// The snapshot's for an input that it has read, and those of the spec's `start` for another.
+fn offsets(from: &Snapshot, to: &Snapshot, has_start: bool) -> Result<Vec<Value>> {
+    let mut places = Vec::new();
+    for input in &to.inputs {
+        let known = from.inputs.iter().find(|known| known.topic_id == input.topic_id);
+        ensure!(
+            known.is_some() || has_start,
+            "the snapshot has no offsets for this cluster's {}; say with --start from where its records are not yet in the state",
+            input.topic
+        );
+        for (partition, start) in input.offsets.iter().enumerate() {
+            // A partition that was added since has had none of its records read.
+            let offset = known.map_or(*start, |known| known.offsets.get(partition).copied().unwrap_or(0));
+            places.push(json!({"topic": input.topic, "partition": partition, "offset": offset}));
+        }
+    }
+    Ok(places)
+}
+
+/// `None` for what does not carry over.
+fn place(mut change: StateChange, from: &Snapshot, to: &Snapshot) -> Result<Option<StateChange>> {
+    if change.kind == StateChangeKind::EventTime {
+        let same_inputs =
+            from.inputs.iter().map(|input| &input.topic_id).eq(to.inputs.iter().map(|input| &input.topic_id));
+        // The time stands, so that closed windows stay closed. What it knew of other inputs does not.
+        change.value.iter_mut().filter(|_| !same_inputs).for_each(|value| value.0.truncate(size_of::<i64>()));
+        return Ok((from.partitions == to.partitions).then_some(change));
+    }
+    if from.partitions != to.partitions {
+        ensure!(
+            key_partition(&change.key.0, from.partitions) == change.partition,
+            "the key {} is not a record's key, so it cannot follow its records from {} partitions to {}",
+            output::brief(&Some(change.key)),
+            from.partitions,
+            to.partitions
+        );
+        change.partition = key_partition(&change.key.0, to.partitions);
+    }
+    Ok(Some(change))
+}
+
+fn import(client: &Client, name: &str, file: &Path, has_start: bool, Import { id, target }: &Import) -> Result<()> {
+    let mut lines = input::open_values(Some(file))?;
+    let first = lines.next().transpose()?.and_then(|(_, line)| serde_json::from_slice::<Snapshot>(&line).ok());
+    let snapshot = first
+        .filter(|snapshot| snapshot.format == 1 && snapshot.partitions > 0)
+        .context("it is not a snapshot that this release reads")?;
+    let offsets = offsets(&snapshot, target, has_start)?;
+    let send = |changes: &mut Vec<StateChange>| {
+        let body = format!("{{\"changes\":{}}}", serde_json::to_string(&std::mem::take(changes))?);
+        client.send("POST", &format!("transforms/{name}/imports/{id}"), &[], body.as_bytes())
+    };
+    let (mut batch, mut bytes, mut count, mut end) = (Vec::new(), 0, 0, None);
+    for line in lines {
+        let (at, line) = line?;
+        match serde_json::from_slice(&line) {
+            _ if end.is_some() => bail!("{at} is past the snapshot's end"),
+            Ok(change) => batch.extend(place(change, &snapshot, target).context(at)?),
+            Err(error) => {
+                end = Some(serde_json::from_slice::<End>(&line).map_err(|_| error).context(at)?.changes);
+                continue;
+            }
+        }
+        (bytes, count) = (bytes + line.len(), count + 1);
+        if batch.len() >= MAX_BATCH_CHANGES || bytes > MAX_BATCH_BYTES {
+            send(&mut batch)?;
+            bytes = 0;
+        }
+    }
+    ensure!(
+        end == Some(count),
+        "it has been cut short or edited: its last line does not say that it has {count} changes"
+    );
+    send(&mut batch)?;
+    client.call(
+        "PATCH",
+        &format!("transforms/{name}/offsets"),
+        &json!({"offsets": offsets, "state": "clear", "import": id}),
+    )?;
+    eprintln!("Imported {count} changes from {}", snapshot.transform);
+    Ok(())
+}
+
+/// Leaves the transform paused with the snapshot's state, or leaves no transform.
+pub fn create_from(client: &Client, name: &str, spec: &mut SpecJson, file: &Path) -> Result<()> {
+    spec.insert("state".into(), true.into());
+    let mut paused = spec.clone();
+    paused.insert("paused".into(), true.into());
+    let path = format!("transforms/{name}");
+    client.send("PUT", &path, &[("if-none-match", "*")], &serde_json::to_vec(&paused)?)?;
+    let filled = revise::await_start(client, name)
+        .and_then(|_| client.call("POST", &format!("{path}/imports"), &Value::Null))
+        .and_then(|begun| {
+            let begun: Import = parse(&begun)?;
+            import(client, name, file, spec.contains_key("start"), &begun)
+                .inspect_err(|_| drop(client.call("DELETE", &format!("{path}/imports/{}", begun.id), &Value::Null)))
+        });
+    filled
+        .inspect_err(|_| drop(client.call("DELETE", &path, &Value::Null)))
+        .with_context(|| format!("cannot start from {}", file.display()))
+}

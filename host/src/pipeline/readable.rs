@@ -1,0 +1,135 @@
+//! Records as people read and write them: JSON, with the names of their schemas beside it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::formats::{Decoded, Encoded};
+use super::framing::{Framing, looks_framed};
+use super::registry::{REQUEST_PATIENCE, Registry, SchemaError, require_registry};
+use crate::model::{Format, OwnedRecord, Part, Record, SchemaChoice, Spec, TopicFormats};
+use crate::runtime::Instant;
+
+fn with_contents(record: &OwnedRecord, contents: &Record) -> OwnedRecord {
+    let OwnedRecord { key, value, headers, .. } = OwnedRecord::new("", 0, contents);
+    OwnedRecord { key, value, headers, ..record.clone() }
+}
+
+/// Decodes these parts. One that cannot be stays bytes, and the record says why.
+pub fn show(registry: &dyn Registry, record: &mut OwnedRecord, parts: [bool; 2], patience: Duration) {
+    for part in Part::BOTH.into_iter().filter(|&part| parts[part as usize]) {
+        let (stored, mut json) = (record.borrow(), Vec::new());
+        match Decoded::of(registry, &stored, Part::BOTH.map(|each| each == part), &mut json, patience) {
+            Ok(decoded) => {
+                if let Some(framing) = decoded.framing(part) {
+                    *record = with_contents(record, &decoded.view(&stored, &json));
+                    *record.schemas.get_or_insert_default().of_mut(part) = Some(framing.name());
+                }
+            }
+            Err(error) => record.schemas.get_or_insert_default().error = Some(error.to_string()),
+        }
+    }
+}
+
+/// For a reply, which is bounded in time and size. `parts` is `None` where the records' looks must tell.
+pub fn show_all<'a>(
+    registry: Option<&Arc<dyn Registry>>,
+    records: impl Iterator<Item = (&'a mut OwnedRecord, Option<[bool; 2]>)>,
+) {
+    const MAX_BYTES: usize = 64 << 20;
+    let Some(registry) = registry else {
+        return;
+    };
+    let (deadline, mut bytes) = (Instant::now() + REQUEST_PATIENCE, 0);
+    for (record, parts) in records {
+        let parts = parts.unwrap_or_else(|| Part::BOTH.map(|part| looks_framed(&record.borrow(), part)));
+        if bytes > MAX_BYTES && parts != [false; 2] {
+            record.schemas.get_or_insert_default().error =
+                Some("the reply is too large to decode; ask for fewer".into());
+            continue;
+        }
+        show(&**registry, record, parts, deadline.saturating_duration_since(Instant::now()));
+        bytes += record.borrow().size();
+    }
+}
+
+/// Encodes the JSON that people supply for topics that have a format.
+pub struct Supplier {
+    registry: Option<Arc<dyn Registry>>,
+    formats: BTreeMap<String, TopicFormats>,
+    /// By default subject.
+    framings: BTreeMap<String, Framing>,
+}
+
+impl Supplier {
+    pub fn new(registry: Option<Arc<dyn Registry>>, formats: BTreeMap<String, TopicFormats>) -> Self {
+        Self { registry, formats, framings: BTreeMap::new() }
+    }
+
+    fn default_framing(&mut self, topic: &str, part: Part) -> Result<Option<Framing>, SchemaError> {
+        let choice = match self.formats.get(topic).and_then(|formats| formats.of(part)) {
+            None => return Ok(None),
+            Some(Format::Schema(choice)) => choice,
+            Some(_) => &SchemaChoice::default(),
+        };
+        let subject = part.subject(topic);
+        if !self.framings.contains_key(&subject) {
+            let registry = require_registry(self.registry.as_ref())?;
+            let (_, framing) = Framing::pin(registry, choice, subject.clone(), REQUEST_PATIENCE)?;
+            self.framings.insert(subject.clone(), framing);
+        }
+        Ok(self.framings.get(&subject).cloned())
+    }
+
+    /// A part is written with the schema that the record names, or else as its topic's format says,
+    /// by default with the subject's latest. Bytes that are framed already, or are not text, stay as they are.
+    pub fn encode(&mut self, topic: &str, record: &mut OwnedRecord) -> Result<(), SchemaError> {
+        let mut named = record.schemas.take().unwrap_or_default();
+        let (mut contents, mut encoded, mut buffer) = (record.borrow(), Encoded::default(), Vec::new());
+        for part in Part::BOTH {
+            let Some(json) = contents.part(part) else {
+                continue;
+            };
+            let framing = match named.of_mut(part) {
+                Some(name) => Some(Framing::named(require_registry(self.registry.as_ref())?, name, REQUEST_PATIENCE)?),
+                None if looks_framed(&contents, part) || json.first() == Some(&0) || str::from_utf8(json).is_err() => {
+                    None
+                }
+                None => self.default_framing(topic, part)?,
+            };
+            if let Some(framing) = framing {
+                encoded.add(part, &framing, json, &mut buffer).map_err(SchemaError::Refused)?;
+            }
+        }
+        if !buffer.is_empty() {
+            encoded.apply(&mut contents, &buffer);
+            *record = with_contents(record, &contents);
+        }
+        Ok(())
+    }
+}
+
+/// Fixes the schema of each output, registering those that the spec spells out. What `running` has
+/// pinned is not asked for again, so that a fix or a rollback deploys while the registry is down.
+pub fn pin_formats(
+    registry: Option<&Arc<dyn Registry>>,
+    spec: &mut Spec,
+    earlier: &[&Spec],
+) -> Result<(), SchemaError> {
+    for (topic, formats) in spec.formats.iter_mut().filter(|(topic, _)| spec.outputs.contains(topic)) {
+        for part in Part::BOTH {
+            let choice = match formats.of(part) {
+                Some(Format::Registry) => &SchemaChoice::default(),
+                Some(Format::Schema(choice)) => choice,
+                Some(Format::Input) | None => continue,
+            };
+            if choice.id.is_some() && earlier.iter().any(|spec| spec.format_of(topic, part) == formats.of(part)) {
+                continue;
+            }
+            let pinned = Framing::pin(require_registry(registry)?, choice, part.subject(topic), REQUEST_PATIENCE);
+            let (choice, _) = pinned.map_err(|error| error.about(format_args!("the {} of {topic}", part.name())))?;
+            *formats.of_mut(part) = Some(Format::Schema(choice));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! What the pipeline needs of a schema registry, whatever serves it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::model::{Problem, ProblemCode, SchemaType};
+
+/// For where someone waits for the answer, and no partition does.
+pub const REQUEST_PATIENCE: Duration = Duration::from_secs(8);
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum SchemaError {
+    /// The fault of a record or a request: asking again would not help.
+    #[error("{0}")]
+    Refused(String),
+    #[error("the schema registry has not answered yet")]
+    Pending,
+    /// Never a record's fault.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl SchemaError {
+    pub fn problem(&self) -> Problem {
+        Problem::new(ProblemCode::RegistryUnavailable, self)
+    }
+
+    /// Says what a refusal is about.
+    pub fn about(self, what: impl fmt::Display) -> Self {
+        if let Self::Refused(reason) = self { Self::Refused(format!("{what}: {reason}")) } else { self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SchemaId {
+    Number(u32),
+    Guid([u8; 16]),
+}
+
+impl fmt::Display for SchemaId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(id) => id.fmt(out),
+            Self::Guid(guid) => {
+                out.write_str(&[0..4, 4..6, 6..8, 8..10, 10..16].map(|at| hex::encode(&guid[at])).join("-"))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reference {
+    pub name: String,
+    pub subject: String,
+    pub version: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Definition {
+    pub kind: SchemaType,
+    pub text: String,
+    pub references: Vec<Reference>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub id: u32,
+    pub version: u32,
+    pub definition: Definition,
+}
+
+/// Where definitions are kept. Each call is a request, with a time-out.
+pub trait Subjects: Send + Sync {
+    fn definition(&self, id: SchemaId) -> Result<Definition, SchemaError>;
+    /// `None` is the latest.
+    fn version(&self, subject: &str, version: Option<u32>) -> Result<Version, SchemaError>;
+    /// The subject's version that has this definition.
+    fn look_up(&self, subject: &str, definition: &Definition) -> Result<Option<Version>, SchemaError>;
+    /// Adds a version, unless the subject has the definition already.
+    fn register(&self, subject: &str, definition: &Definition) -> Result<Version, SchemaError>;
+    /// Fails as `register` would, and adds nothing.
+    fn check(&self, subject: &str, definition: &Definition) -> Result<(), SchemaError>;
+}
+
+/// Both append, and name the field at fault when they fail.
+pub trait Codec: Send + Sync {
+    fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), String>;
+    fn encode(&self, json: &str, body: &mut Vec<u8>) -> Result<(), String>;
+}
+
+pub struct Message {
+    pub name: String,
+    /// Its place in a Protobuf file.
+    pub indexes: Vec<i64>,
+    pub codec: Box<dyn Codec>,
+}
+
+pub struct Schema {
+    pub kind: SchemaType,
+    /// Never empty. Only Protobuf has more than one.
+    pub messages: Vec<Message>,
+}
+
+pub trait Registry: Send + Sync {
+    fn subjects(&self) -> &dyn Subjects;
+    /// One that is not in the cache is fetched in the background, and waited for only this long.
+    fn schema(&self, id: SchemaId, patience: Duration) -> Result<Arc<Schema>, SchemaError>;
+    /// The same registry, except that what is registered stays in memory.
+    fn scratch(&self) -> Arc<dyn Registry>;
+}
+
+pub fn require_registry(registry: Option<&Arc<dyn Registry>>) -> Result<&dyn Registry, SchemaError> {
+    let missing =
+        || SchemaError::Unavailable("this host has no schema registry; start it with --schema-registry".into());
+    registry.map(|registry| &**registry).ok_or_else(missing)
+}

@@ -1,0 +1,147 @@
+//! Fetches and compiles schemas on threads of its own, so that a slow registry holds up only the
+//! partitions that need a schema from it.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lru::LruCache;
+use parking_lot::{Condvar, Mutex};
+
+use super::scratch::ScratchSubjects;
+use super::{avro, json_schema, protobuf};
+use crate::model::SchemaType;
+use crate::pipeline::{Definition, Registry, Schema, SchemaError, SchemaId, Subjects};
+use crate::runtime;
+use crate::text::clip;
+
+const MAX_SCHEMAS: NonZeroUsize = NonZeroUsize::new(1000).unwrap();
+const MAX_FETCHES: usize = 16;
+const MAX_REFERENCES: usize = 200;
+const MAX_TEXT_BYTES: usize = 8 << 20;
+/// A registry's replica may hear of a schema a moment after its first record is written.
+const UNKNOWN_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
+const REFUSAL_LIFE: Duration = Duration::from_secs(3);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// A first fetch that takes longer is shown as a problem.
+const SLOW: Duration = Duration::from_secs(3);
+
+struct Entry {
+    /// While it is fetched again, what to say meanwhile.
+    outcome: Result<Arc<Schema>, SchemaError>,
+    since: Instant,
+    is_fetching: bool,
+}
+
+struct Shared {
+    subjects: Arc<dyn Subjects>,
+    /// With the number of fetches under way.
+    entries: Mutex<(LruCache<SchemaId, Entry>, usize)>,
+    fetched: Condvar,
+}
+
+pub struct CachedRegistry(Arc<Shared>);
+
+impl CachedRegistry {
+    pub fn over(subjects: impl Subjects + 'static) -> Arc<dyn Registry> {
+        let entries = Mutex::new((LruCache::new(MAX_SCHEMAS), 0));
+        Arc::new(Self(Arc::new(Shared { subjects: Arc::new(subjects), entries, fetched: Condvar::new() })))
+    }
+}
+
+impl Shared {
+    /// By name, the text of each schema that it refers to, at any depth.
+    fn references(&self, definition: &Definition) -> Result<BTreeMap<String, String>, SchemaError> {
+        let (mut texts, mut wanted, mut bytes) = (BTreeMap::new(), definition.references.clone(), 0);
+        while !wanted.is_empty() {
+            // The nearest reference decides which version a name stands for.
+            for reference in std::mem::take(&mut wanted) {
+                if texts.contains_key(&reference.name) {
+                    continue;
+                }
+                let found = self.subjects.version(&reference.subject, Some(reference.version))?.definition;
+                bytes += found.text.len();
+                if texts.len() >= MAX_REFERENCES || bytes > MAX_TEXT_BYTES {
+                    let most = format!("{MAX_REFERENCES} references or {} MiB of them", MAX_TEXT_BYTES >> 20);
+                    return Err(SchemaError::Refused(format!("the schema has over {most}")));
+                }
+                texts.insert(reference.name, found.text);
+                wanted.extend(found.references);
+            }
+        }
+        Ok(texts)
+    }
+
+    fn fetch(&self, id: SchemaId) -> Result<Arc<Schema>, SchemaError> {
+        let mut pauses = UNKNOWN_PAUSES.into_iter();
+        let (definition, references) = loop {
+            match self.subjects.definition(id).and_then(|found| self.references(&found).map(|texts| (found, texts))) {
+                Err(SchemaError::Refused(_)) if let Some(pause) = pauses.next() => std::thread::sleep(pause),
+                outcome => break outcome?,
+            }
+        };
+        let messages = match definition.kind {
+            SchemaType::Avro => avro::compile(&definition.text, &references),
+            SchemaType::Protobuf => protobuf::compile(&definition.text, references),
+            SchemaType::Json => json_schema::compile(&definition.text, references),
+        };
+        let unusable =
+            |reason: String| SchemaError::Refused(format!("the schema cannot be used: {}", clip(&reason, 1000)));
+        Ok(Arc::new(Schema { kind: definition.kind, messages: messages.map_err(unusable)? }))
+    }
+
+    fn finish(&self, id: SchemaId) {
+        let mut outcome = Err(SchemaError::Refused(format!("schema {id} cannot be compiled")));
+        runtime::survive(|| outcome = self.fetch(id));
+        let (entries, fetches) = &mut *self.entries.lock();
+        entries.put(id, Entry { outcome, since: Instant::now(), is_fetching: false });
+        *fetches -= 1;
+        self.fetched.notify_all();
+    }
+}
+
+impl Registry for CachedRegistry {
+    fn subjects(&self) -> &dyn Subjects {
+        &*self.0.subjects
+    }
+
+    fn schema(&self, id: SchemaId, patience: Duration) -> Result<Arc<Schema>, SchemaError> {
+        let (mut guard, mut deadline) = (self.0.entries.lock(), None);
+        loop {
+            let (entries, fetches) = &mut *guard;
+            let (error, is_due) = match entries.get(&id) {
+                Some(Entry { outcome: Ok(schema), .. }) => return Ok(schema.clone()),
+                Some(Entry { outcome: Err(refusal @ SchemaError::Refused(_)), since, .. })
+                    if since.elapsed() < REFUSAL_LIFE =>
+                {
+                    return Err(refusal.clone());
+                }
+                Some(Entry { outcome: Err(SchemaError::Pending), since, .. }) if since.elapsed() > SLOW => {
+                    (SchemaError::Unavailable(format!("the schema registry is slow to give schema {id}")), false)
+                }
+                Some(Entry { outcome: Err(SchemaError::Refused(_)), .. }) | None => (SchemaError::Pending, true),
+                Some(Entry { outcome: Err(error), since, is_fetching }) => {
+                    (error.clone(), !is_fetching && since.elapsed() > RETRY_AFTER)
+                }
+            };
+            if is_due && *fetches < MAX_FETCHES {
+                let shared = self.0.clone();
+                runtime::spawn("schema", move || shared.finish(id)).map_err(|error| {
+                    SchemaError::Unavailable(format!("cannot start a thread to fetch a schema: {error}"))
+                })?;
+                entries.put(id, Entry { outcome: Err(error.clone()), since: Instant::now(), is_fetching: true });
+                *fetches += 1;
+            }
+            let deadline = *deadline.get_or_insert_with(|| Instant::now() + patience);
+            if Instant::now() >= deadline {
+                return Err(error);
+            }
+            self.0.fetched.wait_until(&mut guard, deadline.min(Instant::now() + RETRY_AFTER));
+        }
+    }
+
+    fn scratch(&self) -> Arc<dyn Registry> {
+        Self::over(ScratchSubjects::new(Some(self.0.subjects.clone())))
+    }
+}

@@ -1,0 +1,199 @@
+//! A registry that speaks Confluent's API.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use base64::Engine;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use ureq::Agent;
+use ureq::http::{Request, Uri};
+
+use crate::http_client::{self, Trust};
+use crate::model::SchemaType;
+use crate::pipeline::{Definition, Reference, SchemaError, SchemaId, Subjects, Version};
+use crate::text::clip;
+
+/// Well within a transaction, since a guest may be waiting.
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_REPLY_BYTES: u64 = 8 << 20;
+const TYPES: [(SchemaType, &str); 3] =
+    [(SchemaType::Avro, "AVRO"), (SchemaType::Protobuf, "PROTOBUF"), (SchemaType::Json, "JSON")];
+
+/// Asked for each request, so that a secret's file may be rotated.
+pub type SecretSource = Box<dyn Fn() -> anyhow::Result<String> + Send + Sync>;
+
+pub enum Credentials {
+    None,
+    Basic(String, SecretSource),
+    Bearer(SecretSource),
+}
+
+pub struct HttpSubjects {
+    agent: Agent,
+    url: String,
+    credentials: Credentials,
+}
+
+enum Reply {
+    Done(Value),
+    /// With the registry's own code for what it lacks. Without one, the URL may be wrong.
+    Missing(Option<u64>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    #[serde(default)]
+    id: u32,
+    #[serde(default)]
+    version: u32,
+    schema: String,
+    schema_type: Option<String>,
+    references: Option<Vec<StoredReference>>,
+}
+
+#[derive(Deserialize)]
+struct StoredReference {
+    name: String,
+    subject: String,
+    version: u32,
+}
+
+fn escaped(subject: &str) -> String {
+    const KEPT: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    // Dots alone would name another path.
+    utf8_percent_encode(subject, if subject.bytes().all(|byte| byte == b'.') { NON_ALPHANUMERIC } else { KEPT })
+        .to_string()
+}
+
+fn body_of(definition: &Definition) -> Value {
+    let reference = |Reference { name, subject, version }: &Reference| json!({"name": name, "subject": subject, "version": version});
+    let references: Vec<_> = definition.references.iter().map(reference).collect();
+    json!({"schema": definition.text, "schemaType": TYPES[definition.kind as usize].1, "references": references})
+}
+
+impl HttpSubjects {
+    pub fn new(url: &str, credentials: Credentials, trust: &Trust) -> anyhow::Result<Self> {
+        // No message repeats it, in case it holds a password.
+        let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        ensure!(uri.is_some_and(|uri| uri.query().is_none()), "--schema-registry must be an http:// or https:// URL");
+        ensure!(!url.contains('@'), "--schema-registry must not hold a user or password; see --schema-registry-user");
+        Ok(Self { agent: http_client::agent(url, trust, TIMEOUT)?, url: url.trim_end_matches('/').into(), credentials })
+    }
+
+    fn unavailable(&self, what: impl std::fmt::Display) -> SchemaError {
+        SchemaError::Unavailable(format!("the schema registry at {} {what}", self.url))
+    }
+
+    fn exchange(&self, path: &str, body: Option<Value>) -> anyhow::Result<(u16, Value)> {
+        let mut request =
+            Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(format!("{}/{path}", self.url));
+        request = match &self.credentials {
+            Credentials::None => request,
+            Credentials::Bearer(token) => request.header("authorization", format!("Bearer {}", token()?)),
+            Credentials::Basic(user, password) => {
+                let pair = base64::prelude::BASE64_STANDARD.encode(format!("{user}:{}", password()?));
+                request.header("authorization", format!("Basic {pair}"))
+            }
+        };
+        let mut reply = match body {
+            None => self.agent.run(request.body(())?)?,
+            Some(body) => {
+                let request = request.header("content-type", "application/vnd.schemaregistry.v1+json");
+                self.agent.run(request.body(body.to_string())?)?
+            }
+        };
+        let bytes = reply.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+        Ok((reply.status().as_u16(), serde_json::from_slice(&bytes).unwrap_or_default()))
+    }
+
+    fn call(&self, path: &str, body: Option<Value>) -> Result<Reply, SchemaError> {
+        let is_about_a_subject = path.contains("subjects/");
+        let (status, reply) =
+            self.exchange(path, body).map_err(|error| self.unavailable(format!("cannot be reached: {error:#}")))?;
+        match status {
+            200 => Ok(Reply::Done(reply)),
+            404 => Ok(Reply::Missing(reply["error_code"].as_u64().filter(|code| (40401..40500).contains(code)))),
+            400 | 409 | 422 if is_about_a_subject && let Some(reason) = reply["message"].as_str() => {
+                Err(SchemaError::Refused(format!("the schema registry refuses it: {}", clip(reason, 2000))))
+            }
+            // Its words are left out: they may repeat what it was sent.
+            401 | 403 => Err(self.unavailable(format!("answers {status}; check this host's credentials for it"))),
+            _ => Err(self.unavailable(format!("answers {status}"))),
+        }
+    }
+
+    /// `None` only if a real registry says that it has no such thing. A record fails on that word.
+    fn find(&self, path: &str, body: Option<Value>) -> Result<Option<Version>, SchemaError> {
+        let reply = match self.call(path, body)? {
+            Reply::Done(reply) => reply,
+            Reply::Missing(Some(_)) => return Ok(None),
+            // One that has no GUIDs lacks their route.
+            Reply::Missing(None) if path.starts_with("schemas/guids/") => {
+                return self.find(&format!("schemas/ids/{}", i32::MAX), None).map(|_| None);
+            }
+            Reply::Missing(None) => {
+                return Err(self.unavailable("answers 404, but not as a registry does; check the URL's path"));
+            }
+        };
+        let stored =
+            Stored::deserialize(reply).map_err(|_| self.unavailable("answers with something that is not a schema"))?;
+        let name = stored.schema_type.as_deref().unwrap_or("AVRO");
+        let unknown = || SchemaError::Refused(format!("the schema's type, {}, is not known", clip(name, 100)));
+        let (kind, _) = TYPES.into_iter().find(|(_, known)| *known == name).ok_or_else(unknown)?;
+        let references = stored.references.into_iter().flatten();
+        let references =
+            references.map(|StoredReference { name, subject, version }| Reference { name, subject, version });
+        let definition = Definition { kind, text: stored.schema, references: references.collect() };
+        Ok(Some(Version { id: stored.id, version: stored.version, definition }))
+    }
+}
+
+impl Subjects for HttpSubjects {
+    fn definition(&self, id: SchemaId) -> Result<Definition, SchemaError> {
+        let route = if matches!(id, SchemaId::Guid(_)) { "guids" } else { "ids" };
+        let found = self.find(&format!("schemas/{route}/{id}"), None)?;
+        Ok(found
+            .ok_or_else(|| SchemaError::Refused(format!("the registry has no schema with the id {id}")))?
+            .definition)
+    }
+
+    fn version(&self, subject: &str, version: Option<u32>) -> Result<Version, SchemaError> {
+        // A schema may refer to a version that has since been soft-deleted.
+        let (name, query) = version.map_or(("latest".into(), ""), |version| (version.to_string(), "?deleted=true"));
+        let missing = || SchemaError::Refused(format!("the registry has no subject {subject} with a version {name}"));
+        self.find(&format!("subjects/{}/versions/{name}{query}", escaped(subject)), None)?.ok_or_else(missing)
+    }
+
+    fn look_up(&self, subject: &str, definition: &Definition) -> Result<Option<Version>, SchemaError> {
+        self.find(&format!("subjects/{}", escaped(subject)), Some(body_of(definition)))
+    }
+
+    /// It looks first, which needs no right to write.
+    fn register(&self, subject: &str, definition: &Definition) -> Result<Version, SchemaError> {
+        if let Some(found) = self.look_up(subject, definition)? {
+            return Ok(found);
+        }
+        self.call(&format!("subjects/{}/versions", escaped(subject)), Some(body_of(definition)))?;
+        self.look_up(subject, definition)?
+            .ok_or_else(|| self.unavailable("does not yet list the schema that it was given"))
+    }
+
+    fn check(&self, subject: &str, definition: &Definition) -> Result<(), SchemaError> {
+        let path = format!("compatibility/subjects/{}/versions/latest?verbose=true", escaped(subject));
+        match self.call(&path, Some(body_of(definition)))? {
+            Reply::Done(reply) if reply["is_compatible"] == false => {
+                let reasons = reply["messages"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                let reasons: String =
+                    reasons.chain(reply["reason"].as_str()).map(|reason| format!("; {reason}")).collect();
+                Err(SchemaError::Refused(format!(
+                    "the registry finds it incompatible with {subject}{}",
+                    clip(&reasons, 2000)
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What the codecs share: their bounds, and errors that name a field.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::text::clip;
+
+/// Of JSON. It leaves a guest's parser room: serde_json's stops at 128.
+pub const MAX_DEPTH: usize = 100;
+/// A few bytes can claim a billion nulls.
+pub const MAX_VALUES: usize = 500_000;
+pub const MAX_JSON_BYTES: usize = 16 << 20;
+
+#[derive(Debug)]
+pub struct Misfit {
+    /// The innermost first.
+    path: Vec<String>,
+    reason: String,
+}
+
+pub type Result<T> = std::result::Result<T, Box<Misfit>>;
+
+pub fn misfit(reason: impl ToString) -> Box<Misfit> {
+    Box::new(Misfit { path: Vec::new(), reason: reason.to_string() })
+}
+
+pub fn expected(what: &str, found: &str) -> Box<Misfit> {
+    misfit(format!("expected {what}, found {}", clip(found, 60)))
+}
+
+/// A place in the text would be one in a fragment, or in what nobody sees.
+pub fn from_json(error: serde_json::Error) -> Box<Misfit> {
+    let message = error.to_string();
+    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+    misfit(if error.is_data() { clip(message, 200) } else { format!("not JSON: {message}") })
+}
+
+pub fn check_depth(depth: usize) -> Result<()> {
+    if depth > MAX_DEPTH { Err(misfit(format!("it is nested over {MAX_DEPTH} deep"))) } else { Ok(()) }
+}
+
+pub fn too_many() -> Box<Misfit> {
+    misfit(format!("it holds over {MAX_VALUES} values"))
+}
+
+pub fn too_large() -> Box<Misfit> {
+    misfit(format!("as JSON it is over {} MiB", MAX_JSON_BYTES >> 20))
+}
+
+impl Misfit {
+    pub fn within(mut self: Box<Self>, step: impl ToString) -> Box<Self> {
+        self.path.push(step.to_string());
+        self
+    }
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let steps = self.path.iter().rev().map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1")));
+        match steps.collect::<String>() {
+            pointer if pointer.is_empty() => out.write_str(&self.reason),
+            pointer => write!(out, "at {}, {}", clip(&pointer, 300), self.reason),
+        }
+    }
+}
+
+pub fn put_json(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(json, value).expect("scalars serialise, and a vector takes any write");
+}
+
+pub fn put_float<F: Into<f64> + Serialize + Copy>(json: &mut Vec<u8>, number: F) {
+    match number.into() {
+        wide if wide.is_finite() => put_json(json, &number),
+        wide if wide.is_nan() => put_json(json, "NaN"),
+        wide => put_json(json, if wide > 0.0 { "Infinity" } else { "-Infinity" }),
+    }
+}
+
+/// The text of a JSON scalar, without a string's quotes.
+pub fn scalar_text(raw: &str) -> std::borrow::Cow<'_, str> {
+    match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(text) if text.contains('\\') => serde_json::from_str::<String>(raw).map_or(raw.into(), Into::into),
+        text => text.unwrap_or(raw).into(),
+    }
+}
+
+/// It takes decimal strings, and a float such as `3.0` for as long as that can only be one integer.
+pub fn parse_integer<I: TryFrom<i128>>(raw: &str, what: &str) -> Result<I> {
+    const EXACT: f64 = (1u64 << 53) as f64;
+    let text = scalar_text(raw);
+    let as_float = || text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && number.abs() < EXACT);
+    let wide = text.parse::<i128>().ok().or_else(|| as_float().map(|number| number as i128));
+    wide.and_then(|wide| I::try_from(wide).ok()).ok_or_else(|| expected(what, raw))
+}
+
+pub fn parse_float<F: std::str::FromStr + Into<f64> + Copy>(raw: &str) -> Result<F> {
+    let is_named = matches!(raw, "\"NaN\"" | "\"Infinity\"" | "\"-Infinity\"");
+    let number = if is_named { raw.trim_matches('"') } else { raw }.parse::<F>().ok();
+    number.filter(|&number| is_named || number.into().is_finite()).ok_or_else(|| expected("a number in range", raw))
+}
+
+pub fn parse_boolean(raw: &str) -> Result<bool> {
+    raw.parse().map_err(|_| expected("true or false", raw))
+}
+
+pub fn parse_base64(raw: &str) -> Result<Vec<u8>> {
+    use base64::Engine;
+    let bytes = base64::prelude::BASE64_STANDARD.decode(&*scalar_text(raw)).ok().filter(|_| raw.starts_with('"'));
+    bytes.ok_or_else(|| expected("a base64 string", raw))
+}
+
+pub fn put_base64(json: &mut Vec<u8>, bytes: &[u8]) {
+    use base64::Engine;
+    put_json(json, &base64::prelude::BASE64_STANDARD.encode(bytes));
+}

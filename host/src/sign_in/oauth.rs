@@ -1,0 +1,71 @@
+//! Tokens from an OAuth server, by the client credentials grant, or from a file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use serde_json::Value;
+
+use super::{Token, TokenSource, renewed_early};
+use crate::http_client::{self, Trust};
+use crate::runtime::now_ms;
+use crate::text_file::read_secret;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// For a token that does not say.
+const ASSUMED_LIFE_MS: i64 = 600_000;
+const READ_FILE_EVERY: Duration = Duration::from_millis(500);
+
+fn jwt_expiry_ms(token: &str) -> Option<i64> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+    Some((serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()? * 1000.0) as i64)
+}
+
+pub fn from_server(
+    url: String,
+    (id, secret): (String, String),
+    scope: Option<String>,
+    trust: &Trust,
+) -> Result<TokenSource> {
+    let is_plain = (url.starts_with("https://") || url.starts_with("http://")) && !url.contains('@');
+    ensure!(is_plain, "sasl.oauthbearer.token.endpoint.url must be an https:// URL, with no user or password");
+    let agent = http_client::agent(&url, trust, TIMEOUT)?;
+    let authorization = format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}")));
+    let server = format!("the token server at {}", url.split('?').next().unwrap_or_default());
+    Ok(Box::new(move || {
+        let form =
+            [("grant_type", "client_credentials")].into_iter().chain(scope.as_deref().map(|scope| ("scope", scope)));
+        let (asked_ms, sent) = (now_ms(), agent.post(&url).header("authorization", &authorization).send_form(form));
+        let mut reply = sent.with_context(|| format!("{server} cannot be reached"))?;
+        let body = reply
+            .body_mut()
+            .with_config()
+            .limit(1 << 20)
+            .read_to_vec()
+            .with_context(|| format!("{server} broke off"))?;
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let Some(value) = body["access_token"].as_str().filter(|_| reply.status() == 200) else {
+            // Only the standard's codes are repeated. Other text may quote the secret.
+            let is_code =
+                |code: &&str| ["invalid_", "unauthorized_", "unsupported_"].iter().any(|start| code.starts_with(start));
+            let code = body["error"].as_str().filter(is_code).filter(|code| code.len() < 30 && !code.contains(' '));
+            bail!("{server} answers {} and gives no token ({})", reply.status().as_u16(), code.unwrap_or("no reason"));
+        };
+        let stated = body["expires_in"].as_f64().map(|seconds| asked_ms.saturating_add((seconds * 1000.0) as i64));
+        let expires_ms = stated.into_iter().chain(jwt_expiry_ms(value)).min().unwrap_or(asked_ms + ASSUMED_LIFE_MS);
+        Ok(renewed_early(Token { value: value.to_owned(), expires_ms }))
+    }))
+}
+
+pub fn from_file(path: PathBuf) -> TokenSource {
+    Box::new(move || {
+        let value = read_secret(&path)?.trim().to_owned();
+        ensure!(!value.is_empty(), "the token file {} is empty", path.display());
+        // In steps, so that an unchanged file mostly gives an equal token.
+        let expires_ms = jwt_expiry_ms(&value).unwrap_or((now_ms() / ASSUMED_LIFE_MS + 2) * ASSUMED_LIFE_MS);
+        ensure!(expires_ms > now_ms(), "the token in {} has expired", path.display());
+        Ok((Token { value, expires_ms }, READ_FILE_EVERY))
+    })
+}
