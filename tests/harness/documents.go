@@ -49,6 +49,16 @@ type Record struct {
 	Key       Bytes    `json:"key"`
 	Value     Bytes    `json:"value"`
 	Headers   []Header `json:"headers,omitempty"`
+	Schemas   *Schemas `json:"schemas,omitempty"`
+}
+
+// Schemas names those of a record that is shown as JSON.
+type Schemas struct {
+	Key, Value *struct {
+		ID               int
+		GUID, Type, Name string
+	}
+	Error string
 }
 
 // Header is a JSON record's header.
@@ -74,27 +84,36 @@ type Version struct {
 
 // Spec is a transform's spec. Zero fields are left to their defaults.
 type Spec struct {
-	Module          string            `json:"module"`
-	Version         int               `json:"version,omitempty"`
-	Inputs          []string          `json:"inputs"`
-	Outputs         []string          `json:"outputs"`
-	Config          map[string]string `json:"config,omitempty"`
-	Secrets         map[string]Secret `json:"secrets,omitempty"`
-	OnError         string            `json:"on_error,omitempty"`
-	DeadLetterTopic string            `json:"dead_letter_topic,omitempty"`
-	Start           any               `json:"start,omitempty"`
-	Paused          bool              `json:"paused,omitempty"`
-	State           bool              `json:"state,omitempty"`
-	Tables          []string          `json:"tables,omitempty"`
-	Workers         int               `json:"workers,omitempty"`
-	CreateTopics    bool              `json:"create_topics,omitempty"`
-	Limits          Limits            `json:"limits,omitzero"`
-	Partitioner     string            `json:"partitioner,omitempty"`
-	Stamp           bool              `json:"stamp,omitempty"`
-	Guard           *Guard            `json:"guard,omitempty"`
-	Time            Time              `json:"time,omitzero"`
-	TopicConfig     TopicConfig       `json:"topic_config,omitempty"`
-	AllowExpiry     bool              `json:"allow_expiry,omitempty"`
+	Module          string             `json:"module"`
+	Version         int                `json:"version,omitempty"`
+	Inputs          []string           `json:"inputs"`
+	Outputs         []string           `json:"outputs"`
+	Config          map[string]string  `json:"config,omitempty"`
+	Secrets         map[string]Secret  `json:"secrets,omitempty"`
+	OnError         string             `json:"on_error,omitempty"`
+	DeadLetterTopic string             `json:"dead_letter_topic,omitempty"`
+	Start           any                `json:"start,omitempty"`
+	Paused          bool               `json:"paused,omitempty"`
+	State           bool               `json:"state,omitempty"`
+	Tables          []string           `json:"tables,omitempty"`
+	Workers         int                `json:"workers,omitempty"`
+	CreateTopics    bool               `json:"create_topics,omitempty"`
+	Limits          Limits             `json:"limits,omitzero"`
+	Partitioner     string             `json:"partitioner,omitempty"`
+	Stamp           bool               `json:"stamp,omitempty"`
+	Guard           *Guard             `json:"guard,omitempty"`
+	Time            Time               `json:"time,omitzero"`
+	TopicConfig     TopicConfig        `json:"topic_config,omitempty"`
+	AllowExpiry     bool               `json:"allow_expiry,omitempty"`
+	Formats         map[string]Formats `json:"formats,omitempty"`
+	RegisterSchemas bool               `json:"register_schemas,omitempty"`
+	ManagedBy       string             `json:"managed_by,omitempty"`
+}
+
+// Formats are a topic's: each a word, or an object that names a schema.
+type Formats struct {
+	Key   any `json:"key,omitempty"`
+	Value any `json:"value,omitempty"`
 }
 
 // TopicConfig overrides the settings of created topics, by topic and setting.
@@ -136,6 +155,7 @@ type Transform struct {
 	Spec     Spec
 	Rollout  *Rollout
 	Status   Status
+	Notes    []string
 }
 
 // Status is a transform's state over the whole cluster.

@@ -44,6 +44,21 @@ func Guest(name string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
+// Python returns an interpreter that has the stock Kafka clients.
+func Python() (string, error) {
+	return pathFromEnv("ICHIDO_PYTHON", "")
+}
+
+// CopySample copies a folder of projects, and puts the built guests that they name in its modules folder.
+func CopySample(from, to string, guests ...string) error {
+	err := errors.Join(os.CopyFS(to, os.DirFS(from)), os.MkdirAll(filepath.Join(to, "modules"), 0o755))
+	for _, guest := range guests {
+		wasm, readErr := Guest(guest)
+		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(to, "modules", guest+".wasm"), wasm, 0o644))
+	}
+	return err
+}
+
 func pathFromEnv(variable, file string) (string, error) {
 	base := os.Getenv(variable)
 	if base == "" {

@@ -48,15 +48,18 @@ impl Built {
             fetch.arg("--kafka-version").arg(version);
         }
         fetch.run()?;
+        tools::ensure(&[tools::JAVA_21])?;
+        program_in(".", self.host()?, "registry --fetch").run()?;
         let mut test = command(folder, line);
         test.env("ICHIDO_BIN", self.host()?)
+            .env("ICHIDO_PYTHON", languages::python_tool("python"))
             .env("ICHIDO_GUESTS", self.guests()?);
         Ok(test)
     }
 }
 
 pub fn set_up() -> Result<()> {
-    tools::ensure(&[tools::CHROMIUM])?;
+    tools::ensure(&[tools::CHROMIUM, tools::JAVA_21, tools::PROMETHEUS])?;
     Toolchain::find_or_install(BARE)?;
     binaries::console_packages()?;
     languages::set_up()
@@ -150,6 +153,7 @@ pub fn host_unit(built: &mut Built) -> Result<()> {
 
 pub fn blackbox(built: &mut Built) -> Result<()> {
     languages::set_up()?;
+    tools::ensure(&[tools::PROMETHEUS])?;
     // Most of these tests wait on a broker, so more can run at once than there are cores.
     let line = "go test -count=1 -timeout=45m -parallel=4 ./blackbox/...";
     let rustc = Toolchain::find_or_install(BARE)?.rustc();

@@ -2,8 +2,8 @@
 
 use crate::dev::{self, Dev};
 use crate::orders::{self, Orders};
-use crate::shell::Run;
-use crate::{binaries, guests, paths, tools};
+use crate::shell::{Run, command, program_in};
+use crate::{binaries, guests, languages, paths, tools};
 use anyhow::{Context, Result, bail};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -30,7 +30,32 @@ const DIAGRAM: &str =
     "  orders ─ validate ┬ enrich (customers table) ─ window-totals ─ totals-by-country
                     └ mask ─ orders-masked";
 
+/// The flow from database to database is run by a program beside the tests, whose harness it uses.
+fn postgres(flags: &[&str]) -> Result<()> {
+    tools::ensure(&[
+        tools::C_TOOLCHAIN,
+        tools::JAVA,
+        tools::JAVA_21,
+        tools::GO,
+        tools::PYTHON,
+        tools::POSTGRES,
+    ])?;
+    languages::set_up_python()?;
+    let (guests, binary) = (guests::samples()?, binaries::host("--package ichido")?);
+    program_in(".", &binary, "kafka --fetch").read()?;
+    program_in(".", &binary, "registry --fetch").read()?;
+    command("tests", "go run ./postgres")
+        .args(flags)
+        .env("ICHIDO_BIN", binary)
+        .env("ICHIDO_GUESTS", guests)
+        .env("ICHIDO_PYTHON", languages::python_tool("python"))
+        .run()
+}
+
 pub fn run(mut flags: &[&str]) -> Result<()> {
+    if let ["--postgres", flags @ ..] = flags {
+        return postgres(flags);
+    }
     let (mut listen, mut kafka_port) = ("127.0.0.1:8420", 19092);
     while !flags.is_empty() {
         match flags {

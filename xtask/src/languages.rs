@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 const TOOLS: &str = "xtask/languages";
+const SINK: &str = "samples/postgres/sink.py";
 const CLANG_PACKAGES: &str = "clang lld wasi-libc libclang-rt-dev-wasm32";
 
 pub fn set_up() -> Result<()> {
@@ -24,6 +25,10 @@ pub fn set_up() -> Result<()> {
         "npm",
         "install --prefer-offline --no-audit --no-fund --no-package-lock --loglevel=error",
     )?;
+    set_up_python()
+}
+
+pub fn set_up_python() -> Result<()> {
     if !python_tool("pip").exists() {
         run(TOOLS, "python3", "-m venv .venv")?;
     }
@@ -94,7 +99,7 @@ fn check_python() -> Result<()> {
     let mut sources = guests.map(|guest| format!("{guest}/src {guest}/test_transform.py"));
     sources[0] += " guest-sdk/conformance/python/test_time.py";
     let all = format!(
-        "--no-cache --config guest-sdk/ruff.toml {sdk} {}",
+        "--no-cache --config guest-sdk/ruff.toml {sdk} {SINK} tests/stock {}",
         sources.join(" ")
     );
     run(".", python_tool("ruff"), &format!("format --check {all}"))?;
@@ -113,7 +118,11 @@ fn check_python() -> Result<()> {
             format!("--strict --follow-imports=silent --cache-dir {scratch}/mypy {sdk} {guest}");
         finish(command(".", python_tool("mypy"), &args).env("MYPYPATH", &bindings))?;
     }
-    Ok(())
+    run(
+        ".",
+        python_tool("mypy"),
+        &format!("--strict --follow-imports=silent --cache-dir {scratch}/mypy {SINK}"),
+    )
 }
 
 fn check_javascript() -> Result<()> {
@@ -181,7 +190,7 @@ fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
 }
 
-fn python_tool(name: &str) -> PathBuf {
+pub fn python_tool(name: &str) -> PathBuf {
     root().join(TOOLS).join(".venv/bin").join(name)
 }
 

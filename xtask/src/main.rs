@@ -26,6 +26,7 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   demo [--listen H:P] [--kafka-port N]  Run Kafka, a host and a live pipeline until Ctrl-C
+  demo --postgres [--check]             Run from database to database (docs/sinks.md)
   test [STAGE...]                       Run every check, or only these stages
   guests                                Build the samples and test guests into target/guests
   sim [--seed N] [--seeds K]            Run the engine against a model of Kafka (docs/simulation.md)

@@ -32,6 +32,21 @@ pub const JAVA: Tool = Tool {
     probe: "javac --version | grep -E '^javac (1[7-9]|[2-9][0-9])' && command -v mvn",
     source: Source::Debian("default-jdk-headless maven"),
 };
+pub const JAVA_21: Tool = Tool {
+    name: "Java 21 or later, for the schema registry",
+    probe: r#"for java in java /usr/lib/jvm/*/bin/java; do $java -version 2>&1; done | grep -E 'version "(2[1-9]|[3-9][0-9])'"#,
+    source: Source::CondaForge("java", "openjdk=21"),
+};
+pub const PROMETHEUS: Tool = Tool {
+    name: "Prometheus",
+    probe: "command -v prometheus",
+    source: Source::Debian("prometheus"),
+};
+pub const POSTGRES: Tool = Tool {
+    name: "PostgreSQL, with its server",
+    probe: "command -v psql && { command -v initdb || ls /usr/lib/postgresql/*/bin/initdb; }",
+    source: Source::Debian("postgresql"),
+};
 pub const GO: Tool = Tool {
     name: "Go 1.26 or later",
     probe: r"go version | grep -E 'go1\.(2[6-9]|[3-9][0-9])'",

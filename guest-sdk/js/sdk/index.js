@@ -13,6 +13,8 @@ import { toBytes, toInt64 } from "./convert.js";
 import { host } from "./host.js";
 import { decodeUtf8 } from "./utf8.js";
 
+export { parseJson, toJson } from "./json.js";
+
 /** @typedef {Uint8Array | string} Bytes A string stands for its UTF-8. */
 /** @typedef {"event-time" | "wall-time"} Clock */
 

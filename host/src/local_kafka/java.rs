@@ -39,9 +39,8 @@ pub fn find(what: &str, least: u32, others: impl IntoIterator<Item = PathBuf>) -
     if found >= least {
         return Ok("java".into());
     }
-    others.into_iter() =
-        std::env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin/java")).into_iter().chain(installed);
     others
+        .into_iter()
         .find(|java| version(java) >= Some(least))
         .with_context(|| format!("{what} needs Java {least} or later, but `java` is {found}. {remedy}"))
 }

@@ -1,0 +1,9 @@
+"""Stands in for a part of Python that its Wasm build lacks, so that libraries which import `bz2` load."""
+
+
+class BZ2Compressor:
+    def __init__(self, *_args: object) -> None:
+        raise NotImplementedError("bz2 compression is not available in a transform")
+
+
+BZ2Decompressor = BZ2Compressor
