@@ -23,19 +23,26 @@ func devCommand(t *testing.T) (args []string, listen, broker string) {
 	return []string{"dev", "--listen", listen, "--kafka-port", strconv.Itoa(kafkaPort), "--data-dir", t.TempDir()}, listen, broker
 }
 
-func TestDevRunsKafkaAndKeepsItsData(t *testing.T) {
-	t.Parallel()
+// devWorld prepares an `ichido dev`, but does not start it.
+func devWorld(t *testing.T, flags ...string) *world {
 	binary, err := harness.Binary()
 	noError(t, err)
 	args, listen, broker := devCommand(t)
 	w := worldOn(t, broker)
 	w.host = &harness.Host{
-		Process: &harness.Process{Path: binary, Args: args, LogPath: filepath.Join(t.TempDir(), "dev.log")},
+		Process: &harness.Process{Path: binary, Args: append(args, flags...), LogPath: filepath.Join(t.TempDir(), "dev.log")},
 		API:     &harness.API{URL: "http://" + listen}, URL: "http://" + listen,
 	}
 	killAtEnd(t, w.host.Process)
 	// SIGTERM first, so that a failed test takes the broker down too.
 	t.Cleanup(func() { _, _ = w.host.Terminate(harness.Patience) })
+	return w
+}
+
+func TestDevRunsKafkaAndKeepsItsData(t *testing.T) {
+	t.Parallel()
+	w := devWorld(t)
+	broker := w.brokers
 	stopBoth := func(signal syscall.Signal) {
 		t.Helper()
 		noError(t, w.host.Signal(signal))

@@ -59,3 +59,23 @@ func TestFailuresKindDoesNotDependOnItsWords(t *testing.T) {
 		wantContains(t, "the message", cause.Message, "fuel-prices")
 	})
 }
+
+func TestGuestsShareAMemoryBudget(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	w.startHost("--guest-memory-mib", "300")
+	specs := map[string]harness.Spec{}
+	for _, name := range []string{"first", "second"} {
+		spec := w.pipe(name, "puppet", 1)
+		spec.OnError, spec.Limits.MemoryMiB = "skip", 256
+		w.deploy(name, spec)
+		specs[name] = spec
+	}
+	w.send(specs["first"].Inputs[0], "!leak 200")
+	w.drain("first")
+	w.send(specs["second"].Inputs[0], "!leak 200; emit value=kept")
+	wantContains(t, "the problem", w.waitProblem("second", "host-resources").Message, "--guest-memory-mib")
+	noError(t, w.host.API.Delete("first"))
+	w.drain("second")
+	w.wantValues(specs["second"].Outputs[0], "kept")
+}

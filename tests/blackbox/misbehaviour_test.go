@@ -139,8 +139,8 @@ func TestGuestThatCannotStartBlamesNoRecord(t *testing.T) {
 		name := spec.Module
 		spec.OnError, spec.Config = "skip", map[string]string{"INIT": "fail no licence"}
 		w.send(spec.Inputs[0], "a")
-		w.put(name, spec)
-		wantContains(t, "the problem", w.waitProblem(name, "guest-start-failed").Message, "no licence")
+		_, err := w.host.API.Put(name, spec)
+		wantProblem(t, err, 422, "guest-start-failed", "no licence")
 		spec.Config = nil
 		w.deploy(name, spec)
 		w.drain(name)

@@ -3,6 +3,7 @@ package blackbox
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -233,25 +234,36 @@ func TestHostLogsAreJSON(t *testing.T) {
 
 func TestLagIsKnownWhileNoWorkerCanRun(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	w, secrets := emptyWorld(t), t.TempDir()
+	w.startHost("--secrets-dir", secrets)
 	waitLag := func(want int64) {
 		w.waitFor("t", fmt.Sprint("to fail with a lag of ", want), func(t harness.Transform) bool {
 			return t.Status.State == "failing" && t.Status.Lag != nil && *t.Status.Lag == want
 		})
 	}
 	spec := w.pipe("t", "puppet", 2)
-	broken := configured(spec, "INIT=fail no licence")
+	spec.OnError = "skip"
+	// A deploy cannot try a guest whose secret has yet to come.
+	putBroken := func(secret string) {
+		broken := spec
+		broken.Secrets = map[string]harness.Secret{"INIT": {File: secret}}
+		w.put("t", broken)
+		w.waitProblem("t", "secret-missing")
+		draft := filepath.Join(secrets, "draft")
+		noError(t, errors.Join(os.WriteFile(draft, []byte("fail no licence"), 0o600), os.Rename(draft, filepath.Join(secrets, secret))))
+		w.waitProblem("t", "guest-start-failed")
+	}
 	w.send(spec.Inputs[0], "a", "b", "c")
 
 	t.Log("before any offset is committed")
-	w.put("t", broken)
+	putBroken("one")
 	waitLag(3)
 
 	t.Log("on a host that has never heard from an owner")
 	w.deploy("t", spec)
 	w.drain("t")
-	w.put("t", broken)
-	w.waitProblem("t", "guest-start-failed")
+	w.wantValues(spec.Outputs[0], "a", "b", "c")
+	putBroken("two")
 	w.stopHost(w.host)
 	w.send(spec.Inputs[0], "d", "e")
 	noError(t, w.host.Restart())

@@ -169,12 +169,16 @@ func TestRedpandaModuleOnKafka(t *testing.T) {
 		})
 	}
 
-	t.Run("the schema registry is switched off", func(t *testing.T) {
+	t.Run("on a host with no schema registry", func(t *testing.T) {
 		t.Parallel()
 		notes := w.in(t).upload(redpandaRegistry).Notes
 		wantContains(t, "the notes", strings.ToLower(strings.Join(notes, "\n")), "schema registry")
-		result := runIchido(t, "any", "run", guestPath(t, redpandaRegistry))
-		wantOutput(t, result, 0, "[Some(Unknown(-1)), Some(Unknown(-1)), Some(Unknown(-1))]")
+		w := w.in(t)
+		spec := w.pipe("off", redpandaRegistry, 1)
+		w.send(spec.Inputs[0], "any")
+		w.put("off", spec)
+		w.drain("off")
+		w.wantValues(spec.Outputs[0], "[Some(Unknown(-1)), Some(Unknown(-1)), Some(Unknown(-1))]")
 	})
 }
 

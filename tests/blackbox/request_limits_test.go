@@ -98,3 +98,22 @@ func TestRequestsAreBounded(t *testing.T) {
 	_, err := io.ReadAll(stalledHeaders)
 	noError(t, err)
 }
+
+func TestHealthIsAnsweredWhileAllConnectionsAreTaken(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	// Until one is turned away; those that stall keep their places.
+	waitUntil(t, "a refusal", func() error {
+		for range 16 {
+			w.beginRequest("PUT /v1/transforms/t", "", "")
+		}
+		probe := w.beginRequest("GET /v1/transforms", "Connection: close\r\n\r\n", "")
+		problem := problemFrom(t, probe)
+		return harness.Unless(problem != nil && problem.Status == 429)
+	})
+	response, err := http.ReadResponse(bufio.NewReader(w.beginRequest("GET /healthz", "\r\n", "")), nil)
+	noError(t, err)
+	defer response.Body.Close()
+	wantEqual(t, "the status", response.StatusCode, 200)
+	wantProblem(t, problemFrom(t, w.beginRequest("GET /v1/transforms", "\r\n", "")), 429, "busy")
+}

@@ -85,8 +85,7 @@ func TestSecretsReachOnlyTheGuest(t *testing.T) {
 		}
 	}
 	spec.Secrets["INIT"] = harness.Secret{Env: "ICHIDO_SECRET_FAILS"}
-	w.put("t", spec)
-	shown += w.waitProblem("t", "guest-start-failed").Message
+	shown += string(w.wantStatus(422, "PUT", harness.TransformPath("t"), spec).Body)
 
 	w.stopHost(w.host)
 	wantAbsent(t, "a reply", shown, salt, pepper)

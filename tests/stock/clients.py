@@ -32,7 +32,7 @@ def record(name, **fields):
     return {"type": "record", "name": name, "fields": listed}
 
 
-def logical(base, name, **more):
+def logical(base, name, /, **more):
     return {"type": base, "logicalType": name, **more}
 
 

@@ -36,6 +36,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
         ("name", json!({"type": "string", "pattern": format!("^{}$", names::PATTERN)})),
         ("version", json!({"type": "integer", "format": "int32", "minimum": 1})),
         ("topic", json!({"type": "string", "pattern": "^[a-zA-Z0-9._-]{1,249}$"})),
+        ("import", json!({"type": "string"})),
     ];
     let in_path = in_path.into_iter().filter(|(name, _)| path.contains(&format!("{{{name}}}")));
     let mut parameters: Vec<_> =

@@ -22,7 +22,7 @@ export const resources = {
   modules: (): Resource<Api.ModuleList> => "v1/modules",
   topics: (): Resource<Api.TopicList> => "v1/topics",
   records: (topic: string, query: Query): Resource<Api.RecordPage> =>
-    withQuery(`v1/topics/${encodeURIComponent(topic)}/records`, query),
+    withQuery(`v1/topics/${encodeURIComponent(topic)}/records`, { ...query, decode: "true" }),
   recordAt: ({ topic, partition, offset }: Api.Place): Resource<Api.RecordPage> =>
     resources.records(topic, { partition, offset, limit: 1 }),
   history: (name: string): Resource<Api.History> => `${transform(name)}/history`,
@@ -67,7 +67,8 @@ export const commands = {
   resume: (shown: Api.Transform) => change<Api.Transform>(shown, "POST", "/resume"),
   rollBack: (shown: Api.Transform, revision: number) => change(shown, "POST", "/rollback", { revision }),
   promote: (shown: Api.Transform) => change(shown, "POST", "/promote", { rollout: shown.rollout?.id }),
-  cancelRollout: (shown: Api.Transform) => change(shown, "DELETE", "/rollout"),
+  cancelRollout: (shown: Api.Transform) =>
+    change(shown, "DELETE", "/rollout", { rollout: shown.rollout?.id }),
   rotateSecrets: (shown: Api.Transform) => change(shown, "POST", "/rotate-secrets"),
   reset: (shown: Api.Transform, body: Api.Reset) => change(shown, "PATCH", "/offsets", body),
   skip: (shown: Api.Transform, body: Api.Skip) => change(shown, "POST", "/skip", body),

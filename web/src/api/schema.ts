@@ -15,6 +15,12 @@ export interface components {
         };
         /** @enum {string} */
         Change: "create" | "update" | "pause" | "resume" | "rollback" | "promote" | "rotate";
+        CheckRequest: {
+            /** @description Topics that will exist by the time of the deploy. */
+            coming_topics?: string[];
+            /** @description Without a version, its module is taken on trust. */
+            spec: components["schemas"]["Spec"];
+        };
         Cluster: {
             /** @description The host that is answering. */
             host: string;
@@ -46,6 +52,9 @@ export interface components {
          * @enum {string}
          */
         FailureKind: "error" | "trap" | "limit" | "output";
+        Format: components["schemas"]["FormatName"] | components["schemas"]["SchemaChoice"];
+        /** @enum {string} */
+        FormatName: "registry" | "input";
         Guard: {
             /**
              * Format: int32
@@ -125,6 +134,15 @@ export interface components {
             host: string;
             message: string;
         };
+        /** @description State that is being filled, and that a reset can then put in place. */
+        Import: {
+            id: string;
+            /** @description The transform as it stands. */
+            target: components["schemas"]["Snapshot"];
+        };
+        ImportRequest: {
+            changes: components["schemas"]["StateChange"][];
+        };
         KafkaHealth: {
             message: string | null;
             ok: boolean;
@@ -159,6 +177,13 @@ export interface components {
         LetterState: "new" | "waiting" | "done" | "failed-again" | "superseded";
         Letters: {
             letters: components["schemas"]["Letter"][];
+            /** @description Whether retention has deleted part of the topic before it was redriven. */
+            some_deleted: boolean;
+            /**
+             * Format: int64
+             * @description How many the next redrive would run, among all the letters. Null while they are being counted.
+             */
+            to_redrive: number | null;
             topic: string | null;
         };
         /** @enum {string} */
@@ -309,8 +334,9 @@ export interface components {
             type: string;
         };
         /** @enum {string} */
-        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "secret-mismatch" | "host-resources" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "kafka-denied" | "kafka-unsafe" | "kafka-unavailable";
+        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "secret-mismatch" | "host-resources" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "registry-unavailable" | "kafka-denied" | "kafka-unsafe" | "kafka-unavailable";
         ProduceRequest: {
+            formats?: components["schemas"]["TopicFormats"] | null;
             records: components["schemas"]["Record"][];
         };
         Produced: {
@@ -333,7 +359,7 @@ export interface components {
         Promotion: {
             /**
              * Format: int64
-             * @description The id of the rollout that was reviewed. If another has taken its place, nothing is promoted.
+             * @description The id of the rollout that was reviewed. If another has taken its place, nothing is done.
              */
             rollout?: number | null;
         };
@@ -352,6 +378,8 @@ export interface components {
              * @default null
              */
             partition?: number | null;
+            /** @default null */
+            schemas?: components["schemas"]["RecordSchemas"] | null;
             /**
              * Format: int64
              * @default null
@@ -361,6 +389,17 @@ export interface components {
             topic?: string | null;
             /** @default null */
             value?: components["schemas"]["Bytes"] | null;
+        };
+        RecordSchemas: {
+            /**
+             * @description Why a part that names a schema is shown as its bytes.
+             * @default null
+             */
+            error?: string | null;
+            /** @default null */
+            key?: components["schemas"]["SchemaName"] | null;
+            /** @default null */
+            value?: components["schemas"]["SchemaName"] | null;
         };
         Records: {
             /** @description Whether the limit left records unread. */
@@ -375,6 +414,8 @@ export interface components {
             topic: string;
         };
         Reset: {
+            /** @description With `clear`, an import that becomes the state. */
+            import?: string | null;
             offsets?: components["schemas"]["Place"][] | null;
             state?: components["schemas"]["StateChoice"] | null;
             /** @description `earliest`, `latest` or an RFC 3339 time. */
@@ -401,7 +442,7 @@ export interface components {
             rollouts: components["schemas"]["Rollout"][];
         };
         /** @enum {string} */
-        Role: "admin" | "read";
+        Role: "admin" | "read" | "metrics";
         Rollback: {
             /** Format: int32 */
             revision: number;
@@ -435,6 +476,57 @@ export interface components {
             /** Format: int32 */
             version: number;
         };
+        /** @description A deploy turns it into a subject, a version and an id. */
+        SchemaChoice: {
+            /**
+             * Format: int32
+             * @description The host sets it.
+             * @default null
+             */
+            id?: number | null;
+            /**
+             * @description Which message of a Protobuf schema. Left out: the first.
+             * @default null
+             */
+            message?: string | null;
+            /**
+             * @description The text of a schema to register.
+             * @default null
+             */
+            schema?: string | null;
+            /**
+             * @description Left out: `TOPIC-key` or `TOPIC-value`.
+             * @default null
+             */
+            subject?: string | null;
+            /** @default null */
+            type?: components["schemas"]["SchemaType"] | null;
+            /**
+             * Format: int32
+             * @description Left out: the latest.
+             * @default null
+             */
+            version?: number | null;
+        };
+        /** @description The schema of a key or a value that is shown, or supplied, as JSON. */
+        SchemaName: {
+            /** @default null */
+            guid?: string | null;
+            /**
+             * Format: int32
+             * @default null
+             */
+            id?: number | null;
+            /**
+             * @description The record's or the message's full name.
+             * @default
+             */
+            name?: string;
+            /** @default avro */
+            type?: components["schemas"]["SchemaType"];
+        };
+        /** @enum {string} */
+        SchemaType: "avro" | "protobuf" | "json";
         /** @description Where each host finds a secret's value. */
         Secret: {
             env: string;
@@ -449,6 +541,34 @@ export interface components {
             partition: number;
             topic: string;
         };
+        Snapshot: {
+            /**
+             * Format: int32
+             * @description Of the file.
+             */
+            format: number;
+            /** @description In the spec's order. */
+            inputs: components["schemas"]["SnapshotInput"][];
+            /** Format: int32 */
+            partitions: number;
+            /** @description Names this moment of the transform. Each page is asked for with it. */
+            token: string;
+            transform: string;
+        };
+        SnapshotInput: {
+            /** @description By partition, the next offset to process. */
+            offsets: number[];
+            topic: string;
+            topic_id: string;
+        };
+        SnapshotPage: {
+            changes: components["schemas"]["StateChange"][];
+            /**
+             * Format: int64
+             * @description Pass it as `from` for the next page. Null after the last.
+             */
+            next: number | null;
+        };
         Spec: {
             /** @description Writes outputs even if they are so old that their topic will delete them at once. */
             allow_expiry?: boolean;
@@ -457,14 +577,22 @@ export interface components {
             };
             create_topics?: boolean;
             dead_letter_topic?: string | null;
+            /** @description By topic, the schemas of its keys and values. What it does not name stays bytes. */
+            formats?: {
+                [key: string]: components["schemas"]["TopicFormats"];
+            };
             guard?: components["schemas"]["Guard"] | null;
             inputs: string[];
             limits?: components["schemas"]["Limits"];
+            /** @description The pipeline whose `ichido apply` may prune it. */
+            managed_by?: string | null;
             module: string;
             on_error?: components["schemas"]["OnError"];
             outputs: string[];
             partitioner?: components["schemas"]["Partitioner"] | null;
             paused?: boolean;
+            /** @description Lets a Redpanda module register schemas. */
+            register_schemas?: boolean;
             secrets?: {
                 [key: string]: components["schemas"]["Secret"];
             };
@@ -493,10 +621,27 @@ export interface components {
         Start: string | {
             group: string;
         };
+        /** @description Of two for one key, the later stands. */
+        StateChange: {
+            /**
+             * Format: int64
+             * @description Left out, the timer is cancelled.
+             */
+            at?: number | null;
+            key: components["schemas"]["Bytes"];
+            kind: components["schemas"]["StateChangeKind"];
+            /** Format: int32 */
+            partition: number;
+            value?: components["schemas"]["Bytes"] | null;
+        };
+        /** @enum {string} */
+        StateChangeKind: "entry" | "event-time-timer" | "wall-time-timer" | "event-time";
         /** @enum {string} */
         StateChoice: "keep" | "clear";
         StateEntries: {
             entries: components["schemas"]["StateEntry"][];
+            /** @description Pass it as `after` for the next page. */
+            next: string | null;
             truncated: boolean;
         };
         StateEntry: {
@@ -594,6 +739,12 @@ export interface components {
             /** Format: int32 */
             partitions: number;
         };
+        TopicFormats: {
+            /** @default null */
+            key?: components["schemas"]["Format"] | null;
+            /** @default null */
+            value?: components["schemas"]["Format"] | null;
+        };
         TopicRequest: {
             compacted?: boolean;
             /** Format: int32 */
@@ -606,6 +757,8 @@ export interface components {
             /** @description New each time a transform of this name is created. */
             id: string;
             name: string;
+            /** @description What whoever has just created it should know. */
+            notes?: string[];
             /** Format: int32 */
             revision: number;
             rollout: components["schemas"]["Rollout"] | null;
@@ -627,6 +780,8 @@ export interface components {
             sha256: string;
             /** Format: int64 */
             size: number;
+            /** @description The digest of its sources, if its uploader gave one. */
+            source?: string | null;
             used_by: string[];
             /** Format: int32 */
             version: number;

@@ -7,6 +7,7 @@ export type Cluster = Schemas["Cluster"];
 export type DeadLetter = Schemas["Letter"];
 export type DeadLetterList = Schemas["Letters"];
 export type Example = Schemas["Example"];
+export type Format = Schemas["Format"];
 export type Guard = Schemas["Guard"];
 export type Halt = Schemas["Halt"];
 export type HeldBy = Schemas["HeldBy"];

@@ -77,8 +77,13 @@ export function toSpec({ config, secrets, startKind, startAt, ...rest }: Draft):
   // The form has no field for a topic's settings, so they must go when the host would refuse them.
   const created = rest.create_topics ? [...rest.outputs, rest.dead_letter_topic] : [];
   const settings = Object.entries(rest.topic_config ?? {}).filter(([topic]) => created.includes(topic));
+  const topics = [...rest.inputs, ...(rest.tables ?? []), ...rest.outputs];
+  const formats = Object.entries(rest.formats ?? {}).filter(
+    ([topic, { key, value }]) => topics.includes(topic) && (key || value),
+  );
   return {
     ...rest,
+    formats: formats.length > 0 ? Object.fromEntries(formats) : undefined,
     inputs: [...new Set(rest.inputs)],
     outputs: [...new Set(rest.outputs)],
     tables: rest.tables && [...new Set(rest.tables)],

@@ -48,6 +48,10 @@ const PROBLEMS: Record<HostProblem["code"], Advice> = {
     cure: "another-spec",
   },
   "state-unavailable": { title: "Its state cannot be used", remedy: "Check the host's disk and its log." },
+  "registry-unavailable": {
+    title: "The schema registry cannot be used",
+    remedy: "No record is at fault. It carries on by itself when the registry answers.",
+  },
   "kafka-denied": {
     title: "Kafka denies access",
     remedy: "Grant the host access, or use other topics.",

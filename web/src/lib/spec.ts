@@ -47,6 +47,7 @@ export function rebase(base: Spec, mine: Spec, theirs: Spec): Spec {
     config: mergeFields(base.config, mine.config, theirs.config),
     secrets: mergeFields(base.secrets, mine.secrets, theirs.secrets),
     topic_config: mergeFields(base.topic_config, mine.topic_config, theirs.topic_config),
+    formats: mergeFields(base.formats, mine.formats, theirs.formats),
     time: mergeFields(ownTimeRules(base.time), ownTimeRules(mine.time), ownTimeRules(theirs.time)),
     limits: mergeFields(base.limits, mine.limits, theirs.limits),
   };

@@ -66,6 +66,12 @@ export function RecordDetail({ record }: { record: KafkaRecord }) {
       value,
     ]),
   ];
+  for (const part of ["key", "value"] as const) {
+    const schema = record.schemas?.[part];
+    if (schema)
+      rows.push([`Schema of the ${part}`, `${schema.name} (${schema.type}, id ${schema.id ?? schema.guid})`]);
+  }
+  if (record.schemas?.error) rows.push(["Not decoded", record.schemas.error]);
   if (record.timestamp != null) rows.push(["Time", instant(record.timestamp)]);
   return (
     <dl class="record">

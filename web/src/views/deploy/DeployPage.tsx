@@ -15,7 +15,7 @@ import { SpecDiff } from "../../ui/SpecDiff";
 import { Conflict } from "./Conflict";
 import { GuardFields } from "./GuardFields";
 import { PreviewPanel } from "./PreviewPanel";
-import { checkStart, FORM, placeRefusal } from "./refusals";
+import { FORM, placeRefusal } from "./refusals";
 import { SpecFields } from "./SpecFields";
 import { useEdit } from "./useEdit";
 
@@ -91,9 +91,8 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
   };
   const deploy = () => {
     const send = async () => {
-      // One that is paused may be deployed ahead of what it needs.
-      if (!spec.paused) await checkStart(name, spec);
-      await commands.deploy(name, { ...spec, guard }, base?.revision);
+      const { notes = [] } = await commands.deploy(name, { ...spec, guard }, base?.revision);
+      for (const note of notes) toast(`${name}: ${note}`);
     };
     const onDone = () => {
       toast(guard ? `Began a guarded rollout of ${name}.` : `Deployed ${name}.`);
@@ -121,6 +120,12 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
           </button>
         </Notice>
       )}
+      {base?.spec.managed_by && (
+        <Notice tone="warn">
+          {name} belongs to the pipeline {base.spec.managed_by}. Its next <code>ichido apply</code> undoes
+          what is changed here.
+        </Notice>
+      )}
       {rollout && (
         <Notice tone="warn">
           A guarded rollout of {moduleLabel(rollout.spec)} is {rollout.state}. Nothing else can be deployed
@@ -137,6 +142,7 @@ export function DeployPage({ current, query }: { current?: Transform; query: URL
             draft={draft}
             edit={change}
             onChosen={onChosen}
+            hasState={base?.spec.state}
           />
           <div class="stack">
             <Card title={base ? "Your changes" : "Ready?"}>

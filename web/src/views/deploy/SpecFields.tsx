@@ -6,6 +6,7 @@ import { ALLOW_EXPIRY, CREATE_TOPICS } from "../../lib/words";
 import { CheckField, NumberField, SelectField, TextField } from "../../ui/fields";
 import { Icon } from "../../ui/Icon";
 import { Uploader } from "../../ui/Uploader";
+import { FormatFields } from "./FormatFields";
 import { KNOWN_TOPICS, PairsField, TopicsField } from "./pickers";
 import { TimeFields } from "./TimeFields";
 
@@ -164,10 +165,11 @@ export function SpecFields({
   draft,
   edit,
   onChosen,
-}: Editing & Choosing & { name?: { value: string; onChange: (name: string) => void } }) {
+  hasState,
+}: Editing & Choosing & { name?: { value: string; onChange: (name: string) => void }; hasState?: boolean }) {
   const known = usePoll(resources.topics(), 10_000).data?.topics;
   const isNew = name !== undefined;
-  const fixedInputs = !isNew && draft.state;
+
   return (
     <div class="card sections">
       <div class="stack">
@@ -179,8 +181,8 @@ export function SpecFields({
           label="Inputs"
           field="inputs"
           known={known}
-          disabled={fixedInputs}
-          hint={fixedInputs ? "A stateful transform keeps its inputs." : undefined}
+          disabled={hasState}
+          hint={hasState ? "A stateful transform keeps its inputs." : undefined}
           value={draft.inputs}
           onChange={(inputs) => edit({ inputs })}
         />
@@ -226,12 +228,20 @@ export function SpecFields({
         <CheckField
           label="Keep state and timers"
           field="state"
-          hint="This cannot be changed once deployed."
-          disabled={!isNew}
+          hint="Once deployed, this cannot be switched off."
+          disabled={hasState}
           value={draft.state}
           onChange={(state) => edit({ state })}
         />
       </div>
+      <details class="disclosure">
+        <summary>
+          <Icon name="chevron" /> Schemas
+        </summary>
+        <div class="stack">
+          <FormatFields draft={draft} onChange={(formats) => edit({ formats })} />
+        </div>
+      </details>
       <details class="disclosure">
         <summary>
           <Icon name="chevron" /> Event time

@@ -1,6 +1,4 @@
-import { type ApiError, asApiError } from "../../api/http";
-import { commands } from "../../api/routes";
-import type { Spec } from "../../api/types";
+import type { ApiError } from "../../api/http";
 import type { FieldErrors } from "../../lib/draft";
 import { ALLOW_EXPIRY } from "../../lib/words";
 
@@ -11,16 +9,6 @@ const CANNOT_START = "the candidate cannot start: ";
 
 export const cannotStart = ({ code, message }: ApiError): boolean =>
   code === "invalid-module" && message.startsWith(CANNOT_START);
-
-/** The host would take a spec whose module cannot start, and then fail. A preview of no records tells first. */
-export async function checkStart(name: string, spec: Spec): Promise<void> {
-  try {
-    await commands.preview(name, { spec, records: [] });
-  } catch (thrown) {
-    // Whatever else is wrong is the deploy's to find.
-    if (cannotStart(asApiError(thrown))) throw thrown;
-  }
-}
 
 function startError(reason: string): FieldErrors {
   const field = reason.startsWith("the secret ")

@@ -10,7 +10,7 @@ import { countBy, errorPattern, isRedrivable, MOST_LETTERS, mayBeMore } from "..
 import { Button, openDialog } from "../../ui/actions";
 import { Disclosure } from "../../ui/Disclosure";
 import { CheckField } from "../../ui/fields";
-import { Await, Badge, Card, Empty, When } from "../../ui/layout";
+import { Await, Badge, Card, Empty, Notice, When } from "../../ui/layout";
 import { LongText, RecordDetail } from "../../ui/values";
 import { RedriveDialog } from "./RedriveDialog";
 
@@ -146,6 +146,14 @@ export function DeadLetters({ transform }: { transform: Transform }) {
   );
   return (
     <Card title="Dead letters" note={note} tools={tools}>
+      {loaded.data?.some_deleted && (
+        <div class="body">
+          <Notice tone="warn">
+            Kafka has deleted part of this topic before it was redriven. No redrive can run the letters that
+            were there.
+          </Notice>
+        </div>
+      )}
       <Await loaded={loaded}>
         {() =>
           letters.length === 0 ? (

@@ -66,6 +66,7 @@ function Wiring({ transform: { spec, revision } }: { transform: Transform }) {
       <a href={links.modules}>{moduleLabel(spec)}</a>
       <span>revision {revision}</span>
       <span>on error: {spec.on_error}</span>
+      {spec.managed_by && <span>applied from {spec.managed_by}</span>}
     </>
   );
 }

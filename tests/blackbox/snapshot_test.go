@@ -1,0 +1,74 @@
+package blackbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
+)
+
+func TestStateMovesWithItsTimersAndOffsets(t *testing.T) {
+	t.Parallel()
+	const keys = 2500
+	w := newWorld(t)
+	spec := w.counterSpec(3)
+	oneOfEach := func(value string) (records []*kgo.Record) {
+		for _, key := range numbered("key", keys) {
+			records = append(records, keyed(key, value))
+		}
+		return records
+	}
+	in, file := spec.Inputs[0], filepath.Join(t.TempDir(), "snapshot.jsonl")
+	w.produce(in, append(oneOfEach(""), keyed("key7", "!timer event key7 +60000"))...)
+	w.put("t", spec)
+	w.drain("t")
+	wantInAnyOrder(t, "the keys, page by page", keysOf(t, w.cli("state", "t", "--all", "--json")), numbered("key", keys))
+	w.wantRefusal([]string{"state", "export", "t", "-o", file}, "--pause")
+	w.cli("state", "export", "t", "-o", file, "--pause")
+	wantEqual(t, "it is paused afterwards", w.transform("t").Spec.Paused, false)
+
+	from := func(file, name, input string, flags ...string) []string {
+		return append([]string{"deploy", "--name", name, "--module", "puppet", "--set", "SCRIPT=count", "--snapshot", file,
+			"--input", input, "--output", w.name(name), "--create-topics"}, flags...)
+	}
+	wantSecondCounts := func(name, input string) {
+		w.produce(input, oneOfEach("")...)
+		w.drain(name)
+		var got, want []string
+		for i, record := range w.read(w.name(name)) {
+			got, want = append(got, fmt.Sprintf("%s=%s", record.Key, record.Value)), append(want, fmt.Sprintf("key%d=2", i))
+		}
+		wantEqual(t, "the number of outputs", len(got), keys)
+		wantInAnyOrder(t, "the counts", got, want)
+				wantEqual(t, "the timers", strings.Count(w.cli("state", "export", name, "--pause"), `"event-time-timer","key":"key7"`), 1)
+	}
+
+	t.Log("on the same input, it goes on from the snapshot's offsets")
+	w.cli(from(file, "same", in)...)
+	wantSecondCounts("same", in)
+
+	t.Log("on more partitions, each key follows its records")
+	wider := w.topic("wider-in", 5)
+	w.wantRefusal(from(file, "wider", wider), "--start")
+	w.cli(from(file, "wider", wider, "--start", "earliest")...)
+	wantSecondCounts("wider", wider)
+
+	t.Log("a file that was cut short leaves nothing")
+	content, err := os.ReadFile(file)
+	noError(t, err)
+	cut := tempFile(t, "cut.jsonl", strings.Join(strings.SplitAfter(string(content), "\n")[:100], ""))
+	w.wantRefusal(from(cut, "cut", in), "cut short")
+	w.wantStatus(404, "GET", harness.TransformPath("cut"), nil)
+}
+
+func keysOf(t *testing.T, lines string) (keys []string) {
+	for _, entry := range jsonLines[harness.Record](t, lines) {
+		keys = append(keys, string(entry.Key))
+	}
+	return keys
+}

@@ -1,0 +1,55 @@
+import type { Format, Spec } from "../../api/types";
+import type { Draft } from "../../lib/draft";
+import { SelectField } from "../../ui/fields";
+
+const PARTS = ["key", "value"] as const;
+const BYTES = ["", "Bytes, as they are"] as const;
+const READ = [BYTES, ["registry", "Decode by the record's schema"]] as const;
+
+/** A deploy pins an output's schema to one version, which stays until another choice is made. */
+function written(subject: string, format?: Format | null) {
+  const pinned = format && typeof format === "object" ? format : undefined;
+  return [
+    BYTES,
+    ["input", "Encode with the input's schema"],
+    ["registry", `Encode with the latest ${subject}`],
+    ...(pinned ? [["pinned", `Encode with ${pinned.subject}, version ${pinned.version}`] as const] : []),
+  ] as const;
+}
+
+export function FormatFields({
+  draft,
+  onChange,
+}: {
+  draft: Draft;
+  onChange: (formats: Spec["formats"]) => void;
+}) {
+  const { inputs, tables = [], outputs, formats } = draft;
+  return (
+    <>
+      <p class="muted">
+        For Avro, Protobuf and JSON Schema, by the host's schema registry. The module reads and writes JSON.
+      </p>
+      {[...new Set([...inputs, ...tables, ...outputs])].map((topic) => (
+        <div key={topic} class="fields">
+          {PARTS.map((part) => {
+            const format = formats?.[topic]?.[part];
+            return (
+              <SelectField
+                key={part}
+                label={`${part === "key" ? "Keys" : "Values"} of ${topic}`}
+                field={`formats.${topic}.${part}`}
+                options={outputs.includes(topic) ? written(`${topic}-${part}`, format) : READ}
+                value={format && typeof format === "object" ? "pinned" : (format ?? "")}
+                onChange={(chosen) =>
+                  chosen !== "pinned" &&
+                  onChange({ ...formats, [topic]: { ...formats?.[topic], [part]: chosen || undefined } })
+                }
+              />
+            );
+          })}
+        </div>
+      ))}
+    </>
+  );
+}
