@@ -16,7 +16,7 @@ import (
 )
 
 // streamsVersion is also in streams/pom.xml.
-const kafkaVersion, streamsVersion = "4.2.2", "4.4.0"
+const kafkaVersion, streamsVersion, quixVersion = "4.2.2", "4.4.0", "3.28.1"
 
 type broker struct {
 	*process

@@ -9,13 +9,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A workload is named after the sample that Ichido runs for it.
+// A workload is named after the module that Ichido runs for it.
 type workload string
 
 const (
-	identity workload = "identity"
-	mask     workload = "mask"
-	counter  workload = "counter"
+	identity       workload = "identity"
+	mask           workload = "mask"
+	counter        workload = "counter"
+	avroMask       workload = "avro-mask"
+	pythonMask     workload = "python-mask"
+	pythonTemplate workload = "python-template"
+	jsTemplate     workload = "js-template"
 
 	maskedEmail = "***"
 )
@@ -64,7 +68,9 @@ func (c *checker) accept(output *kgo.Record) error {
 	switch c.workload {
 	case identity:
 		c.value = c.appendValue(c.value[:0], at, "")
-	case mask:
+	case pythonTemplate, jsTemplate:
+		c.value = bytes.ToUpper(c.appendValue(c.value[:0], at, ""))
+	case mask, avroMask, pythonMask:
 		c.value = c.appendValue(c.value[:0], at, maskedEmail)
 	case counter:
 		count := &c.counts[at.partition][c.keyNumber(at)]

@@ -21,9 +21,10 @@ const (
 	streamsDefault contender = "streams"
 	streamsTuned   contender = "streams-tuned"
 	streamsLatency contender = "streams-latency"
+	quix           contender = "quix"
 )
 
-var contenders = []contender{ichido, floor, streamsDefault, streamsTuned, streamsLatency}
+var contenders = []contender{ichido, floor, streamsDefault, streamsTuned, streamsLatency, quix}
 
 func (c contender) isStreams() bool { return strings.HasPrefix(string(c), "streams") }
 
@@ -34,6 +35,7 @@ func (c contender) title() string {
 		streamsDefault: "Streams, defaults",
 		streamsTuned:   "Streams, tuned",
 		streamsLatency: "Streams, low latency",
+		quix:           "Quix Streams",
 	}[c]
 }
 
@@ -85,6 +87,12 @@ func (b *bench) start(c contender, j job) (running, error) {
 		return b.startIchido(j)
 	case floor:
 		command = []string{b.floorBin, b.broker.address, j.id, j.topic, j.output(), strconv.Itoa(b.floorCommitMs)}
+	case quix:
+		python, err := b.quixPython()
+		if err != nil {
+			return running{}, err
+		}
+		command = []string{python, "python/quix_mask.py", b.broker.address, j.id, j.topic, j.output()}
 	default:
 		command = b.streamsCommand(c, j)
 	}

@@ -36,15 +36,15 @@ func (b *bench) soak(ctx context.Context) (measurement, error) {
 	return m, err
 }
 
-const idleTransforms = 100
+const idleTransforms, crowdedTransforms = 100, 500
 
 // idle measures a host whose transforms have each handled a record, and now have nothing to do.
-func (b *bench) idle(ctx context.Context) (measurement, error) {
+func (b *bench) idle(ctx context.Context, transforms int) (measurement, error) {
 	const settle = 10 * time.Second
 	id, in := newID(), newInput(1, 1, usualValueBytes)
 	var jobs []job
 	var topics []string
-	for i := range idleTransforms {
+	for i := range transforms {
 		j := job{id: fmt.Sprintf("%s-%d", id, i), workload: mask, input: in}
 		j.topic = j.id + "-in"
 		jobs, topics = append(jobs, j), append(topics, j.topic, j.output())
@@ -57,7 +57,7 @@ func (b *bench) idle(ctx context.Context) (measurement, error) {
 		return measurement{}, err
 	}
 	defer h.Kill()
-	if err := h.upload(mask); err != nil {
+	if err := b.upload(h, mask); err != nil {
 		return measurement{}, err
 	}
 	groups := make([]string, len(jobs))

@@ -13,7 +13,9 @@ type host struct {
 
 // startHost with the same id again is a restart: the same cluster, and the same disk.
 func (b *bench) startHost(id string) (*host, error) {
-	h, err := harness.StartHost(harness.HostOptions{Dir: filepath.Join(b.scratch(), id), Brokers: b.broker.address, Cluster: id})
+	h, err := harness.StartHost(harness.HostOptions{
+		Dir: filepath.Join(b.scratch(), id), Brokers: b.broker.address, Cluster: id, Flags: []string{"--schema-registry", b.registry},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +28,7 @@ func (b *bench) startIchido(j job) (running, error) {
 		return running{}, err
 	}
 	var group string
-	if err = h.upload(j.workload); err == nil {
+	if err = b.upload(h, j.workload); err == nil {
 		group, err = h.deploy(j)
 	}
 	if err != nil {
@@ -37,8 +39,8 @@ func (b *bench) startIchido(j job) (running, error) {
 
 func (h *host) running(group string) running { return running{h.process, group, h.api} }
 
-func (h *host) upload(w workload) error {
-	module, err := harness.Guest(string(w))
+func (b *bench) upload(h *host, w workload) error {
+	module, err := b.module(w)
 	if err == nil {
 		_, err = h.api.Upload(string(w), module)
 	}
@@ -51,6 +53,9 @@ func specFor(j job) harness.Spec {
 	switch j.workload {
 	case mask:
 		spec.Config = map[string]string{"FIELD": "email"}
+	case avroMask:
+		spec.Config = map[string]string{"FIELD": "email"}
+		spec.Formats = map[string]harness.Formats{j.topic: {Value: "registry"}, j.output(): {Value: "input"}}
 	case counter:
 		spec.State = true
 	}

@@ -18,8 +18,11 @@ import (
 
 type bench struct {
 	settings
-	began    time.Time
-	broker   *broker
+	began  time.Time
+	broker *broker
+	// builds holds the projects and the tools that this run has made.
+	builds   string
+	registry string
 	results  results
 	failures int
 }
@@ -61,6 +64,14 @@ func (b *bench) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if b.builds, err = os.MkdirTemp("", "ichido-bench-builds-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.builds)
+	registry := startRegistry()
+	defer registry.Close()
+	b.registry = registry.URL
+
 	dir := b.dir
 	if dir == "" {
 		if dir, err = os.MkdirTemp("", "ichido-bench-"); err != nil {
@@ -90,7 +101,7 @@ func (b *bench) run(ctx context.Context) error {
 
 func (b *bench) runScenarios(ctx context.Context, scenarios []scenario) error {
 	compared := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return s.set != "compare" })
-	if slices.ContainsFunc(scenarios, func(s scenario) bool { return !slices.Contains([]string{"idle", "state", "soak"}, s.name) }) {
+	if slices.ContainsFunc(scenarios, func(s scenario) bool { return !slices.Contains([]string{"idle", "crowd", "state", "soak"}, s.name) }) {
 		if err := b.warmBroker(ctx); err != nil {
 			return fmt.Errorf("warming the broker: %w", err)
 		}

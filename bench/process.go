@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -54,42 +53,12 @@ func (p *process) outlive(ctx context.Context, wait time.Duration) error {
 	return nil
 }
 
-// secondsPerTick is the unit of the CPU times in /proc.
-const secondsPerTick = 0.01
-
-// readStat gives the name and CPU seconds of a process or thread.
-func readStat(path string) (name string, seconds float64, err error) {
-	stat, err := os.ReadFile(path)
-	if err != nil {
-		return "", 0, err
-	}
-	open, shut := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
-	fields := strings.Fields(string(stat[shut+1:]))
-	if open < 0 || len(fields) < 13 {
-		return "", 0, fmt.Errorf("%s is incomplete", path)
-	}
-	return string(stat[open+1 : shut]), sumOfTicks(fields[11], fields[12]), nil
-}
-
-func sumOfTicks(fields ...string) (seconds float64) {
-	for _, field := range fields {
-		ticks, _ := strconv.ParseFloat(field, 64)
-		seconds += ticks * secondsPerTick
-	}
-	return seconds
-}
-
-func (p *process) cpuSeconds() (float64, error) {
-	_, seconds, err := readStat(fmt.Sprintf("/proc/%d/stat", p.Pid()))
-	return seconds, err
-}
-
 // threadSeconds adds up the CPU time of the live threads by name.
 func (p *process) threadSeconds() map[string]float64 {
 	threads := map[string]float64{}
 	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.Pid()))
 	for _, path := range paths {
-		if name, seconds, err := readStat(path); err == nil {
+		if name, seconds, err := harness.ReadStat(path); err == nil {
 			threads[name] += seconds
 		}
 	}
@@ -133,5 +102,5 @@ func machineSeconds() (float64, error) {
 		return 0, err
 	}
 	f := strings.Fields(string(stat))
-	return sumOfTicks(f[1], f[2], f[3], f[6], f[7], f[8]), nil
+	return harness.SumOfTicks(f[1], f[2], f[3], f[6], f[7], f[8]), nil
 }

@@ -67,7 +67,8 @@ var (
 	jitColumn    = column{"JIT cores", jitCores}
 	p99Column    = column{"p99 ms", p99Ms}
 
-	workloadRows = []row{{"identity", "Identity"}, {"json", "JSON"}, {"counter", "Counter"}}
+	workloadRows = []row{{"identity", "Identity"}, {"json", "JSON"}, {"counter", "Counter"}, {"avro", "Avro"},
+		{"python", "JSON in Python"}, {"template-js", "JavaScript's template"}, {"template-python", "Python's template"}}
 )
 
 var tables = []table{
@@ -86,7 +87,7 @@ var tables = []table{
 		[]column{{"Records", inputRecords}, peakColumn}},
 	{"Large state", "State", []row{{"state-small", "Small"}, {"state-large", "Large"}},
 		[]column{{"Keys", inputRecords}, rateColumn, peakColumn, {"Restart after kill -9, s", restartSeconds}}},
-	{"Idle transforms", "Transforms", []row{{"idle", fmt.Sprint(idleTransforms)}},
+	{"Idle transforms", "Transforms", []row{{"idle", fmt.Sprint(idleTransforms)}, {"crowd", fmt.Sprint(crowdedTransforms)}},
 		[]column{coresColumn, brokerColumn, peakColumn, windowColumn}},
 	{"Soak at 10,000 records a second", "Workload", []row{{"soak", "Counter"}},
 		[]column{windowColumn, {"MiB, second tenth", earlyMiB}, {"MiB, last tenth", lateMiB}, peakColumn, p99Column}},

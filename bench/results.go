@@ -94,7 +94,8 @@ func median(values []float64) float64 {
 // A ratio divides Ichido's median by the best median among its rivals.
 type ratio struct {
 	name, meaning string
-	of            string
+	// The rivals run the case `against`.
+	of, against   string
 	figure        figure
 	rivals        []contender
 	lowerIsBetter bool
@@ -104,22 +105,28 @@ type ratio struct {
 var bothStreams = []contender{streamsDefault, streamsTuned}
 
 var ratios = []ratio{
-	{"identity_vs_floor", "Records a second, identity, against the bare loop", "identity", recordsPerSecond, []contender{floor}, false, 0.85},
-	{"identity_vs_streams", "Records a second, identity", "identity", recordsPerSecond, bothStreams, false, 1.2},
-	{"json_vs_streams", "Records a second, JSON", "json", recordsPerSecond, bothStreams, false, 1.2},
-	{"counter_vs_streams", "Records a second, counter", "counter", recordsPerSecond, bothStreams, false, 1.2},
-	{"json_cpu_vs_streams", "Records a CPU-second, JSON", "json", recordsPerCPUSecond, bothStreams, false, 1.5},
-	{"counter_cpu_vs_streams", "Records a CPU-second, counter", "counter", recordsPerCPUSecond, bothStreams, false, 2},
-	{"rss_vs_streams", "Peak resident memory, JSON", "json", peakMiB, bothStreams, true, 0.33},
-	{"p99_vs_streams", "p99 latency, against Streams' defaults", "latency", p99Ms, []contender{streamsDefault}, true, 0.5},
+	{"identity_vs_floor", "Records a second, identity, against the bare loop", "identity", "identity", recordsPerSecond, []contender{floor}, false, 0.95},
+	{"identity_vs_streams", "Records a second, identity", "identity", "identity", recordsPerSecond, bothStreams, false, 1.2},
+	{"json_vs_streams", "Records a second, JSON", "json", "json", recordsPerSecond, bothStreams, false, 1.2},
+	{"counter_vs_streams", "Records a second, counter", "counter", "counter", recordsPerSecond, bothStreams, false, 1.2},
+	{"json_cpu_vs_streams", "Records a CPU-second, JSON", "json", "json", recordsPerCPUSecond, bothStreams, false, 1.8},
+	{"counter_cpu_vs_streams", "Records a CPU-second, counter", "counter", "counter", recordsPerCPUSecond, bothStreams, false, 3},
+	{"avro_cpu_vs_streams", "Records a CPU-second, Avro", "avro", "avro", recordsPerCPUSecond, bothStreams, false, 1.2},
+	{"rss_vs_streams", "Peak resident memory, JSON", "json", "json", peakMiB, bothStreams, true, 0.2},
+	{"p99_vs_streams", "p99 latency", "latency", "latency", p99Ms, []contender{streamsDefault}, true, 0.5},
+	{"p99_vs_streams_latency", "p99 latency", "latency", "latency", p99Ms, []contender{streamsLatency}, true, 0.9},
+	{"broker_cpu_vs_streams_latency", "The broker's cores meanwhile", "latency", "latency", brokerCores, []contender{streamsLatency}, true, 1},
+	{"python_vs_quix", "Records a CPU-second, JSON in Python", "python", "python", recordsPerCPUSecond, []contender{quix}, false, 2},
+	{"js_vs_python", "Records a second, JavaScript's template against Python's", "template-js", "template-python", recordsPerSecond, []contender{ichido}, false, 1},
+	{"dead_letters_vs_none", "Records a second, 10% dead letters against none", "dead-letters-10", "dead-letters-0", recordsPerSecond, []contender{ichido}, false, 0.85},
 }
 
 // ratio is unknown unless every rival has run, since the missing one might be the best.
 func (r results) ratio(q ratio) (value float64, best contender, known bool) {
-	medians := map[contender]float64{}
-	for _, c := range append([]contender{ichido}, q.rivals...) {
-		values := r.values(q.of, c, q.figure)
-		if len(values) == 0 {
+	ours, medians := r.values(q.of, ichido, q.figure), map[contender]float64{}
+	for _, c := range q.rivals {
+		values := r.values(q.against, c, q.figure)
+		if len(values) == 0 || len(ours) == 0 {
 			return 0, "", false
 		}
 		medians[c] = median(values)
@@ -128,7 +135,7 @@ func (r results) ratio(q ratio) (value float64, best contender, known bool) {
 	if best = slices.MaxFunc(q.rivals, byMedian); q.lowerIsBetter {
 		best = slices.MinFunc(q.rivals, byMedian)
 	}
-	return medians[ichido] / medians[best], best, true
+	return median(ours) / medians[best], best, true
 }
 
 func (r results) write(path string) error {

@@ -56,7 +56,13 @@ func (b *bench) scenarios() []scenario {
 	swaps := func(name string, w workload) trial {
 		return trial{name, ichido, func(ctx context.Context) (measurement, error) { return b.swaps(ctx, w) }}
 	}
+	idle := func(name string, transforms int) []trial {
+		return []trial{{name, ichido, func(ctx context.Context) (measurement, error) { return b.idle(ctx, transforms) }}}
+	}
+
 	usual, half := b.usualInput(), b.records/2
+	avro := usual
+	avro.avro = true
 	broken := newInput(half, usualPartitions, usualValueBytes)
 	broken.brokenPercent = 10
 	keys := min(manyKeys, b.records)
@@ -65,7 +71,17 @@ func (b *bench) scenarios() []scenario {
 		{"identity", "compare", throughput("identity", identity, usual, ichido, streamsDefault, floor, streamsTuned)},
 		{"json", "compare", throughput("json", mask, usual, streamsDefault, ichido, streamsTuned)},
 		{"counter", "compare", throughput("counter", counter, usual, streamsDefault, ichido, streamsTuned)},
+		{"avro", "compare", throughput("avro", avroMask, avro, streamsDefault, ichido, streamsTuned)},
 		{"latency", "compare", trials("latency", b.latency, streamsDefault, ichido, streamsLatency)},
+		{"python", "compare", throughput("python", pythonMask, usual, ichido, quix)},
+		{"templates", "compare", slices.Concat(
+			throughput("template-js", jsTemplate, usual, ichido),
+			throughput("template-python", pythonTemplate, usual, ichido),
+		)},
+		{"dead-letters", "compare", slices.Concat(
+			throughput("dead-letters-0", mask, usual, ichido),
+			throughput("dead-letters-10", mask, broken, ichido),
+		)},
 		{"backlog", "growth", []trial{
 			backlog("backlog-1x", newInput(b.records/10, usualPartitions, usualValueBytes)),
 			backlog("backlog-10x", usual),
@@ -78,12 +94,9 @@ func (b *bench) scenarios() []scenario {
 			throughput("partitions-6", identity, usual, ichido, floor),
 			throughput("partitions-60", identity, newInput(half, 60, usualValueBytes), ichido, floor),
 		)},
-		{"dead-letters", "growth", slices.Concat(
-			throughput("dead-letters-0", mask, usual, ichido),
-			throughput("dead-letters-10", mask, broken, ichido),
-		)},
 		{"swaps", "growth", []trial{swaps("swaps-json", mask), swaps("swaps-counter", counter)}},
-		{"idle", "growth", []trial{{"idle", ichido, b.idle}}},
+		{"idle", "growth", idle("idle", idleTransforms)},
+		{"crowd", "growth", idle("crowd", crowdedTransforms)},
 		{"state", "growth", []trial{state("state-small", keys/100), state("state-large", keys)}},
 		{"soak", "soak", []trial{{"soak", ichido, b.soak}}},
 	}

@@ -16,8 +16,8 @@ type usage struct {
 func (b *bench) usage(p *process) (usage, error) {
 	u := usage{at: time.Now(), threads: p.threadSeconds()}
 	var errs [3]error
-	u.own, errs[0] = p.cpuSeconds()
-	u.broker, errs[1] = b.broker.cpuSeconds()
+	u.own, errs[0] = p.CPUSeconds()
+	u.broker, errs[1] = b.broker.CPUSeconds()
 	u.machine, errs[2] = machineSeconds()
 	return u, errors.Join(errs[:]...)
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os/exec"
+
 	"path/filepath"
 	"time"
 
@@ -15,16 +15,16 @@ import (
 )
 
 const backfillHeading = `
-| Backfill | Records | Seconds | Peak MiB | Peak keys of open windows | Records left out | Wrong minutes | Wrong hours |
-|---|--:|--:|--:|--:|--:|--:|--:|
+| Backfill | Records | Seconds | CPU seconds | Peak MiB | Peak keys of open windows | Records left out | Wrong minutes | Wrong hours |
+|---|--:|--:|--:|--:|--:|--:|--:|--:|
 `
 
 type backfillResult struct {
 	history
-	took           time.Duration
-	peakMiB        float64
-	openKeys       int
-	minutes, hours errata
+	took                time.Duration
+	peakMiB, cpuSeconds float64
+	openKeys            int
+	minutes, hours      errata
 }
 
 func (b backfillResult) row(contender string) string {
@@ -32,7 +32,7 @@ func (b backfillResult) row(contender string) string {
 	if b.openKeys > 0 {
 		openKeys = fmt.Sprint(b.openKeys)
 	}
-	return fmt.Sprintf("| %s | %d | %.0f | %.0f | %s | %d (%.1f%%) | %s | %s |\n", contender, b.history, b.took.Seconds(), b.peakMiB,
+	return fmt.Sprintf("| %s | %d | %.0f | %.0f | %.0f | %s | %d (%.1f%%) | %s | %s |\n", contender, b.history, b.took.Seconds(), b.cpuSeconds, b.peakMiB,
 		openKeys, b.minutes.dropped, 100*float64(b.minutes.dropped)/float64(b.minutes.records), b.minutes, b.hours)
 }
 
@@ -46,6 +46,7 @@ func backfill(r *rig) error {
 	if err != nil {
 		return err
 	}
+	r.backfillCPUSeconds = long.cpuSeconds
 	fmt.Print(backfillHeading, short.row("Ichido"), long.row("Ichido"))
 	fmt.Printf("\nTen times the records took %.2f times the memory, and %.2f times the open windows.\n",
 		long.peakMiB/short.peakMiB, float64(long.openKeys)/float64(short.openKeys))
@@ -103,38 +104,11 @@ func (r *rig) peakKeys(changelog string) (sum int, err error) {
 	return sum, err
 }
 
-func backfillInStreams(r *rig) error {
-	maven := exec.Command("mvn", "--batch-mode", "--quiet", "--file", "streams/pom.xml", "clean", "compile")
-	if output, err := maven.CombinedOutput(); err != nil {
-		return fmt.Errorf("building it needs Maven and a JDK 17 or later, in bench/: %w\n%s", err, output)
-	}
-	h, run := history(*records), r.newRun()
-	if err := errors.Join(r.preload(h), r.kafka.CreateTopic(run+"-minutes", partitions), r.kafka.CreateTopic(run+"-hours", partitions)); err != nil {
-		return err
-	}
-	streams := &harness.Process{Path: "java", LogPath: filepath.Join(r.dir, run+".log"), Args: []string{
-		"-cp", "streams/target/classes:streams/target/dependency/*", "-Djava.io.tmpdir=" + r.dir,
-		// It would log each record that it drops.
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-		"ichido.bench.Main", "totals", h.topic(), run, "streams/streams.properties",
-		"bootstrap.servers=" + r.brokers, "application.id=" + run, "state.dir=" + filepath.Join(r.dir, run),
-	}}
-	if err := streams.Start(); err != nil {
-		return err
-	}
-	defer streams.Kill()
-	result, err := r.awaitBackfill(h, run, []string{run}, streams, true)
-	if err == nil {
-		fmt.Print(backfillHeading, result.row("Kafka Streams"))
-	}
-	return err
-}
-
 // caughtUp allows for the transaction markers at the partitions' ends.
 func (r *rig) caughtUp(groups []string) bool {
 	lags, err := r.kafka.Admin.Lag(context.Background(), groups...)
 	for _, group := range lags {
-		if len(group.Members) == 0 || group.Lag.Total() > 100 {
+		if len(group.Lag) == 0 || group.Lag.Total() > 100 {
 			return false
 		}
 	}
@@ -160,6 +134,9 @@ func (r *rig) awaitBackfill(h history, run string, groups []string, process *har
 		}
 		if now > progress {
 			moved, progress = time.Now(), now
+			if result.cpuSeconds, err = process.CPUSeconds(); err != nil {
+				return result, err
+			}
 		}
 		read, _ = r.committed(groups[0], h.topic()) // the group may not exist yet
 	}

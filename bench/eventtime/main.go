@@ -19,7 +19,7 @@ import (
 
 var (
 	records  = flag.Int("records", 10_000_000, "records in the backfill")
-	only     = flag.String("only", "backfill,streams,live,cost", "which parts to run")
+	only     = flag.String("only", "backfill,streams,flink,live,cost", "which parts to run")
 	baseline = flag.String("baseline", "", "the `binary` that cost is measured against")
 	rounds   = flag.Int("rounds", 3, "runs of each binary for cost")
 	window   = flag.Duration("window", 10*time.Second, "how long a run for cost is measured; live takes four times that")
@@ -31,6 +31,8 @@ type rig struct {
 	brokers string
 	kafka   *harness.Client
 	runs    int
+	// backfillCPUSeconds is what Ichido took for the whole history, once it has run.
+	backfillCPUSeconds float64
 }
 
 func main() {
@@ -44,10 +46,10 @@ func main() {
 }
 
 func run(chosen []string) error {
-	parts := map[string]func(*rig) error{"backfill": backfill, "streams": backfillInStreams, "live": live, "cost": cost}
+	parts := map[string]func(*rig) error{"backfill": backfill, "streams": backfillInStreams, "flink": backfillInFlink, "live": live, "cost": cost}
 	switch {
 	case slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }):
-		return errors.New("--only takes any of backfill, streams, live and cost")
+		return errors.New("--only takes any of backfill, streams, flink, live and cost")
 	case *records < 500_000 || *rounds < 1 || *window < time.Second:
 		return errors.New("--records must be at least 500000, --rounds 1 and --window 1s")
 	case slices.Contains(chosen, "cost") && *baseline == "":

@@ -28,10 +28,10 @@ def stored_offsets(database: Database, consumer: Consumer, topics: list[str]) ->
     return {(topic, partition): offset for topic, partition, offset in rows}
 
 
-def write_row(database: Database, topic: str, key: str, row: Any) -> None:
+def write_row(database: Database, topic: str, key: str, row: object) -> None:
     table = sql.Identifier("dashboard", topic)
     database.execute(sql.SQL("DELETE FROM {} WHERE key = %s").format(table), (key,))
-    if row is not None:
+    if isinstance(row, dict):
         columns = sql.SQL(", ").join(map(sql.Identifier, ["key", *row]))
         places = sql.SQL(", ").join([sql.Placeholder()] * (len(row) + 1))
         insert = sql.SQL("INSERT INTO {} ({}) VALUES ({})").format(table, columns, places)

@@ -76,7 +76,14 @@ func causeFaults(w *world) (alerts []string) {
 		s.Secrets = map[string]harness.Secret{"S": {Env: "ICHIDO_SECRET_ABSENT"}}
 		w.send(s.Inputs[0], "a", "b", "c")
 	})
-	cause("TransformLagging", "slow", func(s *harness.Spec) { w.send(s.Inputs[0], slices.Repeat([]string{"!sleep 400"}, 1000)...) })
+	cause("TransformLagging", "waiting", func(s *harness.Spec) {
+		writer := w.pipe("paused-writer", "puppet", 1)
+		writer.Paused, writer.Outputs = true, []string{w.topic("table", 1, "cleanup.policy=compact")}
+		w.produce(writer.Inputs[0], keyed("k", "row"))
+		w.put("paused-writer", writer)
+		s.Tables = writer.Outputs
+		w.send(s.Inputs[0], "a")
+	})
 	cause("EventTimeStalled", "timer", func(s *harness.Spec) {
 		s.State = true
 		w.produce(s.Inputs[0], dated(0, 0, "!timer event k +60000"))

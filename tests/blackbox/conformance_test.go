@@ -29,6 +29,12 @@ func TestConformance(t *testing.T) {
 				}})
 			})
 
+						t.Run("its fixture", func(t *testing.T) { p.succeed(t, "", "test") })
+						// These two go by a digest of their sources, as JavaScript does.
+			if lang.name != "python" && lang.name != "ts" {
+				t.Run("another checkout", func(t *testing.T) { p.wantTheSameBuildElsewhere(t, lang.name) })
+			}
+
 			p.overlay(t, filepath.Join("guest-sdk", "conformance", lang.name))
 			noError(t, os.WriteFile(filepath.Join(p.dir, "time-cases.json"), readTimeCases(t), 0o600))
 			p.buildAndTest(t, lang.unitTest)

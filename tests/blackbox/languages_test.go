@@ -159,11 +159,16 @@ func TestSamplesUseThirdPartyLibraries(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, sample.name, sample.lang)
 			p.overlay(t, filepath.Join("samples", sample.name))
+						if sample.lang == "python" {
+				// It imports parts of Python that the Wasm build lacks.
+				p.edit(t, "requirements.txt", "phonenumbers", "fastavro==1.12.1\nphonenumbers")
+				p.edit(t, "src/transform.py", "import phonenumbers\n", "import fastavro\nimport phonenumbers\n")
+			}
 			p.buildAndTest(t, sample.unitTest)
 			result := p.run(t, sample.good+"\n"+sample.bad, "--set", "REGION=US")
 			wantContains(t, "the failure", result.Stderr, sample.wantComplaint)
 			wantEqual(t, "the output", result.Stdout, sample.want+"\n")
-			wantList(t, "what a tombstone becomes", deletesIn(t, p.run(t, tombstone, "--format", "records")), []string{"output"})
+			wantList(t, "what a tombstone becomes", deletesIn(t, p.run(t, tombstone, "--format", "records", "--output", "output")), []string{"output"})
 		})
 	}
 }
@@ -171,7 +176,7 @@ func TestSamplesUseThirdPartyLibraries(t *testing.T) {
 func TestJavaScriptMistakesFailOnlyTheirRecord(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "mistakes", "js")
-	noError(t, os.WriteFile(filepath.Join(p.dir, "src", "transform.js"), []byte(`import { text } from "ichido";
+	noError(t, os.WriteFile(filepath.Join(p.dir, "src", "transform.js"), []byte(`import { parseJson, text, toJson } from "ichido";
 const recurse = () => recurse() + 1;
 const actions = {
   async: async () => [],
@@ -183,12 +188,14 @@ const actions = {
   misspelt: () => [{ key: "k", vaule: "x" }],
   header: () => [{ value: "", headers: [{ name: "h", vaule: "x" }] }],
   recurse,
+  digits: () => [{ value: toJson(parseJson('[9007199254740993, -9223372036854775808, 1.5e300, "12345678901234567"]')) }],
   random: () => [{ value: Math.random() + " " + crypto.randomUUID() }],
 };
 export const transform = (record) => actions[text(record.value)]();
 `), 0o600))
 	p.succeed(t, "", "build")
 
+		wantOutput(t, p.run(t, "digits"), 0, `[9007199254740993,-9223372036854775808,1.5e+300,"12345678901234567"]`)
 	seen := map[string]bool{}
 	for action, complaint := range map[string]string{
 		"async":     "async is not supported",

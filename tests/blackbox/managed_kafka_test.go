@@ -133,7 +133,7 @@ func refusedSettingIsNamed(w *world, _ managedBroker) {
 	w.startHost()
 	spec := w.counterSpec(1)
 	_, err := w.host.API.Put("strict", spec)
-	wantProblem(w.t, err, 422, "kafka-refused", "cleanup.policy=compact")
+	wantProblem(w.t, err, 422, "invalid-request", "cleanup.policy=compact")
 	w.wantNoTopics(w.internal("strict"))
 }
 

@@ -232,6 +232,22 @@ func TestHostLogsAreJSON(t *testing.T) {
 	wantEqual(t, "a warning has the halted transform as a field", warned, true)
 }
 
+func TestLagOfAPausedTransformCountsOnlyRecords(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "identity", 1)
+	spec.Paused = true
+	w.put("t", spec)
+	for _, want := range []int64{2, 4} {
+		noError(t, w.begin(spec.Inputs[0], onPartition(0, "a", "b")...).Commit())
+		noError(t, w.begin(spec.Inputs[0], onPartition(0, "aborted")...).Abort())
+		w.waitFor("t", fmt.Sprint("to have a lag of ", want), func(t harness.Transform) bool {
+			at := t.Status.Partitions[0]
+			return at.Lag != nil && *at.End == want/2*5 && *at.Lag == want
+		})
+	}
+}
+
 func TestLagIsKnownWhileNoWorkerCanRun(t *testing.T) {
 	t.Parallel()
 	w, secrets := emptyWorld(t), t.TempDir()

@@ -79,6 +79,28 @@ func TestDeployWatchSwapsOnSaveAndOutlivesABrokenBuild(t *testing.T) {
 	w.wantValues(out, "BEFORE", "after")
 }
 
+// wantTheSameBuildElsewhere requires that applying a second checkout makes no revision.
+func (p project) wantTheSameBuildElsewhere(t *testing.T, lang string) {
+	module, err := os.ReadFile(p.module())
+	noError(t, err)
+	switch lang {
+	case "rust":
+		// A second build would take a minute, and paths are all that could differ.
+		home, err := os.UserHomeDir()
+		noError(t, err)
+		wantAbsent(t, "the module", string(module), p.dir, home+"/")
+		default:
+		w := newWorld(t)
+		for _, checkout := range []project{p, newProject(t, p.name, lang)} {
+			checkout.edit(t, "ichido.toml", `["`+p.name, `["`+w.name(p.name))
+			checkout.succeed(t, "", "apply", "--url", w.host.URL)
+			checkout.edit(t, "ichido.toml", w.name(p.name), p.name)
+		}
+		wantEqual(t, "the revisions", w.revisions(), map[string]int{p.name: 1})
+	
+	}
+}
+
 func TestNewLeavesAnExistingFolderAlone(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "mine", "c")

@@ -3,7 +3,7 @@ package blackbox
 import (
 	"fmt"
 	"net/http"
-		"slices"
+	"slices"
 	"strings"
 	"testing"
 

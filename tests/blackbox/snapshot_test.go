@@ -45,7 +45,7 @@ func TestStateMovesWithItsTimersAndOffsets(t *testing.T) {
 		}
 		wantEqual(t, "the number of outputs", len(got), keys)
 		wantInAnyOrder(t, "the counts", got, want)
-				wantEqual(t, "the timers", strings.Count(w.cli("state", "export", name, "--pause"), `"event-time-timer","key":"key7"`), 1)
+		wantEqual(t, "the timers", strings.Count(w.cli("state", "export", name, "--pause"), `"event-time-timer","key":"key7"`), 1)
 	}
 
 	t.Log("on the same input, it goes on from the snapshot's offsets")

@@ -51,7 +51,7 @@ func TestRefusedSpecLeavesNoTopic(t *testing.T) {
 	t.Log("refusals that depend on the stored transform")
 	update, path := w.creating("update", "identity", running.Inputs[0]), harness.TransformPath("running")
 	w.wantStatus(412, "PUT", path, update, `If-Match: "7"`)
-		w.put("t", w.counterSpec(1))
+	w.put("t", w.counterSpec(1))
 	w.wantStatus(409, "PUT", harness.TransformPath("t"), update)
 	w.wantNoTopics(w.name("update"), w.internal("running"))
 }

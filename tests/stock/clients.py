@@ -72,7 +72,7 @@ def avro():
         "token": uuid.UUID(int=7),
         "kind": "GIFT",
         "either": {"city": "京都"},
-        "counts": {"a\"\n": [0.1, float("inf"), 5e-324], "": []},
+        "counts": {'a"\n': [0.1, float("inf"), 5e-324], "": []},
         "raw": b"\x00\xff",
         "parent": None,
     }
@@ -118,8 +118,9 @@ def protobuf():
 
 def json_schema():
     properties = {"email": {"type": "string"}, "address": {"$ref": "address.json"}}
-    order = {"title": "Order", "type": "object", "properties": properties}
-    schema = referring("JSON", order, "address.json", {"type": "object", "required": ["city"]})
+    an_object = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}
+    order = an_object | {"title": "Order", "properties": properties}
+    schema = referring("JSON", order, "address.json", an_object | {"required": ["city"]})
     value = {"id": 2**70, "email": "a@example.com", "address": {"city": "京都"}}
     return JSONDeserializer(None, schema_registry_client=registry), [
         (JSONSerializer(schema, registry), value)

@@ -99,7 +99,7 @@ fn check_python() -> Result<()> {
     let mut sources = guests.map(|guest| format!("{guest}/src {guest}/test_transform.py"));
     sources[0] += " guest-sdk/conformance/python/test_time.py";
     let all = format!(
-        "--no-cache --config guest-sdk/ruff.toml {sdk} {SINK} tests/stock {}",
+        "--no-cache --config guest-sdk/ruff.toml {sdk} {SINK} tests/stock bench/python {}",
         sources.join(" ")
     );
     run(".", python_tool("ruff"), &format!("format --check {all}"))?;
@@ -113,7 +113,11 @@ fn check_python() -> Result<()> {
     let generate = format!("--quiet --wit-path wit --world batch-transform bindings {bindings}");
     run(".", python_tool("componentize-py"), &generate)?;
     // One at a time, since every guest's module is named `transform`.
-    for guest in sources {
+    for guest in sources
+        .iter()
+        .map(String::as_str)
+        .chain(["bench/python/mask.py"])
+    {
         let args =
             format!("--strict --follow-imports=silent --cache-dir {scratch}/mypy {sdk} {guest}");
         finish(command(".", python_tool("mypy"), &args).env("MYPYPATH", &bindings))?;

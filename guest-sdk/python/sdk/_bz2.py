@@ -1,4 +1,4 @@
-"""Stands in for a part of Python that its Wasm build lacks, so that libraries which import `bz2` load."""
+"""Stands in for what Python's Wasm build lacks, so that libraries which import `bz2` load."""
 
 
 class BZ2Compressor:

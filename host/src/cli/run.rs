@@ -114,7 +114,9 @@ pub fn run(args: Args) -> Result<()> {
     // Inputs are merged by time, which takes all of their records.
     let is_merged = spec.state && matches!(args.format, Format::Records);
     let whole: Vec<_> = records.by_ref().take(if is_merged { usize::MAX } else { 0 }).collect::<Result<_>>()?;
-    if project.is_none() && !whole.is_empty() {
+    // Records that name other topics take the place of the spec's, which would hold event time back.
+    let is_foreign = |record: &OwnedRecord| record.topic.as_ref().is_some_and(|topic| !spec.inputs.contains(topic));
+    if whole.iter().any(is_foreign) {
         spec.inputs.clear();
     }
     let formatted = spec

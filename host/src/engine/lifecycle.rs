@@ -34,6 +34,7 @@ impl Engine {
         self.every("counts", Duration::from_secs(2), |engine| {
             engine.census.take(engine.cluster.queries.stores());
             engine.letter_counts.refresh_all(&engine.cluster);
+            sampling::count_backlogs(engine);
         })?;
         let mut seen = 0;
         while !self.stopping.load(SeqCst) {

@@ -8,6 +8,7 @@
 //!
 //! Start with `worker`: it holds the loop, and the argument that each record counts once.
 
+mod backlog_counts;
 mod barrier;
 mod census;
 mod cleanup;

@@ -10,7 +10,7 @@ use super::host::Engine;
 use super::monitor::Point;
 use super::status::{PartitionStatus, Status};
 use crate::kafka;
-use crate::model::{Checkpoint, Partition, Resume, Transform};
+use crate::model::{Checkpoint, HaltCode, Partition, PartitionState, Resume, Transform};
 use crate::runtime::{Instant, now_ms};
 
 const LOOK_UP_EVERY: Duration = Duration::from_secs(10);
@@ -47,6 +47,19 @@ pub fn sample(engine: &Engine) {
         let latency_ms = view.reports(transform).filter_map(|(_, report)| report.latency_ms).max();
         monitor.add_point(&transform.id, Point { at: now_ms(), rate_in, rate_out, rate_errors, lag, latency_ms });
     }
+}
+
+pub fn count_backlogs(engine: &Engine) {
+    let (view, link) = (engine.view(), &engine.cluster.link);
+    let stands_still = |status: &PartitionStatus| {
+        let is_at_a_record = status.halt.as_ref().is_some_and(|halt| halt.code == HaltCode::RecordFailed);
+        status.state == PartitionState::Paused || is_at_a_record
+    };
+    let transforms = engine.cluster.catalog.transforms();
+    let still = transforms.iter().flat_map(|transform| view.partitions(transform)).filter(stands_still);
+    let ends = still.filter_map(|status| Some(((status.place(), status.offset?), status.end?))).collect();
+    // Without a count, the lag is in offsets.
+    let _ = link.health().and_then(|()| engine.backlog_counts.refresh(link, &ends));
 }
 
 /// Asks Kafka for the offsets that no owner reports. A transform that cannot run is the one whose

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
+use super::backlog_counts::BacklogCounts;
 use super::census::Census;
 use super::letter_counts::LetterCounts;
 use super::machine::Machine;
@@ -27,6 +28,7 @@ pub struct Services {
     pub registry: Option<Arc<dyn Registry>>,
     pub census: Census,
     pub letter_counts: LetterCounts,
+    pub backlog_counts: BacklogCounts,
     pub stopping: AtomicBool,
 }
 
@@ -45,6 +47,7 @@ impl Services {
             registry: None,
             census: Census::default(),
             letter_counts: LetterCounts::default(),
+            backlog_counts: BacklogCounts::default(),
             stopping: AtomicBool::new(false),
             cluster,
             stores,

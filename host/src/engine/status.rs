@@ -160,6 +160,7 @@ impl ClusterView<'_> {
                 let offset = claim.and_then(|claim| claim.offset).or_else(|| remembered().filter(|_| !halted));
                 let end = ends.get(partition as usize).copied().flatten().map(|end| end.offset);
                 let blocked = monitor.growth.lock().behind_open_transaction(&Partition::new(topic, partition));
+                let gaps = |offset| self.engine.backlog_counts.gaps(&(Partition::new(topic, partition), offset));
                 let open_transaction = || {
                     (blocked > 0 && offset >= end)
                         .then(|| format!("another producer to end its transaction, which holds back {blocked} offsets"))
@@ -173,7 +174,7 @@ impl ClusterView<'_> {
                     revision: claim.map(|claim| claim.revision),
                     offset,
                     end,
-                    lag: offset.zip(end).map(|(offset, end)| (end + blocked - offset).max(0)),
+                    lag: offset.zip(end).map(|(offset, end)| (end + blocked - offset - gaps(offset)).max(0)),
                     restore: claim.and_then(|claim| claim.restore),
                     redriving: claim.is_some_and(|claim| claim.redriving),
                     halt: claim.and_then(|claim| claim.halt.clone()),

@@ -1,5 +1,7 @@
 //! A dead letter: the failed record, followed by headers that say where it was and what went wrong.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Transform;
@@ -32,21 +34,22 @@ pub struct LetterError {
 }
 
 impl LetterError {
-    pub fn headers(&self) -> Vec<(String, String)> {
+    pub fn headers(&self) -> Vec<(&'static str, Cow<'_, str>)> {
+        let number = |number: i64| Cow::from(number.to_string());
         let fields = [
-            ("topic", self.topic.clone()),
-            ("timer", self.timer.clone()),
-            ("partition", Some(self.partition.to_string())),
-            ("offset", self.offset.map(|offset| offset.to_string())),
-            ("timestamp", Some(self.timestamp.unwrap_or(-1).to_string())),
-            ("kind", Some(self.kind.clone())),
-            ("message", Some(self.message.clone())),
-            ("transform", Some(self.transform.clone())),
-            ("transform-id", Some(self.transform_id.clone())),
-            ("version", Some(self.version.to_string())),
-            ("origin", self.origin.map(|origin| origin.to_string())),
+            ("ichido.error.topic", self.topic.as_ref().map(Cow::from)),
+            ("ichido.error.timer", self.timer.as_ref().map(Cow::from)),
+            ("ichido.error.partition", Some(number(self.partition.into()))),
+            ("ichido.error.offset", self.offset.map(number)),
+            ("ichido.error.timestamp", Some(number(self.timestamp.unwrap_or(-1)))),
+            ("ichido.error.kind", Some(Cow::from(&self.kind))),
+            ("ichido.error.message", Some(Cow::from(&self.message))),
+            ("ichido.error.transform", Some(Cow::from(&self.transform))),
+            ("ichido.error.transform-id", Some(Cow::from(&self.transform_id))),
+            ("ichido.error.version", Some(number(self.version.into()))),
+            ("ichido.error.origin", self.origin.map(number)),
         ];
-        fields.into_iter().filter_map(|(name, value)| Some((format!("{PREFIX}{name}"), value?))).collect()
+        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
     /// The input partition whose checkpoint keeps this letter's place in a redrive. A timer's is the first input's.
@@ -74,7 +77,7 @@ impl LetterError {
 }
 
 /// It has no timestamp, so it gets the current time: a backfill's letters would otherwise expire at once.
-pub fn seal<'a>(record: &Record<'a>, headers: &'a [(String, String)]) -> Record<'a> {
+pub fn seal<'a>(record: &Record<'a>, headers: &'a [(&str, Cow<str>)]) -> Record<'a> {
     let mut letter = Record { timestamp: None, ..record.clone() };
     letter.headers.extend(headers.iter().map(|(name, value)| Header::text(name, value)));
     letter
@@ -125,8 +128,8 @@ mod tests {
             LetterError { topic: Some("dlq".into()), timestamp: Some(9), transform_id: "two".into(), ..inner.clone() };
         let (inner_headers, outer_headers) = (inner.headers(), outer.headers());
         let once = seal(&record, &inner_headers);
-        assert_eq!(open(&seal(&once, &outer_headers)), Some((once.clone(), outer)));
-        assert_eq!(open(&once), Some((record.clone(), inner)));
+        assert_eq!(open(&seal(&once, &outer_headers)), Some((once.clone(), outer.clone())));
+        assert_eq!(open(&once), Some((record.clone(), inner.clone())));
         assert_eq!(open(&record), None);
     }
 }

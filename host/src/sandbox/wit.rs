@@ -1,6 +1,6 @@
 //! The bindings to the WIT, and the host's side of its imports.
 
-use ichido::transform::{batch_control, config, log, state, tables, timers, types};
+use ichido::transform::{batch_control, config, log, state, tables, timers, types, utf8};
 
 use super::context::Context;
 use crate::model::Level;
@@ -13,6 +13,7 @@ wasmtime::component::bindgen!({
         world everything {
             include ichido:transform/full-transform@0.1.0;
             include ichido:transform/batch-transform@0.1.0;
+            import ichido:transform/utf8@0.1.0;
         }
     ",
     world: "ichido:host/everything",
@@ -54,6 +55,16 @@ impl tables::Host for Context {
 impl batch_control::Host for Context {
     fn proceed(&mut self, failed: bool) -> Fallible<bool> {
         Context::proceed(self, failed)
+    }
+}
+
+impl utf8::Host for Context {
+    fn decode(&mut self, bytes: Vec<u8>) -> Fallible<String> {
+        Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+
+    fn encode(&mut self, text: String) -> Fallible<Vec<u8>> {
+        Ok(text.into_bytes())
     }
 }
 

@@ -7,8 +7,10 @@ import config from "ichido:transform/config@0.1.0";
 import state from "ichido:transform/state@0.1.0";
 import tables from "ichido:transform/tables@0.1.0";
 import timers from "ichido:transform/timers@0.1.0";
+import utf8 from "ichido:transform/utf8@0.1.0";
 import { install } from "../host.js";
 import { runTimer } from "../time/timer-call.js";
+import { useCodec } from "../utf8.js";
 import { processBatch, processOne } from "./batch.js";
 import { describe } from "./errors.js";
 import { connectGlobals } from "./globals.js";
@@ -24,6 +26,7 @@ function noTimerHandler() {
 export const initializer = {
   init() {
     connectGlobals();
+    useCodec(utf8);
     install({
       configGet: config.get,
       tableGet: tables.get,

@@ -65,6 +65,7 @@ public final class Main {
         switch (workload) {
           case "identity" -> records;
           case "mask" -> records.mapValues(new Mask("email"));
+          case "avro-mask" -> records.mapValues(new AvroMask());
           case "counter" -> {
             builder.addStateStore(Counter.store());
             yield records.processValues(Counter::new, Counter.STORE);
