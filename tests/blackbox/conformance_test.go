@@ -29,8 +29,8 @@ func TestConformance(t *testing.T) {
 				}})
 			})
 
-						t.Run("its fixture", func(t *testing.T) { p.succeed(t, "", "test") })
-						// These two go by a digest of their sources, as JavaScript does.
+			t.Run("its fixture", func(t *testing.T) { p.succeed(t, "", "test") })
+			// These two go by a digest of their sources, as JavaScript does.
 			if lang.name != "python" && lang.name != "ts" {
 				t.Run("another checkout", func(t *testing.T) { p.wantTheSameBuildElsewhere(t, lang.name) })
 			}

@@ -159,7 +159,7 @@ func TestSamplesUseThirdPartyLibraries(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, sample.name, sample.lang)
 			p.overlay(t, filepath.Join("samples", sample.name))
-						if sample.lang == "python" {
+			if sample.lang == "python" {
 				// It imports parts of Python that the Wasm build lacks.
 				p.edit(t, "requirements.txt", "phonenumbers", "fastavro==1.12.1\nphonenumbers")
 				p.edit(t, "src/transform.py", "import phonenumbers\n", "import fastavro\nimport phonenumbers\n")
@@ -195,7 +195,7 @@ export const transform = (record) => actions[text(record.value)]();
 `), 0o600))
 	p.succeed(t, "", "build")
 
-		wantOutput(t, p.run(t, "digits"), 0, `[9007199254740993,-9223372036854775808,1.5e+300,"12345678901234567"]`)
+	wantOutput(t, p.run(t, "digits"), 0, `[9007199254740993,-9223372036854775808,1.5e+300,"12345678901234567"]`)
 	seen := map[string]bool{}
 	for action, complaint := range map[string]string{
 		"async":     "async is not supported",

@@ -89,7 +89,7 @@ func (p project) wantTheSameBuildElsewhere(t *testing.T, lang string) {
 		home, err := os.UserHomeDir()
 		noError(t, err)
 		wantAbsent(t, "the module", string(module), p.dir, home+"/")
-		default:
+	default:
 		w := newWorld(t)
 		for _, checkout := range []project{p, newProject(t, p.name, lang)} {
 			checkout.edit(t, "ichido.toml", `["`+p.name, `["`+w.name(p.name))
@@ -97,7 +97,7 @@ func (p project) wantTheSameBuildElsewhere(t *testing.T, lang string) {
 			checkout.edit(t, "ichido.toml", w.name(p.name), p.name)
 		}
 		wantEqual(t, "the revisions", w.revisions(), map[string]int{p.name: 1})
-	
+
 	}
 }
 

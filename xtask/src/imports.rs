@@ -27,22 +27,37 @@ pub fn check() -> Result<()> {
         let source = std::fs::read_to_string(paths::root().join("host/src").join(file))?;
         let code = source.split("#[cfg(test)]").next().unwrap_or_default();
         let file = file.trim_start_matches("./").trim_end_matches(".rs");
-        let module = file.split('/').next().unwrap_or(file);
-        let modules = named_after(code, "crate::").map(str::to_owned);
-        imports.entry(module.into()).or_default().extend(modules);
-        if file != module {
-            // What `super` names that is no file is an item of `mod.rs`, which imports every file.
-            let sibling = |name| {
-                let path = format!("host/src/{module}/{name}.rs");
-                match paths::root().join(path).exists() {
-                    true => format!("{module}/{name}"),
-                    false => file.to_owned(),
-                }
-            };
-            imports.insert(
-                file.into(),
-                named_after(code, "super::").map(sibling).collect(),
+        let path: Vec<_> = file.trim_end_matches("/mod").split('/').collect();
+        if path.last() == Some(&"tests") {
+            continue;
+        }
+        // At each level, the module that holds the file imports those of its siblings that the file names.
+        for depth in 0..path.len() {
+            let (folder, own) = (
+                path[..depth]
+                    .iter()
+                    .map(|name| format!("{name}/"))
+                    .collect::<String>(),
+                path[depth],
             );
+            let (whole, relative) = (
+                format!("crate::{}", folder.replace('/', "::")),
+                "super::".repeat(path.len() - depth),
+            );
+            let names =
+                named_after(code, &whole).chain(named_after(code, &relative).filter(|_| depth > 0));
+            let siblings = names
+                .filter(|name| ![own, "super"].contains(name))
+                .map(|name| {
+                    let sibling = paths::root().join("host/src").join(&folder).join(name);
+                    // What is no module is an item of `mod.rs`, which imports every file.
+                    let is_module = sibling.is_dir() || sibling.with_extension("rs").exists();
+                    format!("{folder}{}", if is_module { name } else { own })
+                });
+            imports
+                .entry(format!("{folder}{own}"))
+                .or_default()
+                .extend(siblings);
         }
     }
     loop {

@@ -14,10 +14,11 @@ use crate::model::{PartitionState, StateSize, Transform};
 use crate::runtime::now_ms;
 
 type Labels = Vec<(&'static str, String)>;
+type Series = (Labels, f64);
 
 /// By name, the help and the series.
 #[derive(Debug, Default)]
-pub struct ClusterMetrics(BTreeMap<&'static str, (&'static str, Vec<(Labels, f64)>)>);
+pub struct ClusterMetrics(BTreeMap<&'static str, (&'static str, Vec<Series>)>);
 
 /// Adds the gauges of one transform.
 struct Gauges<'a>(&'a mut ClusterMetrics, &'a str);

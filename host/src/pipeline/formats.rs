@@ -31,7 +31,8 @@ pub struct Decoded([Option<(Framing, Range<usize>)>; 2]);
 
 /// For an output's key and its value: where its bytes are in a buffer, and its header's if it has one.
 #[derive(Default)]
-pub struct Encoded([Option<(Range<usize>, Option<Range<usize>>)>; 2]);
+pub struct Encoded([Option<(Place, Option<Place>)>; 2]);
+type Place = Range<usize>;
 
 /// Readers try the header first, so one left from other bytes would make them misread these.
 fn replace<'a>(record: &mut Record<'a>, part: Part, bytes: &'a [u8]) {

@@ -35,7 +35,7 @@ fn compare(record: &Record, out: &mut Emitter) -> Result {
             .map_err(|_| format!("{field} is not a 64-bit integer"))?;
         let group = json::text(json::require(row, config::require("GROUP_BY")?)?);
         emit(group.as_bytes(), 1, amount, out);
-        state::put(key, &[&amount.to_be_bytes(), group.as_bytes()].concat());
+        state::put(key, [&amount.to_be_bytes(), group.as_bytes()].concat());
     }
     Ok(())
 }

@@ -27,7 +27,7 @@ fn unwrap(record: &Record, out: &mut Emitter) -> Result {
         if state::get(&*key).is_some_and(|last| last[..] >= position[..]) {
             return Ok(());
         }
-        state::put(&*key, &position);
+        state::put(&*key, position);
     }
     let output = Output::default().with_key(&*key);
     out.emit(if operation == "d" {

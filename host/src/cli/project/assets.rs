@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::cli::output;
 use crate::dirs;
 
+pub const MANIFEST: &str = "ichido.toml";
 pub const SDK_DIR: &str = "ichido-sdk";
 
 /// The WIT, and each language's SDK, template and recipe.

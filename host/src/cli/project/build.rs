@@ -8,8 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::MANIFEST;
-use super::assets::{Assets, Language, SDK_DIR, fill, write_sdk};
+use super::assets::{Assets, Language, MANIFEST, SDK_DIR, fill, write_sdk};
 use super::folders::files_under;
 use crate::dirs;
 

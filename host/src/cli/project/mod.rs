@@ -13,14 +13,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::assets::Language;
+pub use self::assets::MANIFEST;
 pub use self::build::{Built, Source};
 pub use self::folders::{files_under, upstream_first, watch};
 pub use self::template::{NewArgs, create};
 use super::specs::{self, SpecJson};
 use crate::model::names;
 use crate::text_file::read_text;
-
-pub const MANIFEST: &str = "ichido.toml";
 
 #[derive(clap::Args)]
 pub struct EnvArgs {

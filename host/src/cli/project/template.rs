@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::MANIFEST;
-use super::assets::{Language, assets_under, fill, write_file, write_sdk};
+use super::assets::{Language, MANIFEST, assets_under, fill, write_file, write_sdk};
 use crate::cli::{arguments, output};
 
 /// Every language's template shouts its values.

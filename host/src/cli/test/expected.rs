@@ -15,7 +15,7 @@ use crate::text::clip;
 const MAX_DIFFERENCES: usize = 20;
 
 pub enum Outcome {
-    Record(OwnedRecord),
+    Record(Box<OwnedRecord>),
     Failure(Failure),
 }
 

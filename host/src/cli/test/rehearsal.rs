@@ -108,7 +108,7 @@ impl Rehearsal {
                     .extend(error.map(|error| Outcome::Failure(Failure { transform: Some(name.clone()), error })));
                 for output in outputs {
                     self.deliver(output.clone(), false).with_context(|| format!("an output of {name}"))?;
-                    self.outcomes.push(Outcome::Record(output));
+                    self.outcomes.push(Outcome::Record(output.into()));
                 }
             }
         }
