@@ -14,7 +14,7 @@ use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{CommandExecute, CommandOutput, Context, HttpSend, OsEnv, ProvideCredential};
 use ureq::http::{Request, Response};
 
-use super::{Token, TokenSource, renewed_early};
+use super::token::{Token, TokenSource, renewed_early};
 use crate::http_client::{self, Trust};
 use crate::runtime::now_ms;
 

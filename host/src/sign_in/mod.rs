@@ -2,33 +2,17 @@
 
 mod aws;
 mod oauth;
-
-use std::time::Duration;
+mod token;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::http_client::Trust;
-
-/// Has no `Debug`, because it is a secret.
-#[derive(Clone, PartialEq)]
-pub struct Token {
-    pub value: String,
-    pub expires_ms: i64,
-}
-
-/// Gives a token, and how long to wait before asking for the next.
-pub type TokenSource = Box<dyn FnMut() -> Result<(Token, Duration)> + Send>;
+pub use token::{Token, TokenSource};
 
 pub struct SignIn {
     pub source: TokenSource,
     /// Names and values in turn.
     pub extensions: Vec<String>,
-}
-
-/// A broker ends a connection when the token that opened it expires, so one in use should be young.
-fn renewed_early(token: Token) -> (Token, Duration) {
-    let life_ms = token.expires_ms - crate::runtime::now_ms();
-    (token, Duration::from_millis((life_ms / 3).clamp(500, 3_600_000) as u64))
 }
 
 /// Takes the settings that Ichido serves itself out of the list. librdkafka's own OAuth would need

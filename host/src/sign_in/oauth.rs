@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde_json::Value;
 
-use super::{Token, TokenSource, renewed_early};
+use super::token::{Token, TokenSource, renewed_early};
 use crate::http_client::{self, Trust};
 use crate::runtime::now_ms;
 use crate::text_file::read_secret;
