@@ -37,18 +37,21 @@ func TestEverySampleTakesATombstone(t *testing.T) {
 	t.Parallel()
 	enrich := "--set TABLE=rows --set FIELD=id --set INTO=row --table rows=" + os.DevNull
 	cases := map[string][]struct{ flags, wantTopics string }{
-		"counter":       {{"--state", ""}},
-		"enrich":        {{enrich, "output"}, {enrich + " --set REKEY=true", ""}},
-		"filter":        {{"--set FIELD=a --set EQUALS=b", "output"}},
-		"identity":      {{"", "output"}},
-		"join":          {{"--state --drain-timers --set LEFT=input --set KIND=left", ""}, {"--state --drain-timers --set LEFT=other --set KIND=as-of", ""}},
-		"roll-up":       {{"--state --drain-timers", ""}},
-		"sessions":      {{"--state --drain-timers", ""}},
-		"mask":          {{"--set FIELD=a", "output"}},
-		"route":         {{"--set FIELD=a --set ROUTES=1=x,2=y,3=x --output rest --output x --output y", "rest x y"}},
-		"split":         {{"", "output"}, {"--set FIELD=a", "output"}},
-		"validate":      {{"", "output"}},
-		"window-totals": {{"--state --drain-timers --set SUM=a", ""}},
+		"counter":        {{"--state", ""}},
+		"deltas":         {{"--state --set SUM=a --set GROUP_BY=b", ""}},
+		"running-totals": {{"--state", ""}},
+		"unwrap":         {{"--state", ""}},
+		"enrich":         {{enrich, "output"}, {enrich + " --set REKEY=true", ""}},
+		"filter":         {{"--set FIELD=a --set EQUALS=b", "output"}},
+		"identity":       {{"", "output"}},
+		"join":           {{"--state --drain-timers --set LEFT=input --set KIND=left", ""}, {"--state --drain-timers --set LEFT=other --set KIND=as-of", ""}},
+		"roll-up":        {{"--state --drain-timers", ""}},
+		"sessions":       {{"--state --drain-timers", ""}},
+		"mask":           {{"--set FIELD=a", "output"}},
+		"route":          {{"--set FIELD=a --set ROUTES=1=x,2=y,3=x --output rest --output x --output y", "rest x y"}},
+		"split":          {{"", "output"}, {"--set FIELD=a", "output"}},
+		"validate":       {{"", "output"}},
+		"window-totals":  {{"--state --drain-timers --set SUM=a", ""}},
 	}
 	manifests, err := filepath.Glob("../../samples/*/Cargo.toml")
 	noError(t, err)

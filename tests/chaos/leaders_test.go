@@ -65,7 +65,10 @@ func answerFetchLate(t *testing.T, name string) bool {
 	})
 
 	fetchOf := func(request kmsg.Request) *kmsg.FetchRequestTopicPartition {
-		if fetch, is := request.(*kmsg.FetchRequest); is && len(fetch.Topics) == 1 && fetch.Topics[0].TopicID == first.ID {
+		// A deploy peeks at the input too, with fetches that hardly wait.
+		const workersWaitMillis = 500
+		fetch, is := request.(*kmsg.FetchRequest)
+		if is && fetch.MaxWaitMillis == workersWaitMillis && len(fetch.Topics) == 1 && fetch.Topics[0].TopicID == first.ID {
 			if at := &fetch.Topics[0].Partitions[0]; at.Partition == 0 {
 				return at
 			}

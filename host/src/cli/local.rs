@@ -112,7 +112,7 @@ impl LocalTransform {
         is_written: impl Fn(&String) -> bool,
     ) -> Result<Self> {
         spec.validate_formats().map_err(|invalid| anyhow!("{}: {}", invalid.field, invalid.reason))?;
-        pin_formats(Some(&registry), &mut spec, &[])?;
+        pin_formats(Some(&registry), &mut spec, &[]).map_err(|(field, error)| error.about(field))?;
         let tables: BTreeMap<_, Arc<MemoryTable>> =
             spec.tables.iter().map(|topic| (topic.clone(), Arc::default())).collect();
         let environment = Arc::new(Environment {

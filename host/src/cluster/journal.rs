@@ -53,7 +53,8 @@ impl Journal {
         self.link.subscribe(Reading::Promptly)?.scan([(self.partition.clone(), offsets)], |_, record| {
             visit(record);
             ControlFlow::Continue(())
-        })
+        })?;
+        Ok(())
     }
 
     /// Shows `visit` each record from `next` on, once and in order. It

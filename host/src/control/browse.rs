@@ -28,7 +28,7 @@ pub fn newest(
         let start = |partition: &Partition| earliest[partition].max(ends[partition] - factor * count.max(10) as i64);
         let (mut seen, mut bytes) = (BTreeMap::<Partition, (usize, i64)>::new(), 0);
         kept.clear();
-        reader.scan(
+        reader = reader.scan(
             partitions.iter().map(|partition| (partition.clone(), start(partition)..ends[partition])),
             |partition, record| {
                 if wanted(record) {

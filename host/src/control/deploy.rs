@@ -195,7 +195,8 @@ pub fn pin_schemas(registry: Option<&Arc<dyn Registry>>, spec: &mut Spec, existi
     }
     let earlier: Vec<_> =
         existing.iter().flat_map(|existing| &existing.revisions).map(|revision| &revision.spec).collect();
-    pin_formats(registry, spec, &earlier).map_err(|error| ControlError::of_schema(Code::InvalidSpec, "formats", error))
+    pin_formats(registry, spec, &earlier)
+        .map_err(|(field, error)| ControlError::of_schema(Code::InvalidSpec, &field, error))
 }
 
 /// Checks that the topics which are missing could be created, and creates none.

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use parking_lot::Mutex;
 
 use crate::cluster::Link;
-use crate::kafka::{self, Reading};
+use crate::kafka::{self, Cause, Reading};
 use crate::model::Partition;
 
 const MAX_OFFSETS: i64 = 10_000;
@@ -35,16 +35,13 @@ impl BacklogCounts {
     /// `ends` has each place's stable end.
     pub fn refresh(&self, link: &Link, ends: &BTreeMap<Place, i64>) -> kafka::Result<()> {
         self.0.lock().retain(|place, count| ends.get(place).is_some_and(|end| count.read_to <= *end));
-        let (mut subscription, mut bytes) = (None, 0);
+        let (mut spare, mut bytes) = (None, 0);
         for (place, &end) in ends {
             let known = self.0.lock().get(place).copied().unwrap_or(Count { read_to: place.1, records: 0 });
             if known.read_to >= end || end - place.1 > MAX_OFFSETS || bytes > MAX_BYTES {
                 continue;
             }
-            let subscription = match &mut subscription {
-                Some(subscription) => subscription,
-                none => none.insert(link.subscribe(Reading::Promptly)?),
-            };
+            let subscription = spare.take().map_or_else(|| link.subscribe(Reading::Promptly), Ok)?;
             let mut count = Count { read_to: end, ..known };
             let read = subscription.scan([(place.0.clone(), known.read_to..end)], |_, record| {
                 if bytes > MAX_BYTES {
@@ -54,9 +51,13 @@ impl BacklogCounts {
                 (count.records, bytes) = (count.records + 1, bytes + record.size());
                 ControlFlow::Continue(())
             });
-            // What cannot be read, as at some halts, is not tried again, and counts as records.
-            let unread = Count { read_to: end, records: known.records + end - known.read_to };
-            self.0.lock().insert(place.clone(), if read.is_ok() { count } else { unread });
+            match read {
+                Ok(subscription) => spare = Some(subscription),
+                Err(error) if error.cause == Cause::Unavailable => return Err(error),
+                // What cannot be read, as at some halts, is not tried again, and counts as records.
+                Err(_) => count = Count { read_to: end, records: known.records + end - known.read_to },
+            }
+            self.0.lock().insert(place.clone(), count);
         }
         Ok(())
     }

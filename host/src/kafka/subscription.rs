@@ -36,7 +36,7 @@ impl Subscription {
     }
 
     /// Waits up to `wait` for events, and shows `visit` one from each partition that has any. A
-    /// partition is stopped when `visit` breaks. Returns whether there were any.
+    /// partition is stopped when `visit` breaks. Returns whether there were any. After an error, drop it.
     pub fn read<E: From<Error>>(
         &mut self,
         wait: Duration,
@@ -68,12 +68,13 @@ impl Subscription {
         Ok(had_events)
     }
 
-    /// Shows `visit` the committed records in each range, until it breaks for that partition.
+    /// Shows `visit` the committed records in each range, until it breaks for that partition. Only
+    /// success hands the subscription back: a failure leaves partitions started, which the next scan would read.
     pub fn scan(
-        &mut self,
+        mut self,
         ranges: impl IntoIterator<Item = (Partition, Range<i64>)>,
         mut visit: impl FnMut(&Partition, &Record) -> ControlFlow<()>,
-    ) -> Result<()> {
+    ) -> Result<Self> {
         let mut ends = BTreeMap::new();
         for (partition, range) in ranges.into_iter().filter(|(_, range)| !range.is_empty()) {
             self.start(&partition, range.start)?;
@@ -104,6 +105,6 @@ impl Subscription {
                 return Err(Error::unavailable("reading records: Kafka did not answer"));
             }
         }
-        Ok(())
+        Ok(self)
     }
 }

@@ -58,7 +58,7 @@ impl<'a> Stage<'a> {
     }
 
     fn committed_values(&self, end: i64) -> Vec<String> {
-        let (mut values, mut reader) = (Vec::new(), Subscription::new(self.kafka, Reading::Promptly).unwrap());
+        let (mut values, reader) = (Vec::new(), Subscription::new(self.kafka, Reading::Promptly).unwrap());
         let visit = |_: &Partition, record: &Record| {
             values.push(String::from_utf8_lossy(record.value.unwrap()).into_owned());
             ControlFlow::Continue(())

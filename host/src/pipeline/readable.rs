@@ -109,13 +109,14 @@ impl Supplier {
     }
 }
 
-/// Fixes the schema of each output, registering those that the spec spells out. What `running` has
+/// Fixes the schema of each output, registering those that the spec spells out. What an `earlier` spec has
 /// pinned is not asked for again, so that a fix or a rollback deploys while the registry is down.
+/// An error comes with the spec's field that is at fault.
 pub fn pin_formats(
     registry: Option<&Arc<dyn Registry>>,
     spec: &mut Spec,
     earlier: &[&Spec],
-) -> Result<(), SchemaError> {
+) -> Result<(), (String, SchemaError)> {
     for (topic, formats) in spec.formats.iter_mut().filter(|(topic, _)| spec.outputs.contains(topic)) {
         for part in Part::BOTH {
             let choice = match formats.of(part) {
@@ -126,8 +127,9 @@ pub fn pin_formats(
             if choice.id.is_some() && earlier.iter().any(|spec| spec.format_of(topic, part) == formats.of(part)) {
                 continue;
             }
-            let pinned = Framing::pin(require_registry(registry)?, choice, part.subject(topic), REQUEST_PATIENCE);
-            let (choice, _) = pinned.map_err(|error| error.about(format_args!("the {} of {topic}", part.name())))?;
+            let (choice, _) = require_registry(registry)
+                .and_then(|registry| Framing::pin(registry, choice, part.subject(topic), REQUEST_PATIENCE))
+                .map_err(|error| (format!("formats.{topic}.{}", part.name()), error))?;
             *formats.of_mut(part) = Some(Format::Schema(choice));
         }
     }

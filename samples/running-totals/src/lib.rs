@@ -15,6 +15,9 @@ struct Totals {
 }
 
 fn add(record: &Record, out: &mut Emitter) -> Result {
+    if record.value.is_none() {
+        return Ok(());
+    }
     let key = record.key.ok_or("the key is null")?;
     let delta: Totals = serde_json::from_str(record.text()?)?;
     let before: Totals = state::get(key).map_or(Ok(Totals::default()), |stored| {

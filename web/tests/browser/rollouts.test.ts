@@ -9,7 +9,7 @@ test("a candidate that differs waits, shows how, and is promoted", async () => {
   await api.deploy("tagged");
   await api.edit("tagged", { config: { TAG: "new" }, guard: { records: 1 } });
   // So long that the host cuts its example before the difference.
-  await api.feedRollout("tagged", "waiting", JSON.stringify({ prices: Array(300).fill(1.5) }));
+  await api.feedRollout("tagged", "waiting", JSON.stringify({ prices: Array(1500).fill(1.5) }));
 
   const ui = await Console.open("");
   await ui.click(

@@ -23,8 +23,8 @@ export function TransformList({ transforms }: { transforms: Transform[] }) {
         return (
           <tr key={name}>
             <th scope="row">
-              <a href={links.transform(name)}>{name}</a>{" "}
-              {spec.managed_by && <span class="muted wide">applied from {spec.managed_by}</span>}
+              <a href={links.transform(name)}>{name}</a>
+              {spec.managed_by && <span class="muted wide"> applied from {spec.managed_by}</span>}
             </th>
             <td>
               <StateBadge state={status.state} />{" "}
