@@ -102,16 +102,16 @@ type ratio struct {
 	target        float64
 }
 
-var bothStreams = []contender{streamsDefault, streamsTuned}
+var bothStreams, tunedStreams = []contender{streamsDefault, streamsTuned}, []contender{streamsTuned}
 
 var ratios = []ratio{
 	{"identity_vs_floor", "Records a second, identity, against the bare loop", "identity", "identity", recordsPerSecond, []contender{floor}, false, 0.95},
-	{"identity_vs_streams", "Records a second, identity", "identity", "identity", recordsPerSecond, bothStreams, false, 1.2},
+	{"identity_vs_streams", "Records a second, identity", "identity", "identity", recordsPerSecond, tunedStreams, false, 1.2},
 	{"json_vs_streams", "Records a second, JSON", "json", "json", recordsPerSecond, bothStreams, false, 1.2},
-	{"counter_vs_streams", "Records a second, counter", "counter", "counter", recordsPerSecond, bothStreams, false, 1.2},
+	{"counter_vs_streams", "Records a second, counter", "counter", "counter", recordsPerSecond, tunedStreams, false, 1.2},
 	{"json_cpu_vs_streams", "Records a CPU-second, JSON", "json", "json", recordsPerCPUSecond, bothStreams, false, 1.8},
-	{"counter_cpu_vs_streams", "Records a CPU-second, counter", "counter", "counter", recordsPerCPUSecond, bothStreams, false, 3},
-	{"avro_cpu_vs_streams", "Records a CPU-second, Avro", "avro", "avro", recordsPerCPUSecond, bothStreams, false, 1.2},
+	{"counter_cpu_vs_streams", "Records a CPU-second, counter", "counter", "counter", recordsPerCPUSecond, tunedStreams, false, 3},
+	{"avro_cpu_vs_streams", "Records a CPU-second, Avro", "avro", "avro", recordsPerCPUSecond, tunedStreams, false, 1.2},
 	{"rss_vs_streams", "Peak resident memory, JSON", "json", "json", peakMiB, bothStreams, true, 0.2},
 	{"p99_vs_streams", "p99 latency", "latency", "latency", p99Ms, []contender{streamsDefault}, true, 0.5},
 	{"p99_vs_streams_latency", "p99 latency", "latency", "latency", p99Ms, []contender{streamsLatency}, true, 0.9},

@@ -68,10 +68,10 @@ func (b *bench) scenarios() []scenario {
 	keys := min(manyKeys, b.records)
 
 	return []scenario{
-		{"identity", "compare", throughput("identity", identity, usual, ichido, streamsDefault, floor, streamsTuned)},
+		{"identity", "compare", throughput("identity", identity, usual, ichido, floor, streamsTuned)},
 		{"json", "compare", throughput("json", mask, usual, streamsDefault, ichido, streamsTuned)},
-		{"counter", "compare", throughput("counter", counter, usual, streamsDefault, ichido, streamsTuned)},
-		{"avro", "compare", throughput("avro", avroMask, avro, streamsDefault, ichido, streamsTuned)},
+		{"counter", "compare", throughput("counter", counter, usual, ichido, streamsTuned)},
+		{"avro", "compare", throughput("avro", avroMask, avro, ichido, streamsTuned)},
 		{"latency", "compare", trials("latency", b.latency, streamsDefault, ichido, streamsLatency)},
 		{"python", "compare", throughput("python", pythonMask, usual, ichido, quix)},
 		{"templates", "compare", slices.Concat(

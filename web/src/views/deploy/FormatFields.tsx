@@ -3,17 +3,17 @@ import type { Draft } from "../../lib/draft";
 import { SelectField } from "../../ui/fields";
 
 const PARTS = ["key", "value"] as const;
-const BYTES = ["", "Bytes, as they are"] as const;
-const READ = [BYTES, ["registry", "Decode by the record's schema"]] as const;
+const BYTES = ["", "Bytes"] as const;
+const READ = [BYTES, ["registry", "Decode"]] as const;
 
 /** A deploy pins an output's schema to one version, which stays until another choice is made. */
-function written(subject: string, format?: Format | null) {
+function written(format?: Format | null) {
   const pinned = format && typeof format === "object" ? format : undefined;
   return [
     BYTES,
-    ["input", "Encode with the input's schema"],
-    ["registry", `Encode with the latest ${subject}`],
-    ...(pinned ? [["pinned", `Encode with ${pinned.subject}, version ${pinned.version}`] as const] : []),
+    ["input", "Input's schema"],
+    ["registry", "Latest schema"],
+    ...(pinned ? [["pinned", `v${pinned.version} of ${pinned.subject}`] as const] : []),
   ] as const;
 }
 
@@ -29,6 +29,7 @@ export function FormatFields({
     <>
       <p class="muted">
         For Avro, Protobuf and JSON Schema, by the host's schema registry. The module reads and writes JSON.
+        An output's latest schema is that of the subject TOPIC-key or TOPIC-value.
       </p>
       {[...new Set([...inputs, ...tables, ...outputs])].map((topic) => (
         <div key={topic} class="fields">
@@ -39,7 +40,7 @@ export function FormatFields({
                 key={part}
                 label={`${part === "key" ? "Keys" : "Values"} of ${topic}`}
                 field={`formats.${topic}.${part}`}
-                options={outputs.includes(topic) ? written(`${topic}-${part}`, format) : READ}
+                options={outputs.includes(topic) ? written(format) : READ}
                 value={format && typeof format === "object" ? "pinned" : (format ?? "")}
                 onChange={(chosen) =>
                   chosen !== "pinned" &&
