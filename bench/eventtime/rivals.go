@@ -39,8 +39,6 @@ func backfillInStreams(r *rig) error {
 		return []string{
 			"ichido.bench.Main", "totals", input, run, "streams/streams.properties",
 			"bootstrap.servers=" + r.brokers, "application.id=" + run, "state.dir=" + filepath.Join(r.dir, run),
-			// With its default of 10 s, it loses one transaction after another, and gets no further.
-			"producer.transaction.timeout.ms=120000",
 		}
 	})
 	return err

@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Consumed;
@@ -19,6 +20,7 @@ import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.Suppressed;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.Windowed;
+import org.apache.kafka.streams.state.WindowStore;
 
 /**
  * Re-keys orders by their customer's merchant, totals them by the minute with 30 s of grace, and
@@ -58,7 +60,9 @@ final class Totals {
         .windowedBy(TimeWindows.ofSizeAndGrace(size, grace))
         .reduce(
             (a, b) -> sums(count(a) + count(b), amount(a) + amount(b)),
-            Materialized.with(Serdes.String(), BYTES));
+            // With the least retention, it would open a RocksDB for each minute of the history.
+            Materialized.<String, byte[], WindowStore<Bytes, byte[]>>with(Serdes.String(), BYTES)
+                .withRetention(Duration.ofDays(1)));
   }
 
   private static void report(KStream<Windowed<String>, byte[]> windows, String topic) {
