@@ -40,10 +40,16 @@ func (w *world) countFor(what string, holds func() bool) harness.Spec {
 	spec.Outputs, spec.CreateTopics = []string{w.name("created")}, true
 	w.deploy("t", spec)
 	load := w.startStream(spec.Inputs[0], countedKeys)
+	offset, movedAt, longestPause := int64(0), time.Now(), time.Duration(0)
 	w.waitFor("t", what, func(t harness.Transform) bool {
 		wantEqual(w.t, "the problems", len(t.Status.Problems), 0)
+		longestPause = max(longestPause, time.Since(movedAt))
+		if now := offsetOf(t, 0); now > offset {
+			offset, movedAt = now, time.Now()
+		}
 		return holds()
 	})
+	w.t.Logf("the committed offset stood still for at most %s", longestPause.Round(time.Millisecond))
 	load.finish()
 	w.drain("t")
 	w.wantCounts(spec)
