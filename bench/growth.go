@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
-
-	"ichido/tests/harness"
 )
 
 // soak keeps the counter busy, and compares resident memory in its second and last tenths.
@@ -73,11 +70,8 @@ func (b *bench) idle(ctx context.Context, transforms int) (measurement, error) {
 		}
 	}
 	for i, j := range jobs {
-		// Not awaitRecords, which would read the usage of thousands of threads each time.
-		if err := h.running(groups[i]).await(ctx, "a commit", func() error {
-			offsets, err := b.broker.committed(ctx, groups[i], j, false)
-			return errors.Join(err, harness.Unless(slices.Contains(offsets, 1)))
-		}); err != nil {
+		// Not nextCommit, which would read the usage of thousands of threads each time.
+		if _, err := b.awaitCommit(ctx, h.running(groups[i]), j, 0); err != nil {
 			return measurement{}, err
 		}
 	}

@@ -22,18 +22,22 @@ type commit struct {
 	records int64
 }
 
-// nextCommit waits until more than the given number of input records are committed.
-func (b *bench) nextCommit(ctx context.Context, r running, j job, after int64) (commit, error) {
-	var c commit
-	err := r.await(ctx, "a commit", func() error {
+// awaitCommit waits until more than the given number of input records are committed, and says how many are.
+func (b *bench) awaitCommit(ctx context.Context, r running, j job, after int64) (records int64, err error) {
+	err = r.await(ctx, "a commit", func() error {
 		offsets, err := b.broker.committed(ctx, r.group, j, false)
-		c.records = 0
+		records = 0
 		for _, offset := range offsets {
-			c.records += offset
+			records += offset
 		}
-		return errors.Join(err, harness.Unless(c.records > after))
+		return errors.Join(err, harness.Unless(records > after))
 	})
-	if err == nil {
+	return records, err
+}
+
+// nextCommit waits as awaitCommit does, and notes the usage at that moment.
+func (b *bench) nextCommit(ctx context.Context, r running, j job, after int64) (c commit, err error) {
+	if c.records, err = b.awaitCommit(ctx, r, j, after); err == nil {
 		c.usage, err = b.usage(r.process)
 	}
 	return c, err
