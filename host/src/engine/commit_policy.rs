@@ -17,6 +17,9 @@ const QUOTA_WINDOW: Duration = Duration::from_secs(10);
 const BYTE_BUDGETS: std::ops::RangeInclusive<usize> = 64 << 10..=32 << 20;
 /// A shorter throttle is only the broker pacing a client that is at its quota.
 const LONG_THROTTLE: Duration = Duration::from_millis(200);
+/// Under steady input, commits are twice their own length apart, so that they do not take over the
+/// brokers. This much of that, at most, is added to a record's latency.
+const MAX_COMMIT_GAP: Duration = Duration::from_millis(15);
 const QUICK_COMMIT: Duration = Duration::from_millis(250);
 const SLOW_COMMIT: Duration = Duration::from_secs(2);
 const EVERY_CALL_FOR: Duration = Duration::from_secs(60);
@@ -67,12 +70,14 @@ pub struct CommitPolicy {
     commits: Commits,
     sends: Sends,
     resting_until: Option<Instant>,
+    gap_until: Option<Instant>,
 }
 
 /// A quota shows only once a window's worth has gone, at full speed. Each batch that is unsent by
-/// then is held up for longer than the one before, so the wait grows with the square of their number.
+/// then is held up for the whole excess so far. Five may be in flight, however small, and the wait for the
+/// rest grows with the square of their number. From a quota of 1 MiB a second up, these keep it under six seconds.
 fn safe_budget(bytes_in_window: usize) -> usize {
-    (bytes_in_window / 4).min((bytes_in_window as u64 * (512 << 10)).isqrt() as usize)
+    (bytes_in_window / 16).min((bytes_in_window as u64 * (512 << 10)).isqrt() as usize)
 }
 
 impl Default for CommitPolicy {
@@ -83,6 +88,7 @@ impl Default for CommitPolicy {
             commits: Commits::Normal,
             sends: Sends::Batched,
             resting_until: None,
+            gap_until: None,
         }
     }
 }
@@ -114,6 +120,11 @@ impl CommitPolicy {
         self.resting_until.map(|until| until.saturating_duration_since(Instant::now()))
     }
 
+    /// How much longer an open transaction should gather records, though there are none just now.
+    pub fn gap_left(&self) -> Option<Duration> {
+        self.gap_until.map(|until| until.saturating_duration_since(Instant::now())).filter(|left| !left.is_zero())
+    }
+
     pub fn is_isolating(&self) -> bool {
         matches!(self.sends, Sends::Isolating { .. })
     }
@@ -123,6 +134,7 @@ impl CommitPolicy {
     }
 
     pub fn committed(&mut self, bytes: usize, took: Duration) {
+        self.gap_until = Some(Instant::now() + (2 * took).min(MAX_COMMIT_GAP));
         let (commits, sum) = &mut self.recent;
         commits.push_back((Instant::now(), bytes));
         *sum += bytes;
@@ -214,11 +226,23 @@ mod tests {
         assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET);
         policy.committed(FIRST_BYTE_BUDGET, 2 * SLOW_COMMIT);
         assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET / 2);
-        (0..6).for_each(|_| policy.committed(FIRST_BYTE_BUDGET, 2 * QUICK_COMMIT));
-        assert!(policy.byte_budget >= FIRST_BYTE_BUDGET);
-        // Ten seconds' worth of a quota of 1 MiB a second go through at once.
-        policy.committed(6 << 20, Duration::ZERO);
-        assert_eq!(policy.byte_budget >> 20, 2);
+        (0..48).for_each(|_| policy.committed(policy.byte_budget, 2 * QUICK_COMMIT));
+        assert!(policy.byte_budget >= 2 * FIRST_BYTE_BUDGET);
+    }
+
+    #[test]
+    fn what_is_unsent_when_a_quota_shows_is_sent_well_within_the_time_out() {
+        for quota in (0..8).map(|doublings| 1 << 20 << doublings) {
+            let mut policy = CommitPolicy::default();
+            policy.committed(quota * QUOTA_WINDOW.as_secs() as usize, Duration::ZERO);
+            // At worst a full batch crosses the quota, and the budget is filled again by the time that is known.
+            let (full, budget) = (policy.byte_budget.min(1_000_000), policy.byte_budget);
+            let small = (budget / 5).min(full);
+            let batches = [full].into_iter().chain([small; 5]).chain(vec![full; (budget - 5 * small).div_ceil(full)]);
+            let (_, held) = batches.fold((0, 0), |(excess, held), batch| (excess + batch, held + excess + batch));
+            let wait = Duration::from_secs_f64(held as f64 / quota as f64);
+            assert!(wait < TRANSACTION_TIMEOUT * 6 / 10, "{wait:?} under a quota of {quota}");
+        }
     }
 
     #[test]

@@ -205,7 +205,7 @@ impl Worker {
         Err(Interruption::Stop)
     }
 
-    /// Step 4. A transaction commits as soon as there is nothing more to do, and under backlog when it is due or full.
+    /// Step 4. A transaction commits once there is nothing more to do, and under backlog when it is due or full.
     fn work_until_revoked(&self, session: &mut Session, assignment: &mut Assignment) -> Result<(), Interruption> {
         let (mut upkeep_at, mut drained_at) = (Instant::now(), None);
         loop {
@@ -235,6 +235,8 @@ impl Worker {
             } else if assignment.has_backlog(&*session.reader)
                 && let Some(left) = FETCH_PATIENCE.checked_sub(drained_at.get_or_insert_with(Instant::now).elapsed())
             {
+                self.handle.wakeup.wait(left);
+            } else if let Some(left) = session.writer.policy.gap_left() {
                 self.handle.wakeup.wait(left);
             } else {
                 self.commit(session, assignment)?;
