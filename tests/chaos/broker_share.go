@@ -11,19 +11,25 @@ const turnsPerBrokerFault = 4
 func newBrokerShare() brokerShare { return make(brokerShare, 1<<16) }
 
 // awaitTurn reports whether a fault of this lane may begin.
-func (s brokerShare) awaitTurn(l lane, deadline time.Time) bool {
+func (s brokerShare) awaitTurn(l lane, f fault, deadline time.Time) bool {
 	if s == nil || l.name == brokerLane.name || l.name == operatorLane.name {
 		return true
 	}
-	select {
-	case <-s:
-		return true
-	case <-time.After(time.Until(deadline)):
-		return false
+	turns := 1
+	if f.beginsWithJoin {
+		turns = 2
 	}
+	for range turns {
+		select {
+		case <-s:
+		case <-time.After(time.Until(deadline)):
+			return false
+		}
+	}
+	return true
 }
 
-// settle follows each turn. One whose fault had no effect is given back.
+// settle follows each fault. One that had no effect gives a turn back.
 func (s brokerShare) settle(l lane, tookEffect bool) {
 	switch {
 	case s == nil || l.name == operatorLane.name:

@@ -15,6 +15,8 @@ type fault struct {
 	inject func(p *pipeline, dice *rand.Rand) (detail string, err error)
 	// lasts is its usual length. It is not begun if that would overrun the run.
 	lasts time.Duration
+	// beginsWithJoin says that it adds a host first, which counts as a fault of its own.
+	beginsWithJoin bool
 }
 
 // A lane deals faults from its deck, reshuffled when it runs out, and injects them one at a time.
@@ -39,9 +41,9 @@ var (
 		crashAt(crashPoints[0]), crashAt(crashPoints[1]), crashAt(crashPoints[2]), crashAt(crashPoints[3]),
 	}}
 	memberLane = lane{"members", second, 4 * second, []fault{
-		{"zombie", freezeHost, 12 * second},
-		{"leave", visit((*pipeline).terminate), 5 * second},
-		{"lost-for-good", visit(loseForGood), 5 * second},
+		{name: "zombie", inject: freezeHost, lasts: 12 * second},
+		{name: "leave", inject: visit((*pipeline).terminate), lasts: 5 * second, beginsWithJoin: true},
+		{name: "lost-for-good", inject: visit(loseForGood), lasts: 5 * second, beginsWithJoin: true},
 	}}
 	networkLane = lane{"network", second / 4, 3 * second / 2, []fault{
 		{name: "cut-connections", inject: cutConnections},
@@ -53,10 +55,10 @@ var (
 		{name: "late-commit", inject: deliverLate(kmsg.EndTxn)},
 	}}
 	brokerLane = lane{"brokers", 10 * second, 30 * second, []fault{
-		{"kill-broker", killBroker(anyBroker), 12 * second},
-		{"kill-group-coordinator", killBroker(groupCoordinator), 12 * second},
-		{"kill-transaction-coordinator", killBroker(transactionCoordinator), 12 * second},
-		{"kill-all-brokers", killAllBrokers, 25 * second},
+		{name: "kill-broker", inject: killBroker(anyBroker), lasts: 12 * second},
+		{name: "kill-group-coordinator", inject: killBroker(groupCoordinator), lasts: 12 * second},
+		{name: "kill-transaction-coordinator", inject: killBroker(transactionCoordinator), lasts: 12 * second},
+		{name: "kill-all-brokers", inject: killAllBrokers, lasts: 25 * second},
 	}}
 	leaderLane = lane{"leaders", 3 * second, 9 * second, []fault{
 		{name: "move-leaders", inject: moveLeaders},

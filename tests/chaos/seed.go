@@ -35,7 +35,7 @@ func runSeed(c *cluster, plan seedPlan, out io.Writer) (seedResult, error) {
 	schedule := make([][]step, len(lanes))
 	for i, l := range lanes {
 		if plan.brokerHeavy && l.name == brokerLane.name {
-			l.minGap, l.maxGap, share = 2*second, 8*second, newBrokerShare()
+			l.minGap, l.maxGap, share = second, 4*second, newBrokerShare()
 		}
 		schedule[i] = l.deal(plan.seed, i, plan.length)
 		j.printf("schedule for %s: %s", l.name, describe(schedule[i]))
@@ -72,7 +72,7 @@ func runSeed(c *cluster, plan seedPlan, out io.Writer) (seedResult, error) {
 // follow injects one lane's faults until the deadline.
 func (p *pipeline) follow(l lane, steps []step, deadline time.Time, share brokerShare) {
 	for _, s := range steps {
-		if time.Until(deadline) < s.gap+s.lasts || !share.awaitTurn(l, deadline) {
+		if time.Until(deadline) < s.gap+s.lasts || !share.awaitTurn(l, s.fault, deadline) {
 			continue
 		}
 		gapEnd := time.Now().Add(s.gap)
