@@ -1,14 +1,9 @@
 """The benchmark's JSON masking, as an Ichido transform."""
 
-import json
-from collections.abc import Iterator
-
-from ichido import Output, Record
-
-ENCODER = json.JSONEncoder(separators=(",", ":"))
+from ichido import Output, Record, parse_json, to_json
 
 
-def transform(record: Record) -> Iterator[Output]:
-    order = json.loads((record.value or b"").decode())
+def transform(record: Record) -> list[Output]:
+    order = parse_json(record.value or b"")
     order["email"] = "***"
-    yield record.with_value(ENCODER.encode(order).encode())
+    return [record.with_value(to_json(order))]

@@ -1,5 +1,7 @@
+import json
+
 import pytest
-from ichido import Clock, Output, Record, state
+from ichido import Clock, Output, Record, parse_json, state, to_json
 from ichido.testing import FakeHost
 
 from transform import transform
@@ -38,3 +40,18 @@ def test_a_misspelt_field_is_refused() -> None:
         Output(key=b"k", vaule=b"x")  # type: ignore[call-arg]
     with pytest.raises(AttributeError, match="vaule"):
         Output(key=b"k").vaule = b"x"  # type: ignore[attr-defined]
+
+
+def test_json_is_the_standard_librarys() -> None:
+    value = {"名": ["\ud800\n", 2**70, -1.5e300, None, True], "empty": {}}
+    assert to_json(value) == json.dumps(value, separators=(",", ":")).encode()
+    for text in (
+        to_json(value),
+        b"\xef\xbb\xbf\n" + json.dumps(value, indent=2).encode() + b"\r\n",
+    ):
+        assert parse_json(text) == value
+    for text in (b"", b"{} {}", b'{"a":', b"[1,]", b'"\xff"'):
+        with pytest.raises(ValueError):
+            parse_json(text)
+    with pytest.raises(TypeError, match="bytes is not JSON serializable"):
+        to_json([b""])

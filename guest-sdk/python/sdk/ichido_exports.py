@@ -72,8 +72,8 @@ class BatchProcessor(exports.BatchProcessor):
 
 class BatchTimerHandler(exports.BatchTimerHandler):
     def on_timer(self, partition: int, clock: timers.Clock, key: bytes, at: int) -> bytes:
-        results = bytearray()
+        results: list[bytes] = []
         handler = getattr(_author, "on_timer", _no_timer_handler)
         timer = Timer(partition, Clock(clock.value), key, at)
         _batch.append_result(results, partial(_helper.run_timer, handler), timer)
-        return bytes(results)
+        return b"".join(results)

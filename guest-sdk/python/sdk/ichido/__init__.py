@@ -14,6 +14,7 @@ The helpers for time are in `ichido.window`, `.join`, `.order`, `.dedup` and `.e
 """
 
 from . import config, state, tables, timers
+from ._json_text import parse_json, to_json
 from ._records import Clock, Header, Late, Output, Record, Timer
 
 __all__ = [
@@ -24,7 +25,9 @@ __all__ = [
     "Record",
     "Timer",
     "config",
+    "parse_json",
     "state",
     "tables",
     "timers",
+    "to_json",
 ]

@@ -16,7 +16,8 @@ _NO_PARTITION, _NO_TIMESTAMP = -(2**31), -(2**63)
 
 _int, _batch_head, _record_head = Struct("<i"), Struct("<IIii"), Struct("<qqi")
 _pack_int, _unpack_int, _pack_place = _int.pack, _int.unpack_from, Struct("<iq").pack
-_NULL = _pack_int(-1)
+_unpack_record_head = _record_head.unpack_from
+_NULL, _NO_HEADERS = _pack_int(-1), _pack_int(0)
 _DEFAULT_DESTINATION = _OUTPUT + _NULL + _pack_place(_NO_PARTITION, _NO_TIMESTAMP)
 
 
@@ -24,12 +25,12 @@ def process(batch: bytes, transform: Handler[Record], proceed: Callable[[bool], 
     flags, count, partition, size = _batch_head.unpack_from(batch)
     at = _batch_head.size + size
     topic = batch[_batch_head.size : at].decode()
-    results = bytearray()
-    failed = False
+    results: list[bytes] = []
+    stepwise, failed = bool(flags & _STEPWISE), False
     for index in range(count):
-        if flags & _STEPWISE and index and not proceed(failed):
+        if stepwise and index and not proceed(failed):
             break
-        offset, timestamp, size = _record_head.unpack_from(batch, at)
+        offset, timestamp, size = _unpack_record_head(batch, at)
         at += 20
         key = None if size < 0 else batch[at : (at := at + size)]
         (size,) = _unpack_int(batch, at)
@@ -38,7 +39,7 @@ def process(batch: bytes, transform: Handler[Record], proceed: Callable[[bool], 
         (header_count,) = _unpack_int(batch, at)
         at += 4
         headers: list[Header] = []
-        for _ in range(header_count):
+        while len(headers) < header_count:
             (size,) = _unpack_int(batch, at)
             name = batch[at + 4 : (at := at + 4 + size)].decode()
             (size,) = _unpack_int(batch, at)
@@ -48,23 +49,42 @@ def process(batch: bytes, transform: Handler[Record], proceed: Callable[[bool], 
             timestamp = None
         record = Record(key, value, headers, topic, partition, offset, timestamp)
         failed = not append_result(results, transform, record)
-    return bytes(results)
+    return b"".join(results)
 
 
-def append_result(results: bytearray, handler: Handler[T], argument: T) -> bool:
+def append_result(results: list[bytes], handler: Handler[T], argument: T) -> bool:
     """Runs the author's function, and says whether it succeeded."""
     start = len(results)
     try:
         outputs = handler(argument)
         if outputs is not None:
             for output in outputs:
-                _append_output(results, output)
+                # Calls are dear in Wasm, so the usual output makes none of its own.
+                if (
+                    type(output) is Output
+                    and type(key := output.key) is bytes
+                    and type(value := output.value) is bytes
+                    and output.topic is None
+                    and output.partition is None
+                    and output.timestamp is None
+                    and len(output.headers) == 0
+                ):
+                    results += (
+                        _DEFAULT_DESTINATION,
+                        _pack_int(len(key)),
+                        key,
+                        _pack_int(len(value)),
+                        value,
+                        _NO_HEADERS,
+                    )
+                else:
+                    _append_output(results, output)
     except BaseException as error:
         del results[start:]
-        results += _FAILED
+        results.append(_FAILED)
         _append_bytes(results, describe(error).encode())
         return False
-    results += _DONE
+    results.append(_DONE)
     return True
 
 
@@ -74,32 +94,31 @@ def describe(error: BaseException) -> str:
     return text.rstrip().encode(errors="replace").decode()
 
 
-def _append_output(results: bytearray, output: Output) -> None:
+def _append_output(results: list[bytes], output: Output) -> None:
     if not isinstance(output, Output):
         raise TypeError(f"expected an ichido.Output, not {type(output).__name__}")
     topic, partition, timestamp = output.topic, output.partition, output.timestamp
-    if topic is None and partition is None and timestamp is None:
-        results += _DEFAULT_DESTINATION
-    else:
-        results += _OUTPUT
-        _append_bytes(results, None if topic is None else topic.encode())
-        results += _pack_place(
+    results.append(_OUTPUT)
+    _append_bytes(results, None if topic is None else topic.encode())
+    results.append(
+        _pack_place(
             _NO_PARTITION if partition is None else partition,
             _NO_TIMESTAMP if timestamp is None else timestamp,
         )
+    )
     _append_bytes(results, output.key)
     _append_bytes(results, output.value)
-    results += _pack_int(len(output.headers))
+    results.append(_pack_int(len(output.headers)))
     for name, value in output.headers:
         _append_bytes(results, name.encode())
         _append_bytes(results, value)
 
 
-def _append_bytes(results: bytearray, data: bytes | None) -> None:
+def _append_bytes(results: list[bytes], data: bytes | None) -> None:
     if data is None:
-        results += _NULL
+        results.append(_NULL)
     elif isinstance(data, (bytes, bytearray)):
-        results += _pack_int(len(data))
-        results += data
+        # A bytearray is copied, since its author may go on to change it.
+        results += (_pack_int(len(data)), data if type(data) is bytes else bytes(data))
     else:
         raise TypeError(f"keys and values must be bytes or None, not {type(data).__name__}")

@@ -4,10 +4,10 @@ Like all state, it sees records in the order that they come. If that order can c
 put `order.InOrder` before it.
 """
 
-import json
 from typing import Generic, TypeVar
 
 from . import _helper, state
+from ._json_text import parse_json, to_json
 from ._records import Timer
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ class Expiring(Generic[T]):
         timestamp, stored = _helper.required(timestamp), state.get(self._prefix + key)
         if stored is None or timestamp >= _helper.read_sortable(stored):
             return None
-        value: T = json.loads(stored[_helper.SORTABLE :])
+        value: T = parse_json(stored[_helper.SORTABLE :])
         return value
 
     def put(self, key: bytes, timestamp: int | None, value: T) -> None:
@@ -35,7 +35,7 @@ class Expiring(Generic[T]):
         _helper.check_before(expiry + 1)
         if stored := state.get(key):
             expiry = max(expiry, _helper.read_sortable(stored))
-        state.put(key, _helper.sortable(expiry) + json.dumps(value).encode())
+        state.put(key, _helper.sortable(expiry) + to_json(value))
         # At the expiry itself, `InOrder` releases the last records that may still read it.
         _helper.wake_at(key, expiry + 1)
 

@@ -12,13 +12,13 @@ Values are kept as JSON, by partition, so the records of one window key must sha
             yield Output(window.key, b"%d" % window.value)
 """
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from . import _helper, state
 from ._helper import GREATEST, SORTABLE, Timeline
+from ._json_text import parse_json, to_json
 from ._records import Timer
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Window(Generic[T]):
 def _encode(value: object) -> bytes:
     if value is None:
         raise TypeError("the function must return the window's new value, not None")
-    return json.dumps(value, separators=(",", ":")).encode()
+    return to_json(value)
 
 
 class Hopping(Generic[T]):
@@ -53,7 +53,7 @@ class Hopping(Generic[T]):
         _helper.at_least(1, size_ms=size_ms, hop_ms=hop_ms)
         _helper.at_least(hop_ms, size_ms=size_ms)
         _helper.at_least(0, grace_ms=grace_ms)
-        self._prefix, self._initial = _helper.prefix(name), json.dumps(initial)
+        self._prefix, self._initial = _helper.prefix(name), to_json(initial)
         self._size, self._hop, self._grace = size_ms, hop_ms, grace_ms
 
     def update(self, key: bytes, timestamp: int | None, change: Callable[[T], T]) -> None:
@@ -66,7 +66,7 @@ class Hopping(Generic[T]):
             end = start + self._size
             state_key = b"%b%d/%d/%b" % (self._prefix, start, end, key)
             stored = state.get(state_key)
-            state.put(state_key, _encode(change(json.loads(stored or self._initial))))
+            state.put(state_key, _encode(change(parse_json(stored or self._initial))))
             if stored is None:
                 _helper.emit_at(state_key, end + self._grace, end - 1)
 
@@ -77,7 +77,7 @@ class Hopping(Generic[T]):
             return None
         _, start, end, key = timer.key.split(b"/", 3)
         _helper.resume(timer, int(end) - 1)
-        return Window(key, int(start), int(end), json.loads(stored))
+        return Window(key, int(start), int(end), parse_json(stored))
 
 
 class Tumbling(Hopping[T]):
@@ -99,7 +99,7 @@ class Sessions(Generic[T]):
     ) -> None:
         _helper.at_least(1, gap_ms=gap_ms)
         _helper.at_least(0, grace_ms=grace_ms)
-        self._prefix, self._initial = _helper.prefix(name), json.dumps(initial)
+        self._prefix, self._initial = _helper.prefix(name), to_json(initial)
         self._gap, self._grace, self._merge = gap_ms, grace_ms, merge
 
     def update(self, key: bytes, timestamp: int | None, change: Callable[[T], T]) -> None:
@@ -116,8 +116,8 @@ class Sessions(Generic[T]):
             if (its_start := _helper.read_sortable(stored)) < reach:
                 start = min(start, its_start)
                 end = max(end, _helper.read_sortable(state_key[-SORTABLE:]))
-                touched[state_key] = json.loads(stored[SORTABLE:])
-        values = list(touched.values()) or [json.loads(self._initial)]
+                touched[state_key] = parse_json(stored[SORTABLE:])
+        values = list(touched.values()) or [parse_json(self._initial)]
         value = change(self._merge(*values) if len(values) == 2 else values[0])
 
         state_key = sessions.at(end)
@@ -133,4 +133,4 @@ class Sessions(Generic[T]):
             return None
         _, key, end = Timeline.parse(self._prefix, timer.key)
         _helper.resume(timer, end - 1)
-        return Window(key, _helper.read_sortable(stored), end, json.loads(stored[SORTABLE:]))
+        return Window(key, _helper.read_sortable(stored), end, parse_json(stored[SORTABLE:]))
