@@ -1,11 +1,13 @@
 package blackbox
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"ichido/tests/harness"
 )
@@ -64,6 +66,37 @@ func TestEverySampleTakesATombstone(t *testing.T) {
 			}
 		})
 	}
+}
+
+// In Wasm the SDK reads strings sixteen bytes at a time, with instructions that its unit tests cannot run.
+func TestMaskJudgesEachByteOfAStringAsGoDoes(t *testing.T) {
+	t.Parallel()
+	var input, want []string
+	for _, piece := range []string{`"`, `\`, `\"`, `\\`, `\u00e9`, "\x00", "\x1f", " ", "\x7f", "é", "\xff"} {
+		for before := range 36 {
+			text := strings.Repeat("x", before) + piece + strings.Repeat("y", 35-before)
+			value := []byte(`{"a":"` + text + `","email":1}`)
+			record, err := json.Marshal(map[string]any{"value": map[string][]byte{"base64": value}})
+			noError(t, err)
+			input = append(input, string(record))
+			if json.Valid(value) && utf8.Valid(value) {
+				want = append(want, `{"a":"`+text+`","email":"***"}`)
+			}
+		}
+	}
+	result, err := harness.Command{
+		Args:  []string{"run", guestPath(t, "mask"), "--format", "records", "--set", "FIELD=email"},
+		Stdin: []byte(strings.Join(input, "\n")),
+		Env:   []string{"ICHIDO_CACHE_DIR=" + t.TempDir()},
+	}.Run()
+	noError(t, err)
+	outcome := outcomeOf(t, result)
+	var got []string
+	for _, output := range outcome.outputs {
+		got = append(got, string(output.Value))
+	}
+	wantList(t, "the masked values", got, want)
+	wantEqual(t, "the number of failures", len(outcome.failures), len(input)-len(want))
 }
 
 func TestSamplesJoinAndRollUpByEventTime(t *testing.T) {

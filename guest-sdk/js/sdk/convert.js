@@ -2,8 +2,8 @@ import { encodeUtf8 } from "./utf8.js";
 
 /** @param {Uint8Array | string} data */
 export function toBytes(data) {
-  if (data instanceof Uint8Array) return data;
   if (typeof data === "string") return encodeUtf8(data);
+  if (data instanceof Uint8Array) return data;
   const found = data === null ? "null" : typeof data;
   throw new TypeError(`keys and values must be a Uint8Array or a string, not ${found}`);
 }

@@ -13,16 +13,19 @@ const FAILED = 2;
 const NO_PARTITION = -(2 ** 31);
 const NO_TIMESTAMP = -(2n ** 63n);
 
-// One buffer serves every call.
-let out = new Uint8Array(4096);
+// One buffer serves every call. In QuickJS each use of a typed array's `length` is a call.
+let capacity = 4096;
+let out = new Uint8Array(capacity);
 let outView = new DataView(out.buffer);
 let written = 0;
 
-/** Makes room for this many bytes, and for the fixed-size fields that may follow them. @param {number} size */
-function reserve(size) {
-  const needed = written + size + 32;
-  if (needed <= out.length) return;
-  const larger = new Uint8Array(2 * needed);
+/** Room is always left for the fields of fixed size that may follow some bytes. */
+const SPARE = 32;
+
+/** @param {number} size */
+function grow(size) {
+  capacity = 2 * (written + size + SPARE);
+  const larger = new Uint8Array(capacity);
   larger.set(out);
   out = larger;
   outView = new DataView(out.buffer);
@@ -31,13 +34,11 @@ function reserve(size) {
 /** @param {Uint8Array | string | null | undefined} data */
 function writeBytes(data) {
   const bytes = data === null || data === undefined ? null : toBytes(data);
-  reserve(bytes ? bytes.length : 0);
-  outView.setInt32(written, bytes ? bytes.length : -1, true);
-  written += 4;
-  if (bytes) {
-    out.set(bytes, written);
-    written += bytes.length;
-  }
+  const size = bytes ? bytes.length : 0;
+  if (written + size + SPARE > capacity) grow(size);
+  outView.setInt32(written, bytes ? size : -1, true);
+  if (bytes) out.set(bytes, written + 4);
+  written += 4 + size;
 }
 
 /** @param {Output} output */
@@ -70,7 +71,7 @@ function writeOutput(output) {
  * @param {T} argument
  */
 function writeResult(handler, argument) {
-  reserve(0);
+  if (written + SPARE > capacity) grow(0);
   const start = written;
   try {
     for (const output of iterateOutputs(handler(argument))) writeOutput(output);

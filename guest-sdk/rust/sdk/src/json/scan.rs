@@ -31,6 +31,10 @@ pub fn elements(json: &[u8], mut visit: impl FnMut(Range<usize>)) -> Option<usiz
 
 #[inline(always)]
 fn space(json: &[u8], mut at: usize) -> usize {
+    // Most JSON has none, and entering a loop costs a check of the host's time limit.
+    if json.get(at).is_some_and(|&byte| byte > b' ') {
+        return at;
+    }
     while let Some(b' ' | b'\t' | b'\n' | b'\r') = json.get(at) {
         at += 1;
     }
@@ -124,6 +128,12 @@ fn number(json: &[u8], mut at: usize) -> Option<usize> {
 #[inline(always)]
 fn string(json: &[u8], at: usize) -> Option<(usize, bool)> {
     let (mut at, mut has_escapes) = (past(json, at, b'"')?, false);
+    if let Some(chunk) = json.get(at..).and_then(<[u8]>::first_chunk) {
+        at += plain_start(chunk);
+        if json.get(at) == Some(&b'"') {
+            return Some((at + 1, false));
+        }
+    }
     loop {
         at = plain_text(json, at);
         at += match json.get(at..)? {
@@ -140,25 +150,41 @@ fn string(json: &[u8], at: usize) -> Option<(usize, bool)> {
     }
 }
 
-/// Up to the next quote, backslash or control character, eight bytes at a time.
+/// How many bytes come before the first quote, backslash or control character.
+#[cfg(target_feature = "simd128")]
+#[inline(always)]
+fn plain_start(chunk: &[u8; 16]) -> usize {
+    use std::arch::wasm32::*;
+    // SAFETY: it reads the sixteen bytes, and needs no alignment.
+    let bytes = unsafe { v128_load(chunk.as_ptr().cast()) };
+    let is = |byte| u8x16_eq(bytes, u8x16_splat(byte));
+    let control = u8x16_eq(u8x16_min(bytes, u8x16_splat(b' ' - 1)), bytes);
+    let stops = u8x16_bitmask(v128_or(control, v128_or(is(b'"'), is(b'\\'))));
+    (u32::from(stops) | 1 << 16).trailing_zeros() as usize
+}
+
+#[cfg(not(target_feature = "simd128"))]
+#[inline(always)]
+fn plain_start(chunk: &[u8; 16]) -> usize {
+    chunk.iter().take_while(|&&byte| is_plain(byte)).count()
+}
+
+#[inline(always)]
+fn is_plain(byte: u8) -> bool {
+    byte >= b' ' && byte != b'"' && byte != b'\\'
+}
+
+/// Up to the next quote, backslash or control character.
 #[inline(always)]
 fn plain_text(json: &[u8], mut at: usize) -> usize {
-    while let Some(&chunk) = json.get(at..).and_then(<[u8]>::first_chunk) {
-        const ONES: u64 = u64::MAX / 255;
-        let bytes = u64::from_le_bytes(chunk);
-        // Sets the top bit of the first byte that is below the limit, and of none before it.
-        let below = |bytes: u64, limit: u8| bytes.wrapping_sub(ONES * limit as u64) & !bytes;
-        let is = |byte: u8| below(bytes ^ (ONES * byte as u64), 1);
-        let stops = (below(bytes, b' ') | is(b'"') | is(b'\\')) & (ONES << 7);
-        if stops != 0 {
-            return at + stops.trailing_zeros() as usize / 8;
+    while let Some(chunk) = json.get(at..).and_then(<[u8]>::first_chunk) {
+        let plain = plain_start(chunk);
+        if plain < chunk.len() {
+            return at + plain;
         }
-        at += 8;
+        at += chunk.len();
     }
-    while json
-        .get(at)
-        .is_some_and(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\')
-    {
+    while json.get(at).is_some_and(|&byte| is_plain(byte)) {
         at += 1;
     }
     at
