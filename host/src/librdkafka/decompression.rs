@@ -6,7 +6,7 @@
 //! response, queues an error, and fetches from that batch again. The reader passes over the error.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -62,9 +62,18 @@ fn count(mut records: &[u8]) -> usize {
 
 type Opaque = *mut c_void;
 
+/// `LZ4F_decompressOptions_t`.
+#[repr(C)]
+struct Lz4Options {
+    stable_destination: c_uint,
+    skip_checksums: c_uint,
+    reserved: [c_uint; 2],
+}
+
 unsafe extern "C" {
     fn __real_rd_kafka_msgset_parse(_: Opaque, _: Opaque, _: Opaque, _: Opaque, _: Opaque) -> Code;
     fn __real_rd_kafka_zstd_decompress(_: Opaque, _: Opaque, _: usize, _: *mut *mut u8, _: *mut usize) -> Code;
+    fn __real_LZ4F_decompress(_: Opaque, _: Opaque, _: Opaque, _: Opaque, _: Opaque, _: &Lz4Options) -> usize;
     fn __real_rd_kafka_lz4_decompress(
         _: Opaque,
         _: c_int,
@@ -90,7 +99,14 @@ unsafe fn within_budget(plain: *mut *mut u8, length: *mut usize, unpack: impl Fn
     code
 }
 
-// SAFETY, for the three below: librdkafka's arguments go on unchanged to the function they were meant for.
+// SAFETY, for those below: librdkafka's arguments go on unchanged to the function they were meant for.
+
+/// Some producers add lz4's own checksum. The batch's CRC has been checked by now, and covers the same bytes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_LZ4F_decompress(a: Opaque, b: Opaque, c: Opaque, d: Opaque, e: Opaque, _: Opaque) -> usize {
+    let options = Lz4Options { stable_destination: 0, skip_checksums: 1, reserved: [0; 2] };
+    unsafe { __real_LZ4F_decompress(a, b, c, d, e, &options) }
+}
 
 /// Hides a cut, for which librdkafka would leave the partition alone for half a second.
 #[unsafe(no_mangle)]

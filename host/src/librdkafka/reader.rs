@@ -123,7 +123,7 @@ impl ReaderClient {
         let tuning = [
             ("fetch.wait.max.ms", wait_ms),
             ("fetch.queue.backoff.ms", "5"),
-            ("queued.min.messages", "20000"),
+            ("queued.min.messages", "10000"),
             ("queued.max.messages.kbytes", "16384"),
             ("fetch.max.bytes", "2097152"),
             ("receive.message.max.bytes", &MAX_RESPONSE_BYTES.to_string()),

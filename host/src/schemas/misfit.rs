@@ -69,6 +69,18 @@ pub fn put_json(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(json, value).expect("scalars serialise, and a vector takes any write");
 }
 
+/// `None` if it is not UTF-8. Most text needs no escapes, which is checked many bytes at a time.
+pub fn put_string(json: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
+    let is_special = |byte: u8| ((byte as i8) < b' ' as i8) | (byte == b'"') | (byte == b'\\');
+    if bytes.iter().fold(false, |found, &byte| found | is_special(byte)) {
+        return str::from_utf8(bytes).ok().map(|text| put_json(json, text));
+    }
+    json.push(b'"');
+    json.extend_from_slice(bytes);
+    json.push(b'"');
+    Some(())
+}
+
 pub fn put_float<F: Into<f64> + Serialize + Copy>(json: &mut Vec<u8>, number: F) {
     match number.into() {
         wide if wide.is_finite() => put_json(json, &number),
@@ -88,6 +100,9 @@ pub fn scalar_text(raw: &str) -> std::borrow::Cow<'_, str> {
 /// It takes decimal strings, and a float such as `3.0` for as long as that can only be one integer.
 pub fn parse_integer<I: TryFrom<i128>>(raw: &str, what: &str) -> Result<I> {
     const EXACT: f64 = (1u64 << 53) as f64;
+    if let Ok(number) = raw.parse::<i64>() {
+        return I::try_from(number.into()).map_err(|_| expected(what, raw));
+    }
     let text = scalar_text(raw);
     let as_float = || text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && number.abs() < EXACT);
     let wide = text.parse::<i128>().ok().or_else(|| as_float().map(|number| number as i128));

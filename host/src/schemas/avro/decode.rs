@@ -4,7 +4,8 @@ use super::logical::Temporal;
 use super::plan::{Node, NodeId, Plan};
 use crate::model::varint;
 use crate::schemas::misfit::{
-    MAX_JSON_BYTES, MAX_VALUES, Result, check_depth, misfit, put_base64, put_float, put_json, too_large, too_many,
+    MAX_JSON_BYTES, MAX_VALUES, Misfit, Result, check_depth, misfit, put_base64, put_float, put_json, put_string,
+    too_large, too_many,
 };
 
 struct Decoder<'a> {
@@ -25,6 +26,10 @@ pub fn to_json(plan: &Plan, body: &[u8], json: &mut Vec<u8>) -> Result<()> {
     }
 }
 
+fn not_utf8() -> Box<Misfit> {
+    misfit("a string is not UTF-8")
+}
+
 impl<'a> Decoder<'a> {
     fn long(&mut self) -> Result<i64> {
         varint::take(&mut self.rest).ok_or_else(|| misfit("the bytes end early, or a number is too long"))
@@ -40,7 +45,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn text(&mut self) -> Result<&'a str> {
-        str::from_utf8(self.take(None)?).map_err(|_| misfit("a string is not UTF-8"))
+        str::from_utf8(self.take(None)?).map_err(|_| not_utf8())
     }
 
     fn pick<T>(&mut self, choices: &'a [T], what: &str) -> Result<&'a T> {
@@ -93,7 +98,7 @@ impl<'a> Decoder<'a> {
             Node::Long(temporal) => self.long().map(|number| self.integer(number, *temporal))?,
             Node::Float => self.array().map(|bytes| put_float(self.json, f32::from_le_bytes(bytes)))?,
             Node::Double => self.array().map(|bytes| put_float(self.json, f64::from_le_bytes(bytes)))?,
-            Node::String => self.text().map(|text| put_json(self.json, text))?,
+            Node::String => self.take(None).and_then(|text| put_string(self.json, text).ok_or_else(not_utf8))?,
             Node::Bytes(size, None) => self.take(*size).map(|bytes| put_base64(self.json, bytes))?,
             Node::Bytes(size, Some(decimal)) => {
                 let text = decimal.to_text(self.take(*size)?).ok_or_else(|| misfit("a decimal is over 500 bytes"))?;
