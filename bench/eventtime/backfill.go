@@ -46,7 +46,6 @@ func backfill(r *rig) error {
 	if err != nil {
 		return err
 	}
-	r.backfillCPUSeconds = long.cpuSeconds
 	fmt.Print(backfillHeading, short.row("Ichido"), long.row("Ichido"))
 	fmt.Printf("\nTen times the records took %.2f times the memory, and %.2f times the open windows.\n",
 		long.peakMiB/short.peakMiB, float64(long.openKeys)/float64(short.openKeys))

@@ -21,7 +21,8 @@ var (
 	records  = flag.Int("records", 10_000_000, "records in the backfill")
 	only     = flag.String("only", "backfill,streams,flink,live,cost", "which parts to run")
 	baseline = flag.String("baseline", "", "the `binary` that cost is measured against")
-	rounds   = flag.Int("rounds", 3, "runs of each binary for cost")
+	rounds   = flag.Int("rounds", 3, "runs of each contender in flink and cost")
+	jsonFile = flag.String("json", "", "write flink's ratio to this `file`")
 	window   = flag.Duration("window", 10*time.Second, "how long a run for cost is measured; live takes four times that")
 )
 
@@ -31,8 +32,6 @@ type rig struct {
 	brokers string
 	kafka   *harness.Client
 	runs    int
-	// backfillCPUSeconds is what Ichido took for the whole history, once it has run.
-	backfillCPUSeconds float64
 }
 
 func main() {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -44,17 +46,31 @@ func backfillInStreams(r *rig) error {
 	return err
 }
 
+// backfillInFlink runs Ichido and Flink in turn, and compares the medians of their CPU times.
 func backfillInFlink(r *rig) error {
-	flink, err := r.backfillInJava("Flink", "flink", false, func(input, run string) []string {
-		return []string{"-XX:+UseParallelGC", "-Xmx1g", "ichido.bench.FlinkTotals", r.brokers, input, run}
-	})
-	switch {
-	case err != nil:
-		return err
-	case flink.minutes.wrong+flink.hours.wrong > 0:
-		return errors.New("some totals are wrong")
-	case r.backfillCPUSeconds > 0:
-		fmt.Printf("\n`windows_vs_flink`, in records a CPU-second: %.2f\n", flink.cpuSeconds/r.backfillCPUSeconds)
+	var ours, theirs []float64
+	for range *rounds {
+		ichido, err := r.backfillInIchido(history(*records))
+		if err != nil {
+			return err
+		}
+		flink, err := r.backfillInJava("Flink", "flink", false, func(input, run string) []string {
+			return []string{"-XX:+UseParallelGC", "-Xmx1g", "ichido.bench.FlinkTotals", r.brokers, input, run}
+		})
+		if err != nil {
+			return err
+		}
+		fmt.Print(ichido.row("Ichido"))
+		if ichido.minutes.wrong+ichido.hours.wrong+flink.minutes.wrong+flink.hours.wrong > 0 {
+			return errors.New("some totals are wrong")
+		}
+		ours, theirs = append(ours, ichido.cpuSeconds), append(theirs, flink.cpuSeconds)
 	}
-	return nil
+	ratio := median(theirs) / median(ours)
+	fmt.Printf("\n`windows_vs_flink`, in records a CPU-second: %.2f\n", ratio)
+	if *jsonFile == "" {
+		return nil
+	}
+	text, err := json.Marshal(map[string]any{"ratios": map[string]float64{"windows_vs_flink": ratio}})
+	return errors.Join(err, os.WriteFile(*jsonFile, append(text, '\n'), 0o644))
 }
