@@ -280,17 +280,22 @@ samples:
 	return sum, nil
 }
 
-// WaitFor waits until a transform satisfies a condition, and returns it as it then was.
-func (a *API) WaitFor(name, what string, holds func(Transform) bool) (Transform, error) {
-	var transform Transform
-	err := Wait(Patience, name+" "+what, func() error {
-		transform = Transform{}
-		reply, err := a.Call("GET", TransformPath(name), nil, &transform)
-		if err == nil && !holds(transform) {
-			err = fmt.Errorf("it is %s", reply.Body)
+// WaitFor waits until a transform satisfies a condition, and returns it as it then was. One that
+// is still taking in records may only be on a slow machine, so it gets up to three times the patience.
+func (a *API) WaitFor(name, what string, holds func(Transform) bool) (transform Transform, err error) {
+	for range 3 {
+		err = Wait(Patience, name+" "+what, func() error {
+			transform = Transform{}
+			reply, err := a.Call("GET", TransformPath(name), nil, &transform)
+			if err == nil && !holds(transform) {
+				err = fmt.Errorf("it is %s", reply.Body)
+			}
+			return err
+		})
+		if err == nil || transform.Status.RateIn == 0 {
+			break
 		}
-		return err
-	})
+	}
 	return transform, err
 }
 

@@ -77,7 +77,9 @@ pub struct CommitPolicy {
 /// then is held up for the whole excess so far. Five may be in flight, however small, and the wait for the
 /// rest grows with the square of their number. From a quota of 1 MiB a second up, these keep it under six seconds.
 fn safe_budget(bytes_in_window: usize) -> usize {
-    (bytes_in_window / 16).min((bytes_in_window as u64 * (512 << 10)).isqrt() as usize)
+    let safe = (bytes_in_window / 16).min((bytes_in_window as u64 * (512 << 10)).isqrt() as usize);
+    // Or a worker whose commits are too slow for sixteen in a window would never recover from a hiccup.
+    safe.max((bytes_in_window / 4).min(FIRST_BYTE_BUDGET))
 }
 
 impl Default for CommitPolicy {
@@ -226,7 +228,9 @@ mod tests {
         assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET);
         policy.committed(FIRST_BYTE_BUDGET, 2 * SLOW_COMMIT);
         assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET / 2);
-        (0..48).for_each(|_| policy.committed(policy.byte_budget, 2 * QUICK_COMMIT));
+        (0..6).for_each(|_| policy.committed(policy.byte_budget, 2 * QUICK_COMMIT));
+        assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET);
+        (0..32).for_each(|_| policy.committed(policy.byte_budget, 2 * QUICK_COMMIT));
         assert!(policy.byte_budget >= 2 * FIRST_BYTE_BUDGET);
     }
 
