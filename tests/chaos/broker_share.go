@@ -16,7 +16,7 @@ func (s brokerShare) awaitTurn(l lane, f fault, deadline time.Time) bool {
 		return true
 	}
 	turns := 1
-	if f.beginsWithJoin {
+	if f.hasPrelude {
 		turns = 2
 	}
 	for range turns {

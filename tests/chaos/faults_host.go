@@ -82,7 +82,7 @@ func stopAndStartHost(p *pipeline, dice *rand.Rand) (string, error) {
 
 // crashAt restarts a host so that it aborts at a named point of one of its first transactions.
 func crashAt(point string) fault {
-	return fault{name: "crash-" + point, lasts: 4 * second, inject: func(p *pipeline, dice *rand.Rand) (string, error) {
+	return fault{name: "crash-" + point, lasts: 4 * second, hasPrelude: true, inject: func(p *pipeline, dice *rand.Rand) (string, error) {
 		m := p.claim(dice)
 		defer m.Unlock()
 		detail, err := p.kill(m, dice)

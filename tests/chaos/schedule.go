@@ -15,8 +15,8 @@ type fault struct {
 	inject func(p *pipeline, dice *rand.Rand) (detail string, err error)
 	// lasts is its usual length. It is not begun if that would overrun the run.
 	lasts time.Duration
-	// beginsWithJoin says that it adds a host first, which counts as a fault of its own.
-	beginsWithJoin bool
+	// hasPrelude says that it begins with a join or a kill, which counts as a fault of its own.
+	hasPrelude bool
 }
 
 // A lane deals faults from its deck, reshuffled when it runs out, and injects them one at a time.
@@ -42,8 +42,8 @@ var (
 	}}
 	memberLane = lane{"members", second, 4 * second, []fault{
 		{name: "zombie", inject: freezeHost, lasts: 12 * second},
-		{name: "leave", inject: visit((*pipeline).terminate), lasts: 5 * second, beginsWithJoin: true},
-		{name: "lost-for-good", inject: visit(loseForGood), lasts: 5 * second, beginsWithJoin: true},
+		{name: "leave", inject: visit((*pipeline).terminate), lasts: 5 * second, hasPrelude: true},
+		{name: "lost-for-good", inject: visit(loseForGood), lasts: 5 * second, hasPrelude: true},
 	}}
 	networkLane = lane{"network", second / 4, 3 * second / 2, []fault{
 		{name: "cut-connections", inject: cutConnections},
