@@ -13,11 +13,6 @@ import (
 
 const inputTopic = "input"
 
-var sources = map[string]string{
-	"rust": "src/lib.rs", "c": "src/transform.c", "go": "main.go",
-	"js": "src/transform.js", "ts": "src/transform.ts", "python": "src/transform.py",
-}
-
 type rig struct {
 	dir, guests string
 	api         *harness.API
@@ -48,11 +43,7 @@ func (r rig) measure(language string) (m measurement, err error) {
 		return m, err
 	}
 
-	guest, err := os.ReadFile(filepath.Join(r.guests, language, sources[language]))
-	if err != nil {
-		return m, err
-	}
-	if err := os.WriteFile(filepath.Join(project, sources[language]), guest, 0o600); err != nil {
+	if err := harness.Overlay(filepath.Join(r.guests, language), project); err != nil {
 		return m, err
 	}
 	if _, _, err := r.buildAndUpload(project, language); err != nil {

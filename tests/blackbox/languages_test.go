@@ -1,7 +1,6 @@
 package blackbox
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,25 +82,10 @@ func (p project) run(t *testing.T, stdin string, flags ...string) harness.Result
 	return result
 }
 
-// overlay copies a folder of the repository over the project, without what was built there.
+// overlay copies a folder of the repository over the project.
 func (p project) overlay(t *testing.T, folder string) {
 	t.Helper()
-	source := os.DirFS(filepath.Join("..", "..", folder))
-	noError(t, fs.WalkDir(source, ".", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && path != "." && path != "src":
-			return fs.SkipDir
-		case entry.IsDir():
-			return nil
-		}
-		content, err := fs.ReadFile(source, path)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(p.dir, path), content, 0o600)
-	}))
+	noError(t, harness.Overlay(filepath.Join("..", "..", folder), p.dir))
 }
 
 // edit replaces text in one of the project's files.
