@@ -171,10 +171,8 @@ func (b *bench) usageAfter(ctx context.Context, p *process, wait time.Duration) 
 
 func (b *bench) latency(ctx context.Context, c contender) (measurement, error) {
 	return b.withFlow(ctx, c, mask, func(ctx context.Context, f *flow) (from, to usage, err error) {
-		from, err = b.usage(f.process)
-		for warm := newWarmUp(from, b.warmUpLimit); err == nil && !warm.over(from); {
-			from, err = b.usageAfter(ctx, f.process, warmUpStep)
-		}
+		// All warm up for the whole time: each client's commits take their own path through the broker's JIT compiler.
+		from, err = b.usageAfter(ctx, f.process, b.warmUpLimit)
 		if err == nil {
 			to, err = b.usageAfter(ctx, f.process, b.latencyWindow)
 		}
