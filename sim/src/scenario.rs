@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::broker::{self, BROKER};
+use crate::broker::{self, BROKER, Broker};
 use crate::engine::Status;
 use crate::faults::{self, FAULTS, some_time};
-use crate::hosts::Hosts;
+use crate::hosts::{CLUSTER, Hosts};
+use crate::model::{Checkpoint, CommitSummary, Namespace, envelope};
 use crate::workloads::{self, Finding, Workload};
 use crate::{control, runtime};
 
@@ -99,6 +100,21 @@ fn statuses(hosts: &Hosts) -> String {
     statuses.and_then(Result::ok).unwrap_or_default()
 }
 
+/// Always as far back as a commit that the hosts have recorded: they cannot miss a later one.
+fn forget_commits(broker: &mut Broker, until: Duration) {
+    let mut recorded = BTreeMap::new();
+    for stored in broker.committed(&Namespace::new(CLUSTER).topic("commits")).into_iter().flatten() {
+        let record = stored.record.borrow();
+        recorded.insert(record.key.map(Vec::from), envelope::decode::<CommitSummary>(&record));
+    }
+    for (name, group) in &mut broker.groups {
+        group.forget(until, |at, commit| {
+            let summary = Checkpoint::decode(commit).map(|checkpoint| checkpoint.summary(commit.offset));
+            recorded.get(&Some(format!("{name}/{}/{}", at.topic, at.number).into_bytes())) == Some(&summary)
+        });
+    }
+}
+
 /// One fault that is not a request's.
 fn strike(hosts: &Hosts) {
     let Some((host, engine)) = fastrand::choice(hosts.running()) else {
@@ -110,7 +126,7 @@ fn strike(hosts: &Hosts) {
         faults::alter(host, change);
         kind
     };
-    faults::count(match fastrand::u8(..12) {
+    faults::count(match fastrand::u8(..13) {
         0 => {
             faults::crash(host);
             "a host crashes"
@@ -140,6 +156,10 @@ fn strike(hosts: &Hosts) {
         10 => {
             BROKER.with_borrow_mut(|broker| broker.groups.values_mut().for_each(|group| group.rebalance()));
             "the groups rebalance"
+        }
+        11 => {
+            BROKER.with_borrow_mut(|broker| forget_commits(broker, until));
+            "the coordinator forgets commits"
         }
         _ => {
             BROKER.with_borrow_mut(|broker| broker.compact());

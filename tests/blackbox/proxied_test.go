@@ -37,6 +37,8 @@ func TestBehindAProxy(t *testing.T) {
 		"stale end of the catalog":          staleEndOfTheCatalog,
 		"stale denial of an offset":         staleDenialOfAnOffset,
 		"stale denial of a new topic":       staleDenialOfANewTopic,
+		"commit forgotten for a while":      commitForgottenForAWhile,
+		"commit forgotten for good":         commitForgottenForGood,
 		"call that outlasts a transaction":  callThatOutlastsATransaction,
 		"outage as a candidate starts":      outageAsACandidateStarts,
 	} {

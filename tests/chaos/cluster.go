@@ -13,6 +13,11 @@ import (
 	"ichido/tests/proxy"
 )
 
+const (
+	offsetsTopic      = "__consumer_offsets"
+	offsetsPartitions = 3
+)
+
 // cluster is three brokers. Hosts reach them through the proxy; the load and the reader, directly.
 type cluster struct {
 	*harness.Kafka
@@ -32,7 +37,7 @@ func startCluster(dir string) (*cluster, error) {
 			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "10000",
 			"group.initial.rebalance.delay.ms":                            "3000",
 			// One coordinator of each kind on every broker.
-			"offsets.topic.num.partitions":         "3",
+			"offsets.topic.num.partitions":         fmt.Sprint(offsetsPartitions),
 			"transaction.state.log.num.partitions": "3",
 		},
 	})
@@ -134,4 +139,10 @@ func (c *cluster) elect(ctx context.Context, replicas kadm.AlterPartitionAssignm
 		}
 	}
 	return moved, err
+}
+
+// moveCoordinators has every group's offsets loaded again, by another broker.
+func (c *cluster) moveCoordinators() error {
+	_, err := c.rotateLeaders(func(at kadm.PartitionDetail) bool { return at.Topic == offsetsTopic })
+	return err
 }

@@ -157,8 +157,7 @@ func TestOffsetsCountOnlyFromTheCoordinatorThatAdmittedTheWorker(t *testing.T) {
 // deposeCoordinator returns once the group's coordinator turns it away. That is later than the election.
 func deposeCoordinator(t *testing.T, c *cluster, group string) error {
 	old := c.client.Admin.FindGroupCoordinators(t.Context(), group)[group]
-	_, err := c.rotateLeaders(func(at kadm.PartitionDetail) bool { return at.Topic == "__consumer_offsets" })
-	if err := errors.Join(old.Err, err); err != nil {
+	if err := errors.Join(old.Err, c.moveCoordinators()); err != nil {
 		return err
 	}
 	describe := kmsg.NewPtrDescribeGroupsRequest()

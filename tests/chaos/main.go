@@ -26,6 +26,7 @@ var (
 	recovery  = flag.Bool("recovery", false, "measure recovery times instead, one fault at a time")
 	rounds    = flag.Int("rounds", 1, "how often --recovery measures each")
 	hasty     = flag.Bool("hasty-restart", false, "check the brokers instead: does a transaction outlive its coordinator's quick restart?")
+	forgetful = flag.Bool("forgetful-coordinator", false, "instead, have a group coordinator forget commits, and check what a host does")
 	jsonFile  = flag.String("json", "", "also write the report to this `file`")
 	keep      = flag.Bool("keep", false, "keep logs and data even if all is well")
 )
@@ -67,6 +68,8 @@ func run() error {
 		switch {
 		case *hasty:
 			err = checkHastyRestart(c, out)
+		case *forgetful:
+			err = checkForgetfulCoordinator(c, out)
 		case *recovery:
 			err = r.runRecovery(c, out)
 		default:

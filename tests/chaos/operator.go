@@ -29,3 +29,16 @@ func redriveLetters(p *pipeline, dice *rand.Rand) (string, error) {
 	ends, err := redrive(p.fleet.api(dice.IntN(regulars)), t)
 	return fmt.Sprintf("%s, up to %v", t.name, ends), err
 }
+
+// mendCoordinators does what a halt for forgotten commits asks. That cures no false alarm.
+func (p *pipeline) mendCoordinators() {
+	for _, t := range transforms {
+		now, _ := p.fleet.api(rand.IntN(regulars)).Transform(t.name)
+		for _, at := range now.Status.Partitions {
+			if at.Halt != nil && at.Halt.Code == "offsets-expired" {
+				p.journal.printf("  (%s has halted: %s; moving the coordinators: %v)", t.name, at.Halt.Message, p.cluster.moveCoordinators())
+				return
+			}
+		}
+	}
+}

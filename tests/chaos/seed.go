@@ -46,7 +46,8 @@ func runSeed(c *cluster, plan seedPlan, out io.Writer) (seedResult, error) {
 		return result, err
 	}
 	defer p.close()
-	stopWatching := p.watch()
+	stopWatching := every(5*second, p.watch)
+	defer every(15*second, p.mendCoordinators)()
 	deadline := time.Now().Add(plan.length)
 	var running sync.WaitGroup
 	for i, l := range lanes {
@@ -91,25 +92,30 @@ func (p *pipeline) follow(l lane, steps []step, deadline time.Time, share broker
 	}
 }
 
-// watch prints progress, and notices hosts that die, until it is stopped.
-func (p *pipeline) watch() (stop func()) {
+// watch prints progress, and notices hosts that die.
+func (p *pipeline) watch() {
+	p.reviveFallen()
+	seen := p.checker.Observed()
+	p.journal.printf("records: %d in, %d split, %d counted, %d joined; kinds of anomaly so far: %d",
+		seen[checker.Input], seen[checker.Left], seen[checker.Counts], seen[checker.Joined], len(p.checker.SoFar()))
+}
+
+// every repeats a chore until it is stopped.
+func every(period time.Duration, chore func()) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var watching sync.WaitGroup
-	watching.Go(func() {
+	var repeating sync.WaitGroup
+	repeating.Go(func() {
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(5 * second):
+			case <-time.After(period):
+				chore()
 			}
-			p.reviveFallen()
-			seen := p.checker.Observed()
-			p.journal.printf("records: %d in, %d split, %d counted, %d joined; kinds of anomaly so far: %d",
-				seen[checker.Input], seen[checker.Left], seen[checker.Counts], seen[checker.Joined], len(p.checker.SoFar()))
 		}
 	})
 	return func() {
 		cancel()
-		watching.Wait()
+		repeating.Wait()
 	}
 }

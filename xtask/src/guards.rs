@@ -44,6 +44,12 @@ pub const GUARDS: &[Guard] = &[
         without: "false",
     },
     Guard {
+        name: "forgotten-commit",
+        file: "host/src/cluster/commits.rs",
+        code: "offsets.retain(|partition, _| !forgotten.contains_key(partition));",
+        without: "",
+    },
+    Guard {
         name: "changelog-end",
         file: "host/src/engine/restore.rs",
         code: "mark.next_offset.max(end.min(offset))",

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::blobs::Blobs;
 use super::catalog_log::CatalogLog;
+use super::commits::Commits;
 use super::examples::Examples;
 use super::link::Link;
 use super::logs::Logs;
@@ -27,6 +28,7 @@ pub struct Cluster {
     pub logs: Arc<Logs>,
     pub queries: Arc<Queries>,
     pub watermarks: Arc<Watermarks>,
+    pub commits: Arc<Commits>,
     pub spans: Spans,
     pub examples: Examples,
     pub user_records: UserRecords,
@@ -50,6 +52,7 @@ impl Cluster {
             logs: Arc::new(Logs::new(&link, &identity.host)),
             queries: Arc::new(Queries::new(&link)),
             watermarks: Arc::new(Watermarks::new(&link, &catalog)),
+            commits: Arc::new(Commits::new(&link, &catalog)),
             spans: Spans::new(&link),
             user_records: UserRecords::new(&link, &identity.host),
             catalog,
@@ -64,7 +67,8 @@ impl Cluster {
     pub fn connect(&self) -> anyhow::Result<()> {
         let mut told = None;
         let watermarks_end = loop {
-            let loaded = topics::ensure(&self.link).and_then(|()| self.watermarks.load());
+            let loaded = topics::ensure(&self.link).and_then(|()| self.commits.catch_up());
+            let loaded = loaded.and_then(|()| self.watermarks.load());
             match loaded.and_then(|end| self.catalog.load().map(|()| end)) {
                 Ok(end) => break end,
                 Err(error) if matches!(error.cause, Cause::Refused | Cause::Unsafe) => return Err(error.into()),
@@ -78,6 +82,7 @@ impl Cluster {
             }
         };
         self.watermarks.follow(watermarks_end)?;
+        self.commits.follow()?;
         self.roster.follow()?;
         self.logs.follow()?;
         self.queries.follow()?;

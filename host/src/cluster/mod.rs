@@ -1,8 +1,10 @@
 //! What hosts share, all of it through Kafka: the catalog, module bytes, status reports, guest
-//! logs, watermarks, state queries, and the record of which revision handled what. It runs no guest.
+//! logs, watermarks, state queries, and the records of commits and of which revision handled what.
+//! It runs no guest.
 
 mod blobs;
 mod catalog_log;
+mod commits;
 mod creation;
 mod examples;
 mod internal_topics;
@@ -19,6 +21,7 @@ mod watermarks;
 pub mod written_topics;
 
 pub use catalog_log::{WriteError, WriteRequest};
+pub use commits::CheckedOffsets;
 pub use internal_topics::Cluster;
 pub use link::Link;
 pub use logs::{LogLine, Logs};

@@ -13,6 +13,7 @@ pub const LOGS: &str = "logs";
 pub const QUERIES: &str = "queries";
 pub const EXAMPLES: &str = "examples";
 pub const WATERMARKS: &str = "watermarks";
+pub const COMMITS: &str = "commits";
 
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 pub const A_DAY_MS: i64 = 86_400_000;
@@ -33,12 +34,13 @@ const A_DAY: Config = &[
     ("segment.ms", "3600000"),
 ];
 
-pub fn plan_internal_topics(link: &Link) -> [TopicPlan; 9] {
+pub fn plan_internal_topics(link: &Link) -> [TopicPlan; 10] {
     let wanted = [
         (CATALOG, FOR_EVER),
         (MODULES, COMPACTED),
         (SPANS, COMPACTED),
         (WATERMARKS, OFTEN_COMPACTED),
+        (COMMITS, OFTEN_COMPACTED),
         (STATUS, BRIEF),
         (QUERIES, BRIEF),
         (RECEIPTS, A_DAY),

@@ -40,7 +40,7 @@ pub fn check_spec(engine: &Engine, name: &str, mut spec: Spec, coming: &[String]
         for input in
             spec.inputs.iter().filter(|input| existing.is_none_or(|existing| !existing.inputs.contains_key(*input)))
         {
-            resolve_start(&engine.cluster.link, input, &found[input], &spec.start)?;
+            resolve_start(&engine.cluster, input, &found[input], &spec.start)?;
         }
         plan_topics(engine, &spec, &Unread::new())?;
     }

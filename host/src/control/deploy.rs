@@ -7,7 +7,7 @@ use super::error::{Code, ControlError, Result};
 use super::preview::check_guest_starts;
 use super::requests::{Request, write};
 use super::waits::{await_deleted_namesakes, await_predecessor};
-use crate::cluster::{Created, InputSettings, Link, TopicPlan, Unread, written_topics};
+use crate::cluster::{CheckedOffsets, Cluster, Created, InputSettings, Link, TopicPlan, Unread, written_topics};
 use crate::engine::{Engine, output_topic, tables};
 use crate::kafka::{self, Admin, Cause, Position, TopicConfig};
 use crate::model::{
@@ -148,10 +148,10 @@ fn check_expiry(link: &Link, spec: &Spec, found: &Found, plans: &[TopicPlan], un
 }
 
 /// Turns a start into offsets now, so that every host and every later retry agrees on them.
-pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) -> Result<InputStart> {
+pub fn resolve_start(cluster: &Cluster, topic: &str, info: &TopicInfo, start: &Start) -> Result<InputStart> {
     let partitions: Vec<_> = Partition::all(topic, info.partitions).collect();
-    link.await_leaders(topic)?;
-    let admin = &link.admin;
+    cluster.link.await_leaders(topic)?;
+    let admin = &cluster.link.admin;
     let offsets = match start {
         Start::At(at) if at == "earliest" => admin.offsets(&partitions, Position::Earliest)?,
         Start::At(at) => {
@@ -171,7 +171,14 @@ pub fn resolve_start(link: &Link, topic: &str, info: &TopicInfo, start: &Start) 
             offsets
         }
         Start::Group { group } => {
-            let committed = link.kafka.group_offsets(group, &partitions)?;
+            let CheckedOffsets { offsets: committed, forgotten } = cluster.commits.group_offsets(group, &partitions)?;
+            if let Some((partition, commit)) = forgotten.first_key_value() {
+                let message = format!(
+                    "the group {group} committed offset {} of {partition}, but its coordinator no longer has that commit",
+                    commit.offset
+                );
+                return Err(invalid("start", message));
+            }
             if committed.is_empty() {
                 return Err(invalid("start", format!("the group {group} has no offsets for {topic}")));
             }
@@ -253,7 +260,7 @@ pub fn plan_put(
     for input in
         spec.inputs.iter().filter(|input| existing.is_none_or(|existing| !existing.inputs.contains_key(*input)))
     {
-        put.starts.insert(input.clone(), resolve_start(link, input, &found[input], &spec.start)?);
+        put.starts.insert(input.clone(), resolve_start(&engine.cluster, input, &found[input], &spec.start)?);
     }
     let mut unread = existing.map(|existing| engine.view().unread(existing)).unwrap_or_default();
     unread.retain(|at, _| spec.inputs.contains(&at.topic));

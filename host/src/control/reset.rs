@@ -117,7 +117,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
     let mut inputs: BTreeMap<_, _> = match (&reset.to, &reset.offsets) {
         (Some(to), None) if matches!(&**to, "earliest" | "latest") || parse_rfc3339(to).is_some() => {
             let start = |(topic, info): (&String, _)| {
-                Ok((topic.clone(), resolve_start(link, topic, info, &Start::At(to.clone()))?))
+                Ok((topic.clone(), resolve_start(&engine.cluster, topic, info, &Start::At(to.clone()))?))
             };
             found.iter().map(start).collect::<Result<_>>()?
         }

@@ -116,6 +116,7 @@ fn sweep_host(engine: &Engine) -> anyhow::Result<()> {
         .collect();
     engine.programs.compiler.prune(UNLISTED_CODE_AGE, &|sha256| modules.contains(sha256));
     cluster.watermarks.thin_out_deleted_writers()?;
+    cluster.commits.delete_those_of_deleted_transforms()?;
 
     let specs = || transforms.iter().flat_map(|transform| transform.live_specs());
     let found = cluster.link.admin.describe(specs().flat_map(|spec| &spec.tables))?;

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::guest::Guest;
 use super::meters::Meters;
-use crate::cluster::Logs;
+use crate::cluster::{Cluster, Logs};
 use crate::model::{Level, Problem, Rollout, Transform, Trial};
 use crate::pipeline::LogSink;
 
@@ -28,6 +28,7 @@ pub struct Plan {
 pub struct Deployment {
     pub name: String,
     pub id: String,
+    pub group: String,
     pub meters: Meters,
     /// Rate-limited, for whatever a guest or its records can cause.
     pub log: LogSink,
@@ -37,10 +38,12 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    pub fn new(transform: &Arc<Transform>, logs: &Arc<Logs>) -> Self {
+    pub fn new(transform: &Arc<Transform>, cluster: &Cluster) -> Self {
+        let logs = &cluster.logs;
         Self {
             name: transform.name.clone(),
             id: transform.id.clone(),
+            group: cluster.link.namespace.group(&transform.name, &transform.id),
             meters: Meters::default(),
             log: logs.sink(&transform.id),
             trial: Mutex::default(),

@@ -25,6 +25,7 @@ impl Engine {
     pub fn run(self: &Arc<Self>) -> anyhow::Result<()> {
         self.cluster.connect()?;
         self.every("reporter", Duration::from_secs(1), Self::publish_report)?;
+        self.every("commit-writer", Duration::from_secs(1), Self::publish_commits)?;
         self.every("monitor", Duration::from_secs(1), sampling::sample)?;
         self.every("unowned", Duration::from_secs(1), sampling::unowned_offsets())?;
         self.every("publisher", Duration::from_millis(300), watermark_publisher())?;
@@ -71,6 +72,12 @@ impl Engine {
         }
     }
 
+    fn publish_commits(&self) {
+        if let Err(error) = self.cluster.commits.publish() {
+            tracing::debug!("{error}");
+        }
+    }
+
     /// Has each worker commit what it has and leave its group. Returns whether all did in time;
     /// the transactions of the rest are never committed.
     pub fn stop(self: &Arc<Self>, grace: Duration) -> bool {
@@ -85,6 +92,7 @@ impl Engine {
             let (engine, said) = (self.clone(), Arc::new(AtomicBool::new(false)));
             let saying = said.clone();
             let farewell = runtime::spawn("farewell", move || {
+                engine.publish_commits();
                 engine.cluster.logs.flush();
                 let _ = engine.cluster.roster.publish(&HostReport {
                     stopped: true,

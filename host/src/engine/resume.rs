@@ -7,6 +7,7 @@ use super::outcomes::OutcomeWriter;
 use super::progress::{Cursor, Progress};
 use super::task::{Phase, Restoration, Task};
 use super::topics::Topics;
+use crate::cluster::CheckedOffsets;
 use crate::kafka::{Admin, Position, Reader};
 use crate::model::{Checkpoint, CommittedOffset, Halt, HaltCode, Partition, Resume, Transform};
 
@@ -61,7 +62,7 @@ pub fn origins_not_begun(task: &Task, transform: &Transform) -> Vec<(String, i32
 /// It leaves the task as it is if another host has acted on a catalog entry that this one has not seen.
 pub fn resume_task(
     task: &mut Task,
-    committed: &BTreeMap<Partition, CommittedOffset>,
+    committed: &CheckedOffsets,
     writer: &mut OutcomeWriter,
     reader: &mut dyn Reader,
     admin: &dyn Admin,
@@ -82,10 +83,17 @@ pub fn resume_task(
         let Some(origin) = transform.origin(&partition.topic, partition.number) else {
             return Ok(());
         };
-        let (start, before) = match Checkpoint::resume(committed.get(&partition), origin, transform.revision()) {
+        let found = committed.offsets.get(&partition);
+        let (start, before) = match Checkpoint::resume(found, origin, transform.revision()) {
             Resume::Wait => return Ok(()),
             Resume::Lost => {
-                let message = "the committed offset has expired, been deleted, or been changed by another tool";
+                let message = match committed.forgotten.get(&partition) {
+                    Some(commit) => format!(
+                        "offset {} or a later one was committed, but the group's coordinator no longer has that commit",
+                        commit.offset
+                    ),
+                    None => "the committed offset has expired, been deleted, or been changed by another tool".into(),
+                };
                 task.halt(reader, &writer.deployment, Halt::new(HaltCode::OffsetsExpired, message), Some(input));
                 return Ok(());
             }

@@ -28,6 +28,7 @@ pub struct Assignment {
     /// Whether something downstream goes by its watermark. The task that is furthest behind in time
     /// then goes first, so that few windows are open there during a backfill.
     pub keeps_in_step: bool,
+    pub offsets_asked_at: Instant,
 }
 
 pub enum Choice {
@@ -71,7 +72,8 @@ fn time_reached(task: &Task) -> Option<i64> {
 impl Assignment {
     pub fn new(spec: &Spec, partitions: Vec<Partition>, generation: Generation) -> Self {
         let tasks = Task::for_partitions(spec, partitions);
-        Self { generation, tasks, redrive: None, barriers: Barriers::default(), keeps_in_step: false }
+        let (barriers, offsets_asked_at) = (Barriers::default(), Instant::now());
+        Self { generation, tasks, redrive: None, barriers, keeps_in_step: false, offsets_asked_at }
     }
 
     pub fn choose(&self, reader: &dyn Reader) -> Option<Choice> {

@@ -67,13 +67,13 @@ impl Services {
         &*self.cluster.link.admin
     }
 
-    /// The transform's offsets, as Kafka holds them.
+    /// The transform's offsets, as Kafka holds them, less those that are known to be out of date.
     pub fn committed(
         &self,
         transform: &Transform,
         partitions: &[Partition],
     ) -> kafka::Result<BTreeMap<Partition, CommittedOffset>> {
-        let link = &self.cluster.link;
-        link.kafka.group_offsets(&link.namespace.group(&transform.name, &transform.id), partitions)
+        let group = self.cluster.link.namespace.group(&transform.name, &transform.id);
+        Ok(self.cluster.commits.group_offsets(&group, partitions)?.offsets)
     }
 }

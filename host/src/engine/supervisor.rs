@@ -30,7 +30,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn start(services: &Arc<Services>, transform: &Arc<Transform>) -> std::io::Result<Arc<Self>> {
-        let deployment = Arc::new(Deployment::new(transform, &services.cluster.logs));
+        let deployment = Arc::new(Deployment::new(transform, &services.cluster));
         let (workers, shortage, finished) = Default::default();
         let supervisor = Arc::new(Self { deployment, services: services.clone(), workers, shortage, finished });
         let running = supervisor.clone();

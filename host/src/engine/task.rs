@@ -9,7 +9,7 @@ use super::deployment::Deployment;
 use super::progress::Progress;
 use super::transaction::TaskId;
 use crate::kafka::{self, Reader, Stream};
-use crate::model::{Halt, HeldBy, IdleAdvance, InputTime, Partition, Spec};
+use crate::model::{Halt, HaltCode, HeldBy, IdleAdvance, InputTime, Partition, Spec};
 use crate::runtime::Instant;
 use crate::state::{Mark, Store};
 
@@ -114,6 +114,10 @@ impl Task {
         matches!(self.phase, Phase::Halted(..))
     }
 
+    pub fn has_lost_its_offsets(&self) -> bool {
+        matches!(&self.phase, Phase::Halted(_, halt, _) if halt.code == HaltCode::OffsetsExpired)
+    }
+
     /// Stops whatever it was reading, and gives its progress to the next phase.
     pub fn move_on(&mut self, reader: &mut dyn Reader, next: impl FnOnce(Option<Progress>) -> Phase) {
         let progress = match std::mem::replace(&mut self.phase, Phase::AwaitingOffsets) {
@@ -162,7 +166,9 @@ impl Task {
 
     pub fn halt(&mut self, reader: &mut dyn Reader, deployment: &Deployment, halt: Halt, input: Option<usize>) {
         let offset = halt.offset.map(|offset| format!(" at offset {offset}")).unwrap_or_default();
-        deployment.announce(format!("halted {}{offset}: {}", self.partitions[input.unwrap_or(0)], halt.message));
+        if !matches!(&self.phase, Phase::Halted(_, known, _) if known.message == halt.message) {
+            deployment.announce(format!("halted {}{offset}: {}", self.partitions[input.unwrap_or(0)], halt.message));
+        }
         self.move_on(reader, |progress| Phase::Halted(progress, Box::new(halt), input));
     }
 }

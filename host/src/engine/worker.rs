@@ -12,6 +12,7 @@
 //! 3. **Read the offsets.** The broker answers only when no transaction that holds them is open. So
 //!    they are exactly what every earlier owner has committed, or ever will: its later commits
 //!    carry an older generation. The same offsets name the changelog's end, so the state matches them.
+//!    A coordinator that has forgotten a commit is not believed (see `cluster/commits`).
 //! 4. **Run.** Outputs, dead letters and state changes go into one transaction, and positions move
 //!    only with them. Each write enrols its task (see `transaction`).
 //! 5. **Commit.** The offsets of every enrolled task are sent under the generation of step 2. If the
@@ -56,6 +57,8 @@ const MARKER_PAUSE: Duration = Duration::from_millis(4);
 /// To pass a check this recent, a topic must be deleted, created and refilled within it.
 const TOPIC_CHECK_AGE: Duration = Duration::from_millis(400);
 const OFFSETS_TIMEOUT: Duration = Duration::from_secs(1);
+/// A coordinator that has forgotten offsets finds them again when it next loads its log.
+const ASK_FOR_LOST_OFFSETS_EVERY: Duration = Duration::from_secs(5);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
 const JOIN_WAIT: Duration = Duration::from_secs(1);
 
@@ -147,7 +150,7 @@ impl Worker {
         // Heartbeats are most of what an idle worker does, so only a host with few can afford quick ones.
         let workers: u32 = cluster.catalog.transforms().iter().map(|transform| transform.spec().workers).sum();
         let membership = Membership {
-            group: &cluster.link.namespace.group(&transform.name, &transform.id),
+            group: &self.deployment.group,
             instance: &format!("{}.{}.{:08x}", cluster.identity.host, self.handle.index, topics.shape_of(&spec.inputs)),
             topics: &spec.inputs,
             copartitioned: spec.state,
@@ -299,7 +302,9 @@ impl Worker {
 
     /// Step 3, for the tasks that have not made it.
     fn resume_tasks(&self, session: &mut Session, assignment: &mut Assignment) -> Result<(), Interruption> {
-        let is_new = |task: &Task| matches!(task.phase, Phase::AwaitingOffsets);
+        let asks_again = assignment.offsets_asked_at.elapsed() > ASK_FOR_LOST_OFFSETS_EVERY;
+        let is_new =
+            |task: &Task| matches!(task.phase, Phase::AwaitingOffsets) || asks_again && task.has_lost_its_offsets();
         let partitions: Vec<_> =
             assignment.tasks.iter().filter(|task| is_new(task)).flat_map(|task| task.partitions.clone()).collect();
         if partitions.is_empty() {
@@ -307,7 +312,10 @@ impl Worker {
         }
         // What follows may wait, and a transaction must not be left to expire meanwhile.
         self.commit(session, assignment)?;
-        let committed = match session.member.committed(&partitions, OFFSETS_TIMEOUT) {
+        let fetch = || session.member.committed(&partitions, OFFSETS_TIMEOUT);
+        let committed = self.services.cluster.commits.check(&self.deployment.group, &partitions, fetch);
+        assignment.offsets_asked_at = Instant::now();
+        let committed = match committed {
             // Most likely the last owner's transaction is still open.
             Err(error) if matches!(error.cause, Cause::Unavailable | Cause::Missing) => {
                 self.handle.met(&error);
@@ -316,7 +324,7 @@ impl Worker {
             other => other?,
         };
         let (catalog, transform) = (&self.services.cluster.catalog, session.plan.transform.clone());
-        if !all_have_begun(&transform, &partitions, &committed) {
+        if !all_have_begun(&transform, &partitions, &committed.offsets) {
             catalog.sync()?;
         }
         // Starting on an old revision is no harm, except that it may lack a reset or a pause.
@@ -371,6 +379,10 @@ impl Worker {
         let committed = sent.commit()?;
         crash_point::reach("after-commit", has_records);
 
+        for cursor in tasks.iter().flat_map(|(_, progress)| &progress.cursors) {
+            let commit = cursor.checkpoint().summary(cursor.position());
+            self.services.cluster.commits.note(&self.deployment.group, &cursor.partition, commit);
+        }
         self.deployment.meters.committed(committed.work, started.elapsed());
         self.handle.got_through();
         session.has_committed_records |= has_records;

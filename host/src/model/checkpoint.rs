@@ -27,6 +27,17 @@ pub struct Checkpoint {
     pub time: PartitionTime,
 }
 
+/// Orders a partition's commits. Within an origin, none of these ever goes back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CommitSummary {
+    pub origin: i64,
+    pub offset: i64,
+    /// A timer moves only this.
+    state_end: Option<i64>,
+    /// A redrive may move only this: the sum of `Checkpoint::redriven`.
+    redriven: i64,
+}
+
 /// Where a partition goes on from.
 #[derive(Debug, PartialEq)]
 pub enum Resume {
@@ -47,6 +58,11 @@ impl Checkpoint {
 
     pub fn encode(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("checkpoints have only string keys")
+    }
+
+    pub fn summary(&self, offset: i64) -> CommitSummary {
+        let redriven = self.redriven.values().fold(0, |sum: i64, next| sum.saturating_add(*next));
+        CommitSummary { origin: self.origin, offset, state_end: self.state_end, redriven }
     }
 
     /// Where a start or a reset puts a partition, and what carries over from `before` it.
@@ -86,6 +102,8 @@ impl Checkpoint {
             }
             Some((offset, found)) if found.origin == origin.sequence => Resume::Committed(offset, found),
             _ if origin.begun => Resume::Lost,
+            // The reset must not go back from an offset that is now unknown.
+            None if origin.onward_from.is_some() => Resume::Lost,
             before => Resume::Origin(before),
         }
     }
@@ -94,6 +112,15 @@ impl Checkpoint {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_timer_a_redrive_and_a_reset_each_make_a_later_commit() {
+        let first = Checkpoint { state_end: Some(9), redriven: [("d".into(), 3)].into(), ..Checkpoint::new(5) };
+        let fired = Checkpoint { state_end: Some(10), ..first.clone() };
+        let redriven = Checkpoint { redriven: [("d".into(), 3), ("e".into(), 1)].into(), ..fired.clone() };
+        let commits = [first.summary(7), fired.summary(7), redriven.summary(7), Checkpoint::new(6).summary(0)];
+        assert!(commits.is_sorted_by(|earlier, later| earlier < later));
+    }
 
     #[test]
     fn an_origin_is_applied_once_and_a_lost_offset_is_never_a_first_start() {

@@ -26,7 +26,7 @@ pub use catalog::{
     Applied, Base, Blob, Catalog, Change, Example, ExampleKind, Garbage, ModuleVersion, Revision, Rollout,
     RolloutState, SecretDigests, Skip, Tally, TopicRef, Transform,
 };
-pub use checkpoint::{Checkpoint, Resume};
+pub use checkpoint::{Checkpoint, CommitSummary, Resume};
 pub use command::{Command, Entry, FORMAT, InputStart, Put};
 pub use event_time::{
     Bound, FutureTimes, IdleAdvance, InputFacts, InputTime, WriterProgress, holders_of, slowest, time_within,

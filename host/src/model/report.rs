@@ -163,8 +163,9 @@ impl Halt {
             HaltCode::DeadLetterFailed => {
                 "Mend the dead-letter topic's settings, then pause and resume; or deploy a fix; or skip the record."
             }
-            HaltCode::InputRecreated | HaltCode::OffsetsExpired => {
-                "Pause, reset the offsets to where processing should go on, and resume."
+            HaltCode::InputRecreated => "Pause, reset the offsets to where processing should go on, and resume.",
+            HaltCode::OffsetsExpired => {
+                "If brokers have just restarted, restart the group's coordinator: it goes on by itself once the offset is back. Otherwise pause, reset the offsets to where processing should go on, and resume."
             }
             // A broker that has missed a change of leader denies offsets that exist. A reset then
             // would replay or skip records for nothing.

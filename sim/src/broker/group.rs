@@ -45,7 +45,10 @@ pub struct Group {
     pub seats: BTreeMap<String, Seat>,
     generation: u64,
     rebalancing_since: Option<Duration>,
-    pub offsets: BTreeMap<Partition, CommittedOffset>,
+    /// Every commit, oldest first.
+    commits: BTreeMap<Partition, Vec<CommittedOffset>>,
+    /// Until when the coordinator knows only so many of a partition's commits.
+    forgetful: BTreeMap<Partition, (Duration, usize)>,
     /// How many unfinished transactions hold each offset.
     pub pending: BTreeMap<Partition, usize>,
 }
@@ -90,7 +93,27 @@ impl Group {
         if partitions.iter().any(|partition| self.pending.get(partition).is_some_and(|count| *count > 0)) {
             return Err(Error::unavailable("a transaction holds an offset"));
         }
-        Ok(partitions.iter().filter_map(|at| Some((at.clone(), self.offsets.get(at)?.clone()))).collect())
+        let latest = |at: &Partition| {
+            let commits = self.commits.get(at)?;
+            let known = self.forgetful.get(at).filter(|(until, _)| runtime::elapsed() < *until);
+            Some((at.clone(), commits[..known.map_or(commits.len(), |(_, known)| *known)].last()?.clone()))
+        };
+        Ok(partitions.iter().filter_map(latest).collect())
+    }
+
+    pub fn commit(&mut self, partition: Partition, offset: CommittedOffset) {
+        self.forgetful.remove(&partition);
+        self.commits.entry(partition).or_default().push(offset);
+    }
+
+    /// Loses each partition's commits from the one that `is_recorded`, or a little before it.
+    pub fn forget(&mut self, until: Duration, is_recorded: impl Fn(&Partition, &CommittedOffset) -> bool) {
+        for (partition, commits) in &self.commits {
+            if let Some(recorded) = commits.iter().position(|commit| is_recorded(partition, commit)) {
+                self.forgetful.insert(partition.clone(), (until, recorded.saturating_sub(fastrand::usize(..4))));
+            }
+        }
+        self.rebalance();
     }
 
     /// One round of heartbeats.

@@ -124,7 +124,9 @@ impl Broker {
             for ((group, partition), offset) in offsets {
                 let Some(group) = broker.groups.get_mut(&group) else { continue };
                 group.pending.entry(partition.clone()).and_modify(|count| *count = count.saturating_sub(1));
-                group.offsets.extend(commit.then_some((partition, offset)));
+                if commit {
+                    group.commit(partition, offset);
+                }
             }
         }));
     }
