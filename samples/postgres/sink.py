@@ -50,7 +50,7 @@ def move_offset(database: Database, place: tuple[str, int], before: int, after: 
 
 
 def main(brokers: str, registry_url: str, database_url: str, *topics: str) -> None:
-    decode = AvroDeserializer(SchemaRegistryClient({"url": registry_url}))
+    decode = AvroDeserializer(SchemaRegistryClient({"url": registry_url, "timeout": 20}))
     consumer = Consumer(
         {
             "bootstrap.servers": brokers,

@@ -24,7 +24,8 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from grpc_tools import protoc
 
 action, brokers, url, prefix = sys.argv[1:]
-registry = SchemaRegistryClient({"url": url})
+# Apicurio now and then logs a reply that never arrives. With no time-out, this would wait for ever.
+registry = SchemaRegistryClient({"url": url, "timeout": 20})
 
 
 def record(name, **fields):
