@@ -50,6 +50,12 @@ pub const GUARDS: &[Guard] = &[
         without: "",
     },
     Guard {
+        name: "commits-outlast-group",
+        file: "host/src/cluster/commits.rs",
+        code: "live.chain(stopping)",
+        without: "live",
+    },
+    Guard {
         name: "changelog-end",
         file: "host/src/engine/restore.rs",
         code: "mark.next_offset.max(end.min(offset))",

@@ -17,7 +17,7 @@ use super::journal::Journal;
 use super::link::Link;
 use super::topics;
 use crate::kafka::{self, Position};
-use crate::model::{Checkpoint, CommitSummary, CommittedOffset, Partition, Record, envelope};
+use crate::model::{Checkpoint, CommitSummary, CommittedOffset, Garbage, Partition, Record, envelope};
 use crate::runtime::{self, LongMutex};
 
 struct Latest {
@@ -154,9 +154,16 @@ impl Commits {
     pub fn delete_those_of_deleted_transforms(&self) -> kafka::Result<()> {
         let mut groups: Vec<_> = self.by_group.lock().keys().cloned().collect();
         let drop_live = |groups: &mut Vec<String>| {
-            for transform in self.catalog.transforms() {
-                let live = self.link.namespace.group(&transform.name, &transform.id);
-                groups.retain(|group| *group != live);
+            let catalog = self.catalog.read();
+            let live = catalog.transforms.values().map(|transform| (&transform.name, &transform.id));
+            // A host that is late for a deletion runs on until the group itself could be deleted.
+            let stopping = catalog.garbage.values().filter_map(|garbage| match garbage {
+                Garbage::Transform { name, id, .. } => Some((name, id)),
+                _ => None,
+            });
+            for (name, id) in live.chain(stopping) {
+                let kept = self.link.namespace.group(name, id);
+                groups.retain(|group| *group != kept);
             }
         };
         drop_live(&mut groups);
