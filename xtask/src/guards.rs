@@ -56,6 +56,12 @@ pub const GUARDS: &[Guard] = &[
         without: "live",
     },
     Guard {
+        name: "forgotten-reset",
+        file: "host/src/control/reset.rs",
+        code: "start.onward_from.insert(partition, commit.origin);",
+        without: "",
+    },
+    Guard {
         name: "changelog-end",
         file: "host/src/engine/restore.rs",
         code: "mark.next_offset.max(end.min(offset))",

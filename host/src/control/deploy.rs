@@ -192,6 +192,7 @@ pub fn resolve_start(cluster: &Cluster, topic: &str, info: &TopicInfo, start: &S
         topic_id: info.id.clone(),
         offsets: offsets.into_iter().map(|(partition, offset)| (partition.number, offset)).collect(),
         onward_from: BTreeMap::new(),
+        forgotten: Vec::new(),
     })
 }
 

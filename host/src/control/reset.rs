@@ -6,12 +6,11 @@ use super::deploy::{common_partitions, find_inputs, resolve_start};
 use super::error::{Code, ControlError, Result};
 use super::requests::{Request, write_to_transform};
 use super::waits::await_pause;
-use crate::cluster::{Created, plan_changelog};
+use crate::cluster::{CheckedOffsets, Created, plan_changelog};
 use crate::engine::Engine;
 use crate::kafka::{Admin, Position};
 use crate::model::{
-    Applied, Checkpoint, Command, CommittedOffset, InputStart, Partition, Resume, Start, TopicInfo, Transform,
-    parse_rfc3339,
+    Applied, Checkpoint, Command, InputStart, Partition, Resume, Start, TopicInfo, Transform, parse_rfc3339,
 };
 use crate::runtime::new_id;
 
@@ -48,6 +47,7 @@ fn explicit_starts(
             topic_id: info.id.clone(),
             offsets: BTreeMap::new(),
             onward_from: BTreeMap::new(),
+            forgotten: Vec::new(),
         });
         if start.offsets.insert(*partition, *offset).is_some() {
             return Err(ControlError::invalid("offsets", format!("{at} is listed twice")));
@@ -70,24 +70,26 @@ fn explicit_starts(
 
 /// A partition that had halted, or had no owner, has not committed the pause, so a host that is late
 /// for it may still commit past a target. Where no replay was asked for, going back would double records.
-fn note_onward_moves(
-    transform: &Transform,
-    topic: &str,
-    start: &mut InputStart,
-    committed: &BTreeMap<Partition, CommittedOffset>,
-) {
+fn note_onward_moves(transform: &Transform, topic: &str, start: &mut InputStart, committed: &CheckedOffsets) {
     // Offsets in an earlier topic of this name mean nothing.
     let Some(input) = transform.inputs.get(topic).filter(|input| input.topic_id == start.topic_id) else {
         return;
     };
     for (&partition, &target) in &start.offsets {
-        let found = committed.get(&Partition::new(topic, partition));
+        let at = Partition::new(topic, partition);
         if let Resume::Committed(offset, checkpoint) | Resume::Origin(Some((offset, checkpoint))) =
-            Checkpoint::resume(found, input.origin(partition), u32::MAX)
+            Checkpoint::resume(committed.offsets.get(&at), input.origin(partition), u32::MAX)
             && checkpoint.origin >= input.sequence
             && offset <= target
         {
             start.onward_from.insert(partition, checkpoint.origin);
+        } else if let Some(commit) = committed.forgotten.get(&at)
+            && commit.origin >= input.sequence
+            && commit.offset <= target
+        {
+            // The coordinator may yet remember, and such a host then goes on.
+            start.onward_from.insert(partition, commit.origin);
+            start.forgotten.push(partition);
         }
     }
 }
@@ -112,7 +114,12 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
         // The state belongs with exactly these offsets.
         _ if reset.import.is_some() => None,
         // Before the targets are resolved, so that `latest` is never behind these.
-        _ => Some(engine.committed(transform, &Partition::of_topics(&found))?),
+        _ => Some(
+            engine
+                .cluster
+                .commits
+                .group_offsets(&link.namespace.group(&transform.name, &transform.id), &Partition::of_topics(&found))?,
+        ),
     };
     let mut inputs: BTreeMap<_, _> = match (&reset.to, &reset.offsets) {
         (Some(to), None) if matches!(&**to, "earliest" | "latest") || parse_rfc3339(to).is_some() => {

@@ -83,11 +83,15 @@ pub fn resume_task(
         let Some(origin) = transform.origin(&partition.topic, partition.number) else {
             return Ok(());
         };
-        let found = committed.offsets.get(&partition);
-        let (start, before) = match Checkpoint::resume(found, origin, transform.revision()) {
+        let forgotten = committed.forgotten.get(&partition);
+        let resume = match forgotten {
+            Some(commit) if commit.has_overtaken(origin) => Resume::Lost,
+            _ => Checkpoint::resume(committed.offsets.get(&partition), origin, transform.revision()),
+        };
+        let (start, before) = match resume {
             Resume::Wait => return Ok(()),
             Resume::Lost => {
-                let message = match committed.forgotten.get(&partition) {
+                let message = match forgotten {
                     Some(commit) => format!(
                         "offset {} or a later one was committed, but the group's coordinator no longer has that commit",
                         commit.offset

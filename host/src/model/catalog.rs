@@ -168,7 +168,8 @@ pub struct Input {
 impl Input {
     /// A partition added later starts at its beginning.
     pub fn origin(&self, partition: i32) -> Origin {
-        let added_later = Origin { sequence: self.sequence, offset: 0, onward_from: None, begun: false };
+        let added_later =
+            Origin { sequence: self.sequence, offset: 0, onward_from: None, was_forgotten: false, begun: false };
         self.origins.get(&partition).copied().unwrap_or(added_later)
     }
 }
@@ -181,6 +182,8 @@ pub struct Origin {
     /// For a reset that asked for no replay: the earlier origin, under which the committed offset
     /// had not passed `offset`.
     pub onward_from: Option<i64>,
+    /// The coordinator had already lost that offset, so the reset does not wait for it to come back.
+    pub was_forgotten: bool,
     /// Set before any record after it is processed. From then on, a missing offset has expired,
     /// and is never taken for a first start.
     pub begun: bool,

@@ -38,6 +38,13 @@ pub struct CommitSummary {
     redriven: i64,
 }
 
+impl CommitSummary {
+    /// Whether a host went past the target of a reset that asked for no replay, before it saw that reset.
+    pub fn has_overtaken(&self, origin: Origin) -> bool {
+        origin.onward_from == Some(self.origin) && self.offset > origin.offset
+    }
+}
+
 /// Where a partition goes on from.
 #[derive(Debug, PartialEq)]
 pub enum Resume {
@@ -103,7 +110,7 @@ impl Checkpoint {
             Some((offset, found)) if found.origin == origin.sequence => Resume::Committed(offset, found),
             _ if origin.begun => Resume::Lost,
             // The reset must not go back from an offset that is now unknown.
-            None if origin.onward_from.is_some() => Resume::Lost,
+            None if origin.onward_from.is_some() && !origin.was_forgotten => Resume::Lost,
             before => Resume::Origin(before),
         }
     }
@@ -142,7 +149,7 @@ mod tests {
             assert_eq!(
                 Checkpoint::resume(
                     committed.as_ref(),
-                    Origin { sequence, offset: 0, onward_from: None, begun },
+                    Origin { sequence, offset: 0, onward_from: None, was_forgotten: false, begun },
                     revision
                 ),
                 expected

@@ -128,6 +128,9 @@ pub struct InputStart {
     /// By partition, `Origin::onward_from`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub onward_from: BTreeMap<i32, i64>,
+    /// The partitions with `Origin::was_forgotten`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forgotten: Vec<i32>,
 }
 
 impl Command {
@@ -138,6 +141,7 @@ impl Command {
             Self::Put(put) if put.changelog.is_some() && put.base.revision > 0 => 2,
             Self::Put(put) => put.spec.format(),
             Self::AddVersion { source: Some(_), .. } => 2,
+            Self::Reset { inputs, .. } if inputs.values().any(|start| !start.forgotten.is_empty()) => 2,
             Self::EndRollout { state: RolloutState::Waiting, .. }
             | Self::PinSecrets { .. }
             | Self::RotateSecrets { .. } => 2,

@@ -341,7 +341,8 @@ impl Transform {
         });
         for (partition, offset) in start.offsets {
             let onward_from = start.onward_from.get(&partition).copied();
-            input.origins.insert(partition, Origin { sequence, offset, onward_from, begun: false });
+            let was_forgotten = start.forgotten.contains(&partition);
+            input.origins.insert(partition, Origin { sequence, offset, onward_from, was_forgotten, begun: false });
             input.skips.remove(&partition);
         }
     }
@@ -397,9 +398,12 @@ mod tests {
         assert_eq!((transform.revision(), transform.spec().version), (2, Some(2)));
         assert_eq!(
             transform.origin("in", 0),
-            Some(Origin { sequence: 12, offset: 3, onward_from: None, begun: false })
+            Some(Origin { sequence: 12, offset: 3, onward_from: None, was_forgotten: false, begun: false })
         );
-        assert_eq!(transform.origin("in", 1), Some(Origin { sequence: 3, offset: 0, onward_from: None, begun: true }));
+        assert_eq!(
+            transform.origin("in", 1),
+            Some(Origin { sequence: 3, offset: 0, onward_from: None, was_forgotten: false, begun: true })
+        );
         assert_eq!(transform.skip("in", 0).map(|skip| (skip.offset, skip.dead_letter)), Some((5, true)));
         assert_eq!(transform.letter_topics["d"].redrive_end(7), 4);
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);
@@ -432,6 +436,9 @@ mod tests {
         assert_eq!(command("c", "reset", reset), Err(Refusal::Changed));
         assert_eq!(command("d", "skip", skip), Err(Refusal::Changed));
         let origin = catalog.transforms["t"].origin("in", 0);
-        assert_eq!(origin, Some(Origin { sequence: 20, offset: 9, onward_from: Some(12), begun: false }));
+        assert_eq!(
+            origin,
+            Some(Origin { sequence: 20, offset: 9, onward_from: Some(12), was_forgotten: false, begun: false })
+        );
     }
 }
