@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 /// With the whole workspace's features, so that it shares its dependencies with the host's build.
 const BUILD: &str = "cargo build --locked --quiet --workspace --bin ichido-sim";
-const SEEDS_TO_CATCH_ONE: &str = "3000";
+const SEEDS_TO_CATCH_ONE: &str = "5000";
 
 fn binary() -> PathBuf {
     paths::target().join("debug/ichido-sim")

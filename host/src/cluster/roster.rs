@@ -14,7 +14,8 @@ use crate::model::{HostReport, envelope};
 use crate::runtime::{self, Instant, new_id, now_ms};
 
 const REMEMBERED: Duration = Duration::from_secs(300);
-/// A killed predecessor's last report may arrive after this host's first, but not this many.
+/// A predecessor's last reports may arrive after this host's first. They are dated before its start,
+/// unless the data directory has moved to a machine with another clock; this allows for that.
 const REPORTS_OF_A_TWIN: u32 = 3;
 
 /// Who this host is. A restarted host keeps its id, and so takes its predecessor's place in each
@@ -84,7 +85,10 @@ impl Roster {
             heard.peers.retain(|_, (report, at)| !report.stopped && at.elapsed() < REMEMBERED);
         } else if report.boot == self.seniority.1 {
             heard.own_report = at;
-        } else if heard.own_report.is_some() && (report.started_at, report.boot) < self.seniority {
+        } else if heard.own_report.is_some()
+            && report.at > self.seniority.0
+            && (report.started_at, report.boot) < self.seniority
+        {
             heard.elder_twin_reports += 1;
         }
     }
