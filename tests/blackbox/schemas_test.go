@@ -211,6 +211,22 @@ func TestRegistryFaultCostsNoRecord(t *testing.T) {
 	wantAbsent(t, "the host's log", w.host.Log(), registryToken)
 }
 
+func TestDeployOutlastsALostReplyFromTheRegistry(t *testing.T) {
+	t.Parallel()
+	w, registry := worldWithFakeRegistry(t)
+	spec := w.maskingSpec("t")
+	spec.Formats[spec.Outputs[0]] = harness.Formats{Value: "registry"}
+	id := registry.add(spec.Outputs[0]+"-value", orderSchema)
+	registry.fail(func(_ http.ResponseWriter, r *http.Request) {
+		registry.fail(nil)
+		<-r.Context().Done()
+	})
+	w.deploy("t", spec)
+	w.send(spec.Inputs[0], framed(id, "a", 1))
+	w.drain("t")
+	w.wantValues(spec.Outputs[0], framed(id, "***", 1))
+}
+
 func TestFormatsNeedARegistry(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -122,9 +122,14 @@ impl Framing {
         patience: Duration,
     ) -> Result<(SchemaChoice, Self), SchemaError> {
         let subject = choice.subject.clone().unwrap_or(default_subject);
-        let found = match choice.definition() {
-            Some(definition) => registry.subjects().register(&subject, &definition)?,
-            None => registry.subjects().version(&subject, choice.version)?,
+        let find = || match choice.definition() {
+            Some(definition) => registry.subjects().register(&subject, &definition),
+            None => registry.subjects().version(&subject, choice.version),
+        };
+        // A registry can lose a reply. Asking again adds no second version.
+        let found = match find() {
+            Err(SchemaError::Unavailable(_)) => find()?,
+            answer => answer?,
         };
         let framing = Self::new(registry, SchemaId::Number(found.id), choice.message.as_deref(), patience)?;
         let (version, id, message) = (Some(found.version), Some(found.id), choice.message.clone());
