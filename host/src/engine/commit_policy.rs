@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::kafka::TRANSACTION_TIMEOUT;
 use crate::model::Partition;
 use crate::runtime::Instant;
-use crate::state::Timer;
+use crate::state::{TaskState, Timer};
 
 /// Under backlog a transaction grows until it is this old. Otherwise it commits as soon as the input is drained.
 pub const MAX_TRANSACTION_AGE: Duration = Duration::from_secs(1);
@@ -15,6 +15,7 @@ const FIRST_BYTE_BUDGET: usize = 512 << 10;
 /// The time over which a broker measures a client's rate.
 const QUOTA_WINDOW: Duration = Duration::from_secs(10);
 const BYTE_BUDGETS: std::ops::RangeInclusive<usize> = 64 << 10..=32 << 20;
+const MAX_UNCOMMITTED_STATE_MEMORY: usize = 32 << 20;
 /// A shorter throttle is only the broker pacing a client that is at its quota.
 const LONG_THROTTLE: Duration = Duration::from_millis(200);
 /// Under steady input, commits are twice their own length apart, so that they do not take over the
@@ -98,6 +99,15 @@ impl Default for CommitPolicy {
 impl CommitPolicy {
     pub fn is_due(&self, age: Duration) -> bool {
         age > MAX_TRANSACTION_AGE || matches!(self.commits, Commits::EveryCall { until } if Instant::now() < until)
+    }
+
+    /// The budget is for what the brokers must take, so an entry's cost in memory has a bound of its
+    /// own. Charged to the budget, it would end transactions before a busy key's writes could merge.
+    pub fn is_full_with<'a>(&self, states: impl IntoIterator<Item = &'a TaskState>) -> bool {
+        let (changelog, memory) = states.into_iter().fold((0, 0), |(changelog, memory), state| {
+            (changelog + state.changelog_bytes(), memory + state.written_bytes())
+        });
+        changelog > self.byte_budget || memory > MAX_UNCOMMITTED_STATE_MEMORY
     }
 
     /// A broker holds up every request for the whole excess, until that has left its window. A
@@ -232,6 +242,22 @@ mod tests {
         assert_eq!(policy.byte_budget, FIRST_BYTE_BUDGET);
         (0..32).for_each(|_| policy.committed(policy.byte_budget, 2 * QUICK_COMMIT));
         assert!(policy.byte_budget >= 2 * FIRST_BYTE_BUDGET);
+    }
+
+    #[test]
+    fn state_fills_a_transaction_by_its_changelog_or_by_its_memory() {
+        let mut state = TaskState::throwaway(1);
+        let mut count_up_to = |keys: u32, policy: &CommitPolicy| {
+            (0..keys).for_each(|key| state.put(&key.to_be_bytes(), Some(&[0; 8])));
+            state.settle();
+            policy.is_full_with([&state])
+        };
+        let (first, largest) =
+            (CommitPolicy::default(), CommitPolicy { byte_budget: *BYTE_BUDGETS.end(), ..Default::default() });
+        assert!(!count_up_to(40_000, &first));
+        assert!(count_up_to(41_000, &first));
+        assert!(!count_up_to(41_000, &largest));
+        assert!(count_up_to(240_000, &largest));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use super::transaction::TaskId;
 use crate::kafka::{Generation, Reader};
 use crate::model::{Partition, Spec};
 use crate::runtime::{Instant, now_ms};
+use crate::state::TaskState;
 
 const TASK_SLICE: Duration = Duration::from_millis(10);
 /// However far ahead in time a task is, it waits no longer than this for a turn.
@@ -101,8 +102,8 @@ impl Assignment {
         self.tasks.iter().any(|task| has_backlog(task, reader))
     }
 
-    pub fn state_bytes(&self) -> usize {
-        self.tasks.iter().filter_map(|task| task.progress()?.state.as_ref()).map(|state| state.written_bytes()).sum()
+    pub fn states(&self) -> impl Iterator<Item = &TaskState> {
+        self.tasks.iter().filter_map(|task| task.progress()?.state.as_deref())
     }
 
     /// Until something may need doing that wakes nobody.

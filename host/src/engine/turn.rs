@@ -52,8 +52,7 @@ impl Turn<'_> {
         while let Some((progress, running)) = task.running() {
             match self.step(id, progress, running)? {
                 Step::Done if began.elapsed() < slice && !self.writer.commit_is_due() => {
-                    let state_bytes = progress.state.as_ref().map_or(0, |state| state.written_bytes());
-                    if state_bytes > self.writer.policy.byte_budget {
+                    if self.writer.policy.is_full_with(progress.state.as_deref()) {
                         break;
                     }
                 }

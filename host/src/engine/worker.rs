@@ -219,7 +219,7 @@ impl Worker {
                 }
                 upkeep_at = Instant::now() + UPKEEP_EVERY;
             }
-            if session.writer.commit_is_due() || assignment.state_bytes() > session.writer.policy.byte_budget {
+            if session.writer.commit_is_due() || session.writer.policy.is_full_with(assignment.states()) {
                 self.commit(session, assignment)?;
             }
             if let Some(rest) = self.quota_rest(session) {
@@ -358,7 +358,8 @@ impl Worker {
         }
         writer.topics.verify(admin, TOPIC_CHECK_AGE)?;
 
-        let (bytes, has_records) = (work.bytes_out as usize + assignment.state_bytes(), work.records_in > 0);
+        let changelog_bytes: usize = assignment.states().map(|state| state.changelog_bytes()).sum();
+        let (bytes, has_records) = (work.bytes_out as usize + changelog_bytes, work.records_in > 0);
         let enrolled = writer.transactor.enrolled_tasks();
         let tasks = assignment.tasks.iter_mut().filter(|task| enrolled.binary_search(&task.id).is_ok());
         let mut tasks: Vec<_> = tasks.filter_map(|task| Some((task.id, task.progress_mut()?))).collect();

@@ -70,6 +70,10 @@ impl Overlay {
         self.bytes
     }
 
+    pub fn key_and_value_bytes(&self) -> usize {
+        self.bytes - ENTRY_OVERHEAD * self.values.len()
+    }
+
     /// In order, which the store takes in faster.
     pub fn into_entries(self) -> impl Iterator<Item = (Slice, Option<Slice>)> {
         let Self { mut values, order, .. } = self;

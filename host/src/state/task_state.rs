@@ -274,6 +274,11 @@ impl TaskState {
         self.written_bytes
     }
 
+    /// About what a commit would send. For small entries it is a tenth of their memory.
+    pub fn changelog_bytes(&self) -> usize {
+        self.overlay.key_and_value_bytes()
+    }
+
     pub fn has_changes(&self) -> bool {
         self.event_time_changed || !self.overlay.is_empty()
     }
