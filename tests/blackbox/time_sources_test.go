@@ -48,7 +48,7 @@ func timeIsReadFromAField(w *world, name string) {
 
 func disorderIsDeclaredOnce(w *world, name string) {
 	r := w.newRelay(name, 1)
-	r.writerSpec.Time.OutOfOrderSeconds = 30
+	r.writerSpec.Time.OutOfOrderSeconds = new(30)
 	w.produce(r.source, dated(0, 100, "newest"))
 	r.start()
 	w.waitEventTime(r.reader, 70)
@@ -67,7 +67,7 @@ func stamping(seconds int) string { return fmt.Sprint("!emit timestamp=", ms(sec
 
 func watermarkFollowsAFirstStagesOutputs(w *world, name string) {
 	r := w.newRelay(name, 1)
-	r.writerSpec.Time.OutOfOrderSeconds = 5
+	r.writerSpec.Time.OutOfOrderSeconds = new(5)
 	w.send(r.source, stamping(10), stamping(20))
 	r.start()
 	w.waitEventTime(r.reader, 15)

@@ -174,7 +174,7 @@ func deletedWriterLeavesASource(w *world, name string) {
 	witness := r.readerSpec
 	witness.Outputs = []string{w.topic(name+"-witness-out", 1)}
 	w.put(name+"-witness", witness)
-	r.writerSpec.Time.OutOfOrderSeconds = 20
+	r.writerSpec.Time.OutOfOrderSeconds = new(20)
 	w.deploy(r.writer, r.writerSpec)
 	w.produce(r.source, dated(0, 40, "b"), dated(0, 25, "a"), dated(0, 60, "c"))
 	w.waitEventTime(name+"-witness", 40)

@@ -175,6 +175,11 @@ func (a *API) Transforms() ([]Transform, error) {
 // Delete deletes a transform.
 func (a *API) Delete(name string) error { return a.send("DELETE", TransformPath(name), nil) }
 
+// ForceDelete deletes a transform even if later stages wait for it.
+func (a *API) ForceDelete(name string) error {
+	return a.send("DELETE", TransformPath(name)+"?force=true", nil)
+}
+
 // Pause pauses a transform.
 func (a *API) Pause(name string) (Transform, error) {
 	return call[Transform](a, "POST", TransformPath(name)+"/pause", nil)

@@ -95,6 +95,8 @@ type Spec struct {
 	Start           any                `json:"start,omitempty"`
 	Paused          bool               `json:"paused,omitempty"`
 	State           bool               `json:"state,omitempty"`
+	KeyBy           any                `json:"key_by,omitempty"` // a string, or a map of them by input
+	Tasks           int                `json:"tasks,omitempty"`
 	Tables          []string           `json:"tables,omitempty"`
 	Workers         int                `json:"workers,omitempty"`
 	CreateTopics    bool               `json:"create_topics,omitempty"`
@@ -135,9 +137,12 @@ type Limits struct {
 type Time struct {
 	Field             string `json:"field,omitempty"`
 	Format            string `json:"format,omitempty"`
-	OutOfOrderSeconds int    `json:"out_of_order_seconds,omitempty"`
+	Zone              string `json:"zone,omitempty"`
+	OutOfOrderSeconds *int   `json:"out_of_order_seconds,omitempty"` // new(0) allows no disorder; nil is the default
 	IdleSeconds       int    `json:"idle_seconds,omitempty"`
 	QuietSeconds      int    `json:"quiet_seconds,omitempty"`
+	// Inputs overrides the first five by topic.
+	Inputs map[string]Time `json:"inputs,omitempty"`
 }
 
 // Guard makes an update a guarded rollout.
@@ -172,6 +177,9 @@ type Status struct {
 	EventTime    *int64  `json:"event_time"`
 	HeldBy       *Holder `json:"held_by"`
 	Late         int64
+	Tasks        *int
+	KeyBy        map[string]string `json:"key_by"`
+	Routed       bool
 	Partitions   []Partition
 }
 
