@@ -56,6 +56,7 @@ typedef struct {
 typedef enum { ICHIDO_EVENT_TIME, ICHIDO_WALL_TIME } ichido_clock;
 
 typedef struct {
+    // The number of the task whose store holds it.
     int32_t partition;
     ichido_clock clock;
     ichido_bytes key;
@@ -71,8 +72,8 @@ typedef enum { ICHIDO_DEBUG, ICHIDO_INFO, ICHIDO_WARN, ICHIDO_ERROR } ichido_lev
 
 // You define these. Each returns NULL, or an error message: a literal, or from ichido_format.
 
-// Called for each record, in offset order within a partition. An error hands the record to the
-// deployment's on_error policy.
+// Called for each record. The records of one key and partition come in offset order. An error hands
+// the record to the deployment's on_error policy.
 const char *ichido_transform(const ichido_record *record);
 // Optional. Called on each new instance, before any record; only config and logging work there.
 const char *ichido_init(void);
@@ -106,7 +107,8 @@ void ichido_log(ichido_level level, const char *message);
 // A key's value in a topic that the deployment lists under `tables`; null if there is none.
 ichido_bytes ichido_table_get(const char *topic, ichido_bytes key);
 
-// The durable store of the current partition. It needs a deployment with `state`, as timers do.
+// The durable store of the current task, which records with equal keys share. It needs a deployment
+// with `state`, as timers do.
 ichido_bytes ichido_state_get(ichido_bytes key);
 void ichido_state_put(ichido_bytes key, ichido_bytes value);
 void ichido_state_delete(ichido_bytes key);
@@ -115,7 +117,7 @@ void ichido_state_delete(ichido_bytes key);
 size_t ichido_state_scan(ichido_bytes start, ichido_bytes end, uint32_t limit,
                          const ichido_entry **entries);
 
-// Returns false for event time before the first record has been processed.
+// Returns false while event time is not yet known. It can be far behind the current record.
 bool ichido_now(ichido_clock clock, int64_t *now);
 // Setting a clock and key again moves that timer.
 void ichido_timer_set(ichido_clock clock, ichido_bytes key, int64_t at);

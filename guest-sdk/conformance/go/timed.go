@@ -50,6 +50,12 @@ func pair(left ichido.Record, right *ichido.Record) ([]ichido.Output, error) {
 }
 
 func act(action string, record ichido.Record) (outputs []ichido.Output, err error) {
+	if action, ok := strings.CutPrefix(action, "twice:"); ok {
+		outputs, err = act(action, record)
+		record.Partition++
+		more, twinErr := act(action, record)
+		return append(outputs, more...), errors.Join(err, twinErr)
+	}
 	key, at := record.Key, record.Timestamp
 	chosenJoin, isJoin := joins[action]
 	switch {

@@ -65,6 +65,7 @@ type Output struct {
 
 // Timer is a timer that has come due.
 type Timer struct {
+	// Partition is the number of the task whose store holds it.
 	Partition int32
 	Clock     Clock
 	Key       []byte
@@ -77,8 +78,8 @@ var handlers struct {
 	timer  func(Timer) ([]Output, error)
 }
 
-// OnRecord registers the function that is called for each record, in offset order within a
-// partition. An error or a panic hands the record to the deployment's on_error policy.
+// OnRecord registers the function that is called for each record. The records of one key and partition
+// come in offset order. An error or a panic hands the record to the deployment's on_error policy.
 func OnRecord(handler func(Record) ([]Output, error)) { handlers.record = handler }
 
 // OnTimer registers the function that is called when a timer is due.

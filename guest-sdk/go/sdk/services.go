@@ -30,7 +30,8 @@ func Logf(level Level, format string, args ...any) {
 // Lookup returns a key's value in a topic that the deployment lists under tables, or nil.
 func Lookup(table string, key []byte) []byte { return host.TableGet(table, key) }
 
-// State is the durable key-value store of the current partition. It needs a deployment with state.
+// State is the durable key-value store of the current task, which records with equal keys share. It
+// needs a deployment with state.
 var State Store
 
 // Store is the type of [State].
@@ -55,19 +56,19 @@ func (Store) Scan(start, end []byte, limit uint32) []Entry { return host.StateSc
 type Clock uint8
 
 const (
-	// EventTime follows the timestamps of the records processed so far.
+	// EventTime is how far the inputs have come. It can be far behind the current record.
 	EventTime Clock = iota
 	// WallTime is the host's own clock.
 	WallTime
 )
 
-// Timers holds the durable timers of the current partition. It needs a deployment with state.
+// Timers holds the durable timers of the current task. It needs a deployment with state.
 var Timers Scheduler
 
 // Scheduler is the type of [Timers].
 type Scheduler struct{}
 
-// Now reads a clock. Event time is not known until every input has a time.
+// Now reads a clock. Event time is not known until the inputs give it a first value.
 func (Scheduler) Now(clock Clock) (now time.Time, known bool) {
 	millis, known := host.Now(uint32(clock))
 	if !known {

@@ -47,7 +47,7 @@ export { parseJson, toJson } from "./json.js";
 
 /**
  * @typedef {object} Timer A timer that has come due.
- * @property {number} partition
+ * @property {number} partition The number of the task whose store holds it.
  * @property {Clock} clock
  * @property {Uint8Array} key
  * @property {bigint} at
@@ -87,7 +87,10 @@ export const tables = {
   get: (topic, key) => host().tableGet(topic, toBytes(key)),
 };
 
-/** The durable key-value store of the current partition. It needs a deployment with `state`. */
+/**
+ * The durable key-value store of the current task, which records with equal keys share. It needs a
+ * deployment with `state`.
+ */
 export const state = {
   /** @param {Bytes} key */
   get: (key) => host().stateGet(toBytes(key)),
@@ -106,7 +109,7 @@ export const state = {
 /** Durable timers. They need a deployment with `state`. */
 export const timers = {
   /**
-   * Null for event time until every input has a time.
+   * Null while event time is not yet known. It can be far behind the current record.
    * @param {Clock} clock
    */
   now: (clock) => host().timerNow(clock),

@@ -36,9 +36,9 @@ const hex = (key) => Buffer.from(toBytes(key)).toString("hex");
  * Creating one makes it the host that `config`, `state`, `tables` and `timers` use.
  *
  * Call your own functions, or give them as `transform` and `onTimer` and `send` records. Then it
- * stands for one partition: it keeps event time and fires timers as the host does, and undoes the
- * writes of a call that throws. Once `now` has a wall time, a timestamp ahead of that counts only
- * when it is reached.
+ * stands for one task: it moves event time after every record, fires timers, and undoes the writes
+ * of a call that throws. Once `now` has a wall time, a timestamp ahead of that counts only when it
+ * is reached. For the real rules of keys and time, use `ichido test`.
  */
 export class FakeHost {
   /** What each clock reads. @type {Record<Clock, bigint | null>} */

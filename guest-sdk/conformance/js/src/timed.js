@@ -39,7 +39,11 @@ const sums = new Expiring("sums", { keepMs: 100 });
 export function* act(action, record) {
   const [key, time, amount] = [record.key ?? "", record.timestamp, Number(text(record.value))];
   try {
-    if (action in windows) {
+    if (action.startsWith("twice:")) {
+      for (const partition of [record.partition, record.partition + 1]) {
+        yield* act(action.slice("twice:".length), { ...record, partition });
+      }
+    } else if (action in windows) {
       windows[action].update(key, time, (total) => total + amount);
     } else if (action in joins) {
       yield* joins[action].add(record.topic === "left" ? "left" : "right", key, record);

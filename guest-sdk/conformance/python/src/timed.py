@@ -1,6 +1,7 @@
 """The actions that use the helpers for time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from operator import add
 
 from ichido import Late, Output, Record, Timer
@@ -35,7 +36,10 @@ SUMS = Expiring[int]("sums", keep_ms=100)
 def act(action: bytes, record: Record) -> Iterator[Output]:
     key, time, value = record.key or b"", record.timestamp, record.value or b""
     try:
-        if action in WINDOWS:
+        if action.startswith(b"twice:"):
+            for twin in record, replace(record, partition=record.partition + 1):
+                yield from act(action.removeprefix(b"twice:"), twin)
+        elif action in WINDOWS:
             WINDOWS[action].update(key, time, lambda total: total + int(value))
         elif action in JOINS:
             yield from JOINS[action].add("left" if record.topic == "left" else "right", key, record)

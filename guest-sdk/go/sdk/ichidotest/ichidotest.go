@@ -3,9 +3,9 @@
 // Package ichidotest gives unit tests an in-memory host.
 //
 // Call your own functions, or set OnRecord and OnTimer and use [Host.Send]. Then the host stands for
-// one partition: it keeps event time and fires timers as the real one does, and undoes the writes of a
-// call that returns an error. Once wall time is set, a timestamp ahead of it counts only when it is
-// reached.
+// one task: it moves event time after every record, fires timers, and undoes the writes of a call
+// that returns an error. Once wall time is set, a timestamp ahead of it counts only when it is
+// reached. For the real rules of keys and time, use `ichido test`.
 package ichidotest
 
 import (

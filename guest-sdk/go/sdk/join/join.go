@@ -1,8 +1,8 @@
 // Package join joins two inputs by a key and by time. The results do not depend on the order of
 // arrival.
 //
-// Records are kept by partition, so those with one join key must share a partition number. State and
-// timer keys start with the name and a slash. The constructors panic if the name has one of its own.
+// Only records with equal keys meet, so to join by a field, deploy with key_by on it. State and timer
+// keys start with the name and a slash. The constructors panic if the name has one of its own.
 //
 //	var paid = join.Left("paid", 10*time.Minute, func(order ichido.Record, payment *ichido.Record) ([]ichido.Output, error) {
 //		return []ichido.Output{order.WithValue(fmt.Append(nil, payment != nil))}, nil

@@ -1,7 +1,9 @@
 // Package window has tumbling, hopping and session windows on event time. Each window of each key
 // closes exactly once.
 //
-// Values are kept as JSON, by partition, so the records of one window key must share a partition.
+// Values are kept as JSON. Only records with equal keys meet, so to group by a field, deploy with
+// key_by on it.
+//
 // State and timer keys start with the name and a slash. The constructors panic if the name has a
 // slash of its own, or a duration is too short.
 //

@@ -1,8 +1,8 @@
 /**
  * Drops the duplicates that a source wrote, remembering each id for a while.
  *
- * Ids are remembered by partition, so duplicates must share one, as records with one key do. The
- * first copy to arrive passes at once. If copies differ, or an id is used again after it may have
+ * Duplicates must have equal keys; if the id is a field of the value, deploy with `key_by` on it.
+ * The first copy to arrive passes at once. If copies differ, or an id is used again after it has
  * expired, put `InOrder` before it so that arrival plays no part.
  */
 
@@ -10,7 +10,14 @@
 import { state } from "../index.js";
 import * as helper from "./helper.js";
 
-/** Remembers ids for at least `keepMs` of event time, under the keys `name/ID`. */
+/**
+ * Event time can be far behind the records, so the answer must not wait for the timer. An id that
+ * is stored without its expiry lasts until its timer fires.
+ * @param {Uint8Array} stored @param {bigint} time
+ */
+const hasExpired = (stored, time) => stored.length > 0 && time >= helper.readSortable(stored);
+
+/** Remembers ids for `keepMs` of event time, under the keys `name/ID`. */
 export class Dedup {
   #keys;
   #keep;
@@ -22,15 +29,18 @@ export class Dedup {
   }
 
   /**
-   * Remembers `id`, and returns whether it is new. A duplicate does not put the expiry off.
+   * Remembers `id`, and returns whether it is new. A duplicate does not put the expiry off. An id is
+   * new again from the timestamp of its expiry.
    * @param {Bytes} id @param {bigint | number | null} timestamp
    */
   insert(id, timestamp) {
     const [key, time] = [this.#keys.of(id), helper.required(timestamp)];
-    if (state.get(key)) return false;
-    state.put(key, "");
+    const stored = state.get(key);
+    if (stored && !hasExpired(stored, time)) return false;
     // Counted from its own timestamp, a late record's id could expire at once.
-    helper.wakeAt(key, helper.max(helper.now() ?? time, time) + this.#keep);
+    const expiry = helper.max(helper.now() ?? time, time) + this.#keep;
+    state.put(key, helper.sortable(expiry));
+    helper.wakeAt(key, expiry);
     return true;
   }
 

@@ -1,4 +1,4 @@
-// Works out event time for unit tests, as the host does.
+// Works out event time for unit tests, by a simpler rule than the host's.
 
 import { max, min } from "./helper.js";
 

@@ -8,10 +8,12 @@ import { concat, sortable } from "./helper.js";
 const HEAD = 21;
 
 /**
- * Ends a state key, so that records of one time have a key each, in order of offset.
+ * Ends a state key with `OFFSET TOPIC/PARTITION`, so that records of one time have a key each, in
+ * order of offset. Nothing may parse this ending: state can hold keys without the partition.
  * @param {Uint8Array} start @param {InputRecord} record
  */
-export const key = (start, record) => concat(start, sortable(record.offset) + record.topic);
+export const key = (start, record) =>
+  concat(start, `${sortable(record.offset)}${record.topic}/${record.partition}`);
 
 /** @param {InputRecord} record @param {bigint} timestamp */
 export function encode(record, timestamp) {

@@ -1,7 +1,7 @@
 /**
  * Joins two inputs by a key and by time. The results do not depend on the order of arrival.
  *
- * Records are kept by partition, so those with one join key must share a partition number.
+ * Only records with equal keys meet, so to join by a field, deploy with `key_by` on it.
  *
  *     const paid = Join.left("paid", { withinMs: 600_000 }, (order, payment) => [
  *       withValue(order, payment ? "paid" : "unpaid"),

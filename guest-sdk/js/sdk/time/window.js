@@ -1,7 +1,8 @@
 /**
  * Tumbling, hopping and session windows on event time. Each window of each key closes once.
  *
- * Values are kept as JSON, by partition, so the records of one window key must share a partition.
+ * Values are kept as JSON. Only records with equal keys meet, so to group by a field, deploy with
+ * `key_by` on it.
  *
  *     const totals = new Tumbling("totals", { sizeMs: 60_000, initial: 0 });
  *

@@ -9,8 +9,9 @@ _head, _length = Struct("<?iqq"), Struct("<i")
 
 
 def key(start: bytes, record: Record) -> bytes:
-    """Ends a state key, so that records of one time have a key each, in order of offset."""
-    return start + sortable(record.offset) + record.topic.encode()
+    """Ends a state key with `OFFSET TOPIC/PARTITION`, so that records of one time have a key each,
+    in order of offset. Nothing may parse this ending: state can hold keys without the partition."""
+    return start + sortable(record.offset) + f"{record.topic}/{record.partition}".encode()
 
 
 def encode(record: Record, marked: bool = False) -> bytes:

@@ -51,7 +51,7 @@ class Late(Exception):
 
 
 class Clock(Enum):
-    """What a timer waits on: the timestamps of the records so far, or the host's own clock."""
+    """What a timer waits on: how far the inputs have come, or the host's own clock."""
 
     EVENT_TIME = 0
     WALL_TIME = 1
@@ -62,6 +62,7 @@ class Timer:
     """A timer that has come due."""
 
     partition: int
+    """The number of the task whose store holds it."""
     clock: Clock
     key: bytes
     at: int

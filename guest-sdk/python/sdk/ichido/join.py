@@ -1,6 +1,6 @@
 """Joins two inputs by a key and by time. The results do not depend on the order of arrival.
 
-Records are kept by partition, so those with one join key must share a partition number.
+Only records with equal keys meet, so to join by a field, deploy with `key_by` on it.
 
     def paid(order: Record, payment: Record | None) -> list[Output]:
         return [order.with_value(b"paid" if payment else b"unpaid")]

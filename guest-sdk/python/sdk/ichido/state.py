@@ -1,4 +1,5 @@
-"""The durable key-value store of the current partition. It needs a deployment with `state`."""
+"""The durable key-value store of the current task, which records with equal keys share. It needs a
+deployment with `state`."""
 
 from ._host import checked, current
 

@@ -15,9 +15,9 @@ class FakeHost:
     """Creating one makes it the host that `config`, `state`, `tables` and `timers` use.
 
     Call your own functions, or give them as `transform` and `on_timer` and `send` records. Then it
-    stands for one partition: it keeps event time and fires timers as the host does, and undoes the
-    writes of a call that raises. Once `now` has a wall time, a timestamp ahead of that counts only
-    when it is reached.
+    stands for one task: it moves event time after every record, fires timers, and undoes the writes
+    of a call that raises. Once `now` has a wall time, a timestamp ahead of that counts only when it
+    is reached. For the real rules of keys and time, use `ichido test`.
     """
 
     config: dict[str, str] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from ._records import Clock
 
 
 def now(clock: Clock) -> int | None:
-    """`None` for event time until every input has a time."""
+    """`None` while event time is not yet known. It can be far behind the current record."""
     return current().timer_now(clock)
 
 

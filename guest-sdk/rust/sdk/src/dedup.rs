@@ -1,8 +1,8 @@
 //! Drops the duplicates that a source wrote, remembering each id for a while.
 //!
-//! Ids are remembered by partition, so duplicates must share one, as records with one key do.
-//! The first copy to arrive passes at once. If copies differ, or an id is used again after it may
-//! have expired, put [`InOrder`](crate::order::InOrder) before it so that arrival plays no part.
+//! Duplicates must have equal keys; if the id is a field of the value, deploy with `key_by` on it.
+//! The first copy to arrive passes at once. If copies differ, or an id is used again after it has
+//! expired, put [`InOrder`](crate::order::InOrder) before it so that arrival plays no part.
 //!
 //! ```
 //! use ichido_sdk::dedup::Dedup;
@@ -41,8 +41,8 @@ pub struct Dedup {
 }
 
 impl Dedup {
-    /// Remembers ids for at least `keep` of event time, under state and timer keys that start with
-    /// `name/`. Panics if `name` has a slash.
+    /// Remembers ids for `keep` of event time, under state and timer keys that start with `name/`.
+    /// Panics if `name` has a slash.
     pub const fn new(name: &'static str, keep: Duration) -> Self {
         helper::check_name(name);
         Self {
@@ -59,10 +59,10 @@ impl Dedup {
     }
 
     /// Remembers `id`, and returns whether it is new. `timestamp` is its record's. A duplicate does
-    /// not put the expiry off.
+    /// not put the expiry off. On event time, an id is new again from the timestamp of its expiry.
     pub fn insert(&self, id: impl AsRef<[u8]>, timestamp: Option<i64>) -> bool {
         let key = helper::key(self.name, id.as_ref());
-        if state::get(&key).is_some() {
+        if state::get(&key).is_some_and(|stored| !has_expired(&stored, timestamp)) {
             return false;
         }
         let seen_at = match self.clock {
@@ -72,7 +72,10 @@ impl Dedup {
         };
         let seen_at = seen_at.or_else(|| timers::now(Clock::WallTime));
         let expiry = seen_at.unwrap_or(0).saturating_add(self.keep_ms);
-        state::put(&key, []);
+        match self.clock {
+            Clock::EventTime => state::put(&key, helper::sortable(expiry)),
+            Clock::WallTime => state::put(&key, []),
+        }
         timers::set(self.clock, &key, expiry);
         true
     }
@@ -82,6 +85,12 @@ impl Dedup {
     pub fn expire(&self, timer: &Timer) -> bool {
         helper::expire(timer, self.name)
     }
+}
+
+/// Event time can be far behind the records, so the answer must not wait for the timer. An id that
+/// is stored without its expiry lasts until its timer fires.
+fn has_expired(stored: &[u8], timestamp: Option<i64>) -> bool {
+    helper::split_sortable(stored).is_ok_and(|(expiry, _)| timestamp >= Some(expiry))
 }
 
 #[cfg(test)]
@@ -124,6 +133,11 @@ mod tests {
         assert!(passes(&mut harness, "a", 5000));
         assert!(passes(&mut harness, "late", 10));
         assert!(!passes(&mut harness, "late", 10));
+    }
+
+    #[test]
+    fn an_id_stored_without_its_expiry_is_a_duplicate() {
+        assert!(!has_expired(b"", Some(i64::MAX)));
     }
 
     #[test]

@@ -23,9 +23,11 @@ impl Held {
         Self { bytes }
     }
 
-    /// Ends a state key, so that records of one time have a key each, in order of offset.
+    /// Ends a state key with `OFFSET TOPIC/PARTITION`, so that records of one time have a key each,
+    /// in order of offset. Nothing may parse this ending: state can hold keys without the partition.
     pub(crate) fn key(start: &[u8], record: &Record) -> Vec<u8> {
-        [start, &sortable(record.offset), record.topic.as_bytes()].concat()
+        let place = format!("{}/{}", record.topic, record.partition);
+        [start, &sortable(record.offset), place.as_bytes()].concat()
     }
 
     /// Removes a record from state, and returns it.
@@ -56,5 +58,52 @@ impl Held {
             value: reader.bytes(),
             headers: Headers::read(&mut reader),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::join::{Join, Side};
+    use crate::order::InOrder;
+    use crate::testing::{Harness, TestRecord};
+    use crate::timers::{self, Clock};
+    use crate::{helper, state};
+    use std::time::Duration;
+
+    const ORDER: InOrder = InOrder::new("order");
+    const JOIN: Join = Join::inner("join", Duration::from_millis(100), |left, _, out| {
+        out.emit(left.to_output());
+        Ok(())
+    });
+
+    #[test]
+    fn records_stored_without_their_partition_are_found_and_released() {
+        let harness = Harness::new(|record, out| {
+            if record.topic == "right" {
+                return JOIN.add(Side::Right, "k", record, out)?.or_fail();
+            }
+            let time = record.time()?;
+            let ordered = helper::key("order", &sortable(time)).to_vec();
+            let joined = helper::Timeline::new("join", 'l', b"k").at(time);
+            for (start, due) in [(ordered, time + 1), (joined, time + 101)] {
+                let key = [&start[..], &sortable(record.offset), b"input"].concat();
+                state::put(&key, Held::new(record, time).bytes);
+                timers::set(Clock::EventTime, &key, due);
+            }
+            Ok(())
+        });
+        let mut harness = harness.with_on_timer(|timer, out| {
+            if let Some(held) = ORDER.release(timer) {
+                out.emit(held.record().to_output());
+            }
+            JOIN.fire(timer, out)
+        });
+        let stored = TestRecord::new("stored").with_timestamp(10);
+        let partner = TestRecord::new("").with_topic("right").with_timestamp(10);
+        assert_eq!(harness.send(stored.clone()), Ok(vec![]));
+        assert_eq!(harness.send(partner), Ok(vec![stored.clone()]));
+        assert_eq!(harness.advance(Clock::EventTime, 111), Ok(vec![stored]));
+        assert_eq!(harness.state(), []);
     }
 }

@@ -16,7 +16,7 @@ pub struct Record<'a> {
     pub offset: i64,
     /// Milliseconds since the Unix epoch.
     pub timestamp: Option<i64>,
-    /// Its key.
+    /// Its key, or the field that the deployment names in `key_by`.
     pub key: Option<&'a [u8]>,
     /// Its value.
     pub value: Option<&'a [u8]>,

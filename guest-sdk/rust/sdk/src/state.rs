@@ -1,4 +1,4 @@
-//! Durable key-value state, one store for each input partition number.
+//! Durable key-value state, one store for each task. Records with equal keys share a task.
 //!
 //! Reads see earlier writes, and a failed call's writes are undone. Every function here traps
 //! unless the transform is deployed with `state`. Keys are at most 32 KiB.

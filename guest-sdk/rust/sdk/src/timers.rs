@@ -29,7 +29,7 @@ use crate::host;
 /// What a timer is measured against. Times are milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Clock {
-    /// Follows the timestamps of the partition's records, so a replay gives the same results.
+    /// How far the inputs have come: no record that is in time and older than this is still to come.
     EventTime,
     /// The host's clock.
     WallTime,
@@ -39,7 +39,7 @@ pub enum Clock {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Timer<'a> {
-    /// The input partition number whose store holds it.
+    /// The number of the task whose store holds it.
     pub partition: i32,
     /// The clock that it was set on.
     pub clock: Clock,
@@ -49,8 +49,8 @@ pub struct Timer<'a> {
     pub at: i64,
 }
 
-/// The time on this clock. Event time reflects the records before the current one, and is `None`
-/// until every input has a time.
+/// The time on this clock. Event time is `None` while it is not yet known, and can be far behind
+/// the current record: for an answer that a replay repeats, go by the record's timestamp.
 pub fn now(clock: Clock) -> Option<i64> {
     host::timer_now(clock)
 }

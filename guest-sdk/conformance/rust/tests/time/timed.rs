@@ -48,6 +48,12 @@ pub fn transform(record: &Record, out: &mut Emitter) -> Result {
 }
 
 fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
+    if let Some(action) = action.strip_prefix("twice:") {
+        let mut twin = *record;
+        twin.partition += 1;
+        act(action, record, out)?;
+        return act(action, &twin, out);
+    }
     let (key, time) = (record.key.unwrap_or_default(), record.time()?);
     let side = if record.topic == "left" {
         Side::Left

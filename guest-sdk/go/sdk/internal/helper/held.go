@@ -3,6 +3,7 @@ package helper
 import (
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"time"
 
 	"ichido"
@@ -13,9 +14,11 @@ type Held []byte
 
 var order = binary.LittleEndian
 
-// HeldKey ends a state key, so that records of one time have a key each, in order of offset.
+// HeldKey ends a state key with OFFSET TOPIC/PARTITION, so that records of one time have a key each,
+// in order of offset. Nothing may parse this ending: state can hold keys without the partition.
 func HeldKey(start []byte, record ichido.Record) []byte {
-	return slices.Concat(start, Sortable(record.Offset), []byte(record.Topic))
+	key := slices.Concat(start, Sortable(record.Offset), []byte(record.Topic), []byte("/"))
+	return strconv.AppendInt(key, int64(record.Partition), 10)
 }
 
 // Hold encodes a record.

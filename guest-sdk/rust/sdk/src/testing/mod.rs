@@ -40,8 +40,8 @@ type OnTimer = Box<dyn Fn(&Timer, &mut Emitter) -> Result>;
 /// A stand-in for the host. As there, a failed call's outputs and writes are undone.
 ///
 /// Wall time starts at 0 and moves only with [`advance`](Self::advance). Event time is the least,
-/// over the inputs, of the greatest timestamp that each has sent. Limits and output topics are
-/// not checked; `ichido run` does that.
+/// over the inputs, of the greatest timestamp that each has sent. A record's partition number picks
+/// its store. For the real rules of keys and time, limits and output topics, use `ichido test`.
 pub struct Harness {
     transform: Transform,
     /// Taken once it has succeeded.

@@ -1,7 +1,7 @@
 //! Tumbling, hopping and session windows on event time. Each window of each key closes exactly once.
 //!
-//! Windows are kept by partition, so the records of one window key must share one. A window closes
-//! once that partition's event time reaches its end and its grace period.
+//! Only records with equal keys meet, so to group by a field, deploy with `key_by` on it. A window
+//! closes once event time reaches its end and its grace period.
 //!
 //! ```
 //! use ichido_sdk::timers::Timer;
