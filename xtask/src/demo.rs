@@ -17,12 +17,12 @@ const PIPELINE: [(&str, &str); 4] = [
     (
         "enrich",
         "--input orders-valid --output orders-enriched --table customers --set TABLE=customers \
-         --set FIELD=customer --set TAKE=country --set INTO=country --set REKEY=true",
+         --set FIELD=customer --set TAKE=country --set INTO=country",
     ),
     (
         "window-totals",
-        "--input orders-enriched --output totals-by-country --state --set SUM=amount_cents \
-         --set WINDOW_SECONDS=60 --set GRACE_SECONDS=10",
+        "--input orders-enriched --output totals-by-country --state --key-by /country \
+         --set SUM=amount_cents --set WINDOW_SECONDS=60 --set GRACE_SECONDS=10",
     ),
 ];
 

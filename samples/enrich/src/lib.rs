@@ -1,6 +1,6 @@
 //! Looks the JSON field `FIELD` up in the table `TABLE`, whose rows are JSON, and stores the row as
 //! the field `INTO`. With `TAKE`, only that field of the row is stored. With `REKEY=true`, what is
-//! stored also becomes the key, so that the next transform can aggregate by it.
+//! stored also becomes the key. A transform that aggregates by it needs only `key_by`.
 
 use ichido_sdk::{Emitter, Record, Result, config, json, tables};
 use serde_json::value::RawValue;

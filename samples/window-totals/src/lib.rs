@@ -1,7 +1,9 @@
-//! Sums the integer JSON field `SUM` over tumbling windows of `WINDOW_SECONDS` (60), for each value
-//! of the field `GROUP_BY`, or without that setting for each key. A window is emitted once,
-//! `GRACE_SECONDS` (0) after its end in event time, and stamped with its last millisecond.
-//! A record that comes later still fails.
+//! Sums the integer JSON field `SUM` over tumbling windows of `WINDOW_SECONDS` (60), for each key.
+//! A window is emitted once, `GRACE_SECONDS` (0) after its end in event time, and stamped with its
+//! last millisecond. A record that comes later still fails.
+//!
+//! To total by a field, deploy with `key_by` on it. The setting `GROUP_BY` also groups by a field,
+//! but within each task, so a group whose records have different keys gets several partial totals.
 
 use ichido_sdk::timers::Timer;
 use ichido_sdk::window::{Arrival, Tumbling};
@@ -83,11 +85,10 @@ fn reports_each_window_once_and_refuses_late_records() {
         .with_init(init)
         .with_on_timer(report)
         .with_config("SUM", "n")
-        .with_config("GROUP_BY", "to")
         .with_config("GRACE_SECONDS", "5");
     let mut send = |amount: &str, at| {
-        let value = format!(r#"{{"to":"JP","n":{amount}}}"#);
-        harness.send(TestRecord::new(value).with_timestamp(at))
+        let value = format!(r#"{{"n":{amount}}}"#);
+        harness.send(TestRecord::new(value).with_key("JP").with_timestamp(at))
     };
     for (amount, at) in [("10", 0), ("1", 64_999), ("-3", 59_999)] {
         assert_eq!(send(amount, at), Ok(vec![]));
@@ -101,4 +102,16 @@ fn reports_each_window_once_and_refuses_late_records() {
     );
     assert!(send("1", 59_999).unwrap_err().contains("after its window"));
     assert!(send("1.5", 65_000).unwrap_err().contains("integer"));
+}
+
+#[test]
+fn groups_by_a_field_within_its_task() {
+    use ichido_sdk::testing::{Harness, TestRecord};
+    let mut harness = Harness::new(add)
+        .with_on_timer(report)
+        .with_config("SUM", "n")
+        .with_config("GROUP_BY", "to");
+    let mut send = |at| harness.send(TestRecord::new(r#"{"to":"JP","n":1}"#).with_timestamp(at));
+    assert_eq!(send(0), Ok(vec![]));
+    assert_eq!(send(60_000).unwrap()[0].key, Some("JP".into()));
 }
