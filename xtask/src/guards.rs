@@ -39,7 +39,7 @@ pub const GUARDS: &[Guard] = &[
     },
     Guard {
         name: "stray-request",
-        file: "host/src/engine/worker.rs",
+        file: "host/src/engine/worker/lifecycle.rs",
         code: "writer.transactor.producer().has_stray_request()",
         without: "false",
     },
@@ -63,7 +63,7 @@ pub const GUARDS: &[Guard] = &[
     },
     Guard {
         name: "changelog-end",
-        file: "host/src/engine/restore.rs",
+        file: "host/src/engine/worker/restore.rs",
         code: "mark.next_offset.max(end.min(offset))",
         without: "end",
     },
@@ -81,7 +81,7 @@ pub const GUARDS: &[Guard] = &[
     },
     Guard {
         name: "redrive-position",
-        file: "host/src/engine/redrive.rs",
+        file: "host/src/engine/worker/redrive.rs",
         code: "self.note(&mut tasks[task.0], input, offset + 1, turn.writer)?;",
         without: "",
     },
@@ -99,13 +99,13 @@ pub const GUARDS: &[Guard] = &[
     },
     Guard {
         name: "watermark-ends",
-        file: "host/src/engine/watermark_publisher.rs",
+        file: "host/src/engine/time/publisher.rs",
         code: "&outputs.collect(), Position::TrueEnd",
         without: "&outputs.collect(), Position::StableEnd",
     },
     Guard {
         name: "table-barrier",
-        file: "host/src/engine/ordering.rs",
+        file: "host/src/engine/worker/ordering.rs",
         code: "return Next::Wait(reason);",
         without: "",
     },

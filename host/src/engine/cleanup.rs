@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::host::Engine;
-use super::restore::changelog_of_store;
-use super::tables;
+use super::services::tables;
+use super::worker::changelog_of_store;
 use crate::cluster::{Cluster, WriteRequest};
 use crate::kafka;
 use crate::model::{Command, Garbage};

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::host::Engine;
-use super::watermark_publisher::watermark_publisher;
-use super::{cleanup, rollout, sampling};
+use super::time::watermark_publisher;
+use super::{cleanup, rollout, status};
 use crate::model::HostReport;
 use crate::runtime::{self, Instant, now_ms};
 
@@ -26,8 +26,8 @@ impl Engine {
         self.cluster.connect()?;
         self.every("reporter", Duration::from_secs(1), Self::publish_report)?;
         self.every("commit-writer", Duration::from_secs(1), Self::publish_commits)?;
-        self.every("monitor", Duration::from_secs(1), sampling::sample)?;
-        self.every("unowned", Duration::from_secs(1), sampling::unowned_offsets())?;
+        self.every("monitor", Duration::from_secs(1), status::sample)?;
+        self.every("unowned", Duration::from_secs(1), status::unowned_offsets())?;
         self.every("publisher", Duration::from_millis(300), watermark_publisher())?;
         self.every("rollouts", Duration::from_millis(500), rollout::judge)?;
         self.every("fencer", Duration::from_millis(250), cleanup::fencer())?;
@@ -35,7 +35,7 @@ impl Engine {
         self.every("counts", Duration::from_secs(2), |engine| {
             engine.census.take(engine.cluster.queries.stores());
             engine.letter_counts.refresh_all(&engine.cluster);
-            sampling::count_backlogs(engine);
+            status::count_backlogs(engine);
         })?;
         let mut seen = 0;
         while !self.stopping.load(SeqCst) {

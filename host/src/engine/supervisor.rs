@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::deployment::{Code, Deployment, Plan};
-use super::guest::{Guest, Owner};
-use super::secrets;
 use super::services::Services;
+use super::services::check_secrets;
+use super::services::{Code, Deployment, Plan};
+use super::services::{Guest, Owner};
 use super::worker::Worker;
-use super::worker_handle::WorkerHandle;
+use super::worker::WorkerHandle;
 use crate::cluster::{WriteError, WriteRequest};
 use crate::model::{Command, Problem, ProblemCode, Refusal, Spec, Transform, TransformReport, Trial};
 use crate::pipeline::{LogSink, Registry};
@@ -67,7 +67,7 @@ impl Supervisor {
                 Ok(None) => return Code::Loading,
                 Err(problem) => return Code::Failed(problem),
             };
-        if let Err(problem) = secrets::check(&guest.secret_digests, &transform.secret_digests) {
+        if let Err(problem) = check_secrets(&guest.secret_digests, &transform.secret_digests) {
             return Code::Failed(problem);
         }
         if guest.secret_digests.keys().all(|place| transform.secret_digests.contains_key(place)) {
@@ -91,7 +91,7 @@ impl Supervisor {
             Code::Ready(_) if is_same_view => return,
             Code::Ready(guest)
                 if before.transform.spec().differs_only_in_pausing(spec)
-                    && secrets::check(&guest.secret_digests, &transform.secret_digests).is_ok() =>
+                    && check_secrets(&guest.secret_digests, &transform.secret_digests).is_ok() =>
             {
                 before.code.clone()
             }

@@ -8,8 +8,8 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use super::host::Engine;
-use super::status::{ClusterView, PartitionStatus, Status};
+use super::view::{ClusterView, PartitionStatus, Status};
+use crate::engine::host::Engine;
 use crate::model::{PartitionState, StateSize, Transform};
 use crate::runtime::now_ms;
 

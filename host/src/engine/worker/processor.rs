@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::commit_policy::Subject;
-use super::guest::Guest;
 use super::interruption::Interruption;
 use super::outcomes::{Item, OutcomeWriter};
 use super::progress::Progress;
 use super::shadow::Shadow;
 use super::transaction::TaskId;
+use crate::engine::services::Guest;
 use crate::model::{Failure, Halt, OnError, Problem, Record};
 use crate::pipeline::{Batch, Flow, Outcome, RunError, Runner, SchemaError, State};
 use crate::runtime::{self, Instant, now_ms};

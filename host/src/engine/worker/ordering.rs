@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::barrier::Barrier;
 use super::progress::{Cursor, Progress};
-use super::services::Services;
-use super::tables::TableCopy;
 use super::task::Feed;
+use crate::engine::services::Services;
+use crate::engine::services::TableCopy;
 use crate::kafka::{self, Event, Reader, Stream};
 use crate::model::{Partition, Transform};
 use crate::pipeline::{Environment, SchemaError, merge_key};

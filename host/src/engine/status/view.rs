@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::host::Engine;
 use crate::cluster::Unread;
+use crate::engine::host::Engine;
 use crate::model::{
     Halt, HeldBy, HostReport, Partition, PartitionReport, PartitionState, ProblemCode, Restore, Rollout, Tally,
     Transform, TransformReport, Trial,
@@ -145,7 +145,7 @@ impl ClusterView<'_> {
         slowest.map_or((None, None), |claim| (claim.event_time, claim.held_by.clone()))
     }
 
-    pub(super) fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
+    pub(in crate::engine) fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
         let claims = self.claims(transform);
         let monitor = &self.engine.monitor;
         let (ends, offsets) = (monitor.ends.lock(), monitor.offsets.lock());

@@ -5,8 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use super::interruption::Interruption;
-use super::services::Services;
 use crate::cluster::InputSettings;
+use crate::engine::services::Services;
 use crate::kafka::{self, Admin, Cause};
 use crate::model::{Problem, ProblemCode, TopicInfo, TopicRef, Transform};
 use crate::pipeline::OutputTopic;

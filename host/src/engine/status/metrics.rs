@@ -12,11 +12,11 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use super::cluster_metrics::ClusterMetrics;
-use super::deployment::Deployment;
-use super::host::Engine;
-use super::meters::{ABORT_CAUSES, Meters};
-use super::status::{PartitionStatus, Status};
-use super::supervisor::Supervisor;
+use super::view::{PartitionStatus, Status};
+use crate::engine::host::Engine;
+use crate::engine::services::Deployment;
+use crate::engine::services::{ABORT_CAUSES, Meters};
+use crate::engine::supervisor::Supervisor;
 use crate::model::{FailureKind, PartitionState};
 
 const ERROR_KINDS: [FailureKind; 4] = [FailureKind::Error, FailureKind::Trap, FailureKind::Limit, FailureKind::Output];

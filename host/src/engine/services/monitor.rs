@@ -37,14 +37,14 @@ pub struct StableEnd {
 
 #[derive(Default)]
 pub struct Monitor {
-    pub(super) brokers: AtomicUsize,
+    pub(in crate::engine) brokers: AtomicUsize,
     /// By topic, each partition's.
-    pub(super) ends: Mutex<BTreeMap<String, Vec<Option<StableEnd>>>>,
+    pub(in crate::engine) ends: Mutex<BTreeMap<String, Vec<Option<StableEnd>>>>,
     /// By transform id and partition, the last offset known, for while no owner reports one.
-    pub(super) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, Option<i64>>>>,
+    pub(in crate::engine) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, Option<i64>>>>,
     /// Of every transform's topics.
-    pub(super) survey: Mutex<Arc<Survey>>,
-    pub(super) growth: Mutex<Growth>,
+    pub(in crate::engine) survey: Mutex<Arc<Survey>>,
+    pub(in crate::engine) growth: Mutex<Growth>,
     silent_leaders: Mutex<BTreeMap<i32, Instant>>,
     history: Mutex<BTreeMap<String, VecDeque<Point>>>,
 }
@@ -58,7 +58,7 @@ impl Monitor {
         self.history.lock().get(transform_id).map(|points| points.iter().copied().collect()).unwrap_or_default()
     }
 
-    pub(super) fn add_point(&self, transform_id: &str, point: Point) {
+    pub(in crate::engine) fn add_point(&self, transform_id: &str, point: Point) {
         let mut history = self.history.lock();
         let points = history.entry(transform_id.to_owned()).or_default();
         if points.back().is_none_or(|last| point.at - last.at >= POINT_EVERY_MS) {
@@ -67,7 +67,7 @@ impl Monitor {
         }
     }
 
-    pub(super) fn retain(&self, transforms: &[Arc<Transform>]) {
+    pub(in crate::engine) fn retain(&self, transforms: &[Arc<Transform>]) {
         let (inputs, is_live) =
             (inputs_of(transforms), |id: &String| transforms.iter().any(|transform| transform.id == *id));
         self.ends.lock().retain(|topic, _| inputs.contains(topic));
@@ -92,12 +92,16 @@ impl Monitor {
         names.iter().map(|name| Some((name.clone(), survey.topics.get(name)?.clone()))).collect()
     }
 
-    pub(super) fn remember(&self, transform: &Transform, offsets: impl Iterator<Item = (Partition, Option<i64>)>) {
+    pub(in crate::engine) fn remember(
+        &self,
+        transform: &Transform,
+        offsets: impl Iterator<Item = (Partition, Option<i64>)>,
+    ) {
         self.offsets.lock().entry(transform.id.clone()).or_default().extend(offsets);
     }
 
     /// Of the partitions whose leader answers.
-    pub(super) fn list_offsets(
+    pub(in crate::engine) fn list_offsets(
         &self,
         admin: &dyn Admin,
         wanted: &BTreeSet<Partition>,
@@ -135,7 +139,7 @@ impl Monitor {
     }
 
     /// Call after `read_ends`.
-    pub(super) fn read_growth(&self, admin: &dyn Admin, survey: &Survey) {
+    pub(in crate::engine) fn read_growth(&self, admin: &dyn Admin, survey: &Survey) {
         let true_ends = self.ask_leaders(admin, survey, |partition| self.end(partition).is_some(), Position::TrueEnd);
         for (partition, true_end) in true_ends {
             if let Some(stable) = self.end(&partition) {
@@ -150,7 +154,7 @@ impl Monitor {
         }
     }
 
-    pub(super) fn read_ends(&self, admin: &dyn Admin, transforms: &[Arc<Transform>], survey: &Survey) {
+    pub(in crate::engine) fn read_ends(&self, admin: &dyn Admin, transforms: &[Arc<Transform>], survey: &Survey) {
         let (inputs, as_of_ms) = (inputs_of(transforms), now_ms());
         let known = self.ask_leaders(admin, survey, |partition| inputs.contains(&partition.topic), Position::StableEnd);
         let mut ends = self.ends.lock();

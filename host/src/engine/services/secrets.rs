@@ -32,7 +32,7 @@ pub fn read_secrets(
     Ok((values, digests))
 }
 
-pub fn check(own: &SecretDigests, pinned: &SecretDigests) -> Result<(), Problem> {
+pub fn check_secrets(own: &SecretDigests, pinned: &SecretDigests) -> Result<(), Problem> {
     match own.iter().find(|(place, digest)| pinned.get(*place).is_some_and(|pinned| pinned != *digest)) {
         None => Ok(()),
         Some((place, _)) => Err(Problem::new(

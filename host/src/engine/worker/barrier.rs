@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::tables::TableCopy;
 use crate::cluster::Cluster;
+use crate::engine::services::TableCopy;
 use crate::kafka::{self, Admin, Position};
 use crate::model::Partition;
 use crate::runtime::now_ms;

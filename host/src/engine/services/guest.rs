@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::secrets::read_secrets;
-use super::services::Services;
+use super::shared::Services;
 use super::tables::TableCopy;
 use crate::model::{Abi, Partitioner, Problem, ProblemCode, SecretDigests, Spec};
 use crate::pipeline::{

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::meters::Work;
 use super::topics::Topics;
+use crate::engine::services::Work;
 use crate::kafka::{self, Generation, Producer, TopicHandle};
 use crate::model::{CommittedOffset, Partition, Record};
 use crate::pipeline::Output;

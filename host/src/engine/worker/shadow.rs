@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::deployment::Deployment;
-use super::guest::Guest;
 use super::interruption::Interruption;
 use super::topics::{Topics, output_topic};
+use crate::engine::services::Deployment;
+use crate::engine::services::Guest;
 use crate::kafka::{Admin, Cause};
 use crate::model::{Example, ExampleKind, OwnedRecord, Partition, Record, Rollout, Tally, Trial};
 use crate::pipeline::{Batch, Flow, Outcome, OutputTopic, RunError, Runner, Secrets, State};

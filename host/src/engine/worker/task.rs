@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::barrier::Barrier;
-use super::deployment::Deployment;
 use super::progress::Progress;
 use super::transaction::TaskId;
+use crate::engine::services::Deployment;
 use crate::kafka::{self, Reader, Stream};
 use crate::model::{Halt, HaltCode, HeldBy, IdleAdvance, InputTime, Partition, Spec};
 use crate::runtime::Instant;

@@ -6,9 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use super::host::Engine;
-use super::status::ClusterView;
 use crate::cluster::Watermarks;
+use crate::engine::host::Engine;
+use crate::engine::status::ClusterView;
 use crate::kafka::Position;
 use crate::model::{
     IdleAdvance, InputFacts, InputTime, Partition, PartitionTime, TimeRules, Transform, Watermark, WriterProgress,

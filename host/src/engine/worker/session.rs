@@ -3,14 +3,12 @@
 
 use std::sync::Arc;
 
-use super::deployment::{Code, Plan};
 use super::interruption::Interruption;
 use super::ordering::Barriers;
 use super::outcomes::OutcomeWriter;
 use super::processor::Processor;
 use super::restore::restore_some;
 use super::scheduler::{Assignment, Choice};
-use super::services::Services;
 use super::shadow::{Fork, Shadow};
 use super::task::{Phase, Task};
 use super::task_report::{Circumstances, report_task};
@@ -18,6 +16,8 @@ use super::task_time::update_event_time;
 use super::topics::Topics;
 use super::transaction::TaskId;
 use super::turn::Turn;
+use crate::engine::services::Services;
+use crate::engine::services::{Code, Plan};
 use crate::kafka::{Cause, Member, Reader};
 use crate::model::{PartitionReport, Problem, Transform};
 use crate::pipeline::Stamp;

@@ -3,8 +3,8 @@
 
 use super::interruption::Interruption;
 use super::outcomes::OutcomeWriter;
-use super::services::Services;
 use super::task::{Phase, Restoration, Task};
+use crate::engine::services::Services;
 use crate::kafka::{Event, Reader};
 use crate::model::{Halt, HaltCode, Partition};
 use crate::runtime::now_ms;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::commit_policy::{BrokerRefusal, CommitPolicy, MAX_TRANSACTION_AGE, Subject};
-use super::deployment::Deployment;
 use super::interruption::Interruption;
 use super::topics::Topics;
 use super::transaction::{TaskId, Transactor};
+use crate::engine::services::Deployment;
 use crate::kafka::{self, Cause};
 use crate::model::{
     Failure, FailureKind, Halt, HaltCode, LetterError, Level, OnError, Record, Skip, Transform, letter,

@@ -1,8 +1,8 @@
 //! Tells a stateful task's clock what its inputs now allow.
 
 use super::progress::Progress;
-use super::services::Services;
 use super::task::Running;
+use crate::engine::services::Services;
 use crate::kafka::Reader;
 use crate::model::{Bound, InputFacts, Transform, holders_of, slowest};
 use crate::runtime::now_ms;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::host::Engine;
-use super::monitor::Point;
-use super::status::{PartitionStatus, Status};
+use super::view::{PartitionStatus, Status};
+use crate::engine::host::Engine;
+use crate::engine::services::Point;
 use crate::kafka;
 use crate::model::{Checkpoint, HaltCode, Partition, PartitionState, Resume, Transform};
 use crate::runtime::{Instant, now_ms};

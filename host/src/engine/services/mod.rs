@@ -1,0 +1,25 @@
+//! What a host's transforms share, and what one transform's workers do: code, tables, secrets,
+//! counters, and what the host last learned from Kafka.
+
+mod backlog_counts;
+mod census;
+mod deployment;
+mod growth;
+mod guest;
+mod letter_counts;
+mod machine;
+mod meters;
+mod monitor;
+mod programs;
+mod secrets;
+mod shared;
+pub mod tables;
+
+pub use deployment::{Code, Deployment, Plan};
+pub use guest::{Guest, Owner};
+pub use machine::Machine;
+pub use meters::{ABORT_CAUSES, Meters, Work};
+pub use monitor::Point;
+pub use secrets::{check_secrets, read_secrets};
+pub use shared::Services;
+pub use tables::TableCopy;

@@ -1,0 +1,9 @@
+//! How transforms are doing across the cluster: their status, its history and the metrics.
+
+mod cluster_metrics;
+mod metrics;
+mod sampling;
+mod view;
+
+pub use sampling::{count_backlogs, sample, unowned_offsets};
+pub use view::{ClusterView, HostProblem, PartitionStatus, Status, TransformState};

@@ -1,0 +1,5 @@
+//! Publishes each transform's event time. The rule itself is in `model/time`.
+
+mod publisher;
+
+pub use publisher::watermark_publisher;
