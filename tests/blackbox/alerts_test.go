@@ -98,7 +98,8 @@ func causeFaults(w *world) (alerts []string) {
 	noError(w.t, open.BeginTransaction())
 	noError(w.t, open.ProduceSync(w.t.Context(), &kgo.Record{Topic: blocked.Inputs[0]}).FirstErr())
 	late := cause("LateRecords", "late", func(s *harness.Spec) { s.State = true })
-	w.startStream(late.Inputs[0], func(i int) *kgo.Record { return dated(0, -i, "!now event") })
+	// Every other record is late. The rest move time, so that it does not count as stalled.
+	w.keepBusy(late.Inputs[0], func(i int) *kgo.Record { return dated(0, i/10-3600*(i%2), "!now event") })
 	return alerts
 }
 

@@ -25,14 +25,24 @@ func (w *world) newestFormatOf(work func()) (newest int) {
 	return newest
 }
 
-// newFeatures returns, by name, the changes to a spec that take the second format.
-func newFeatures(spec harness.Spec) map[string]harness.Spec {
+// secondFormat returns, by name, the changes to a spec that take it.
+func secondFormat(spec harness.Spec) map[string]harness.Spec {
 	expiring, overriding, guarded := spec, spec, configured(spec, "TAG=candidate")
 	expiring.AllowExpiry = true
 	overriding.Outputs, overriding.CreateTopics = []string{spec.Outputs[0] + "-new"}, true
 	overriding.TopicConfig = harness.TopicConfig{overriding.Outputs[0]: {"segment.ms": "3600000"}}
 	guarded.Guard = &harness.Guard{}
 	return map[string]harness.Spec{"allow_expiry": expiring, "topic_config": overriding, "guard": guarded}
+}
+
+// thirdFormat returns, by name, the changes to a spec without state that take it.
+func thirdFormat(spec harness.Spec) map[string]harness.Spec {
+	zoned, precise, byInput, stateful := spec, spec, spec, spec
+	zoned.Time = harness.Time{Field: "/at", Zone: "UTC"}
+	precise.Time = harness.Time{Field: "/at", Format: "nanos"}
+	byInput.Time.Inputs = map[string]harness.Time{spec.Inputs[0]: {IdleSeconds: 1}}
+	stateful.State = true
+	return map[string]harness.Spec{"zone": zoned, "nanos": precise, "inputs": byInput, "state": stateful}
 }
 
 func TestEntriesCarryTheLowestFormatThatHoldsThem(t *testing.T) {
@@ -43,7 +53,7 @@ func TestEntriesCarryTheLowestFormatThatHoldsThem(t *testing.T) {
 	wantEqual(t, "the format of everyday work", w.newestFormatOf(func() {
 		w.upload("puppet")
 		spec = w.creating("plain", "puppet", w.topic("in", 1))
-		spec.State, spec.OnError = true, "halt"
+		spec.OnError = "halt"
 		w.send(spec.Inputs[0], "!fail")
 		w.put("plain", spec)
 		w.waitHaltedAt("plain", 0, 0)
@@ -52,17 +62,23 @@ func TestEntriesCarryTheLowestFormatThatHoldsThem(t *testing.T) {
 		w.deploy("plain", configured(spec, "OBEY=no"))
 		w.cli("redrive", "plain")
 		w.waitRecords(spec.Outputs[0], 1)
-		w.pauseAndReset("plain", harness.Reset{To: "latest", State: "clear"})
+		w.pauseAndReset("plain", harness.Reset{To: "latest"})
 		w.cli("rollback", "plain", "--to", "1")
 	}), 1)
 
-	for feature, changed := range newFeatures(spec) {
+	for feature, changed := range secondFormat(spec) {
 		wantEqual(t, "the format of "+feature, w.newestFormatOf(func() { w.put("plain", changed) }), 2)
 		if changed.Guard != nil {
 			noError(t, w.host.API.CancelRollout("plain"))
 		}
 		wantEqual(t, "the format of a spec without it", w.newestFormatOf(func() { w.put("plain", configured(spec, "AFTER="+feature)) }), 1)
 	}
+	for feature, changed := range thirdFormat(spec) {
+		changed.Start = "latest"
+		wantEqual(t, "the format of "+feature, w.newestFormatOf(func() { w.put(feature, changed) }), 3)
+	}
+	w.pause("state")
+	wantEqual(t, "the format of a reset that clears state", w.newestFormatOf(func() { w.cli("reset", "state", "--to", "latest", "--state", "clear") }), 3)
 	wantEqual(t, "the format of a pin", w.newestFormatOf(func() { w.deploy("t", w.saltedSpec(1)) }), 2)
 	wantEqual(t, "the format of a deletion", w.newestFormatOf(func() { w.cli("delete", "plain") }), 1)
 }
@@ -92,11 +108,11 @@ func TestEntryThatCannotBeReadStopsTheWorkers(t *testing.T) {
 	}
 }
 
-// reportAsAnOldHost writes the status reports of an idle host from before reports had a format.
+// reportAsAnOldHost writes the status reports of an idle host that reads only the second format.
 func (w *world) reportAsAnOldHost(name string) (leave func()) {
 	report := func(stopped bool) *kgo.Record {
 		return &kgo.Record{Value: fmt.Appendf(nil, `{"format": 1, "body": {"id": "01d01d01d01d", "boot": "b", "name": %q, "listen": "",
-			"version": "0.1.0", "started_at": 1, "at": %d, "stopped": %t, "transforms": {}}}`, name, time.Now().UnixMilli(), stopped)}
+			"version": "0.1.0", "format": 2, "started_at": 1, "at": %d, "stopped": %t, "transforms": {}}}`, name, time.Now().UnixMilli(), stopped)}
 	}
 	reports := w.startStream(w.internal("status"), func(int) *kgo.Record {
 		time.Sleep(10 * time.Millisecond) // a host reports once a second, not a thousand times
@@ -128,29 +144,32 @@ func (w *world) waitHostFormats(want ...int) {
 
 func TestNewFeaturesWaitForTheOldestHost(t *testing.T) {
 	t.Parallel()
-	const salt = "salt-7c41e09ab2"
-	w := emptyWorld(t)
-	w.startSaltedHost(salt)
+	w := newWorld(t)
+	w.put("t", w.counterSpec(1))
+	w.pause("t")
+	clearing := harness.Reset{To: "earliest", State: "clear"}
 	leave := w.reportAsAnOldHost("laggard")
-	w.waitHostFormats(1, 2)
-	spec := w.saltedSpec(1)
+	w.waitHostFormats(2, 3)
+	spec := w.pipe("plain", "puppet", 1)
+	created := w.name("created")
+	newer := spec
+	newer.Outputs, newer.CreateTopics = []string{created}, true
 
 	wantEqual(t, "the format beside an old host", w.newestFormatOf(func() {
 		w.send(spec.Inputs[0], "a")
-		w.put("t", spec)
-		w.drain("t")
-		w.wantValues(spec.Outputs[0], salt)
-		for _, changed := range newFeatures(spec) {
-			_, err := w.host.API.Put("t", changed)
+		w.put("plain", secondFormat(spec)["allow_expiry"])
+		w.drain("plain")
+		w.wantValues(spec.Outputs[0], "a")
+		for feature, changed := range thirdFormat(newer) {
+			_, err := w.host.API.Put(feature, changed)
 			wantProblem(t, err, 409, "host-too-old", "laggard")
 		}
-		_, err := w.host.API.RotateSecrets("t")
-		wantProblem(t, err, 409, "host-too-old", "laggard")
-	}), 1)
-	w.wantNoTopics(spec.Outputs[0] + "-new")
+		wantProblem(t, w.host.API.Reset("t", clearing), 409, "host-too-old", "laggard")
+	}), 2)
+	w.wantNoTopics(created, w.internal("state."))
 
 	leave()
-	w.waitHostFormats(2)
-	w.put("t", newFeatures(spec)["allow_expiry"])
-	w.cli("rotate-secrets", "t")
+	w.waitHostFormats(3)
+	w.put("state", thirdFormat(newer)["state"])
+	noError(t, w.host.API.Reset("t", clearing))
 }

@@ -180,6 +180,7 @@ func (w *world) liveALifeCycle() {
 	spec := configured(harness.Spec{
 		Module: "puppet", Inputs: []string{in}, Outputs: []string{out}, Tables: []string{table}, State: true, CreateTopics: true,
 		OnError: "dead-letter", DeadLetterTopic: w.name("letters"), Start: fields{"group": w.name("predecessor")},
+		Tasks: 2, // so that it is routed
 	}, "FAIL_ON=bad")
 
 	t.Log("a topic without an ACL is refused as that, not as missing")
@@ -191,6 +192,7 @@ func (w *world) liveALifeCycle() {
 	group := w.deploy("t", spec).Status.Group
 	w.drain("t")
 	w.waitLogged("t", "looked")
+	w.waitTrimmed(w.routedTopicOf("t"))
 	wantEqual(t, "letters", len(w.deadLetters("t", 5)), 1)
 	wantEqual(t, "previewed records", len(w.preview("t", fields{"last": 2}).Results), 2)
 	w.wantHandledBy("t", in, 0, 1, 1)

@@ -59,9 +59,7 @@ func TestPauseHoldsAcrossARestartAndLosesNothing(t *testing.T) {
 	noError(t, w.host.Restart())
 	w.waitState("t", "paused")
 	waiting := int64(len(load.finish()) - held)
-	w.waitFor("t", fmt.Sprint("to lag by ", waiting), func(t harness.Transform) bool {
-		return t.Status.Lag != nil && *t.Status.Lag == waiting
-	})
+	w.waitLag("t", waiting)
 	wantEqual(t, "records are waiting", waiting > 0, true)
 	wantEqual(t, "outputs while paused", len(w.read(out)), held)
 	w.resumeAndDrain("t")
@@ -178,7 +176,7 @@ func TestClearingStateDropsTimersAndEventTime(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	spec := w.pipe("t", "puppet", 1)
-	spec.State = true
+	spec.State, spec.Time = true, inOrder()
 	in, start := spec.Inputs[0], time.Now().Add(-time.Hour).UnixMilli()
 	w.produce(in, recordAt(start, "!timer event stale +1000"))
 	w.put("t", spec)

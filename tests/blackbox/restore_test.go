@@ -185,7 +185,7 @@ func TestDeletingATransformDeletesItsState(t *testing.T) {
 	spec := w.counterSpec(2)
 	w.put("t", spec)
 	w.waitOwners("t", 2, 2)
-	w.produce(spec.Inputs[0], &kgo.Record{Key: []byte("k")}, &kgo.Record{Key: []byte("k"), Partition: 1})
+	w.produce(spec.Inputs[0], keyed(keyA, ""), keyed(keyB, ""))
 	w.drain("t")
 	changelog := w.changelogOf("t")
 	settings, err := w.kafka.TopicConfig(changelog)

@@ -131,7 +131,7 @@ func TestRunHasStateTablesAndTimers(t *testing.T) {
 		{"timestamp": 1500, "value": "!count n; fail"}
 		{"timestamp": 2000, "value": "!count n"}`
 	for _, puppet := range puppets {
-		args := []string{"run", guestPath(t, puppet), "--format", "records", "--state", "--table", "people=" + table}
+		args := []string{"run", guestPath(t, puppet), "--format", "records", "--state", "--out-of-order-seconds", "0", "--table", "people=" + table}
 		want := []string{"1", "1", "", "2", "timer event 2000"}
 		for range 2 {
 			result := runIchido(t, input, args...)

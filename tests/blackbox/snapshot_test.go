@@ -52,11 +52,18 @@ func TestStateMovesWithItsTimersAndOffsets(t *testing.T) {
 	w.cli(from(file, "same", in)...)
 	wantSecondCounts("same", in)
 
-	t.Log("on more partitions, each key follows its records")
+	t.Log("on more partitions it keeps its tasks, and records are routed to them")
 	wider := w.topic("wider-in", 5)
 	w.wantRefusal(from(file, "wider", wider), "--start")
 	w.cli(from(file, "wider", wider, "--start", "earliest")...)
 	wantSecondCounts("wider", wider)
+	w.wantRouted("wider", true, 3)
+
+	t.Log("with more tasks, each key follows its records")
+	spread := w.topic("spread-in", 5)
+	w.cli(from(file, "spread", spread, "--start", "earliest", "--tasks", "5")...)
+	wantSecondCounts("spread", spread)
+	w.wantRouted("spread", false, 5)
 
 	t.Log("a file that was cut short leaves nothing")
 	content, err := os.ReadFile(file)

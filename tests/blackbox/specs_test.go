@@ -45,7 +45,15 @@ func TestBadSpecsAreRefusedByName(t *testing.T) {
 		{"loop through two others", fields{"outputs": list(a)}, "topic-loop", a},
 		{"own topic in", fields{"inputs": list(own)}, "invalid-spec", own},
 		{"own topic out", fields{"outputs": list(own)}, "invalid-spec", own},
-		{"state over unequal inputs", fields{"state": true, "inputs": list(a, d), "outputs": list(c)}, "invalid-spec", "partition"},
+		{"state by partition over unequal inputs", fields{"state": true, "key_by": "partition", "inputs": list(a, d), "outputs": list(c)}, "invalid-spec", "partition"},
+		{"key_by without state", fields{"key_by": "/shop"}, "invalid-spec", "key_by"},
+		{"key_by that is no pointer", fields{"state": true, "key_by": "shop"}, "invalid-spec", "key_by"},
+		{"key_by for no input", fields{"state": true, "key_by": fields{absent: "/shop"}}, "invalid-spec", absent},
+		{"tasks without state", fields{"tasks": 2}, "invalid-spec", "tasks"},
+		{"no tasks", fields{"state": true, "tasks": 0}, "invalid-spec", "tasks"},
+		{"too many tasks", fields{"state": true, "tasks": 1001}, "invalid-spec", "tasks"},
+		{"unknown zone", fields{"time": fields{"field": "/at", "zone": "Asia/Nowhere"}}, "invalid-spec", "Asia/Nowhere"},
+		{"time for no input", fields{"time": fields{"inputs": fields{absent: fields{"field": "/at"}}}}, "invalid-spec", absent},
 	} {
 		t.Run(bad.name, func(t *testing.T) {
 			spec := maps.Clone(sound)

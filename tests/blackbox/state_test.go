@@ -44,6 +44,7 @@ func (w *world) changelogOf(name string) string {
 	w.t.Helper()
 	topics, err := w.kafka.Topics(w.transform(name).Status.Group + ".changelog")
 	noError(w.t, err)
+	topics = slices.DeleteFunc(topics, func(topic string) bool { return strings.HasSuffix(topic, ".routed") })
 	wantEqual(w.t, "changelog topics", len(topics), 1)
 	return topics[0]
 }
@@ -158,6 +159,9 @@ func TestStateFollowsItsPartitionAcrossHosts(t *testing.T) {
 	w := newWorld(t)
 	spec := w.counterSpec(4)
 	spec.Inputs = append(spec.Inputs, w.topic("in2", 4)) // both count into the same stores
+	for _, input := range spec.Inputs {
+		w.produce(input, countedKeys(0)) // shows that the input is in place
+	}
 	w.put("t", spec)
 	loads := []*stream{w.startStream(spec.Inputs[0], countedKeys), w.startStream(spec.Inputs[1], countedKeys)}
 	w.waitRecords(spec.Outputs[0], 100)
@@ -214,33 +218,11 @@ func TestStateOverHTTPFromAnotherHost(t *testing.T) {
 	wantContains(t, "ichido state", other.cli("state", "t", "--prefix", "zo"), "zone")
 }
 
-func TestChangedPartitionCountHaltsAStatefulTransform(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	spec := w.counterSpec(1)
-	in, out := spec.Inputs[0], spec.Outputs[0]
-	w.produce(in, countedKeys(0), countedKeys(0))
-	w.put("t", spec)
-	w.drain("t")
-
-	noError(t, w.kafka.GrowTopic(in, 2))
-	w.produce(in, &kgo.Record{Partition: 1, Key: countedKeys(0).Key})
-	halt := w.waitHalt("t", "partitions-changed").Halt
-	wantContains(t, "the reason", halt.Message, in)
-	wantContains(t, "the remedy", halt.Remedy, "clear")
-	w.wantValues(out, "1", "2")
-
-	w.pauseAndReset("t", harness.Reset{To: "earliest", State: "clear"})
-	w.drain("t")
-	got := valuesOf(w.read(out))
-	wantInAnyOrder(t, "the counts since, from empty stores", got[2:], []string{"1", "1", "2"})
-}
-
 func TestHaltStopsEveryInputThatSharesTheStore(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	spec := w.pipe("t", "puppet", 2)
-	spec.State, spec.Inputs = true, append(spec.Inputs, w.topic("in2", 2))
+	spec.State, spec.KeyBy, spec.Inputs = true, "partition", append(spec.Inputs, w.topic("in2", 2))
 	w.send(spec.Inputs[0], "!fail")
 	w.put("t", spec)
 	w.waitHalt("t", "record-failed")

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"ichido/tests/harness"
 )
 
 // stream feeds a topic in the background, so that whatever a test does happens under load.
@@ -18,6 +20,10 @@ type stream struct {
 
 // startStream writes next(0), next(1) and so on, up to a thousand records a second.
 func (w *world) startStream(topic string, next func(i int) *kgo.Record) *stream {
+	return w.startStreamFrom(w.kafka, topic, next)
+}
+
+func (w *world) startStreamFrom(producer harness.Producer, topic string, next func(i int) *kgo.Record) *stream {
 	const burst, most = 20, 200_000
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	s := &stream{w: w, stop: sync.OnceFunc(func() { close(stopping); <-stopped })}
@@ -28,7 +34,7 @@ func (w *world) startStream(topic string, next func(i int) *kgo.Record) *stream 
 			for range burst {
 				s.sent = append(s.sent, next(len(s.sent)))
 			}
-			s.err = w.kafka.Produce(addressed(topic, s.sent[len(s.sent)-burst:])...)
+			s.err = producer.Produce(addressed(topic, s.sent[len(s.sent)-burst:])...)
 			select {
 			case <-stopping:
 				return

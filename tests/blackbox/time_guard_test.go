@@ -47,7 +47,7 @@ func guardedWindows(change string, closing bool, verdict string) func(*world, st
 			want.add("k", send(seconds, "k"), time.Minute, 100)
 		}
 		if closing {
-			send(60, "next")
+			send(65, "next")
 			w.wantTotals(name, want)
 		}
 		tally := w.wantVerdict(name, id, verdict).Tally

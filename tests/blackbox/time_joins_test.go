@@ -50,10 +50,12 @@ func eachSaleGetsThePriceOfItsMoment(count int, oneFromTheFuture bool) func(*wor
 	}
 }
 
-// With an hour until an input is idle, a wait for the silent one would not end.
+// The right input takes an hour to fall silent while the left is busy, so a wait for it would not end.
 func inputThatIsCaughtUpIsNotWaitedFor(w *world, name string) {
 	spec := w.twoInputs(name, "puppet")
+	spec.Time = inOrder()
 	spec.Time.IdleSeconds = 3600
+	w.keepBusy(spec.Inputs[0], func(int) *kgo.Record { return dated(0, 20, "!drop") })
 	w.produce(spec.Inputs[1], dated(0, 10, "then silent"))
 	w.put(name, spec)
 	w.drain(name)

@@ -14,36 +14,15 @@ import (
 func TestWhereEventTimeComesFrom(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, map[string]func(*world, string){
-		"field":         timeIsReadFromAField,
 		"out-of-order":  disorderIsDeclaredOnce,
 		"first-stamps":  watermarkFollowsAFirstStagesOutputs,
 		"later-stamps":  watermarkFollowsALaterStagesOutputs,
-		"declared-hold": timersOutputsAreInTime(true),
-		"observed-hold": timersOutputsAreInTime(false),
-		"idle":          sourceHoldsTimeUntilItIsIdle,
-		"uncommitted":   openTransactionIsNotIdleness,
+		"declared-hold": timersOutputsAreInTime,
+		"idle":          sourceHoldsTimeUntilItIsSilent,
+		"uncommitted":   openTransactionIsNotSilence,
 		"quiet":         quietTimeFollowsTheWallClock,
 		"ahead":         timestampAheadWaitsForTheWallClock,
 	})
-}
-
-func timeIsReadFromAField(w *world, name string) {
-	for format, spelled := range map[string]string{
-		"rfc3339": strconv.Quote(time.UnixMilli(ms(10)).In(time.FixedZone("", 9*3600)).Format(time.RFC3339)),
-		"seconds": fmt.Sprint(ms(10) / 1000), "millis": fmt.Sprint(ms(10)), "micros": fmt.Sprint(ms(10) * 1000),
-	} {
-		r := w.newRelay(name+"-"+format, 1)
-		r.writerSpec = configured(w.deadLettering(r.writerSpec), "SCRIPT=emit value=$timestamp")
-		r.writerSpec.Time.Field, r.writerSpec.Time.Format = "/event/at", format
-		w.send(r.source, `{"event": {}}`, `{"event": {"at": `+spelled+`}}`)
-		r.start()
-		defer func() {
-			w.waitEventTime(r.reader, 10)
-			w.wantValues(r.middle, fmt.Sprint(ms(10)))
-			wantEqual(w.t, "the output's timestamp", w.read(r.middle)[0].Timestamp.UnixMilli(), ms(10))
-			wantContains(w.t, "the letter's message", headerOf(w.read(r.writerSpec.DeadLetterTopic)[0], "ichido.error.message"), "/event/at")
-		}()
-	}
 }
 
 func disorderIsDeclaredOnce(w *world, name string) {
@@ -80,7 +59,7 @@ func watermarkFollowsAFirstStagesOutputs(w *world, name string) {
 func watermarkFollowsALaterStagesOutputs(w *world, name string) {
 	r := w.newRelay(name, 1)
 	first := harness.Spec{
-		Module: "puppet", Inputs: []string{w.topic(name+"-first", 2)}, Outputs: []string{r.source}, Time: harness.Time{IdleSeconds: 1},
+		Module: "puppet", Inputs: []string{w.topic(name+"-first", 2)}, Outputs: []string{r.source}, Time: prompt(),
 		Config: map[string]string{"OBEY": "no", "FAIL_ON": stamping(20)},
 	}
 	w.produce(first.Inputs[0], append(onPartition(0, stamping(10), stamping(20)), onPartition(1, stamping(50))...)...)
@@ -93,40 +72,29 @@ func watermarkFollowsALaterStagesOutputs(w *world, name string) {
 	r.wantNoneLate(3)
 }
 
-// Each timer fires 30 s after the time that it gives its output. A module that declares this is safe
-// from its first timer; one that does not, from its second, on any partition.
-func timersOutputsAreInTime(declared bool) func(*world, string) {
-	return func(w *world, name string) {
-		r := w.newRelay(name, 2)
-		r.writerSpec.State = true
-		window := func(end int) string {
-			script := fmt.Sprintf(`!timer event "%s" %d`, stamping(end), ms(end+30))
-			if declared {
-				script += "; hold 30000"
-			}
-			return script
-		}
-		first := dated(0, 1, "!pass")
-		if !declared {
-			first = dated(0, 1, window(5))
-		}
-		w.produce(r.source, first, dated(0, 80, "!drop"), dated(1, 50, window(60)), dated(1, 80, "!drop"))
-		r.start()
-		w.waitEventTime(r.reader, 50)
-		w.wantTimeHeld(r.reader, 50)
-		w.produce(r.source, dated(0, 100, "!drop"), dated(1, 100, "!drop"))
-		w.waitEventTime(r.reader, 70)
-		r.wantNoneLate(2)
-	}
+// The timer fires 30 s after the time that it gives its output, as its module declares.
+func timersOutputsAreInTime(w *world, name string) {
+	r := w.newRelay(name, 2)
+	r.writerSpec.State = true
+	window := fmt.Sprintf(`!timer event "%s" %d; hold 30000`, stamping(60), ms(90))
+	w.produce(r.source, dated(0, 1, "!pass"), dated(0, 80, "!drop"), dated(1, 50, window), dated(1, 80, "!drop"))
+	r.start()
+	w.waitEventTime(r.reader, 50)
+	w.wantTimeHeld(r.reader, 50)
+	w.produce(r.source, dated(0, 100, "!drop"), dated(1, 100, "!drop"))
+	w.waitEventTime(r.reader, 70)
+	r.wantNoneLate(2)
 }
 
-func sourceHoldsTimeUntilItIsIdle(w *world, name string) {
+// While the other partition is written to, only idle_seconds makes one silent.
+func sourceHoldsTimeUntilItIsSilent(w *world, name string) {
 	r := w.newRelay(name, 2)
 	r.writerSpec.Time.IdleSeconds = 3600
 	w.produce(r.source, dated(0, 50, "a"), dated(1, 10, "b"))
+	w.keepBusy(r.source, func(int) *kgo.Record { return dated(0, 50, "!drop") })
 	r.start()
 	w.waitEventTime(r.reader, 10)
-	w.wantTimeHeld(r.reader, 10)
+	w.wantTimeHeldFor(r.reader, 10, pastSilence)
 	r.writerSpec.Time.IdleSeconds = 1
 	w.put(r.writer, r.writerSpec)
 	w.waitEventTime(r.reader, 50)
@@ -164,7 +132,7 @@ func timestampAheadWaitsForTheWallClock(w *world, name string) {
 	}
 }
 
-func openTransactionIsNotIdleness(w *world, name string) {
+func openTransactionIsNotSilence(w *world, name string) {
 	r := w.newRelay(name, 2)
 	r.writerSpec = configured(r.writerSpec, "SCRIPT=emit partition=0")
 	w.produce(r.source, dated(0, 10, "a"), dated(1, 10, "b"))

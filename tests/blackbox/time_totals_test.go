@@ -29,6 +29,22 @@ func (all windowTotals) add(group string, at time.Time, size time.Duration, amou
 	all[key] = total
 }
 
+// waitOutputs waits until a transform has written count records, and requires that none failed or was late.
+func (w *world) waitOutputs(name string, count int) harness.Transform {
+	w.t.Helper()
+	now := w.waitFor(name, fmt.Sprintf("to emit %d records, or fail one", count), func(t harness.Transform) bool {
+		return t.Status.Errors > 0 || t.Status.State == "halted" || len(w.read(t.Spec.Outputs[0])) >= count
+	})
+	if now.Status.Errors == 0 && now.Status.State != "halted" {
+		// The status follows the outputs by a moment.
+		now = w.drain(name)
+	}
+	if status := now.Status; status.Errors > 0 || status.Late > 0 || status.State == "halted" {
+		w.t.Fatalf("%s has %d errors and %d late records:\n%s", name, status.Errors, status.Late, w.cli("status", name))
+	}
+	return now
+}
+
 // wantTotals waits until the transform's event time has closed every window, and requires just these.
 func (w *world) wantTotals(name string, all windowTotals) {
 	w.t.Helper()
@@ -36,10 +52,7 @@ func (w *world) wantTotals(name string, all windowTotals) {
 	for _, total := range all {
 		want = append(want, fmt.Sprint(total))
 	}
-	now := w.waitFor(name, "to emit every window, or fail a record", func(t harness.Transform) bool {
-		return t.Status.Errors > 0 || len(w.read(t.Spec.Outputs[0])) >= len(want)
-	})
-	wantEqual(w.t, "the errors and late records of "+name, []int64{now.Status.Errors, now.Status.Late}, []int64{0, 0})
+	now := w.waitOutputs(name, len(want))
 	for _, record := range w.read(now.Spec.Outputs[0]) {
 		var total windowTotal
 		noError(w.t, json.Unmarshal(record.Value, &total))
@@ -82,7 +95,7 @@ func reKeyedBacklogHasNoLateRecord(w *world, name string) {
 		records = append(records, dated(int32(i%partitions), 2*i, fmt.Sprintf(`{"customer": %d, "amount": %d}`, i%len(countries), i)))
 		want.add(countries[i%len(countries)], records[i].Timestamp, time.Minute, i)
 	}
-	w.produce(orders, append(records, dated(0, 2*count, `{"customer": 0, "amount": 0}`))...)
+	w.produce(orders, append(records, dated(0, 2*count+5, `{"customer": 0, "amount": 0}`))...)
 	w.upload("enrich")
 	w.put(name+"-enrich", harness.Spec{
 		Module: "enrich", Inputs: []string{orders}, Outputs: []string{byCountry}, Tables: []string{customers},

@@ -15,7 +15,10 @@ import (
 // sideBySide runs a few cases at a time on one host, since they mostly wait for inputs to go idle.
 // Each names its topics and transforms after the name that it is given.
 func sideBySide(t *testing.T, cases map[string]func(w *world, name string)) {
-	w := newWorld(t)
+	sideBySideIn(newWorld(t), cases)
+}
+
+func sideBySideIn(w *world, cases map[string]func(w *world, name string)) {
 	w.upload("puppet")
 	var running sync.WaitGroup
 	places := make(chan struct{}, 3)
@@ -23,7 +26,7 @@ func sideBySide(t *testing.T, cases map[string]func(w *world, name string)) {
 		places <- struct{}{}
 		running.Go(func() {
 			defer func() { <-places }()
-			t.Run(name, func(t *testing.T) { test(w.in(t), name) })
+			w.t.Run(name, func(t *testing.T) { test(w.in(t), name) })
 		})
 	}
 	running.Wait()
@@ -38,6 +41,12 @@ func ms(seconds int) int64 { return yesterday.UnixMilli() + 1000*int64(seconds) 
 func dated(partition int32, seconds int, value string) *kgo.Record {
 	return &kgo.Record{Partition: partition, Value: []byte(value), Timestamp: time.UnixMilli(ms(seconds))}
 }
+
+// inOrder allows no disorder, so that event time is that of the newest record.
+func inOrder() harness.Time { return harness.Time{OutOfOrderSeconds: new(0)} }
+
+// prompt is inOrder, with a partition silent after one second.
+func prompt() harness.Time { return harness.Time{OutOfOrderSeconds: new(0), IdleSeconds: 1} }
 
 // relay is source → writer → middle → reader → out, both puppets. The writer obeys its records.
 // The reader answers each with its event time.
@@ -56,10 +65,10 @@ func (w *world) newRelay(name string, partitions int) *relay {
 		source: w.topic(name+"-source", partitions), middle: w.topic(name+"-middle", partitions), out: w.topic(name+"-out", partitions),
 	}
 	// So that the later cases share the machine with fewer.
-	w.t.Cleanup(func() { _, _ = w.host.API.Delete(r.writer), w.host.API.Delete(r.reader) })
-	r.writerSpec = harness.Spec{Module: "puppet", Inputs: []string{r.source}, Outputs: []string{r.middle}, Time: harness.Time{IdleSeconds: 1}}
+	w.t.Cleanup(func() { _, _ = w.host.API.Delete(r.reader), w.host.API.ForceDelete(r.writer) })
+	r.writerSpec = harness.Spec{Module: "puppet", Inputs: []string{r.source}, Outputs: []string{r.middle}, Time: prompt()}
 	r.readerSpec = harness.Spec{
-		Module: "puppet", Inputs: []string{r.middle}, Outputs: []string{r.out}, State: true, Time: harness.Time{IdleSeconds: 1},
+		Module: "puppet", Inputs: []string{r.middle}, Outputs: []string{r.out}, State: true, Time: prompt(),
 		Config: map[string]string{"SCRIPT": "now event", "OBEY": "no"},
 	}
 	return r
@@ -111,11 +120,18 @@ func waitingFor(t harness.Transform) (text string) {
 	return text
 }
 
-// wantTimeHeld watches a transform for longer than idleness and a watermark take, and requires that
-// its event time does not pass a moment.
+// pastSilence is longer than it takes sources to fall silent, whatever their settings, and a watermark to follow.
+const pastSilence = 8 * time.Second
+
+// wantTimeHeld is wantTimeHeldFor, for longer than prompt sources take to fall silent and a watermark to follow.
 func (w *world) wantTimeHeld(name string, seconds int) {
 	w.t.Helper()
-	const watch = 4 * time.Second
+	w.wantTimeHeldFor(name, seconds, 4*time.Second)
+}
+
+// wantTimeHeldFor watches a transform, and requires that its event time does not pass a moment.
+func (w *world) wantTimeHeldFor(name string, seconds int, watch time.Duration) {
+	w.t.Helper()
 	began := time.Now()
 	passed := func(t harness.Transform) bool { return t.Status.EventTime != nil && *t.Status.EventTime > ms(seconds) }
 	now := w.waitFor(name, "to be watched", func(t harness.Transform) bool { return passed(t) || time.Since(began) > watch })

@@ -18,7 +18,7 @@ func TestEventTimeFollowsTheWriter(t *testing.T) {
 		"halted":           haltedWriterHoldsTime,
 		"two-writers":      leastOfTwoWritersCounts,
 		"never-emitted":    writerThatNeverEmittedPushesNoTime,
-		"outsider":         outsiderMovesTimeOnlyWhileTheWriterIsIdle,
+		"outsider":         outsiderMovesTimeOnlyWhileTheWriterIsSilent,
 		"reset":            resetVoidsEarlierWatermarks,
 		"deleted":          deletedWriterLeavesASource,
 		"redriven":         redrivenRecordMovesNoClock,
@@ -130,7 +130,7 @@ func writerThatNeverEmittedPushesNoTime(w *world, name string) {
 	r.wantNoneLate(1)
 }
 
-func outsiderMovesTimeOnlyWhileTheWriterIsIdle(w *world, name string) {
+func outsiderMovesTimeOnlyWhileTheWriterIsSilent(w *world, name string) {
 	r := w.newRelay(name, 1)
 	w.produce(r.source, dated(0, 10, "first"))
 	r.start()

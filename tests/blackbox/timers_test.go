@@ -29,18 +29,24 @@ func (w *world) keepForEver(spec harness.Spec) {
 func TestEventTimeTimers(t *testing.T) {
 	t.Parallel()
 	eachPuppet(t, 1, func(t *testing.T, w *world, spec harness.Spec) {
-		spec.State, spec.OnError = true, "skip"
+		spec.State, spec.OnError, spec.Time = true, "skip", inOrder()
 		w.keepForEver(spec)
-		w.produce(spec.Inputs[0],
+		w.put(spec.Module, spec)
+		// Time does not pass a record that has been fetched, so each that is behind comes in a later step.
+		for _, step := range [][]*kgo.Record{{
 			recordAt(1000, "!now event; timer event second 3000; timer event first 2000; timer event moved 2500; timer event cancelled 2600"),
 			recordAt(1500, "!timer event moved 5000; cancel event cancelled"),
 			recordAt(9000, "!fail a failed record moves no clock"),
+		}, {
 			recordAt(1200, "!now event"),
 			recordAt(3000, "!emit value=reaches-3000"),
+		}, {
 			recordAt(2000, "!now event"),
 			recordAt(5000, "!emit value=reaches-5000"),
-		)
-		w.put(spec.Module, spec)
+		}} {
+			w.produce(spec.Inputs[0], step...)
+			w.drain(spec.Module)
+		}
 		outputs := w.waitRecords(spec.Outputs[0], 8)
 		wantList(t, "the outputs", valuesOf(outputs), []string{
 			"", "1500", "reaches-3000", "timer event 2000", "timer event 3000", "3000", "reaches-5000", "timer event 5000",
@@ -50,11 +56,11 @@ func TestEventTimeTimers(t *testing.T) {
 	})
 }
 
-func TestEventTimeWaitsForTheSlowerInputUntilItIsIdle(t *testing.T) {
+func TestEventTimeWaitsForTheSlowerInputUntilItIsSilent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	spec := w.pipe("t", "puppet", 1)
-	spec.State, spec.Inputs = true, append(spec.Inputs, w.topic("slow", 1))
+	spec.State, spec.Inputs, spec.Time = true, append(spec.Inputs, w.topic("slow", 1)), inOrder()
 	w.keepForEver(spec)
 	w.produce(spec.Inputs[0], recordAt(9000, "!timer event due 5000"))
 	var backlog []*kgo.Record
@@ -67,11 +73,11 @@ func TestEventTimeWaitsForTheSlowerInputUntilItIsIdle(t *testing.T) {
 }
 
 // The proxy has the broker refuse one input's fetches, so its record waits as behind a backlog.
-func inputWithARecordWaitingIsNotIdle(t *testing.T, w *world, between *proxy.Proxy) {
-	const idleAfter = 5 * time.Second
+func inputWithARecordWaitingIsNotSilent(t *testing.T, w *world, between *proxy.Proxy) {
+	const silentAfter = 5 * time.Second
 	spec := w.pipe("t", "puppet", 1)
 	slow := w.topic("slow", 1)
-	spec.State, spec.Inputs = true, append(spec.Inputs, slow)
+	spec.State, spec.Inputs, spec.Time = true, append(spec.Inputs, slow), inOrder()
 	w.keepForEver(spec)
 	id := w.topicID(slow)
 	var fetches atomic.Int32
@@ -90,7 +96,7 @@ func inputWithARecordWaitingIsNotIdle(t *testing.T, w *world, between *proxy.Pro
 	silentSince := time.Now()
 	w.produce(slow, recordAt(2000, "waiting"))
 	w.waitFor("t", "to lag, and hear nothing", func(t harness.Transform) bool {
-		return t.Status.Lag != nil && *t.Status.Lag == 1 && time.Since(silentSince) > idleAfter+time.Second
+		return t.Status.Lag != nil && *t.Status.Lag == 1 && time.Since(silentSince) > silentAfter+time.Second
 	})
 	w.produce(spec.Inputs[0], recordAt(9000, "!timer event due 5000; emit value=set"))
 	w.waitFor("t", "to say that it waits for "+slow, func(t harness.Transform) bool { return strings.Contains(waitingFor(t), slow) })
@@ -103,7 +109,7 @@ func TestTimersAreDurableAndFireOnce(t *testing.T) {
 	w := newWorld(t)
 	spec := w.pipe("t", "puppet", 1)
 	in, out := spec.Inputs[0], spec.Outputs[0]
-	spec.State, spec.Config = true, map[string]string{"ON_TIMER": "count fired"}
+	spec.State, spec.Config, spec.Time = true, map[string]string{"ON_TIMER": "count fired"}, inOrder()
 	w.keepForEver(spec)
 	loseDisk := func() {
 		t.Helper()
@@ -157,7 +163,7 @@ func TestFailingTimerFollowsOnError(t *testing.T) {
 	const timer = "!put stray 1; pass; fail no luck"
 	w := newWorld(t)
 	start := func(w *world, name string, spec harness.Spec) {
-		spec.State = true
+		spec.State, spec.Time = true, inOrder()
 		w.keepForEver(spec)
 		w.produce(spec.Inputs[0], recordAt(1000, `!timer event "`+timer+`" 2000`), recordAt(2000, "before"), recordAt(3000, "after"))
 		w.put(name, spec)
@@ -168,7 +174,7 @@ func TestFailingTimerFollowsOnError(t *testing.T) {
 		start(w, "halt", spec)
 		wantContains(t, "the message", w.waitHalt("halt", "timer-failed").Halt.Message, "no luck")
 		w.wantValues(spec.Outputs[0], "before")
-		spec.State, spec.Config = true, map[string]string{"OBEY": "no"}
+		spec.State, spec.Config, spec.Time = true, map[string]string{"OBEY": "no"}, inOrder()
 		w.deploy("halt", spec)
 		w.drain("halt")
 		w.wantValues(spec.Outputs[0], "before", "timer event 2000", "after")
