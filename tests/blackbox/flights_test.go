@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -43,17 +44,48 @@ func loadFlights(t *testing.T) (flights []flight, records []*kgo.Record) {
 // The records date from 2001, so default retention would delete them at once.
 const forEver = "retention.ms=-1"
 
-// feedAndKill feeds the records, and kills the host with one part committed, one arriving and one to come.
-func (w *world) feedAndKill(topic string, records []*kgo.Record, settle func(), victim *harness.Host) {
+const (
+	flightsAtOnce = 250
+	// flightsDisorder is more than so many flights span.
+	flightsDisorder = 48 * time.Hour
+)
+
+// isFromPython shares each airport's flights between the two producers.
+func (f flight) isFromPython() bool { return f.Distance%2 == 1 }
+
+// flightWriter returns a function that has two stock clients write flights at once. They hash the
+// same keys differently, and either may get ahead of the other by flightsAtOnce.
+func (w *world) flightWriter(topic string) func([]*kgo.Record) {
 	w.t.Helper()
-	third := len(records) / 3
-	w.produce(topic, records[:third]...)
-	settle()
-	for part := range slices.Chunk(records[third:2*third], 500) {
-		w.produce(topic, part...)
+	producers, err := harness.StartStockProducers(w.brokers)
+	noError(w.t, err)
+	w.t.Cleanup(producers.Close)
+	return func(records []*kgo.Record) {
+		w.t.Helper()
+		for part := range slices.Chunk(addressed(topic, records), flightsAtOnce) {
+			noError(w.t, producers.Produce(part, func(r *kgo.Record) bool { return flightIn(w.t, r).isFromPython() }))
+		}
 	}
-	victim.Kill()
-	w.produce(topic, records[2*third:]...)
+}
+
+func flightIn(t *testing.T, record *kgo.Record) (f flight) {
+	t.Helper()
+	noError(t, json.Unmarshal(record.Value, &f))
+	return f
+}
+
+// bySender groups flights by airport and producer, which is as far as Kafka keeps their order.
+func bySender(t *testing.T, records []*kgo.Record) (grouped []*kgo.Record) {
+	t.Helper()
+	groups := map[string][]*kgo.Record{}
+	for _, record := range records {
+		sender := fmt.Sprint(string(record.Key), flightIn(t, record).isFromPython())
+		groups[sender] = append(groups[sender], record)
+	}
+	for _, sender := range slices.Sorted(maps.Keys(groups)) {
+		grouped = append(grouped, groups[sender]...)
+	}
+	return grouped
 }
 
 func (w *world) curl(args ...string) {
@@ -72,22 +104,24 @@ func TestFlightsAreMaskedExactlyOnceAcrossAKill(t *testing.T) {
 	w.curl("-X", "PUT", w.host.URL+"/v1/transforms/mask", "-H", "Content-Type: application/json", "-d",
 		fmt.Sprintf(`{"module": "mask", "inputs": [%q], "outputs": [%q], "config": {"FIELD": "destination"}}`, in, out))
 
-	w.feedAndKill(in, records, func() { w.drain("mask") }, w.host)
+	// The host is killed with one part committed, one arriving and one to come.
+	write, third := w.flightWriter(in), len(records)/3
+	write(records[:third])
+	w.drain("mask")
+	write(records[third : 2*third])
+	w.host.Kill()
+	write(records[2*third:])
 	noError(t, w.host.Restart())
 	w.drain("mask")
 
 	var want []*kgo.Record
-	for partition := range int32(4) {
-		for i, f := range flights {
-			if records[i].Partition == partition {
-				f.Destination = "***"
-				masked, err := json.Marshal(f)
-				noError(t, err)
-				want = append(want, &kgo.Record{Key: []byte(f.Origin), Value: masked, Timestamp: records[i].Timestamp})
-			}
-		}
+	for i, f := range flights {
+		f.Destination = "***"
+		masked, err := json.Marshal(f)
+		noError(t, err)
+		want = append(want, &kgo.Record{Key: []byte(f.Origin), Value: masked, Timestamp: records[i].Timestamp})
 	}
-	got := w.read(out)
+	got, want := bySender(t, w.read(out)), bySender(t, want)
 	wantList(t, "the masked flights", valuesOf(got), valuesOf(want))
 	wantList(t, "their keys and times", spelledOut(got), spelledOut(want))
 

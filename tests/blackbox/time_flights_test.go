@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -26,14 +27,17 @@ const (
 //	        └ by-destination ──────┘
 var flightStages = []string{"by-destination", "join", "by-state", "days", "weeks"}
 
-// flightPipeline has default settings for time.
+// flightPipeline declares its input's disorder, and otherwise has default settings for keys and time.
 type flightPipeline struct {
 	*world
 	specs       map[string]harness.Spec
 	input       string
+	write       func([]*kgo.Record)
 	unsent      []*kgo.Record
 	pairs       []string
 	days, weeks windowTotals
+	// last is one record on one partition, which closes everything.
+	last *kgo.Record
 }
 
 func loadStates(t *testing.T) map[string]string {
@@ -54,12 +58,12 @@ func (w *world) newFlightPipeline() *flightPipeline {
 	w.t.Helper()
 	flights, records := loadFlights(w.t)
 	stateOf := loadStates(w.t)
-	p := &flightPipeline{world: w, input: w.topic("flights", 6, forEver), specs: map[string]harness.Spec{}}
+	p := &flightPipeline{world: w, input: w.topic("flights", 4, forEver), specs: map[string]harness.Spec{}}
+	p.write = w.flightWriter(p.input)
 	p.computeInABatch(flights, records, stateOf)
-	// One record on one partition closes everything.
-	last := keyed("SFO", `{"origin":"SFO","destination":"LAX","delay":0}`)
-	last.Timestamp = records[len(records)-1].Timestamp.Add(30 * day)
-	p.unsent = append(records, last)
+	p.unsent = records
+	p.last = keyed("SFO", `{"origin":"SFO","destination":"LAX","delay":0}`)
+	p.last.Timestamp = records[len(records)-1].Timestamp.Add(30 * day)
 
 	table := w.topic("airports", 2, "cleanup.policy=compact")
 	var rows []*kgo.Record
@@ -78,6 +82,9 @@ func (w *world) newFlightPipeline() *flightPipeline {
 			spec.Tables = []string{table}
 		case "join":
 			spec.Inputs = append(spec.Inputs, p.input)
+		}
+		if slices.Contains(spec.Inputs, p.input) {
+			spec.Time.Inputs = map[string]harness.Time{p.input: {OutOfOrderSeconds: new(int(flightsDisorder.Seconds()))}}
 		}
 		previous = w.topic(name, 6, forEver)
 		spec.Outputs = []string{previous}
@@ -134,14 +141,15 @@ func (p *flightPipeline) waitRunning() {
 	}
 }
 
-// feed writes up to count more flights, in order of time.
+// feed writes up to count more flights.
 func (p *flightPipeline) feed(count int) {
 	p.t.Helper()
 	count = min(count, len(p.unsent))
-	for part := range slices.Chunk(p.unsent[:count], 250) {
-		p.produce(p.input, part...)
-	}
+	p.write(p.unsent[:count])
 	p.unsent = p.unsent[count:]
+	if count > 0 && len(p.unsent) == 0 {
+		p.write([]*kgo.Record{p.last})
+	}
 }
 
 // waitFirstWeek shows that time passes through every stage while flights are still to come.
@@ -161,6 +169,8 @@ func (p *flightPipeline) finish() {
 	wantEqual(p.t, "the join's errors and late records", []int64{status.Errors, status.Late}, []int64{0, 0})
 	p.wantTotals("days", p.days)
 	p.wantTotals("weeks", p.weeks)
+	routed := slices.DeleteFunc(slices.Clone(flightStages), func(name string) bool { return !p.transform(name).Status.Routed })
+	wantList(p.t, "the routed stages", routed, []string{"join"})
 	var got []string
 	for _, record := range p.read(joined) {
 		var pair struct {
@@ -175,7 +185,7 @@ func (p *flightPipeline) finish() {
 
 func TestFlightsEqualABatch(t *testing.T) {
 	t.Parallel()
-	const all = 20_001
+	const all = 20_000
 	for name, run := range map[string]func(*flightPipeline){
 		"live": func(p *flightPipeline) {
 			p.start(flightStages...)
@@ -221,7 +231,10 @@ func TestFlightsEqualABatch(t *testing.T) {
 			doomed := p.startHost()
 			p.start(flightStages...)
 			for _, name := range flightStages {
-				p.waitOwners(name, 2, 2)
+				waitUntil(p.t, name+" to run on both hosts", func() error {
+					owners, err := p.kafka.Owners(p.transform(name))
+					return errors.Join(err, harness.Unless(len(owners) == 2))
+				})
 			}
 			p.feed(6000)
 			p.waitFirstWeek()

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,9 +14,14 @@ import (
 	"ichido/tests/harness"
 )
 
-// The load waits for a pipeline that is this far behind, so that on a slow machine most records
-// still meet faults, rather than being worked off afterwards.
-const maxBacklogSeconds = 30
+const (
+	// The load waits for a pipeline that is this far behind, so that on a slow machine most records
+	// still meet faults, rather than being worked off afterwards.
+	maxBacklogSeconds = 30
+	// A round's records reach a partition in no order of time. So many of a series span four
+	// seconds, which is within checker.DisorderMillis.
+	maxPerRound = 2000
+)
 
 type loadShape struct {
 	rate       int           // committed records a second
@@ -23,26 +29,38 @@ type loadShape struct {
 	abortEvery int           // adds an aborted transaction to so many; 0 for none
 }
 
-// load is the upstream producer. Where it cannot tell whether a commit succeeded it need not know,
+// application is one upstream producer, and the series that it writes.
+type application struct {
+	series []uint8
+	start  func(brokers, topic string) (producer, error)
+	// producer is nil at first, and after a failure.
+	producer producer
+}
+
+// load is what writes the input. Where it cannot tell whether a commit succeeded it need not know,
 // because the checker takes the input topic itself as the truth.
 type load struct {
-	client *harness.Client
-	topic  string
-	table  string
-	epoch  int64
+	cluster *cluster
+	topic   string
+	table   string
+	epoch   int64
 	// backlog is about how many records the pipeline has yet to finish.
 	backlog func() int
 
-	producer  *kgo.Client
-	rowWriter *kgo.Client
-	rows      uint32        // written to the table
-	sent      atomic.Uint32 // to each partition, so also the next sequence number
-	aborted   atomic.Int64  // records, on purpose
-	stop      func()
+	applications []*application
+	rowWriter    *kgo.Client
+	rows         uint32        // written to the table
+	sent         atomic.Uint32 // of each series, so also the next sequence number
+	aborted      atomic.Int64  // records, on purpose
+	lastErr      atomic.Pointer[error]
+	stop         func()
 }
 
-func startLoad(client *harness.Client, topic, table string, epoch int64, shape loadShape, backlog func() int) *load {
-	l := &load{client: client, topic: topic, table: table, epoch: epoch, backlog: backlog}
+func startLoad(c *cluster, topic, table string, epoch int64, shape loadShape, backlog func() int) *load {
+	l := &load{cluster: c, topic: topic, table: table, epoch: epoch, backlog: backlog, applications: []*application{
+		{series: []uint8{0, 1, 2}, start: startFranz},
+		{series: []uint8{3, 4, 5}, start: startPython},
+	}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { l.run(ctx, shape) })
@@ -54,7 +72,7 @@ func startLoad(client *harness.Client, topic, table string, epoch int64, shape l
 }
 
 func (l *load) run(ctx context.Context, shape loadShape) {
-	defer l.dropProducers()
+	defer l.close()
 	ticker := time.NewTicker(shape.tick)
 	defer ticker.Stop()
 	started, committed := time.Now(), 0
@@ -69,86 +87,104 @@ func (l *load) run(ctx context.Context, shape loadShape) {
 		}
 		// After an outage this makes up the shortfall, two seconds' worth at a time.
 		due := min(int(time.Since(started).Seconds()*float64(shape.rate))-committed, 2*shape.rate)
-		each := max(1, due/partitions)
+		each := min(max(1, due/checker.SeriesCount), maxPerRound)
 		if shape.abortEvery > 0 && round%shape.abortEvery == 0 {
-			if doomed := 1 + each/4; l.transact(doomed, kgo.TryAbort) {
-				l.aborted.Add(int64(doomed * partitions))
-			}
+			l.aborted.Add(int64(l.writeRound(1+each/4, false)))
 		}
-		if l.transact(each, kgo.TryCommit) {
-			committed += each * partitions
-		}
+		committed += l.writeRound(each, true)
 	}
 }
 
-// transact writes so many records to each partition, and reports whether all went as asked.
-func (l *load) transact(each int, end kgo.TransactionEndTry) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+// writeRound has all applications write so many records of each series at once, each in a
+// transaction. It returns how many records went as asked.
+func (l *load) writeRound(each int, commit bool) int {
+	ctx, cancel := context.WithTimeout(context.Background(), transactionLimit)
 	defer cancel()
-	var err error
-	if l.producer == nil {
-		l.producer, err = l.client.New(kgo.TransactionalID(l.topic), kgo.TransactionTimeout(20*time.Second),
-			kgo.MaxBufferedRecords(1<<20), kgo.ProducerLinger(10*time.Millisecond))
+	first := l.sent.Load()
+	end := first + uint32(each)
+	if err := l.writeRows(ctx, end); err != nil {
+		l.lastErr.Store(&err)
+		return 0
 	}
-	if err == nil && l.rowWriter == nil {
-		// A row may be written twice, and without idempotence a send can be given up.
-		l.rowWriter, err = l.client.New(kgo.DisableIdempotentWrite())
+	l.sent.Store(end)
+	var written atomic.Int64
+	var writing sync.WaitGroup
+	for _, a := range l.applications {
+		writing.Go(func() {
+			records := l.records(a.series, first, end)
+			if err := l.transact(ctx, a, records, commit); err != nil {
+				l.lastErr.Store(&err)
+				return
+			}
+			written.Add(int64(len(records)))
+		})
 	}
-	if err == nil {
-		// Closing the client is what frees a send that the brokers leave unanswered.
-		defer context.AfterFunc(ctx, l.producer.Close)()
-		err = l.writeRows(ctx, l.sent.Load()+uint32(each))
+	writing.Wait()
+	return int(written.Load())
+}
+
+func (l *load) transact(ctx context.Context, a *application, records []*kgo.Record, commit bool) (err error) {
+	if a.producer == nil {
+		if a.producer, err = a.start(l.cluster.Bootstrap(), l.topic); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = l.producer.BeginTransaction()
+	if err = a.producer.transact(ctx, records, commit); err != nil {
+		a.producer.close()
+		a.producer = nil
 	}
-	if err == nil {
-		err = l.producer.ProduceSync(ctx, l.nextRecords(each)...).FirstErr()
-	}
-	if err == nil {
-		err = l.producer.EndTransaction(ctx, end)
-	}
-	if err != nil {
-		l.dropProducers()
-	}
-	return err == nil
+	return err
 }
 
 // writeRows returns once Kafka has acknowledged the table's row for each sequence number below end.
-func (l *load) writeRows(ctx context.Context, end uint32) error {
+func (l *load) writeRows(ctx context.Context, end uint32) (err error) {
+	if l.rowWriter == nil {
+		// A row may be written twice, and without idempotence a send can be given up.
+		if l.rowWriter, err = l.cluster.client.New(kgo.DisableIdempotentWrite()); err != nil {
+			return err
+		}
+	}
 	var rows []*kgo.Record
 	next := l.rows
 	for ; next*checker.RecordsPerRow < end; next++ {
 		key := binary.BigEndian.AppendUint32(nil, next)
 		rows = append(rows, &kgo.Record{Topic: l.table, Partition: harness.AnyPartition, Key: key, Value: key})
 	}
-	err := l.rowWriter.ProduceSync(ctx, rows...).FirstErr()
-	if err == nil {
-		l.rows = next
+	if err := l.rowWriter.ProduceSync(ctx, rows...).FirstErr(); err != nil {
+		l.rowWriter.Close()
+		l.rowWriter = nil
+		return err
 	}
-	return err
+	l.rows = next
+	return nil
 }
 
-func (l *load) nextRecords(each int) []*kgo.Record {
-	records := make([]*kgo.Record, 0, each*partitions)
-	end := l.sent.Add(uint32(each))
-	for partition := range uint8(partitions) {
-		for seq := end - uint32(each); seq < end; seq++ {
-			id := checker.ID{Partition: partition, Seq: seq}
-			records = append(records, &kgo.Record{
-				Topic: l.topic, Partition: int32(partition), Key: id.Key(), Value: id.Value(),
-				Timestamp: time.UnixMilli(l.epoch + id.Millis()),
-			})
+// records has one series after another, so time goes back at the start of each.
+func (l *load) records(series []uint8, first, end uint32) (records []*kgo.Record) {
+	for _, one := range series {
+		for seq := first; seq < end; seq++ {
+			id := checker.ID{Series: one, Seq: seq}
+			records = append(records, &kgo.Record{Key: id.Key(), Value: id.Value(), Timestamp: time.UnixMilli(l.epoch + id.Millis())})
 		}
 	}
 	return records
 }
 
-func (l *load) dropProducers() {
-	for _, client := range []*kgo.Client{l.producer, l.rowWriter} {
-		if client != nil {
-			client.Close()
+// explain adds the load's last failure to an error that it may be the cause of.
+func (l *load) explain(err error) error {
+	if last := l.lastErr.Load(); err != nil && last != nil {
+		return errors.Join(err, *last)
+	}
+	return err
+}
+
+func (l *load) close() {
+	if l.rowWriter != nil {
+		l.rowWriter.Close()
+	}
+	for _, a := range l.applications {
+		if a.producer != nil {
+			a.producer.close()
 		}
 	}
-	l.producer, l.rowWriter = nil, nil
 }

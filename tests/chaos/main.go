@@ -33,8 +33,8 @@ var (
 
 func main() {
 	flag.Parse()
-	if flag.NArg() > 0 || *seeds < 1 || *rounds < 1 || !(*minutes > 0) || *rate < 100 || *rate > 100_000 {
-		fmt.Fprintln(os.Stderr, "chaos takes only flags; --seeds, --rounds and --minutes must be positive, and --rate from 100 to 100000")
+	if flag.NArg() > 0 || *seeds < 1 || *rounds < 1 || !(*minutes > 0) || *rate < 100 || *rate > 40_000 {
+		fmt.Fprintln(os.Stderr, "chaos takes only flags; --seeds, --rounds and --minutes must be positive, and --rate from 100 to 40000")
 		os.Exit(2)
 	}
 	if err := run(); err != nil {
@@ -45,6 +45,9 @@ func main() {
 
 func run() error {
 	if _, err := harness.GuestPath("chaos-count"); err != nil {
+		return err
+	}
+	if _, err := harness.Python(); err != nil {
 		return err
 	}
 	var r report

@@ -21,8 +21,17 @@ type transform struct {
 	inputs, outputs []checker.Stream
 	// letters is noLetters for one in which no record may fail.
 	letters checker.Stream
-	state   bool
+	reading reading
 }
+
+// reading is how a transform's records must come to its state.
+type reading string
+
+const (
+	stateless reading = "stateless"
+	direct    reading = "direct"
+	routed    reading = "routed"
+)
 
 const noLetters = checker.Streams
 
@@ -30,12 +39,12 @@ type streams = []checker.Stream
 
 var (
 	lettering = []transform{
-		{"split", "split", streams{checker.Input}, streams{checker.Left, checker.Right}, checker.SplitLetters, false},
-		{"count", "count", streams{checker.Left}, streams{checker.Counts, checker.Windows}, checker.CountLetters, true},
+		{"split", "split", streams{checker.Input}, streams{checker.Left, checker.Right}, checker.SplitLetters, stateless},
+		{"count", "count", streams{checker.Left}, streams{checker.Counts, checker.Windows}, checker.CountLetters, routed},
 	}
 	transforms = slices.Concat(lettering, []transform{
-		{"total", "count", streams{checker.Right}, streams{checker.Totals}, noLetters, true},
-		{"join", "join", streams{checker.Input, checker.Counts}, streams{checker.Joined}, noLetters, true},
+		{"total", "count", streams{checker.Right}, streams{checker.Totals}, noLetters, direct},
+		{"join", "join", streams{checker.Input, checker.Counts}, streams{checker.Joined}, noLetters, routed},
 	})
 )
 
@@ -44,6 +53,7 @@ const (
 	hostDied     checker.Kind = "host-died"
 	hostHung     checker.Kind = "host-ignored-sigterm"
 	lateAccepted checker.Kind = "late-request-accepted"
+	wrongRouting checker.Kind = "wrong-routing"
 )
 
 // pipeline is the workload with real hosts running its transforms.
@@ -107,7 +117,7 @@ func (p *pipeline) deploy() error {
 func (p *pipeline) spec(t transform, edition int) harness.Spec {
 	spec := harness.Spec{
 		Module: t.guest, Version: 1 + edition%2, Config: map[string]string{"EDITION": strconv.Itoa(edition)},
-		State: t.state, Workers: p.workers, Stamp: true,
+		State: t.reading != stateless, Workers: p.workers, Stamp: true,
 	}
 	for _, input := range t.inputs {
 		spec.Inputs = append(spec.Inputs, p.topic(input))
@@ -159,6 +169,9 @@ func (p *pipeline) finish() (checker.Anomalies, error) {
 		}); err != nil {
 			p.journal.anomaly(checker.Behind, "%v", err)
 		}
+		if err := p.awaitStatus(10*second, "to be routed only where keys are out of place", isRoutedAsDue); err != nil {
+			p.journal.anomaly(wrongRouting, "%v", err)
+		}
 	}
 	p.saveStatus()
 	p.reviveFallen()
@@ -171,6 +184,10 @@ func (p *pipeline) finish() (checker.Anomalies, error) {
 	stopping.Wait()
 	found, err := p.verdict()
 	return append(found, p.journal.anomalies()...), err
+}
+
+func isRoutedAsDue(now harness.Transform) bool {
+	return now.Status.Routed == slices.ContainsFunc(transforms, func(t transform) bool { return t.name == now.Name && t.reading == routed })
 }
 
 func (p *pipeline) awaitStatus(timeout time.Duration, what string, holds func(harness.Transform) bool) error {

@@ -22,13 +22,13 @@ type reader struct {
 	topics   [checker.Streams]string
 
 	mu      sync.Mutex
+	next    [checker.Streams][partitions]int64 // offsets
 	pulses  [checker.Streams][partitions]pulse
 	lastErr error
 }
 
-// pulse is the latest news of one partition.
+// pulse is the latest news of one partition of a transform's work.
 type pulse struct {
-	next       int64 // offset
 	seq        uint32
 	revision   int
 	at         time.Time
@@ -69,10 +69,14 @@ func startReader(client *harness.Client, streams map[string]checker.Stream, into
 func (r *reader) take(stream checker.Stream, records []*kgo.Record, into *checker.Checker) {
 	now := time.Now()
 	for _, record := range records {
-		p := &r.pulses[stream][record.Partition]
-		p.next = record.Offset + 1
+		r.next[stream][record.Partition] = record.Offset + 1
 		if record.Attrs.IsControl() {
 			continue
+		}
+		p := &r.pulses[stream][record.Partition]
+		if stream == checker.Counts {
+			// Every task of count writes to every partition, so it is the key that tells which has worked.
+			p = &r.pulses[stream][murmur2.Partition(record, partitions)]
 		}
 		if !p.at.IsZero() {
 			p.longestGap = max(p.longestGap, now.Sub(p.at))
@@ -84,6 +88,8 @@ func (r *reader) take(stream checker.Stream, records []*kgo.Record, into *checke
 		})
 	}
 }
+
+var murmur2 = kgo.StickyKeyPartitioner(nil).ForTopic("")
 
 const revisionHeader = "ichido.revision"
 
@@ -120,9 +126,9 @@ func (r *reader) readToEnd(stream checker.Stream) error {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		for partition, p := range r.pulses[stream] {
-			if end, listed := ends[int32(partition)]; !listed || p.next < end {
-				return fmt.Errorf("partition %d is read to %d of %d (last fetch error: %v)", partition, p.next, end, r.lastErr)
+		for partition, next := range r.next[stream] {
+			if end, listed := ends[int32(partition)]; !listed || next < end {
+				return fmt.Errorf("partition %d is read to %d of %d (last fetch error: %v)", partition, next, end, r.lastErr)
 			}
 		}
 		return nil

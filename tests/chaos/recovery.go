@@ -142,11 +142,8 @@ func (p *pipeline) settle() error {
 		ids[id] = true
 	}
 	err := p.awaitStatus(harness.Patience, "to run on every host", func(t harness.Transform) bool {
-		owners := map[string]bool{}
-		for _, partition := range t.Status.Partitions {
-			owners[partition.Host] = true
-		}
-		return t.Status.State == "running" && maps.Equal(owners, ids)
+		owners, err := p.cluster.client.Owners(t)
+		return err == nil && maps.Equal(owners, ids)
 	})
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func newWorkload(c *cluster, name string, splitOnly bool) (*workload, error) {
 	if splitOnly {
 		w.last = checker.Left
 	}
-	w.checker = checker.New(checker.Config{Partitions: partitions, EpochMillis: epoch, SplitOnly: splitOnly})
+	w.checker = checker.New(checker.Config{EpochMillis: epoch, SplitOnly: splitOnly})
 	byTopic := map[string]checker.Stream{}
 	for stream := range checker.Streams {
 		byTopic[w.topic(stream)] = stream
@@ -53,7 +53,7 @@ func newWorkload(c *cluster, name string, splitOnly bool) (*workload, error) {
 }
 
 func (w *workload) startLoad(shape loadShape) {
-	w.load = startLoad(w.cluster.client, w.topic(checker.Input), w.table(), w.epoch, shape, func() int {
+	w.load = startLoad(w.cluster, w.topic(checker.Input), w.table(), w.epoch, shape, func() int {
 		seen := w.checker.Observed()
 		return seen[checker.Input] - seen[w.last] - seen[checker.SplitLetters] - seen[checker.CountLetters]
 	})
@@ -100,12 +100,12 @@ func (w *workload) verdict() (checker.Anomalies, error) {
 // awaitOutput returns once the stream has grown, or an error after the time-out.
 func (w *workload) awaitOutput(stream checker.Stream, timeout time.Duration) error {
 	before := w.checker.Observed()[stream]
-	return harness.Wait(timeout, "output in "+stream.String(), func() error {
+	return w.load.explain(harness.Wait(timeout, "output in "+stream.String(), func() error {
 		if w.checker.Observed()[stream] == before {
 			return fmt.Errorf("it stays at %d records", before)
 		}
 		return nil
-	})
+	}))
 }
 
 // deleteTopics keeps the brokers as quick to restart for the last seed as for the first.

@@ -9,7 +9,6 @@ import (
 
 // Config describes a run.
 type Config struct {
-	Partitions int
 	// EpochMillis is what ID.Millis counts from: a multiple of WindowMillis.
 	EpochMillis int64
 	// SplitOnly is for a run with no transform but split.
@@ -45,16 +44,26 @@ type letterKey struct {
 	id     ID
 }
 
-// lane is the records that one input partition sends to one output partition. Kafka orders those.
+// lane is records of one series that must keep their order. Left has the input's partitions, so
+// there it is those of a partition. After a re-key or routing, it is those of a key.
 type lane struct {
 	stream    Stream
+	series    uint8
 	partition int32
-	source    uint8
+	key       key
+}
+
+// counter is a key's counts so far. They come through several partitions, and so in any order.
+type counter struct {
+	// Each count up to this one has been seen.
+	whole uint32
+	ahead map[uint32]bool
 }
 
 type laneHead struct {
 	nextSeq  uint32
 	revision int
+	count    uint32
 }
 
 // Checker is safe for concurrent use.
@@ -62,33 +71,31 @@ type Checker struct {
 	config Config
 
 	mu        sync.Mutex
-	traces    [][]trace // by partition and sequence
+	traces    [SeriesCount][]trace // by sequence
 	letters   map[letterKey][]position
 	redriven  map[Stream][]int64
 	lanes     map[lane]*laneHead
-	counters  [][256]uint32
+	counters  map[key]*counter
 	windows   map[windowKey]windowTotal
 	joined    map[ID]bool
 	revisions map[Stream]map[int]bool
 	observed  [Streams]int
 	anomalies Anomalies
-	// rightPartitions says where split's re-keying sends each key.
-	rightPartitions [][256]uint8
+	// tasks has each key's partition in Right, which is its task in every stateful transform.
+	tasks map[key]uint8
 }
 
 func New(config Config) *Checker {
 	return &Checker{
 		config:    config,
-		traces:    make([][]trace, config.Partitions),
 		letters:   map[letterKey][]position{},
 		redriven:  map[Stream][]int64{},
 		lanes:     map[lane]*laneHead{},
-		counters:  make([][256]uint32, config.Partitions),
+		counters:  map[key]*counter{},
 		windows:   map[windowKey]windowTotal{},
 		joined:    map[ID]bool{},
 		revisions: map[Stream]map[int]bool{Left: {}, Right: {}, Counts: {}},
-
-		rightPartitions: make([][256]uint8, config.Partitions),
+		tasks:     map[key]uint8{},
 	}
 }
 
@@ -130,7 +137,7 @@ func (c *Checker) Observe(r Record) {
 	}
 	size := [Streams]int{inputSize, splitSize, splitSize, countSize, 0, inputSize, splitSize, 0, joinedSize}[r.Stream]
 	id, ok := ParseID(r.Value)
-	if !ok || len(r.Value) != size || int(id.Partition) >= c.config.Partitions {
+	if !ok || len(r.Value) != size {
 		c.anomalies.Add(Corrupt, "%s holds %x", r.place(), r.Value)
 		return
 	}
@@ -145,7 +152,7 @@ func (c *Checker) Observe(r Record) {
 		c.observeJoined(r, id)
 		return
 	case Right:
-		c.rightPartitions[id.Partition][id.keyByte()] = uint8(r.Partition)
+		c.tasks[id.key()] = uint8(r.Partition)
 	case Counts:
 		c.checkCount(r, id)
 	}
@@ -161,7 +168,7 @@ func (c *Checker) Observe(r Record) {
 }
 
 func (c *Checker) trace(id ID) *trace {
-	traces := &c.traces[id.Partition]
+	traces := &c.traces[id.Series]
 	if missing := int(id.Seq) + 1 - len(*traces); missing > 0 {
 		*traces = append(*traces, make([]trace, missing)...)
 	}
@@ -178,13 +185,19 @@ func (c *Checker) checkNonce(r Record, id ID, t *trace) {
 	}
 }
 
-func (c *Checker) checkLane(r Record, id ID) {
-	key := lane{r.Stream, r.Partition, id.Partition}
-	head := c.lanes[key]
-	if head == nil {
-		head = &laneHead{}
-		c.lanes[key] = head
+func (c *Checker) laneHead(r Record, id ID) *laneHead {
+	in := lane{stream: r.Stream, series: id.Series, partition: r.Partition}
+	if r.Stream != Left {
+		in.key = id.key()
 	}
+	if c.lanes[in] == nil {
+		c.lanes[in] = &laneHead{}
+	}
+	return c.lanes[in]
+}
+
+func (c *Checker) checkLane(r Record, id ID) {
+	head := c.laneHead(r, id)
 	if id.Fate() != Flaky {
 		if id.Seq < head.nextSeq {
 			c.anomalies.Add(Reordered, "record %s at %s follows sequence %d", id, r.place(), head.nextSeq-1)
@@ -205,9 +218,20 @@ func (c *Checker) checkLane(r Record, id ID) {
 
 func (c *Checker) checkCount(r Record, id ID) {
 	count := binary.BigEndian.Uint32(r.Value[splitSize:])
-	last := &c.counters[id.Partition][id.keyByte()]
-	if count != *last+1 {
-		c.anomalies.Add(WrongCount, "key %x counts %d after %d at %s (record %s)", id.Key(), count, *last, r.place(), id)
+	if c.counters[id.key()] == nil {
+		c.counters[id.key()] = &counter{ahead: map[uint32]bool{}}
 	}
-	*last = count
+	seen, head := c.counters[id.key()], c.laneHead(r, id)
+	switch {
+	case count <= seen.whole || seen.ahead[count]:
+		c.anomalies.Add(WrongCount, "key %x counts %d again at %s (record %s)", id.Key(), count, r.place(), id)
+		return
+	case count < head.count:
+		c.anomalies.Add(WrongCount, "key %x counts %d after %d at %s (record %s)", id.Key(), count, head.count, r.place(), id)
+	}
+	head.count, seen.ahead[count] = count, true
+	for seen.ahead[seen.whole+1] {
+		seen.whole++
+		delete(seen.ahead, seen.whole)
+	}
 }

@@ -9,17 +9,19 @@ import (
 
 const testEpoch = 1_000 * WindowMillis
 
-// Records of partition 0 in the history that faultless builds.
+// Records of series 0 in the history that faultless builds.
 var (
 	plain    = ID{0, 20}
 	flaky    = ID{0, 5} // dead-lettered by split
 	refused  = ID{0, 7}
 	joined   = ID{0, 32}
 	aborted  = ID{0, 55}
-	lastSent = ID{0, 3499}
+	lastSent = ID{0, 5999}
+	// With lastSent, event time has passed three windows, and the records up to this one.
+	lastDue = ID{0, 3498}
 )
 
-// history has one partition of each stream, in offset order.
+// history has each stream in offset order.
 type history struct {
 	streams  [Streams][]Record
 	redriven []int64
@@ -52,6 +54,29 @@ func (h *history) repeat(stream Stream, at int) {
 	h.streams[stream] = append(h.streams[stream], h.streams[stream][at])
 }
 
+// addTwin has the other producer write a record with the same key and time, in another partition.
+func (h *history) addTwin(of ID, count uint32) {
+	id := ID{of.Series + SeriesCount/2, of.Seq}
+	for stream, value := range map[Stream][]byte{
+		Input: id.Value(), Left: withNonce(id), Counts: binary.BigEndian.AppendUint32(withNonce(id), count),
+	} {
+		h.streams[stream] = append(h.streams[stream], Record{Stream: stream, Partition: 1, Value: value, Revision: 1})
+	}
+	h.add(Right, withNonce(id), 1)
+}
+
+func (h *history) countOf(id ID) uint32 {
+	return binary.BigEndian.Uint32(h.find(Counts, id).Value[splitSize:])
+}
+
+func nextOfKey(id ID) ID {
+	next := ID{id.Series, id.Seq + 1}
+	for next.key() != id.key() {
+		next.Seq++
+	}
+	return next
+}
+
 func withNonce(id ID) []byte { return binary.BigEndian.AppendUint32(id.Value(), id.Seq^0xabcdef) }
 
 func faultless() *history {
@@ -61,7 +86,7 @@ func faultless() *history {
 	for seq := range lastSent.Seq + 1 {
 		id, revision := ID{0, seq}, 1+int(seq/1500)
 		for _, stream := range []Stream{Windows, Totals} {
-			if seq > 0 && seq%1000 == 0 {
+			if seq > 0 && seq%1000 == 0 && seq <= lastDue.Seq {
 				window := binary.BigEndian.AppendUint64([]byte{0}, uint64(testEpoch+2*(seq-1000)))
 				h.add(stream, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(window, totals[stream].records), totals[stream].sum), 0)
 				totals[stream] = windowTotal{}
@@ -84,9 +109,10 @@ func faultless() *history {
 		h.add(Left, withNonce(id), revision)
 		h.add(Right, withNonce(id), revision)
 		addTo(Totals)
-		if seq%16 == 0 && id.Fate() == Plain {
+		isJoined := seq%16 == 0 && seq <= lastDue.Seq
+		if isJoined && id.Fate() == Plain {
 			h.add(Joined, append(id.Value(), sawInput|sawCount|sawRow), 0)
-		} else if seq%16 == 0 && id.Fate() != Flaky {
+		} else if isJoined && id.Fate() != Flaky {
 			h.add(Joined, append(id.Value(), sawInput|sawRow), 0)
 		}
 		if alwaysFails(id.Fate()) {
@@ -102,7 +128,7 @@ func faultless() *history {
 
 // judge feeds the streams in a seeded interleaving, which must make no difference.
 func (h *history) judge(seed uint64) Anomalies {
-	c := New(Config{Partitions: 1, EpochMillis: testEpoch})
+	c := New(Config{EpochMillis: testEpoch})
 	c.Redriven(SplitLetters, h.redriven)
 	var turns []Stream
 	for stream, records := range h.streams {
@@ -137,9 +163,19 @@ func TestDoctoredHistories(t *testing.T) {
 		{"output twice", func(h *history) { h.repeat(Right, 3) }, []Kind{Duplicate}},
 		{"letter twice", func(h *history) { h.repeat(CountLetters, 0) }, []Kind{Duplicate}},
 		{"neighbours swapped", func(h *history) {
-			right := h.streams[Right]
-			right[30], right[31] = right[31], right[30]
+			left := h.streams[Left]
+			left[30], left[31] = left[31], left[30]
 		}, []Kind{Reordered}},
+		{"records of a key swapped", func(h *history) {
+			first, second := h.find(Right, plain), h.find(Right, nextOfKey(plain))
+			*first, *second = *second, *first
+		}, []Kind{Reordered}},
+		{"counts of a key swapped", func(h *history) {
+			h.find(Counts, plain).Value[countSize-1]++
+			h.find(Counts, nextOfKey(plain)).Value[countSize-1]--
+		}, []Kind{WrongCount}},
+		{"another producer's record meets its key", func(h *history) { h.addTwin(lastSent, h.countOf(lastSent)+1) }, nil},
+		{"another producer's record is counted apart", func(h *history) { h.addTwin(lastSent, 1) }, []Kind{WrongCount}},
 		{"aborted input output", func(h *history) { h.remove(plain, Input) }, []Kind{AbortedRead, WrongWindow}},
 		{"aborted input dead-lettered", func(h *history) { h.add(SplitLetters, aborted.Value(), 0) }, []Kind{AbortedRead}},
 		{"half a fan-out", func(h *history) { h.remove(plain, Right) }, []Kind{PartialFanOut}},
@@ -152,7 +188,7 @@ func TestDoctoredHistories(t *testing.T) {
 		}, []Kind{Corrupt}},
 		{"garbled value", func(h *history) { h.add(Left, []byte("nonsense!!!"), 3) }, []Kind{Corrupt}},
 		{"no stamp", func(h *history) { h.find(Left, plain).Revision = 0 }, []Kind{Corrupt}},
-		{"old revision returns", func(h *history) { h.find(Left, lastSent).Revision = 2 }, []Kind{RevisionWentBack}},
+		{"old revision returns", func(h *history) { h.find(Left, lastSent).Revision = 3 }, []Kind{RevisionWentBack}},
 		{"counter jumps", func(h *history) { h.find(Counts, lastSent).Value[countSize-1]++ }, []Kind{WrongCount}},
 		{"window sum off by one", func(h *history) { h.streams[Windows][1].Value[windowSize-1]++ }, []Kind{WrongWindow}},
 		{"window twice", func(h *history) { h.repeat(Windows, 0) }, []Kind{Duplicate}},
@@ -186,9 +222,9 @@ func TestDoctoredHistories(t *testing.T) {
 					count++
 				}
 			}
-			h.add(Left, withNonce(flaky), 3)
-			h.add(Right, withNonce(flaky), 3)
-			h.add(Counts, binary.BigEndian.AppendUint32(withNonce(flaky), count), 3)
+			h.add(Left, withNonce(flaky), 4)
+			h.add(Right, withNonce(flaky), 4)
+			h.add(Counts, binary.BigEndian.AppendUint32(withNonce(flaky), count), 4)
 		}, nil},
 	}
 	for seed, c := range cases {

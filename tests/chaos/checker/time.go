@@ -5,9 +5,9 @@ import "encoding/binary"
 // Windows and joined records are judged against a batch computation over the committed input.
 
 type windowKey struct {
-	stream    Stream
-	partition uint8
-	start     int64 // after the epoch
+	stream Stream
+	task   uint8
+	start  int64 // after the epoch
 }
 
 type windowTotal struct {
@@ -56,10 +56,10 @@ func (c *Checker) observeJoined(r Record, id ID) {
 type horizon struct{ least, most int64 }
 
 func (c *Checker) eachInput(visit func(ID)) {
-	for partition, traces := range c.traces {
+	for series, traces := range c.traces {
 		for seq, t := range traces {
 			if t.seen[Input] {
-				visit(ID{uint8(partition), uint32(seq)})
+				visit(ID{uint8(series), uint32(seq)})
 			}
 		}
 	}
@@ -68,18 +68,18 @@ func (c *Checker) eachInput(visit func(ID)) {
 func (c *Checker) checkTime(found *Anomalies) {
 	var end horizon
 	windows := map[windowKey]windowTotal{}
-	add := func(stream Stream, partition uint8, id ID) {
-		key := windowKey{stream, partition, id.Millis() - id.Millis()%WindowMillis}
+	add := func(stream Stream, id ID) {
+		key := windowKey{stream, c.tasks[id.key()], id.Millis() - id.Millis()%WindowMillis}
 		windows[key] = windowTotal{windows[key].records + 1, windows[key].sum + uint64(id.amount())}
 	}
 	c.eachInput(func(id ID) {
-		end.most = max(end.most, id.Millis())
+		end.most = max(end.most, id.Millis()-DisorderMillis)
 		if id.Fate() == Plain {
-			end.least = max(end.least, id.Millis())
-			add(Windows, id.Partition, id)
+			end.least = max(end.least, id.Millis()-DisorderMillis)
+			add(Windows, id)
 		}
 		if id.Fate() != Flaky {
-			add(Totals, c.rightPartitions[id.Partition][id.keyByte()], id)
+			add(Totals, id)
 		}
 	})
 	c.checkWindows(windows, end, found)
@@ -89,7 +89,7 @@ func (c *Checker) checkTime(found *Anomalies) {
 func (c *Checker) checkWindows(all map[windowKey]windowTotal, end horizon, found *Anomalies) {
 	newest := map[windowKey]int64{}
 	for key, total := range c.windows {
-		task := windowKey{stream: key.stream, partition: key.partition}
+		task := windowKey{stream: key.stream, task: key.task}
 		newest[task] = max(newest[task], key.start)
 		if key.start+WindowMillis > end.most {
 			found.Add(WrongWindow, "window %v was emitted, but is not due", key)
@@ -100,7 +100,7 @@ func (c *Checker) checkWindows(all map[windowKey]windowTotal, end horizon, found
 	for key := range all {
 		switch _, emitted := c.windows[key]; {
 		case emitted:
-		case key.start < newest[windowKey{stream: key.stream, partition: key.partition}]:
+		case key.start < newest[windowKey{stream: key.stream, task: key.task}]:
 			found.Add(Lost, "window %v was passed over", key)
 		case key.start+WindowMillis <= end.least:
 			found.Add(Behind, "window %v is due", key)
@@ -109,17 +109,18 @@ func (c *Checker) checkWindows(all map[windowKey]windowTotal, end horizon, found
 }
 
 func (c *Checker) checkJoined(end horizon, found *Anomalies) {
-	newest := map[uint8]uint32{}
+	newest := map[uint8]uint32{} // by task
 	for id := range c.joined {
-		newest[id.Partition] = max(newest[id.Partition], id.Seq)
-		if !c.traces[id.Partition][id.Seq].seen[Input] {
+		task := c.tasks[id.key()]
+		newest[task] = max(newest[task], id.Seq)
+		if !c.traces[id.Series][id.Seq].seen[Input] {
 			found.Add(AbortedRead, "join handled record %s, which input never committed", id)
 		}
 	}
 	c.eachInput(func(id ID) {
 		switch {
 		case !id.isJoined() || c.joined[id]:
-		case id.Seq < newest[id.Partition]:
+		case id.Seq < newest[c.tasks[id.key()]]:
 			found.Add(Lost, "join passed over record %s", id)
 		case id.Millis() < end.least:
 			found.Add(Behind, "record %s is due to be joined", id)

@@ -33,10 +33,15 @@ func (c *Checker) Verdict() Anomalies {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found := slices.Clone(c.anomalies)
-	for partition := range c.traces {
-		c.account(split, uint8(partition), &found)
+	for series := range uint8(SeriesCount) {
+		c.account(split, series, &found)
 		if !c.config.SplitOnly {
-			c.account(count, uint8(partition), &found)
+			c.account(count, series, &found)
+		}
+	}
+	for key, seen := range c.counters {
+		if len(seen.ahead) > 0 {
+			found.Add(WrongCount, "key %x passes over the count %d", key, seen.whole+1)
 		}
 	}
 	if !c.config.SplitOnly {
@@ -47,12 +52,12 @@ func (c *Checker) Verdict() Anomalies {
 
 // account requires one outcome, outputs or a letter, for each attempt that a record is owed:
 // the first, and one more for each of its letters that was redriven.
-func (c *Checker) account(s stage, partition uint8, found *Anomalies) {
-	traces := c.traces[partition]
-	// Walking backwards tells a hole, which later records have passed, from an unfinished tail.
-	passed := false
+func (c *Checker) account(s stage, series uint8, found *Anomalies) {
+	traces := c.traces[series]
+	// Walking backwards tells a hole, which later records of the key have passed, from an unfinished tail.
+	var passed [256]bool
 	for seq := len(traces) - 1; seq >= 0; seq-- {
-		id, t := ID{partition, uint32(seq)}, traces[seq]
+		id, t := ID{series, uint32(seq)}, traces[seq]
 		outputs := 0
 		for _, stream := range s.outputs {
 			if t.seen[stream] {
@@ -76,12 +81,14 @@ func (c *Checker) account(s stage, partition uint8, found *Anomalies) {
 			found.Add(Duplicate, "%s gave record %s letters at %v for %d attempts", s.name, id, letters, owed)
 		case outputs > 0 && !s.mayPass(id.Fate()), len(letters) > 0 && !s.mayFail(id.Fate()):
 			found.Add(Corrupt, "%s gave record %s, of fate %d, %d outputs and %d letters", s.name, id, id.Fate(), outputs, len(letters))
-		case outcomes == 0 && passed && (s.input == Input || id.Fate() != Flaky): // those reach Left late
+		case outcomes == 0 && passed[id.keyByte()] && (s.input == Input || id.Fate() != Flaky): // those reach Left late
 			found.Add(Lost, "%s passed over record %s", s.name, id)
 		case outcomes < owed:
 			found.Add(Behind, "%s has made %d of %d attempts at record %s", s.name, outcomes, owed, id)
 		}
-		passed = passed || outputs > 0 && id.Fate() != Flaky
+		if outputs > 0 && id.Fate() != Flaky {
+			passed[id.keyByte()] = true
+		}
 	}
 }
 

@@ -52,23 +52,27 @@ const (
 	// RecordsPerRow is how many sequence numbers share a row of the table.
 	RecordsPerRow = 64
 	joinedEvery   = 16
+	// SeriesCount is how many numbered series the input has. One producer writes the first half, and another the rest.
+	SeriesCount = 6
+	// DisorderMillis is the default of `out_of_order_seconds`, by which event time stays behind the input.
+	DisorderMillis = 5000
 
-	inputSize  = 7               // partition, sequence, fate, amount
+	inputSize  = 7               // series, sequence, fate, amount
 	splitSize  = inputSize + 4   // and a random nonce
 	countSize  = splitSize + 4   // and the key's running count
 	joinedSize = inputSize + 1   // and what join saw
-	windowSize = 1 + 8 + 4 + 8   // partition, start, records, sum
+	windowSize = 1 + 8 + 4 + 8   // task, start, records, sum
 	maxSeq     = uint32(1) << 26 // keeps a garbled record from exhausting memory
 )
 
 // ID names an input record, and determines all of its content.
-// Sequence numbers count every record sent to a partition, aborted or not.
+// Sequence numbers count every record sent in a series, aborted or not.
 type ID struct {
-	Partition uint8
-	Seq       uint32
+	Series uint8
+	Seq    uint32
 }
 
-func (id ID) String() string { return fmt.Sprintf("%d/%d", id.Partition, id.Seq) }
+func (id ID) String() string { return fmt.Sprintf("%d/%d", id.Series, id.Seq) }
 
 func (id ID) Fate() Fate {
 	switch {
@@ -88,11 +92,18 @@ func (id ID) keyByte() byte     { return byte(id.scrambled() >> 24) }
 
 func (id ID) isJoined() bool { return id.Seq%joinedEvery == 0 && id.Fate() != Flaky }
 
-// Key is one of 256 that belong to the record's partition.
-func (id ID) Key() []byte { return []byte{id.Partition, id.keyByte()} }
+// A key is shared by a series of each producer, and so lies in two partitions unless their hashes agree.
+type key [2]byte
+
+func (id ID) key() key { return key{id.Series % (SeriesCount / 2), id.keyByte()} }
+
+func (id ID) Key() []byte {
+	k := id.key()
+	return k[:]
+}
 
 func (id ID) Value() []byte {
-	value := binary.BigEndian.AppendUint32(append(make([]byte, 0, countSize), id.Partition), id.Seq)
+	value := binary.BigEndian.AppendUint32(append(make([]byte, 0, countSize), id.Series), id.Seq)
 	return append(value, byte(id.Fate()), id.amount())
 }
 
@@ -106,5 +117,5 @@ func ParseID(value []byte) (ID, bool) {
 		return ID{}, false
 	}
 	id := ID{value[0], binary.BigEndian.Uint32(value[1:])}
-	return id, id.Seq < maxSeq && Fate(value[5]) == id.Fate() && value[6] == id.amount()
+	return id, id.Series < SeriesCount && id.Seq < maxSeq && Fate(value[5]) == id.Fate() && value[6] == id.amount()
 }
