@@ -1,13 +1,14 @@
-// Package upgrade checks the binary under test against the last release, on real Apache Kafka.
+// Package upgrade checks the binary under test against earlier releases, on real Apache Kafka.
 //
-// ICHIDO_BIN and ICHIDO_RELEASED_BIN name the two, and ICHIDO_GUESTS a folder with the release's
-// own puppet. `cargo xtask upgrade` sets them.
+// ICHIDO_BIN names it, and `releases` says which variables name the others and their guests.
+// `cargo xtask upgrade` sets them all.
 package upgrade
 
 import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -20,7 +21,21 @@ import (
 
 const salt = "salt-7c41e09ab2"
 
-var released, current, brokers string
+// release is an earlier Ichido, with the guests that its SDK built.
+type release struct {
+	commit                         string
+	binaryVariable, guestsVariable string
+	// format is the newest of the catalog's that it writes.
+	format int
+}
+
+var (
+	// lastRelease is the only one whose hosts may run beside those under test.
+	lastRelease = release{"4fadb34", "ICHIDO_RELEASED_BIN", "ICHIDO_RELEASED_GUESTS", 2}
+	releases    = []release{{"9540110", "ICHIDO_FIRST_RELEASE_BIN", "ICHIDO_FIRST_RELEASE_GUESTS", 1}, lastRelease}
+)
+
+var current, brokers string
 
 func TestMain(m *testing.M) {
 	if err := withBroker(m); err != nil {
@@ -30,9 +45,6 @@ func TestMain(m *testing.M) {
 }
 
 func withBroker(m *testing.M) (err error) {
-	if released, err = harness.ReleasedBinary(); err != nil {
-		return err
-	}
 	if current, err = harness.Binary(); err != nil {
 		return err
 	}
@@ -50,17 +62,29 @@ type cluster struct {
 	*testing.T
 	name  string
 	kafka *harness.Client
+	// from is the release that it begins on, and released that one's binary.
+	from     release
+	released string
 	// api is that of the host that was started last.
 	api *harness.API
 }
 
-func newCluster(t *testing.T) *cluster {
-	c := &cluster{T: t, name: "u" + strings.ToLower(rand.Text()[:10])}
+func newCluster(t *testing.T, from release) *cluster {
+	c := &cluster{T: t, name: "u" + strings.ToLower(rand.Text()[:10]), from: from}
+	c.released = c.path(from.binaryVariable)
 	var err error
 	c.kafka, err = harness.Connect(brokers)
 	c.ok(err)
 	t.Cleanup(c.kafka.Close)
 	return c
+}
+
+func (c *cluster) path(variable string) string {
+	c.Helper()
+	if os.Getenv(variable) == "" {
+		c.Fatalf("%s is not set: run `cargo xtask upgrade`", variable)
+	}
+	return os.Getenv(variable)
 }
 
 func (c *cluster) ok(err error) {
@@ -88,7 +112,7 @@ func (c *cluster) until(what string, check func() error) {
 	c.ok(harness.Wait(harness.Patience, what, check))
 }
 
-// startReleased adds a host that runs the last release.
+// startReleased adds a host that runs the release.
 func (c *cluster) startReleased() *harness.Host {
 	c.Helper()
 	host, err := harness.NewHost(harness.HostOptions{
@@ -100,7 +124,7 @@ func (c *cluster) startReleased() *harness.Host {
 			c.Logf("the log of %s ends:\n%s", host.Addr, host.LogTail(40))
 		}
 	})
-	c.start(host, released)
+	c.start(host, c.released)
 	return host
 }
 
@@ -117,18 +141,69 @@ func (c *cluster) stop(host *harness.Host) {
 	c.same("the exit status", status, 0)
 }
 
-// puppet returns the spec of a puppet with topics of its own. The host creates all but the input.
+// upgrade stops a host, and starts the binary under test in its place.
+func (c *cluster) upgrade(host *harness.Host) {
+	c.Helper()
+	c.stop(host)
+	c.start(host, current)
+}
+
+// guest returns a module as the release built it.
+func (c *cluster) guest(name string) []byte {
+	c.Helper()
+	wasm, err := os.ReadFile(filepath.Join(c.path(c.from.guestsVariable), name+".wasm"))
+	c.ok(err)
+	return wasm
+}
+
+func (c *cluster) topic(name string, partitions int, settings ...string) string {
+	c.Helper()
+	c.ok(c.kafka.CreateTopic(c.name+"-"+name, partitions, settings...))
+	return c.name + "-" + name
+}
+
+// stage uploads a module, and returns a spec with state. The host creates its output.
+func (c *cluster) stage(name, module string, config map[string]string, inputs ...string) harness.Spec {
+	c.Helper()
+	c.done(c.api.Upload(module, c.guest(module)))
+	return harness.Spec{
+		Module: module, Inputs: inputs, Outputs: []string{c.name + "-" + name + "-out"}, CreateTopics: true, State: true, Config: config,
+	}
+}
+
+// puppet returns the spec of a puppet with no state, and topics of its own.
 func (c *cluster) puppet(name string, partitions int, config map[string]string) harness.Spec {
 	c.Helper()
-	wasm, err := harness.Guest("puppet")
+	spec := c.stage(name, "puppet", config, c.topic(name+"-in", partitions))
+	spec.State, spec.DeadLetterTopic = false, c.name+"-"+name+"-letters"
+	return spec
+}
+
+func (c *cluster) status(name string) harness.Status {
+	c.Helper()
+	transform, err := c.api.Transform(name)
 	c.ok(err)
-	c.done(c.api.Upload("puppet", wasm))
-	prefix := c.name + "-" + name
-	c.ok(c.kafka.CreateTopic(prefix+"-in", partitions))
-	return harness.Spec{
-		Module: "puppet", Inputs: []string{prefix + "-in"}, Outputs: []string{prefix + "-out"},
-		DeadLetterTopic: prefix + "-letters", CreateTopics: true, Config: config,
-	}
+	return transform.Status
+}
+
+func (c *cluster) pause(name string) {
+	c.Helper()
+	c.done(c.api.Pause(name))
+	c.done(c.api.WaitState(name, "paused"))
+}
+
+func (c *cluster) waitHalt(name, code string) (halt harness.Halt) {
+	c.Helper()
+	c.done(c.api.WaitFor(name, "to halt as "+code, func(t harness.Transform) bool {
+		for _, p := range t.Status.Partitions {
+			if p.Halt != nil && p.Halt.Code == code {
+				halt = *p.Halt
+				return true
+			}
+		}
+		return false
+	}))
+	return halt
 }
 
 func (c *cluster) send(spec harness.Spec, values ...string) {
@@ -145,15 +220,29 @@ func (c *cluster) read(topic string) []*kgo.Record {
 	return records
 }
 
+func (c *cluster) values(topic string) (values []string) {
+	c.Helper()
+	for _, record := range c.read(topic) {
+		values = append(values, string(record.Value))
+	}
+	return values
+}
+
 // settle waits until a transform runs, and has neither input nor letters left to do.
 func (c *cluster) settle(name string, spec harness.Spec) {
 	c.Helper()
-	ends, err := c.kafka.EndOffsets(spec.Inputs[0])
-	c.ok(err)
+	ends, partitions := map[string]map[int32]int64{}, 0
+	for _, input := range spec.Inputs {
+		var err error
+		ends[input], err = c.kafka.EndOffsets(input)
+		c.ok(err)
+		partitions += len(ends[input])
+	}
+	isBusy := func(p harness.Partition) bool {
+		return p.Redriving || p.Offset == nil || *p.Offset < ends[p.Topic][p.Partition]
+	}
 	c.done(c.api.WaitFor(name, fmt.Sprint("to reach ", ends), func(t harness.Transform) bool {
-		return t.Status.State == "running" && !slices.ContainsFunc(t.Status.Partitions, func(p harness.Partition) bool {
-			return p.Redriving || p.Offset == nil || *p.Offset < ends[p.Partition]
-		})
+		return t.Status.State == "running" && len(t.Status.Partitions) >= partitions && !slices.ContainsFunc(t.Status.Partitions, isBusy)
 	}))
 }
 
@@ -163,9 +252,5 @@ func (c *cluster) wantOutputs(name string, spec harness.Spec, want ...string) {
 	c.until("the outputs of "+name, func() error { return harness.Unless(len(c.read(spec.Outputs[0])) >= len(want)) })
 	c.send(spec, "!drop")
 	c.settle(name, spec)
-	var got []string
-	for _, record := range c.read(spec.Outputs[0]) {
-		got = append(got, string(record.Value))
-	}
-	c.same("the outputs of "+name, got, want)
+	c.same("the outputs of "+name, c.values(spec.Outputs[0]), want)
 }

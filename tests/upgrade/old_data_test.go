@@ -2,12 +2,16 @@ package upgrade
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"ichido/tests/harness"
@@ -16,51 +20,87 @@ import (
 // A story has the release use one feature, and returns the check that the new binary carries on.
 type story func(c *cluster, name string) (carryOn func())
 
-var stories = map[string]story{
-	"state": stateAndTimers, "rollouts": rollouts, "skips": skips, "letters": letters, "reset": pendingReset,
-	"receipts": receipts, "secret": secret,
+// stories are by the format of the catalog whose releases first had the feature.
+var stories = map[int]map[string]story{
+	1: {
+		"state": stateAndTimers, "rollouts": rollouts, "skips": skips, "letters": letters, "reset": pendingReset,
+		"receipts": receipts, "secret": secret, "table": table, "windows": openWindows,
+	},
+	2: {"chain": chainWithTimeSettings, "join": waitingJoin},
 }
 
-func TestDataOfTheReleaseOpensWhole(t *testing.T) {
-	for name, wipe := range map[string]bool{"with its data directory": false, "from Kafka alone": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := newCluster(t)
-			host := c.startReleased()
-			wasm, err := harness.Guest("puppet")
-			c.ok(err)
-			c.done(c.api.Upload("spare", wasm))
-			c.ok(c.api.DeleteVersion("spare", 1))
-			c.done(c.api.Upload("spare", wasm))
-			checks := map[string]func(){}
-			for name, story := range stories {
-				checks[name] = story(c, name)
-			}
-			before := c.documents()
-			c.stop(host)
-			if wipe {
-				c.ok(host.Wipe())
-			}
-
-			c.start(host, current)
-			for path, old := range before {
-				c.until(path+" to say what it did", func() error { return covers(path, c.document(path), old) })
-			}
-			downloaded, err := c.api.Download("spare", 2)
-			c.ok(err)
-			c.same("the module is whole", bytes.Equal(downloaded, wasm), true)
-			for name, check := range checks {
-				t.Log(name)
-				check()
-			}
-		})
+func TestDataOfEachReleaseOpensWhole(t *testing.T) {
+	for _, from := range releases {
+		for name, wipe := range map[string]bool{"with its data directory": false, "from Kafka alone": true} {
+			t.Run(from.commit+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				newCluster(t, from).tellStories(wipe)
+			})
+		}
 	}
 }
 
+func (c *cluster) tellStories(wipe bool) {
+	host := c.startReleased()
+	wasm := c.guest("puppet")
+	c.done(c.api.Upload("spare", wasm))
+	c.ok(c.api.DeleteVersion("spare", 1))
+	c.done(c.api.Upload("spare", wasm))
+	checks := map[string]func(){}
+	for format := 1; format <= c.from.format; format++ {
+		for name, story := range stories[format] {
+			checks[name] = story(c, name)
+		}
+	}
+	before := c.documents(maps.Keys(checks))
+	c.stop(host)
+	if wipe {
+		c.ok(host.Wipe())
+	}
+
+	c.start(host, current)
+	for path, old := range before {
+		c.until(path+" to say what it did", func() error { return covers(path, c.document(path), old) })
+	}
+	downloaded, err := c.api.Download("spare", 2)
+	c.ok(err)
+	c.same("the module is whole", bytes.Equal(downloaded, wasm), true)
+	for name, check := range checks {
+		c.Log(name)
+		check()
+	}
+}
+
+// A coordinator has forgotten the release's last commit, which only the hosts' own record can show.
+func TestRecordOfCommitsIsStillChecked(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, lastRelease)
+	host := c.startReleased()
+	spec := c.puppet("t", 1, nil)
+	c.done(c.api.Put("t", spec))
+	c.send(spec, "first")
+	c.settle("t", spec)
+	group := c.status("t").Group
+	var earlier kadm.OffsetResponses
+	c.until("the first commit", func() (err error) {
+		earlier, err = c.kafka.Admin.FetchOffsets(t.Context(), group)
+		return errors.Join(err, harness.Unless(earlier[spec.Inputs[0]][0].At == 1))
+	})
+	c.send(spec, "second")
+	c.settle("t", spec)
+	c.stop(host)
+	c.ok(host.Wipe())
+	c.until("the group to go back", func() error { return c.kafka.Admin.CommitAllOffsets(t.Context(), group, earlier.Offsets()) })
+
+	c.start(host, current)
+	c.waitHalt("t", "offsets-expired")
+	c.same("the outputs", c.values(spec.Outputs[0]), []string{"first", "second"})
+}
+
 // documents returns, by path, what the API says of all that is stored.
-func (c *cluster) documents() map[string]any {
+func (c *cluster) documents(transforms iter.Seq[string]) map[string]any {
 	all := map[string]any{"/v1/modules": c.document("/v1/modules")}
-	for name := range stories {
+	for name := range transforms {
 		handled := fmt.Sprintf("/handled?topic=%s-%s-in&partition=0&offset=0", c.name, name)
 		for _, route := range []string{"/revisions", "/offsets", "/dead-letters", handled} {
 			path := harness.TransformPath(name) + route
@@ -109,8 +149,7 @@ func covers(place string, document, older any) error {
 }
 
 func stateAndTimers(c *cluster, name string) func() {
-	table, start := c.name+"-table", time.Now().Add(-time.Hour)
-	c.ok(c.kafka.CreateTopic(table, 1, "cleanup.policy=compact"))
+	table, start := c.topic(name+"-rows", 1, "cleanup.policy=compact"), time.Now().Add(-time.Hour)
 	c.ok(c.kafka.Produce(&kgo.Record{Topic: table, Key: []byte("rate"), Value: []byte("7")}))
 	spec := c.puppet(name, 1, map[string]string{"ON_TIMER": "emit value=$key"})
 	spec.State, spec.Tables = true, []string{table}
@@ -125,6 +164,36 @@ func stateAndTimers(c *cluster, name string) func() {
 		state, err := c.api.State(name, url.Values{"prefix": {""}})
 		c.ok(err)
 		c.same("the state", fmt.Sprintf("%d %s", len(state.Entries), state.Entries[0].Value), "1 3")
+	}
+}
+
+// The release's copy has the row that it read last, where the newest is due.
+func table(c *cluster, name string) func() {
+	table, now := c.topic(name+"-rows", 2, "cleanup.policy=compact"), time.Now()
+	write := func(partition int32, at time.Time, key string, value []byte) {
+		c.ok(c.kafka.Produce(&kgo.Record{Topic: table, Partition: partition, Timestamp: at, Key: []byte(key), Value: value}))
+	}
+	write(0, now, "tea", []byte("newer"))
+	write(0, now, "rice", []byte("kept"))
+	write(0, now, "salt", []byte("deleted"))
+	write(0, now, "salt", nil)
+	spec := c.puppet(name, 1, map[string]string{"SCRIPT": "lookup " + table + " $value"})
+	spec.Tables = []string{table}
+	c.done(c.api.Put(name, spec))
+	c.send(spec, "tea")
+	c.settle(name, spec)
+	write(1, now.Add(-time.Hour), "tea", []byte("older"))
+	var before []string
+	c.until("the release to read the older row", func() error {
+		c.send(spec, "tea")
+		c.settle(name, spec)
+		before = c.values(spec.Outputs[0])
+		return harness.Unless(slices.Contains(before, "older"))
+	})
+	return func() {
+		write(1, time.Now(), "miso", []byte("added"))
+		c.send(spec, "tea", "rice", "salt", "miso")
+		c.wantOutputs(name, spec, append(before, "newer", "kept", "", "added")...)
 	}
 }
 
@@ -148,8 +217,12 @@ func rollouts(c *cluster, name string) func() {
 	}
 	try("SCRIPT", "fail no luck", harness.Guard{Records: 1})
 	feedUntil("rejected")
-	// The release promotes a candidate that differs, and history must not be judged again.
-	try("TAG", "promoted", harness.Guard{Records: 1})
+	// The first release promotes a candidate that differs unasked, and history must not be judged again.
+	lenient := harness.Guard{Records: 1}
+	if c.from.format > 1 {
+		lenient.MaxDifferenceRate = new(1.0)
+	}
+	try("TAG", "promoted", lenient)
 	feedUntil("promoted")
 	try("TAG", "cancelled", harness.Guard{})
 	c.ok(c.api.CancelRollout(name))

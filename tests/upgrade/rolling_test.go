@@ -14,8 +14,8 @@ import (
 	"ichido/tests/harness"
 )
 
-// feed writes keyed records until the function that it returns is called. One in fifty is bad.
-func (c *cluster) feed(topic string) (finish func()) {
+// feed writes keyed records and sales until the function that it returns is called. One record in fifty is bad.
+func (c *cluster) feed(topic string, sold *sales) (finish func()) {
 	const burst, most = 10, 300_000
 	ctx, stop := context.WithCancel(c.Context())
 	ended := make(chan error, 1)
@@ -29,7 +29,7 @@ func (c *cluster) feed(topic string) (finish func()) {
 					records[i].Value = fmt.Append(nil, "bad", sent)
 				}
 			}
-			err = c.kafka.Produce(records...)
+			err = c.kafka.Produce(append(records, sold.next(burst)...)...)
 		}
 		ended <- err
 	}()
@@ -63,29 +63,38 @@ func (c *cluster) waitBothWork() {
 	}))
 }
 
+// waitMore waits until a topic has a record more than now.
+func (c *cluster) waitMore(topic string) {
+	c.Helper()
+	before := len(c.read(topic))
+	c.until("more records in "+topic, func() error { return harness.Unless(len(c.read(topic)) > before) })
+}
+
 func TestRollingUpgradeUnderLoad(t *testing.T) {
-	c := newCluster(t)
+	c := newCluster(t, lastRelease)
 	first, second := c.startReleased(), c.startReleased()
 	spec := c.puppet("t", 4, map[string]string{"SCRIPT": "count", "FAIL_ON": "bad"})
 	spec.State, spec.OnError = true, "dead-letter"
 	spec.Secrets = map[string]harness.Secret{"SALT": {Env: "ICHIDO_SECRET_SALT"}}
 	c.done(c.api.Put("t", spec))
-	finish := c.feed(spec.Inputs[0])
+	sold := c.newSales("sales", 4, 100*time.Millisecond)
+	minutes, rolledUp := c.deployChain("chain", sold)
+	finish := c.feed(spec.Inputs[0], sold)
 	c.waitBothWork()
+	c.waitMore(rolledUp.Outputs[0])
 
 	t.Log("one host is upgraded")
-	c.stop(first)
-	c.start(first, current)
+	c.upgrade(first)
 	c.waitBothWork()
 	old, err := second.API.Cluster()
 	c.ok(err)
-	expiring, guarded := spec, spec
-	expiring.AllowExpiry, guarded.Guard, guarded.Workers = true, &harness.Guard{}, 2
-	for _, newer := range []harness.Spec{expiring, guarded} {
-		_, err := first.API.Put("t", newer)
+	byTill := c.minutes("by-till", sold.topic)
+	byTill.KeyBy, byTill.Time.Field = "/till", "/at"
+	for name, newer := range map[string]harness.Spec{"by-till": byTill, "stateful": c.minutes("stateful", sold.topic)} {
+		_, err := first.API.Put(name, newer)
 		problem, _ := errors.AsType[*harness.Problem](err)
 		if problem == nil || problem.Status != 409 || problem.Code != "host-too-old" || !strings.Contains(problem.Detail, old.Host) {
-			t.Fatalf("got %v, want 409 host-too-old, naming %s", err, old.Host)
+			t.Fatalf("%s got %v, want 409 host-too-old, naming %s", name, err, old.Host)
 		}
 	}
 
@@ -100,7 +109,7 @@ func TestRollingUpgradeUnderLoad(t *testing.T) {
 	}
 
 	t.Log("it goes back, which is safe while no new feature is used, and forward again")
-	for _, binary := range []string{released, current} {
+	for _, binary := range []string{c.released, current} {
 		c.stop(first)
 		c.start(first, binary)
 		c.waitBothWork()
@@ -109,14 +118,18 @@ func TestRollingUpgradeUnderLoad(t *testing.T) {
 	t.Log("the last old host dies, and comes back upgraded")
 	c.start(second, current)
 	c.waitBothWork()
-	spec.AllowExpiry = true
-	c.done(first.API.Put("t", spec))
-	c.done(first.API.RotateSecrets("t"))
+	c.waitMore(rolledUp.Outputs[0])
+	c.done(first.API.Put("by-till", byTill))
+	c.waitMore(byTill.Outputs[0])
 	c.waitBothWork()
 
 	finish()
 	c.settle("t", spec)
 	c.wantExactCounts(spec)
+	c.closeWindows(sold)
+	c.wantTotals(sold.totals(time.Minute, sale.shop), minutes.Outputs[0])
+	c.wantTotals(sold.totals(rollUpSize, sale.shop), rolledUp.Outputs[0])
+	c.wantTotals(sold.totals(time.Minute, sale.till), byTill.Outputs[0])
 }
 
 // wantExactCounts requires a letter for each bad record, and each key's count for each of the rest.
