@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log"
-
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -57,7 +58,7 @@ func backfill(r *rig) error {
 
 func (r *rig) backfillInIchido(h history) (result backfillResult, err error) {
 	run := r.newRun()
-	if err := r.preload(h); err != nil {
+	if err := r.preload(h, dealtRound); err != nil {
 		return result, err
 	}
 	host, err := r.startHost(run, "")
@@ -66,7 +67,7 @@ func (r *rig) backfillInIchido(h history) (result backfillResult, err error) {
 	}
 	defer host.Kill()
 	groups, err := r.deploy(host,
-		reKeySpec(h.topic(), run+"-by-merchant"),
+		reKeySpec(h.topic(dealtRound), run+"-by-merchant"),
 		windowSpec("window-totals", run+"-by-merchant", run+"-minutes", time.Minute, grace),
 		windowSpec("roll-up", run+"-minutes", run+"-hours", time.Hour, 0))
 	if err != nil {
@@ -76,6 +77,7 @@ func (r *rig) backfillInIchido(h history) (result backfillResult, err error) {
 		return result, err
 	}
 	changelogs, err := r.kafka.Topics(groups[1] + ".changelog")
+	changelogs = slices.DeleteFunc(changelogs, func(topic string) bool { return strings.HasSuffix(topic, ".routed") })
 	if err != nil || len(changelogs) != 1 {
 		return result, errors.Join(err, fmt.Errorf("the minutes have the changelogs %q", changelogs))
 	}
@@ -137,7 +139,7 @@ func (r *rig) awaitBackfill(h history, run string, groups []string, process *har
 				return result, err
 			}
 		}
-		read, _ = r.committed(groups[0], h.topic()) // the group may not exist yet
+		read, _ = r.committed(groups[0], h.topic(dealtRound)) // the group may not exist yet
 	}
 	result.took = moved.Sub(began)
 	peak, err := process.MemoryMiB("VmHWM")

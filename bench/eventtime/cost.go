@@ -17,7 +17,7 @@ import (
 // cost has the two binaries take turns on the backlog, in reverse order every other round.
 func cost(r *rig) error {
 	h := history(*records)
-	if err := r.preload(h); err != nil {
+	if err := r.preload(h, byMurmur2); err != nil {
 		return err
 	}
 	table := "\n| Records a second | Baseline | This build | Ratio, by round | Goal |\n|---|--:|--:|---|---|\n"
@@ -58,7 +58,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // throughput counts only if there is an output for each committed record.
 func (r *rig) throughput(binary string, h history, spec harness.Spec) (rate float64, err error) {
 	run := r.newRun()
-	spec.Inputs, spec.Outputs = []string{h.topic()}, []string{run + "-out"}
+	spec.Inputs, spec.Outputs = []string{h.topic(byMurmur2)}, []string{run + "-out"}
 	host, err := r.startHost(run, binary)
 	if err != nil {
 		return 0, err
@@ -79,7 +79,7 @@ func (r *rig) throughput(binary string, h history, spec harness.Spec) (rate floa
 	}
 	outputs := int64(0)
 	err = r.kafka.EachCommitted(spec.Outputs[0], func(*kgo.Record) { outputs++ })
-	if read, readErr := r.committed(groups[0], h.topic()); err != nil || readErr != nil || read != outputs {
+	if read, readErr := r.committed(groups[0], h.topic(byMurmur2)); err != nil || readErr != nil || read != outputs {
 		return 0, errors.Join(err, readErr, fmt.Errorf("%d records gave %d outputs", read, outputs))
 	}
 	return rate, r.kafka.DeleteTopic(spec.Outputs[0])
@@ -101,7 +101,7 @@ func (r *rig) slope(group string, h history) (float64, error) {
 	var first, latest int64
 	var began time.Time
 	for moved := time.Now(); time.Since(moved) < harness.Patience; time.Sleep(20 * time.Millisecond) {
-		now, _ := r.committed(group, h.topic()) // the group may not exist yet
+		now, _ := r.committed(group, h.topic(byMurmur2)) // the group may not exist yet
 		if now <= latest {
 			continue
 		}

@@ -1,4 +1,4 @@
-// Command eventtime measures what event time costs, and whether a backfill comes out right, beside
+// Command eventtime measures what event time and keys cost, and whether a backfill comes out right, beside
 // Kafka Streams. README.md says how to run it, and explains the method.
 package main
 
@@ -18,12 +18,12 @@ import (
 )
 
 var (
-	records  = flag.Int("records", 10_000_000, "records in the backfill")
-	only     = flag.String("only", "backfill,streams,flink,live,cost", "which parts to run")
+	records  = flag.Int("records", 10_000_000, "records in the backfill; keys takes a fifth of them")
+	only     = flag.String("only", "backfill,streams,flink,live,cost,keys", "which parts to run")
 	baseline = flag.String("baseline", "", "the `binary` that cost is measured against")
-	rounds   = flag.Int("rounds", 3, "runs of each contender in flink and cost")
+	rounds   = flag.Int("rounds", 3, "runs of each contender in flink, cost and keys")
 	jsonFile = flag.String("json", "", "write flink's ratio to this `file`")
-	window   = flag.Duration("window", 10*time.Second, "how long a run for cost is measured; live takes four times that")
+	window   = flag.Duration("window", 10*time.Second, "how long a run for cost is measured, and the live windows of keys; live takes four times that")
 )
 
 // rig is one broker, with the table and the inputs that every part reads.
@@ -32,6 +32,7 @@ type rig struct {
 	brokers string
 	kafka   *harness.Client
 	runs    int
+	hosts   int
 }
 
 func main() {
@@ -45,14 +46,18 @@ func main() {
 }
 
 func run(chosen []string) error {
-	parts := map[string]func(*rig) error{"backfill": backfill, "streams": backfillInStreams, "flink": backfillInFlink, "live": live, "cost": cost}
+	parts := map[string]func(*rig) error{
+		"backfill": backfill, "streams": backfillInStreams, "flink": backfillInFlink, "live": live, "cost": cost, "keys": keys,
+	}
 	switch {
 	case slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }):
-		return errors.New("--only takes any of backfill, streams, flink, live and cost")
+		return errors.New("--only takes any of backfill, streams, flink, live, cost and keys")
 	case *records < 500_000 || *rounds < 1 || *window < time.Second:
 		return errors.New("--records must be at least 500000, --rounds 1 and --window 1s")
 	case slices.Contains(chosen, "cost") && *baseline == "":
 		return errors.New("cost needs --baseline, a release build from before watermarks")
+	case slices.Contains(chosen, "keys") && os.Getenv("ICHIDO_RELEASED_BIN") == "":
+		return errors.New("keys needs ICHIDO_RELEASED_BIN, a release build of 4fadb34")
 	}
 	dir, err := os.MkdirTemp("", "ichido-eventtime-")
 	if err != nil {
@@ -91,7 +96,8 @@ func (r *rig) newRun() string {
 
 // startHost runs a binary, by default the one under test, on an empty disk.
 func (r *rig) startHost(run, binary string) (*harness.Host, error) {
-	host, err := harness.NewHost(harness.HostOptions{Dir: filepath.Join(r.dir, run), Brokers: r.brokers, Cluster: run})
+	r.hosts++
+	host, err := harness.NewHost(harness.HostOptions{Dir: filepath.Join(r.dir, fmt.Sprint("host", r.hosts)), Brokers: r.brokers, Cluster: run})
 	if err != nil {
 		return nil, err
 	}

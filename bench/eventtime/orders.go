@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"log"
 	"sync/atomic"
 	"syscall"
@@ -22,12 +23,33 @@ const (
 	ordersApart    = 100 * time.Millisecond
 )
 
-// history is so many orders in perfect order of time, dealt round the partitions.
+// history is so many orders in perfect order of time.
 type history int
+
+// placement is how a producer chooses each record's partition.
+type placement string
+
+const (
+	dealtRound placement = "dealt"
+	// byMurmur2 is as Java's client does, so a stateful transform reads the topic directly.
+	byMurmur2 placement = "murmur2"
+	// byCRC32 is as librdkafka does, so a stateful transform is routed.
+	byCRC32 placement = "crc32"
+)
+
+func (p placement) partition(order int, key []byte) int32 {
+	switch p {
+	case byMurmur2:
+		return harness.AnyPartition
+	case byCRC32:
+		return int32(crc32.ChecksumIEEE(key) % partitions)
+	}
+	return int32(order % partitions)
+}
 
 var historyStart = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func (h history) topic() string { return fmt.Sprint("orders-", int(h)) }
+func (h history) topic(p placement) string { return fmt.Sprintf("orders-%d-%s", h, p) }
 
 func timeOf(order int) time.Time { return historyStart.Add(time.Duration(order) * ordersApart) }
 
@@ -37,12 +59,15 @@ func amountOf(order int) int { return 1 + order%997 }
 
 func merchantOf(customer int) string { return fmt.Sprint("m", customer%merchants) }
 
-func orderRecord(topic string, order int, at time.Time) *kgo.Record {
+// orderValue names the customer's merchant as its shop, so that either gives the same totals.
+func orderValue(order int) []byte {
 	customer := customerOf(order)
-	return &kgo.Record{
-		Topic: topic, Partition: int32(order % partitions), Timestamp: at, Key: fmt.Append(nil, customer),
-		Value: fmt.Appendf(nil, `{"id":%d,"customer":%d,"shop":%d,"amount":%d}`, order, customer, order%partitions, amountOf(order)),
-	}
+	return fmt.Appendf(nil, `{"id":%d,"customer":%d,"shop":"m%d","amount":%d}`, order, customer, customer%merchants, amountOf(order))
+}
+
+func orderRecord(topic string, p placement, order int, at time.Time) *kgo.Record {
+	key := fmt.Append(nil, customerOf(order))
+	return &kgo.Record{Topic: topic, Partition: p.partition(order, key), Timestamp: at, Key: key, Value: orderValue(order)}
 }
 
 func customerRecord(customer int) *kgo.Record {
@@ -64,8 +89,9 @@ func (r *rig) fillCustomers() error {
 }
 
 // preload writes a history, unless it is there.
-func (r *rig) preload(h history) error {
-	if _, err := r.kafka.EndOffsets(h.topic()); err == nil {
+func (r *rig) preload(h history, p placement) error {
+	topic := h.topic(p)
+	if _, err := r.kafka.EndOffsets(topic); err == nil {
 		return nil
 	}
 	log.Printf("writing %d orders", h)
@@ -75,13 +101,12 @@ func (r *rig) preload(h history) error {
 		return err
 	}
 	defer producer.Close()
-	if err := r.kafka.CreateTopic(h.topic(), partitions); err != nil {
+	if err := r.kafka.CreateTopic(topic, partitions); err != nil {
 		return err
 	}
 	var failure atomic.Value
-	topic := h.topic()
 	for order := range int(h) {
-		producer.Produce(context.Background(), orderRecord(topic, order, timeOf(order)), func(_ *kgo.Record, err error) {
+		producer.Produce(context.Background(), orderRecord(topic, p, order, timeOf(order)), func(_ *kgo.Record, err error) {
 			if err != nil {
 				failure.Store(fmt.Errorf("writing %s: %w", topic, err))
 			}

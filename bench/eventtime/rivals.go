@@ -18,14 +18,14 @@ func (r *rig) backfillInJava(name, folder string, hourUpdates bool, program func
 		return result, fmt.Errorf("building it needs Maven and a JDK 17 or later, in bench/: %w\n%s", err, output)
 	}
 	h, run := history(*records), r.newRun()
-	if err := errors.Join(r.preload(h), r.kafka.CreateTopic(run+"-minutes", partitions), r.kafka.CreateTopic(run+"-hours", partitions)); err != nil {
+	if err := errors.Join(r.preload(h, dealtRound), r.kafka.CreateTopic(run+"-minutes", partitions), r.kafka.CreateTopic(run+"-hours", partitions)); err != nil {
 		return result, err
 	}
 	java := &harness.Process{Path: "java", LogPath: filepath.Join(r.dir, run+".log"), Args: append([]string{
 		"-cp", folder + "/target/classes:" + folder + "/target/dependency/*", "-Djava.io.tmpdir=" + r.dir,
 		// Streams would log each record that it drops.
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-	}, program(h.topic(), run)...)}
+	}, program(h.topic(dealtRound), run)...)}
 	if err := java.Start(); err != nil {
 		return result, err
 	}

@@ -29,9 +29,13 @@ type errata struct{ windows, wrong, records, dropped int64 }
 
 func (e errata) String() string { return fmt.Sprintf("%d of %d", e.wrong, e.windows) }
 
-// batchTotals leaves out the last windows, which no later order closes.
+// judgedUntil leaves out the last windows, which no later order closes.
+func (h history) judgedUntil(size time.Duration) time.Time {
+	return timeOf(int(h)).Add(-3 * time.Minute).Truncate(size)
+}
+
 func (h history) batchTotals(size time.Duration) map[windowKey]windowSums {
-	closed := timeOf(int(h)).Add(-3 * time.Minute).Truncate(size)
+	closed := h.judgedUntil(size)
 	var names [merchants]string
 	for i := range names {
 		names[i] = merchantOf(i)
