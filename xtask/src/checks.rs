@@ -161,6 +161,7 @@ pub fn blackbox(built: &mut Built) -> Result<()> {
 }
 
 pub fn chaos(built: &mut Built) -> Result<()> {
+    languages::set_up_python()?;
     built
         .test_command(
             "tests",

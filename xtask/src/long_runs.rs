@@ -1,7 +1,7 @@
 //! Chaos and the benchmark: Go programs, for which xtask builds what they need.
 
 use crate::shell::command;
-use crate::{binaries, guests, tools};
+use crate::{binaries, guests, languages, tools};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -14,6 +14,8 @@ pub fn chaos(flags: &[&str]) -> Result<()> {
         // Only a debug build has the crash points.
         go.env("ICHIDO_BIN", binaries::host("--package ichido")?);
         go.env("ICHIDO_GUESTS", guests::samples_and_test_guests()?);
+        languages::set_up_python()?;
+        go.env("ICHIDO_PYTHON", languages::python_tool("python"));
     }
     hand_over(go, flags)
 }

@@ -33,10 +33,10 @@ Usage: cargo xtask COMMAND
   chaos [FLAG...]                       Inject faults and check exactly-once (docs/chaos.md)
   bench [FLAG...]                       Measure beside Kafka Streams (docs/performance.md)
   install-check                         Install from git and from a package, and try each
-  upgrade                               Build the last release, and test the upgrade from it
+  upgrade                               Build earlier releases, and test the upgrade from each
 
-ICHIDO_BIN names a binary to use in place of building the host, and ICHIDO_RELEASED_BIN one in place
-of building the last release. CARGO_TARGET_DIR is honoured.
+ICHIDO_BIN names a binary to use in place of building the host, and ICHIDO_RELEASED_BIN and
+ICHIDO_FIRST_RELEASE_BIN ones in place of building the last release and the first. CARGO_TARGET_DIR is honoured.
 Downloaded tools go under ICHIDO_CACHE_DIR, by default ~/.cache/ichido.";
 
 fn main() -> ExitCode {

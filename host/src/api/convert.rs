@@ -68,7 +68,7 @@ macro_rules! convert_spec {
     ($a:ident => $b:ident) => {
         convert!(struct $a::Spec => $b::Spec {
             module, version, inputs, outputs, config, secrets, on_error, dead_letter_topic, start, paused, state,
-            tables, workers, create_topics, topic_config, allow_expiry, limits, partitioner, stamp, time, formats,
+            key_by, tasks, tables, workers, create_topics, topic_config, allow_expiry, limits, partitioner, stamp, time, formats,
             register_schemas, managed_by, guard
         });
 
@@ -77,6 +77,15 @@ macro_rules! convert_spec {
                 match self {
                     Self::Env(variable) => $b::Secret::Env(variable),
                     Self::File(file) => $b::Secret::File(file),
+                }
+            }
+        }
+
+        impl Convert<$b::KeyBy> for $a::KeyBy {
+            fn convert(self) -> $b::KeyBy {
+                match self {
+                    Self::All(rule) => $b::KeyBy::All(rule),
+                    Self::ByInput(rules) => $b::KeyBy::ByInput(rules),
                 }
             }
         }
@@ -105,6 +114,13 @@ impl Convert<Option<wire::TimeRules>> for model::TimeRules {
 impl Convert<model::TimeRules> for Option<wire::TimeRules> {
     fn convert(self) -> model::TimeRules {
         self.map(Convert::convert).unwrap_or_default()
+    }
+}
+
+impl Convert<wire::Place> for (model::Partition, i64) {
+    fn convert(self) -> wire::Place {
+        let (model::Partition { topic, number }, offset) = self;
+        wire::Place { topic, partition: number, offset }
     }
 }
 
@@ -141,22 +157,25 @@ macro_rules! same_default {
     )*};
 }
 
-same_default!(Start, Limits, Guard, TimeRules);
+same_default!(Start, Limits, Guard);
 
 convert!(enum model::OnError <=> wire::OnError { Halt, DeadLetter, Skip });
 convert!(enum model::Partitioner <=> wire::Partitioner { Key, Input });
 convert!(struct model::Limits <=> wire::Limits { memory_mib, record_cpu_ms });
 convert!(struct model::Guard <=> wire::Guard { records, deadline_seconds, max_failure_rate, max_difference_rate });
 convert!(struct model::TimeRules <=> wire::TimeRules {
-    field, format, out_of_order_seconds, idle_seconds, quiet_seconds
+    field, format, zone, out_of_order_seconds, idle_seconds, quiet_seconds, inputs
 });
-convert!(enum model::TimeFormat <=> wire::TimeFormat { Rfc3339, Millis, Seconds, Micros });
+convert!(struct model::InputTimeRules <=> wire::InputTimeRules {
+    field, format, zone, out_of_order_seconds, idle_seconds
+});
+convert!(enum model::TimeFormat <=> wire::TimeFormat { Rfc3339, Millis, Seconds, Micros, Nanos });
 convert!(enum engine::TransformState => wire::TransformState {
     Starting, Restoring, Running, Paused, Halted, Failing
 });
 convert!(struct engine::Status => wire::Status {
-    state, group, lag, problems, records_in, records_out, errors, late, event_time, held_by, rate_in, rate_out,
-    rate_errors, partitions
+    state, group, lag, problems, records_in, records_out, errors, late, event_time, held_by, tasks, key_by,
+    routed, rate_in, rate_out, rate_errors, partitions
 });
 convert!(struct engine::HostProblem => wire::HostProblem { host, code, message });
 convert!(struct engine::PartitionStatus => wire::PartitionStatus {
@@ -174,7 +193,8 @@ convert!(enum model::HaltCode => wire::HaltCode {
 convert!(struct model::Halt => wire::Halt { code, kind, offset, message, remedy });
 convert!(enum model::ProblemCode => wire::ProblemCode {
     InputMissing, OutputMissing, GuestStartFailed, SecretMissing, SecretMismatch, HostResources, ModuleUnavailable,
-    TableUnavailable, StateUnavailable, RegistryUnavailable, KafkaDenied, KafkaUnsafe, KafkaUnavailable
+    TableUnavailable, StateUnavailable, RegistryUnavailable, KafkaDenied, KafkaUnsafe, TimeStalled,
+    KafkaUnavailable
 });
 convert!(struct engine::Point => wire::Point { at, rate_in, rate_out, rate_errors, lag, latency_ms });
 convert!(struct model::HeldBy => wire::HeldBy { topic, partition, writer });
@@ -196,6 +216,11 @@ convert!(enum model::FailureKind => wire::FailureKind { Error, Trap, Limit, Outp
 convert!(struct model::Failure => wire::Failure { kind, message });
 convert!(struct pipeline::Outcome => wire::Outcome { outputs, error });
 convert!(struct cluster::StateEntry => wire::StateEntry { partition, key, value });
+convert!(struct control::Snapshot <=> wire::Snapshot {
+    format, transform, token, partitions, has_only_record_keys, inputs
+});
+convert!(struct control::SnapshotInput <=> wire::SnapshotInput { topic, topic_id, key_by, offsets });
+convert!(struct control::Import => wire::Import { id, target, offsets });
 convert!(struct control::Letter => wire::Letter { record, error, redriven, state });
 convert!(enum control::LetterState => wire::LetterState { New, Waiting, Done, FailedAgain, Superseded });
 convert!(struct model::LetterError => wire::LetterError {

@@ -10,11 +10,13 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::app::App;
+use super::convert::Convert;
 use super::extract::{Name, Query, Write};
-use super::problem::{ApiError, Result};
+use super::problem::Result;
 use crate::control::{self, read_transform};
 use crate::kafka::Position;
-use crate::model::{Checkpoint, Partition, Resume};
+use crate::model::{Partition, Span};
+use crate::wire::{Place, Snapshot};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -71,14 +73,6 @@ struct Handled {
     handled: Vec<Run>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Place {
-    topic: String,
-    partition: i32,
-    offset: i64,
-}
-
 #[derive(Serialize, ToSchema)]
 struct Places {
     offsets: Vec<Place>,
@@ -100,6 +94,8 @@ struct Reset {
     state: Option<StateChoice>,
     /// With `clear`, an import that becomes the state.
     import: Option<String>,
+    /// The head that the import was begun with.
+    snapshot: Option<Snapshot>,
 }
 
 /// Read the committed offsets
@@ -111,8 +107,10 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Respons
         let committed = engine.committed(&transform, &partitions)?;
         let (earliest, ends) =
             (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::StableEnd)?);
+        // A router has committed past records that its tasks have yet to handle.
+        let handled = transform.routed().map(|_| engine.view().unread(&transform)).unwrap_or_default();
         let progress = |at: Partition| Progress {
-            offset: committed.get(&at).map(|committed| committed.offset),
+            offset: committed.get(&at).map(|committed| committed.offset.min(*handled.get(&at).unwrap_or(&i64::MAX))),
             earliest: earliest[&at],
             end: ends[&at],
             topic: at.topic,
@@ -128,12 +126,13 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Respons
     (status = 202, description = "The offsets that each partition's owner will commit", body = Places),
 ))]
 async fn reset_offsets(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    let Reset { to, offsets, state, import } = request.json("invalid-request")?;
+    let Reset { to, offsets, state, import, snapshot } = request.json("invalid-request")?;
     let place = |place: Place| (Partition { topic: place.topic, number: place.partition }, place.offset);
     let reset = control::Reset {
         to,
         offsets: offsets.map(|places| places.into_iter().map(place).collect()),
         import,
+        snapshot: snapshot.convert(),
         clear_state: state.map(|choice| choice == StateChoice::Clear),
     };
     app.run(move |engine| {
@@ -160,24 +159,9 @@ async fn skip_record(State(app): State<App>, Name(name): Name, request: Write) -
 async fn find_handler(State(app): State<App>, Name(name): Name, Query(place): Query<PlaceQuery>) -> Result<Response> {
     app.scan(move |engine| {
         let (transform, at) = (read_transform(engine, &name)?, Partition::new(&place.topic, place.partition));
-        let origin = transform.origin(&at.topic, at.number).filter(|_| at.number >= 0);
-        let origin = origin
-            .ok_or_else(|| ApiError::invalid("topic", format!("{at} has never been one of the transform's inputs")))?;
-        // First, so that it never reaches past a span that the scan has missed.
-        let last_end = match Checkpoint::resume(
-            engine.committed(&transform, std::slice::from_ref(&at))?.get(&at),
-            origin,
-            u32::MAX,
-        ) {
-            Resume::Committed(offset, _) | Resume::Origin(Some((offset, _))) => Some(offset),
-            _ => None,
-        };
-        let spans = engine.cluster.spans.read(&transform.id, &at)?;
-        let ends: Vec<_> = spans.iter().skip(1).map(|next| next.previous_end).chain([last_end]).collect();
-        let runs = spans.into_iter().zip(ends).filter_map(|(span, to)| {
-            Some(Run { revision: span.revision, module: span.module, version: span.version, from: span.from, to: to? })
-        });
-        Ok(Json(Handled { handled: runs.filter(|run| (run.from..run.to).contains(&place.offset)).collect() }))
+        let runs = control::handled(engine, &transform, &at, place.offset)?.into_iter();
+        let run = |(Span { revision, module, version, from, .. }, to)| Run { revision, module, version, from, to };
+        Ok(Json(Handled { handled: runs.map(run).collect() }))
     })
     .await
 }

@@ -79,6 +79,7 @@ impl From<Refusal> for ApiError {
         match refusal {
             Refusal::NotFound(_) => Self::new(404, "not-found", refusal),
             Refusal::Changed | Refusal::NoRollout => Self::new(409, "conflict", refusal),
+            Refusal::HasReaders(_) => Self::new(409, "has-readers", refusal),
             Refusal::InUse(_) => Self::new(409, "module-in-use", refusal),
             Refusal::RolloutInProgress => Self::new(409, "rollout-in-progress", refusal),
             Refusal::UnknownModule(_) => Self::in_field(422, "unknown-module", "version", refusal),

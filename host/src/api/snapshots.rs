@@ -10,13 +10,13 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::app::App;
+use super::convert::Convert;
 use super::extract::{Name, Query, Segments, Write};
 use super::problem::Result;
-use crate::control::{read_transform, snapshots};
-use crate::engine::Engine;
-use crate::model::{Bytes, Transform};
+use crate::control::{self, SnapshotItem, read_transform};
+use crate::model::{Bytes, Header, OwnedRecord, Record};
 use crate::state::{Change, Clock};
-use crate::wire::{Import, Snapshot, SnapshotInput, SnapshotPage, StateChange, StateChangeKind as Kind};
+use crate::wire::{Import, Snapshot, SnapshotPage, StateChange, StateChangeKind as Kind};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -37,45 +37,60 @@ struct PageQuery {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct ImportRequest {
+    /// The head that the import was begun with.
+    snapshot: Option<Snapshot>,
     changes: Vec<StateChange>,
 }
 
-fn describe(engine: &Engine, transform: &Transform) -> Result<Snapshot> {
-    let cut = snapshots::cut(engine, transform)?;
-    let input = |topic: &String| SnapshotInput {
-        topic: topic.clone(),
-        topic_id: transform.inputs[topic].topic_id.clone(),
-        offsets: cut.offsets.iter().filter(|(at, _)| at.topic == *topic).map(|(_, offset)| *offset).collect(),
-    };
-    let inputs = transform.spec().inputs.iter().map(input).collect();
-    Ok(Snapshot { format: 1, transform: transform.name.clone(), token: cut.token, partitions: cut.partitions, inputs })
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+struct BeginImport {
+    /// The head of the snapshot. With it the host checks that the state fits, and places each change.
+    snapshot: Option<Snapshot>,
+    /// Whether an input that the snapshot has not read is to go on from the spec's `start`.
+    uses_start: bool,
 }
 
-fn to_wire(partition: i32, change: Change) -> StateChange {
-    let (kind, key, value, at) = match change {
-        Change::Entry(key, value) => (Kind::Entry, key, value, None),
-        Change::Timer(Clock::Event, key, at) => (Kind::EventTimeTimer, key, None, at),
-        Change::Timer(Clock::Wall, key, at) => (Kind::WallTimeTimer, key, None, at),
-        Change::EventTime(value) => (Kind::EventTime, &[][..], value, None),
+fn to_wire(partition: i32, item: SnapshotItem) -> StateChange {
+    let mut headers = Vec::new();
+    let (kind, key, value, at) = match item {
+        SnapshotItem::Change(Change::Entry(key, value)) => (Kind::Entry, key, value, None),
+        SnapshotItem::Change(Change::Timer(Clock::Event, key, at)) => (Kind::EventTimeTimer, key, None, at),
+        SnapshotItem::Change(Change::Timer(Clock::Wall, key, at)) => (Kind::WallTimeTimer, key, None, at),
+        SnapshotItem::Change(Change::EventTime(value)) => (Kind::EventTime, &[][..], value, None),
+        SnapshotItem::Change(Change::Notes(value)) => (Kind::Notes, &[][..], value, None),
+        SnapshotItem::Routed(record) => {
+            headers = OwnedRecord::new("", partition, &record).headers;
+            (Kind::RoutedRecord, record.key.unwrap_or_default(), record.value, None)
+        }
     };
-    StateChange { partition, kind, key: Bytes(key.into()), value: value.map(|value| Bytes(value.into())), at }
+    StateChange { partition, kind, key: Bytes(key.into()), value: value.map(|value| Bytes(value.into())), at, headers }
 }
 
-fn from_wire(change: &StateChange) -> (i32, Change<'_>) {
+fn from_wire(change: &StateChange) -> (i32, SnapshotItem<'_>) {
     let (key, value) = (&change.key.0, change.value.as_ref().map(|value| &*value.0));
-    let converted = match change.kind {
-        Kind::Entry => Change::Entry(key, value),
-        Kind::EventTimeTimer => Change::Timer(Clock::Event, key, change.at),
-        Kind::WallTimeTimer => Change::Timer(Clock::Wall, key, change.at),
-        Kind::EventTime => Change::EventTime(value),
+    let item = match change.kind {
+        Kind::Entry => SnapshotItem::Change(Change::Entry(key, value)),
+        Kind::EventTimeTimer => SnapshotItem::Change(Change::Timer(Clock::Event, key, change.at)),
+        Kind::WallTimeTimer => SnapshotItem::Change(Change::Timer(Clock::Wall, key, change.at)),
+        Kind::EventTime => SnapshotItem::Change(Change::EventTime(value)),
+        Kind::Notes => SnapshotItem::Change(Change::Notes(value)),
+        Kind::RoutedRecord => SnapshotItem::Routed(Record {
+            headers: change.headers.iter().map(Header::from).collect(),
+            ..Record::keyed(key, value)
+        }),
     };
-    (change.partition, converted)
+    (change.partition, item)
 }
 
 /// Begin an export of a paused transform's state
 #[utoipa::path(get, path = "/v1/transforms/{name}/snapshot", responses((status = 200, description = "Its offsets", body = Snapshot)))]
 async fn get_snapshot(State(app): State<App>, Name(name): Name) -> Result<Response> {
-    app.scan(move |engine| describe(engine, &*read_transform(engine, &name)?).map(Json)).await
+    app.scan(move |engine| {
+        let snapshot = control::describe_snapshot(engine, &*read_transform(engine, &name)?)?;
+        Ok(Json::<Snapshot>(snapshot.convert()))
+    })
+    .await
 }
 
 /// Read a page of an export
@@ -85,19 +100,20 @@ async fn read_snapshot(State(app): State<App>, Name(name): Name, Query(query): Q
         let (transform, mut changes) = (read_transform(engine, &name)?, Vec::new());
         let place = (&*query.token, query.partition, query.from.unwrap_or(0));
         let next =
-            snapshots::read_page(engine, &transform, place, |change| changes.push(to_wire(query.partition, change)))?;
+            control::read_snapshot(engine, &transform, place, |change| changes.push(to_wire(query.partition, change)))?;
         Ok(Json(SnapshotPage { changes, next }))
     })
     .await
 }
 
 /// Begin an import into a paused transform
-#[utoipa::path(post, path = "/v1/transforms/{name}/imports", responses((status = 201, description = "An empty import", body = Import)))]
-async fn begin_import(State(app): State<App>, Name(name): Name) -> Result<Response> {
+#[utoipa::path(post, path = "/v1/transforms/{name}/imports", request_body = Option<BeginImport>, responses((status = 201, description = "An empty import", body = Import)))]
+async fn begin_import(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     app.scan(move |engine| {
-        let transform = read_transform(engine, &name)?;
-        let target = describe(engine, &transform)?;
-        Ok((StatusCode::CREATED, Json(Import { id: snapshots::begin_import(engine, &transform)?, target })))
+        let BeginImport { snapshot, uses_start } = request.json("invalid-request")?;
+        let (transform, from) = (read_transform(engine, &name)?, snapshot.convert());
+        let begun = control::begin_import(engine, &transform, Option::as_ref(&from), uses_start)?;
+        Ok((StatusCode::CREATED, Json::<Import>(begun.convert())))
     })
     .await
 }
@@ -111,9 +127,10 @@ async fn add_to_import(
     request: Write,
 ) -> Result<Response> {
     app.scan(move |engine| {
-        let ImportRequest { changes } = request.json("invalid-request")?;
+        let ImportRequest { snapshot, changes } = request.json("invalid-request")?;
         let changes: Vec<_> = changes.iter().map(from_wire).collect();
-        snapshots::import(engine, &*read_transform(engine, &name)?, &path.1, &request.request, &changes)?;
+        let (transform, from) = (read_transform(engine, &name)?, snapshot.convert());
+        control::import(engine, &transform, (&path.1, Option::as_ref(&from)), &request.request, &changes)?;
         Ok(StatusCode::NO_CONTENT)
     })
     .await
@@ -127,7 +144,7 @@ async fn abandon_import(
     Segments(path): Segments<(String, String)>,
 ) -> Result<Response> {
     app.scan(move |engine| {
-        snapshots::abandon_import(engine, &*read_transform(engine, &name)?, &path.1)?;
+        control::abandon_import(engine, &*read_transform(engine, &name)?, &path.1)?;
         Ok(StatusCode::NO_CONTENT)
     })
     .await

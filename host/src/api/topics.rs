@@ -19,8 +19,8 @@ use crate::cluster::{InputSettings, TopicPlan};
 use crate::control::{Code, ControlError, browse};
 use crate::engine::{Engine, output_topic};
 use crate::kafka::{Admin, Position};
-use crate::model::{OwnedRecord, Partition, Refusal, TopicFormats, TopicInfo, names};
-use crate::pipeline::{Supplier, key_partition, show_all};
+use crate::model::{OwnedRecord, Partition, Refusal, TopicFormats, TopicInfo, key_partition, names};
+use crate::pipeline::{Supplier, show_all};
 use crate::runtime::now_ms;
 use crate::wire;
 

@@ -7,13 +7,13 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::app::App;
 use super::convert::Convert;
-use super::extract::{Name, Write};
+use super::extract::{Name, Query, Write};
 use super::problem::Result;
 use crate::control::{self, catch_up, describe_rollout, find_transform, read_transform};
 use crate::engine::Engine;
@@ -149,10 +149,26 @@ async fn check(State(app): State<App>, Name(name): Name, request: Write) -> Resu
     .await
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct DeleteQuery {
+    /// Even if a later stage with state waits for records or windows that it has left.
+    force: Option<bool>,
+}
+
 /// Delete a transform, with its offsets and state
-#[utoipa::path(delete, path = "/v1/transforms/{name}", responses((status = 204, description = "Deleted")))]
-async fn delete_transform(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    app.run(move |engine| Ok(control::delete(engine, &request.about(name)).map(|_| StatusCode::NO_CONTENT)?)).await
+#[utoipa::path(delete, path = "/v1/transforms/{name}", params(DeleteQuery), responses((status = 204, description = "Deleted")))]
+async fn delete_transform(
+    State(app): State<App>,
+    Name(name): Name,
+    Query(DeleteQuery { force }): Query<DeleteQuery>,
+    request: Write,
+) -> Result<Response> {
+    app.run(move |engine| {
+        control::delete(engine, &request.about(name), force.unwrap_or(false))?;
+        Ok(StatusCode::NO_CONTENT)
+    })
+    .await
 }
 
 /// Pause a transform

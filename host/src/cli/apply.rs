@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::arguments::{self, GuardArgs};
-use super::client::{Client, Connection, field, items};
-use super::project::{Built, EnvArgs, Project};
+use super::client::{Client, Connection, field, items, parse};
+use super::project::{Built, EnvArgs, Project, upstream_first};
 use super::specs::{self, SpecJson};
 use super::{inspect, local, modules, output, revise};
 use crate::model::sha256_of;
@@ -234,8 +234,12 @@ pub fn run(args: &Args) -> Result<()> {
         confirm_loss_of_state(&stateful)?;
     }
     carry_out(&client, &mut steps)?;
-    for transform in doomed {
-        let (name, revision) = (field(transform, "name"), format!("\"{}\"", transform["revision"]));
+    // Readers first: a stage cannot be deleted while a later one waits for it.
+    let describe =
+        |transform: &&Value| Ok((field(transform, "name"), parse(&transform["spec"])?, transform["revision"].clone()));
+    let doomed: Vec<(String, SpecJson, Value)> = doomed.iter().map(describe).collect::<Result<_>>()?;
+    for (name, _, revision) in upstream_first(doomed, |(name, spec, _)| (name, spec))?.into_iter().rev() {
+        let revision = format!("\"{revision}\"");
         client.send("DELETE", &format!("transforms/{name}"), &[("if-match", &revision)], &[])?;
         eprintln!("Deleted {name}");
     }

@@ -17,17 +17,72 @@ pub fn topic(text: &str) -> Result<String, String> {
     names::check_topic(text).map(|()| text.to_owned())
 }
 
+/// A value for every input, or with `TOPIC=` before it for one.
+#[derive(Clone)]
+pub struct ForInput(Option<String>, Value);
+
+fn for_input(text: &str, parse: impl Fn(&str) -> Result<Value, String>) -> Result<ForInput, String> {
+    match text.split_once('=').filter(|_| !text.starts_with('/')) {
+        Some((name, value)) => Ok(ForInput(Some(topic(name)?), parse(value)?)),
+        None => Ok(ForInput(None, parse(text)?)),
+    }
+}
+
+fn text_for_input(text: &str) -> Result<ForInput, String> {
+    for_input(text, |text| Ok(text.into()))
+}
+
+fn seconds_for_input(text: &str) -> Result<ForInput, String> {
+    for_input(text, |text| text.parse::<u32>().map(Value::from).map_err(|error| error.to_string()))
+}
+
+#[derive(clap::Args)]
+pub struct KeyArgs {
+    /// What a record's task is chosen by: key, partition, or a JSON Pointer into the value [default: key]
+    #[arg(long, value_name = "[TOPIC=]KEY", value_parser = text_for_input)]
+    key_by: Vec<ForInput>,
+    /// How many parts the state has [default: the first input's partition count]
+    #[arg(long)]
+    tasks: Option<u32>,
+}
+
+impl KeyArgs {
+    /// The fields of a spec that were given.
+    pub fn given(&self) -> anyhow::Result<serde_json::Map<String, Value>> {
+        let key_by = match &self.key_by[..] {
+            [ForInput(None, rule)] => rule.clone(),
+            rules => {
+                let by_input = rules.iter().map(|ForInput(topic, rule)| Some((topic.clone()?, rule.clone())));
+                let by_input = by_input.collect::<Option<serde_json::Map<_, _>>>();
+                by_input
+                    .ok_or_else(|| anyhow::anyhow!("give --key-by once for all inputs, or with TOPIC= for each"))?
+                    .into()
+            }
+        };
+        Ok(given([("key_by", key_by), ("tasks", json!(self.tasks))]))
+    }
+}
+
 #[derive(clap::Args)]
 pub struct TimeArgs {
     /// A JSON Pointer to each record's time [default: Kafka's timestamp]
-    #[arg(long, value_name = "POINTER")]
-    time_field: Option<String>,
-    /// What that field holds [default: RFC 3339, or milliseconds]
-    #[arg(long, value_parser = ["rfc3339", "millis", "seconds", "micros"])]
-    time_format: Option<String>,
-    /// How far a source's records may be out of order within a partition [default: 0]
-    #[arg(long)]
-    out_of_order_seconds: Option<u32>,
+    #[arg(long, value_name = "[TOPIC=]POINTER", value_parser = text_for_input)]
+    time_field: Vec<ForInput>,
+    /// What that field holds: rfc3339, seconds, millis, micros or nanos [default: RFC 3339, or milliseconds]
+    #[arg(long, value_name = "[TOPIC=]FORMAT", value_parser = text_for_input)]
+    time_format: Vec<ForInput>,
+    /// The time zone of text that has no offset, such as Asia/Tokyo
+    #[arg(long, value_name = "[TOPIC=]ZONE", value_parser = text_for_input)]
+    time_zone: Vec<ForInput>,
+    /// How far a source's records may be out of order within a partition [default: 5]
+    #[arg(long, value_name = "[TOPIC=]SECONDS", value_parser = seconds_for_input)]
+    out_of_order_seconds: Vec<ForInput>,
+    /// How long after its time a record may come to a silent partition [default: 120]
+    #[arg(long, value_name = "[TOPIC=]SECONDS", value_parser = seconds_for_input)]
+    idle_seconds: Vec<ForInput>,
+    /// While every source is silent, let event time follow the wall clock this far behind
+    #[arg(long, value_name = "SECONDS")]
+    quiet_seconds: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -94,10 +149,22 @@ impl GuardArgs {
 impl TimeArgs {
     /// The fields of a spec's `time` that were given.
     pub fn given(&self) -> serde_json::Map<String, Value> {
-        given([
-            ("field", json!(self.time_field)),
-            ("format", json!(self.time_format)),
-            ("out_of_order_seconds", json!(self.out_of_order_seconds)),
-        ])
+        let (mut time, mut inputs) = (given([("quiet_seconds", json!(self.quiet_seconds))]), Value::Null);
+        for (name, values) in [
+            ("field", &self.time_field),
+            ("format", &self.time_format),
+            ("zone", &self.time_zone),
+            ("out_of_order_seconds", &self.out_of_order_seconds),
+            ("idle_seconds", &self.idle_seconds),
+        ] {
+            for ForInput(topic, value) in values.iter().cloned() {
+                match topic {
+                    Some(topic) => inputs[topic][name] = value,
+                    None => drop(time.insert(name.into(), value)),
+                }
+            }
+        }
+        time.extend(given([("inputs", inputs)]));
+        time
     }
 }

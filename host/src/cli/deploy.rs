@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::arguments::{self, FormatArgs, GuardArgs, TimeArgs, given};
+use super::arguments::{self, FormatArgs, GuardArgs, KeyArgs, TimeArgs, given};
 use super::client::{Client, Connection, parse};
 use super::project::{self, EnvArgs, Project};
 use super::specs::{self, SpecJson, TOPIC_FIELDS};
@@ -74,6 +74,8 @@ pub struct Args {
     /// Give the transform state and timers
     #[arg(long)]
     state: bool,
+    #[command(flatten)]
+    keys: KeyArgs,
     /// A compacted topic to look keys up in
     #[arg(long = "table", value_name = "TOPIC")]
     tables: Vec<String>,
@@ -91,12 +93,6 @@ pub struct Args {
     stamp: bool,
     #[command(flatten)]
     time: TimeArgs,
-    /// After this long with no record, a source's partition no longer holds event time back [default: 5]
-    #[arg(long)]
-    idle_seconds: Option<u32>,
-    /// While every input is idle, let event time follow the wall clock this far behind
-    #[arg(long)]
-    quiet_seconds: Option<u32>,
     #[command(flatten)]
     guard: GuardArgs,
     /// Return once the change is stored
@@ -147,8 +143,6 @@ fn flags(args: &Args) -> Result<SpecJson> {
             parsed.context("--secret takes NAME=env:VARIABLE or NAME=file:FILE, never a value")?;
         Ok((name, json!({kind: place})))
     });
-    let mut time = given([("idle_seconds", json!(args.idle_seconds)), ("quiet_seconds", json!(args.quiet_seconds))]);
-    time.extend(args.time.given());
     let mut flags = given([
         ("module", json!(args.module)),
         ("version", json!(args.version)),
@@ -165,10 +159,11 @@ fn flags(args: &Args) -> Result<SpecJson> {
         ("create_topics", json!(args.create_topics)),
         ("allow_expiry", json!(args.allow_expiry)),
         ("stamp", json!(args.stamp)),
-        ("time", time.into()),
+        ("time", args.time.given().into()),
         ("formats", args.formats.given()?),
         ("register_schemas", json!(args.register_schemas)),
     ]);
+    flags.extend(args.keys.given()?);
     flags.extend(args.guard.given());
     Ok(flags)
 }

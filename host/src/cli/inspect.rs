@@ -227,6 +227,12 @@ fn show_status(view: &Transform) -> Result<()> {
         status.errors,
         status.late
     ))?;
+    if let Some(tasks) = status.tasks {
+        let rules = std::collections::BTreeSet::from_iter(status.key_by.values().map(String::as_str));
+        let (rules, way) =
+            (Vec::from_iter(rules).join(" and "), if status.routed { "routed" } else { "read directly" });
+        line(format!("state by {} in {tasks} tasks; records are {way}", crate::text::printable(&rules)))?;
+    }
     let held_by = status.held_by.as_ref().map(|HeldBy { topic, partition, writer }| match writer {
         Some(writer) => format!(", held back by {writer}, which writes {topic}"),
         None => format!(", held back by {topic} partition {partition}"),

@@ -15,22 +15,22 @@ use super::specs::SpecJson;
 use crate::api::Convert;
 use crate::model::{OwnedRecord, Spec, sha256_of};
 use crate::pipeline::{
-    Compiler, Environment, Expiry, Formats, Offline, OutputRules, OutputTopic, Program, REQUEST_PATIENCE, Registry,
-    Runner, Secrets, Supplier, decode_row, pin_formats,
+    Compiler, Environment, Expiry, Formats, Input, Offline, OutputRules, OutputTopic, Program, REQUEST_PATIENCE,
+    Registry, Row, Runner, Secrets, Supplier, decode_row, follows_input, pin_formats,
 };
 use crate::sandbox::WasmCompiler;
-use crate::state::{self, InputClock, Slice, Table};
+use crate::state::{self, Slice, Table};
 use crate::text::printable;
 use crate::{dirs, wire};
 
 const CACHED_CODE_AGE: Duration = Duration::from_secs(86_400);
 
 #[derive(Default)]
-struct MemoryTable(Mutex<BTreeMap<Vec<u8>, Option<Slice>>>);
+struct MemoryTable(Mutex<BTreeMap<Vec<u8>, Slice>>);
 
 impl Table for MemoryTable {
     fn get(&self, key: &[u8]) -> state::Result<Option<Slice>> {
-        Ok(self.0.lock().get(key).cloned().flatten())
+        Ok(self.0.lock().get(key).and_then(|stored| Row::newest(stored)))
     }
 }
 
@@ -70,13 +70,12 @@ pub fn schema_files(dir: &Path) -> Result<Vec<(String, PathBuf)>> {
 fn environment(name: &str, spec: &Spec) -> Environment {
     Environment {
         name: name.to_owned(),
-        inputs: spec.inputs.clone(),
+        inputs: Input::all_of(spec),
         outputs: spec.outputs.clone(),
         config: spec.config.clone(),
         secrets: Secrets::default(),
         tables: BTreeMap::new(),
         limits: spec.limits,
-        time: spec.time.clone(),
         formats: Formats::default(),
         log: Arc::new(|level, message| {
             printable(&message).lines().for_each(|line| eprintln!("[{}] {line}", level.name()))
@@ -85,33 +84,43 @@ fn environment(name: &str, spec: &Spec) -> Environment {
     }
 }
 
-fn start_runner(program: Arc<dyn Program>, environment: Arc<Environment>) -> Result<Runner> {
-    let topics = environment.outputs.iter().map(|name| OutputTopic::unknown(name)).collect();
-    Ok(Runner::start(
-        program,
-        environment,
-        OutputRules { topics, follow_input: false, stamp: None, expiry: Expiry::Allowed },
-    )?)
+fn start_runner(
+    program: Arc<dyn Program>,
+    environment: Arc<Environment>,
+    spec: &Spec,
+    partitions: impl Fn(&str) -> Option<i32>,
+) -> Result<Runner> {
+    let topic = |name: &String| OutputTopic { partitions: partitions(name), ..OutputTopic::unknown(name) };
+    let (topics, follow_input) = (spec.outputs.iter().map(topic).collect(), follows_input(spec, program.abi()));
+    Ok(Runner::start(program, environment, OutputRules { topics, follow_input, stamp: None, expiry: Expiry::Allowed })?)
 }
 
 /// One that needs what only a host has, secrets or a registry, is only compiled.
 pub fn check_guest_starts(wasm: &Path, name: &str, spec: &SpecJson) -> Result<()> {
     let (program, spec) = (load_program(wasm)?, parse_spec(spec.clone())?);
     if spec.secrets.is_empty() && program.notes().is_empty() {
-        start_runner(program, Arc::new(Environment { log: Arc::new(|_, _| ()), ..environment(name, &spec) }))?;
+        start_runner(
+            program,
+            Arc::new(Environment { log: Arc::new(|_, _| ()), ..environment(name, &spec) }),
+            &spec,
+            |_| None,
+        )?;
     }
     Ok(())
 }
 
 impl LocalTransform {
-    /// `is_written` says whether an input comes of another transform, and so is in no order of time.
+    /// `partitions` gives a topic's count, if that is known. Without `tasks` in the spec, state has `default_tasks`.
     pub fn start(
         (name, mut spec): (&str, Spec),
         program: Arc<dyn Program>,
         registry: Arc<dyn Registry>,
-        is_written: impl Fn(&String) -> bool,
+        partitions: impl Fn(&str) -> Option<i32>,
+        default_tasks: i32,
     ) -> Result<Self> {
-        spec.validate_formats().map_err(|invalid| anyhow!("{}: {}", invalid.field, invalid.reason))?;
+        spec.validate_formats()
+            .and(spec.validate_keys_and_time())
+            .map_err(|invalid| anyhow!("{}: {}", invalid.field, invalid.reason))?;
         pin_formats(Some(&registry), &mut spec, &[]).map_err(|(field, error)| error.about(field))?;
         let tables: BTreeMap<_, Arc<MemoryTable>> =
             spec.tables.iter().map(|topic| (topic.clone(), Arc::default())).collect();
@@ -120,13 +129,11 @@ impl LocalTransform {
             tables: tables.iter().map(|(topic, table)| (topic.clone(), table.clone() as Arc<dyn Table>)).collect(),
             ..environment(name, &spec)
         });
-        let clock = |input| {
-            if is_written(input) { InputClock::Watermark(Default::default()) } else { InputClock::Records(None) }
-        };
-        let offline = Offline::new(
-            start_runner(program, environment.clone())?,
-            spec.state.then(|| spec.inputs.iter().map(clock).collect()),
-        );
+        let tasks = spec.state.then(|| spec.tasks.map_or(default_tasks, |tasks| tasks as i32));
+        let mut offline = Offline::new(start_runner(program, environment.clone(), &spec, &partitions)?, tasks);
+        for (input, topic) in spec.inputs.iter().enumerate() {
+            offline.expect_partitions(input, partitions(topic).unwrap_or(0));
+        }
         Ok(Self {
             supplier: Supplier::new(Some(registry.clone()), spec.formats.clone()),
             spec,
@@ -147,7 +154,14 @@ impl LocalTransform {
         anyhow::ensure!(row.key.is_some(), "a table's row has no key");
         let row = self.encode(OwnedRecord { topic: Some(topic.to_owned()), ..row })?;
         let (key, value) = decode_row(&*self.registry, &row.borrow(), self.spec.formatted_parts(topic))?;
-        self.tables[topic].0.lock().insert(key, value);
+        let row = Row {
+            timestamp: row.timestamp.unwrap_or(-1),
+            partition: row.partition.unwrap_or(0),
+            value: value.as_deref(),
+        };
+        let mut rows = self.tables[topic].0.lock();
+        let stored = row.added_to(rows.get(&key).map_or(&[], |stored| stored));
+        rows.insert(key, stored);
         Ok(())
     }
 }

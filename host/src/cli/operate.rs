@@ -59,7 +59,13 @@ pub enum Command {
     /// Run the dead letters through the current revision
     Redrive(Target),
     /// Delete a transform, with its offsets and state
-    Delete(Target),
+    Delete {
+        /// Even if a later stage with state waits for records or windows that it has left
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        target: Target,
+    },
 }
 
 fn place(text: &str) -> Result<Value, &'static str> {
@@ -124,7 +130,11 @@ pub fn run(command: Command) -> Result<()> {
         Command::Redrive(target) => target.call("POST", "/redrive", Value::Null, |reply| {
             line(format!("Redriving the letters in {}", field(reply, "topic")))
         }),
-        Command::Delete(target) => target.call("DELETE", "", Value::Null, |_| line(format!("Deleted {}", target.name))),
+        Command::Delete { force, target } => {
+            target.call("DELETE", if force { "?force=true" } else { "" }, Value::Null, |_| {
+                line(format!("Deleted {}", target.name))
+            })
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::arguments::{self, FormatArgs, TimeArgs, given};
+use super::arguments::{self, FormatArgs, KeyArgs, TimeArgs, given};
 use super::input::{self, Entry, Format};
 use super::local::{self, LocalTransform};
 use super::output::{self, RecordWriter, Reported};
@@ -13,7 +13,7 @@ use super::project::{EnvArgs, Project};
 use super::registry::RegistryArgs;
 use super::specs;
 use crate::model::{Bytes, OwnedRecord, Secret, Spec};
-use crate::pipeline::{Outcome, show_all};
+use crate::pipeline::{Outcome, Pause, show_all};
 use crate::state::Timer;
 
 #[derive(clap::Args)]
@@ -37,6 +37,8 @@ pub struct Args {
     /// Give the module state and timers, in memory
     #[arg(long)]
     state: bool,
+    #[command(flatten)]
+    keys: KeyArgs,
     /// A table, from a file of JSON records
     #[arg(long = "table", value_name = "TOPIC=FILE", value_parser = arguments::name_value)]
     tables: Vec<(String, String)>,
@@ -75,7 +77,7 @@ fn spec(args: &Args, project: Option<&Project>) -> Result<Spec> {
     let plain = || given([("inputs", json!(["input"])), ("outputs", json!(["output"]))]);
     let mut spec = project.map_or_else(plain, |project| project.spec.clone());
     let limits = given([("memory_mib", json!(args.memory_mib)), ("record_cpu_ms", json!(args.record_cpu_ms))]);
-    let flags = given([
+    let mut flags = given([
         ("outputs", json!(args.outputs)),
         ("config", Value::Object(args.set.iter().map(|(name, value)| (name.clone(), json!(value))).collect())),
         ("state", json!(args.state)),
@@ -83,6 +85,7 @@ fn spec(args: &Args, project: Option<&Project>) -> Result<Spec> {
         ("limits", limits.into()),
         ("formats", args.formats.given()?),
     ]);
+    flags.extend(args.keys.given()?);
     specs::overlay(&mut spec, flags);
     let mut spec = local::parse_spec(spec)?;
     anyhow::ensure!(!spec.inputs.is_empty() && !spec.outputs.is_empty(), "the spec needs an input and an output");
@@ -130,9 +133,10 @@ pub fn run(args: Args) -> Result<()> {
     }
     let mut files = project.as_ref().map_or(Ok(Vec::new()), |project| local::schema_files(&project.dir))?;
     files.extend(args.schemas.iter().map(|(subject, file)| (subject.clone(), file.into())));
+    let named_partitions = whole.iter().filter_map(|record| record.partition?.checked_add(1)).fold(1, i32::max);
     let (name, registry) =
         (module.file_stem().unwrap_or_default().to_string_lossy(), args.registry.open_with_files(&files)?);
-    let mut transform = LocalTransform::start((&name, spec), program, registry.clone(), |_| false)?;
+    let mut transform = LocalTransform::start((&name, spec), program, registry.clone(), |_| None, named_partitions)?;
     for (topic, file) in &args.tables {
         let mut rows = input::open(Some(Path::new(file)), Format::Records)?;
         let mut put = |Entry { place, record }| transform.put_row(topic, record).context(place);
@@ -155,7 +159,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     run_batch(whole)?;
     input::batches(records, 2048, run_batch)?;
-    transform.offline.finish(None, |timer, outcome| printer.print(Err(timer), outcome))?;
+    transform.offline.pause(Pause::ForGood, None, |timer, outcome| printer.print(Err(timer), outcome))?;
     if args.drain_timers {
         transform.offline.drain_timers(|timer, outcome| printer.print(Err(timer), outcome))?;
     }

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 use super::client::{Client, parse};
 use super::specs::SpecJson;
 use super::{input, output, revise};
-use crate::pipeline::key_partition;
-use crate::wire::{Import, Snapshot, SnapshotPage, StateChange, StateChangeKind};
+use crate::wire::{Import, Snapshot, SnapshotPage, StateChange};
 
 const MAX_BATCH_CHANGES: usize = 40_000;
 const MAX_BATCH_BYTES: usize = 3 << 20;
@@ -70,64 +69,27 @@ pub fn export(client: &Client, name: &str, file: Option<&Path>, may_pause: bool)
     Ok(())
 }
 
-/// The snapshot's for an input that it has read, and those of the spec's `start` for another.
-fn offsets(from: &Snapshot, to: &Snapshot, has_start: bool) -> Result<Vec<Value>> {
-    let mut places = Vec::new();
-    for input in &to.inputs {
-        let known = from.inputs.iter().find(|known| known.topic_id == input.topic_id);
-        ensure!(
-            known.is_some() || has_start,
-            "the snapshot has no offsets for this cluster's {}; say with --start from where its records are not yet in the state",
-            input.topic
-        );
-        for (partition, start) in input.offsets.iter().enumerate() {
-            // A partition that was added since has had none of its records read.
-            let offset = known.map_or(*start, |known| known.offsets.get(partition).copied().unwrap_or(0));
-            places.push(json!({"topic": input.topic, "partition": partition, "offset": offset}));
-        }
-    }
-    Ok(places)
-}
-
-/// `None` for what does not carry over.
-fn place(mut change: StateChange, from: &Snapshot, to: &Snapshot) -> Result<Option<StateChange>> {
-    if change.kind == StateChangeKind::EventTime {
-        let same_inputs =
-            from.inputs.iter().map(|input| &input.topic_id).eq(to.inputs.iter().map(|input| &input.topic_id));
-        // The time stands, so that closed windows stay closed. What it knew of other inputs does not.
-        change.value.iter_mut().filter(|_| !same_inputs).for_each(|value| value.0.truncate(size_of::<i64>()));
-        return Ok((from.partitions == to.partitions).then_some(change));
-    }
-    if from.partitions != to.partitions {
-        ensure!(
-            key_partition(&change.key.0, from.partitions) == change.partition,
-            "the key {} is not a record's key, so it cannot follow its records from {} partitions to {}",
-            output::brief(&Some(change.key)),
-            from.partitions,
-            to.partitions
-        );
-        change.partition = key_partition(&change.key.0, to.partitions);
-    }
-    Ok(Some(change))
-}
-
-fn import(client: &Client, name: &str, file: &Path, has_start: bool, Import { id, target }: &Import) -> Result<()> {
-    let mut lines = input::open_values(Some(file))?;
-    let first = lines.next().transpose()?.and_then(|(_, line)| serde_json::from_slice::<Snapshot>(&line).ok());
-    let snapshot = first
-        .filter(|snapshot| snapshot.format == 1 && snapshot.partitions > 0)
-        .context("it is not a snapshot that this release reads")?;
-    let offsets = offsets(&snapshot, target, has_start)?;
+fn fill(
+    client: &Client,
+    path: &str,
+    snapshot: &Snapshot,
+    lines: impl Iterator<Item = Result<(String, Vec<u8>)>>,
+    Import { id, offsets, .. }: &Import,
+) -> Result<()> {
     let send = |changes: &mut Vec<StateChange>| {
-        let body = format!("{{\"changes\":{}}}", serde_json::to_string(&std::mem::take(changes))?);
-        client.send("POST", &format!("transforms/{name}/imports/{id}"), &[], body.as_bytes())
+        let body = format!(
+            "{{\"snapshot\":{},\"changes\":{}}}",
+            json!(snapshot),
+            serde_json::to_string(&std::mem::take(changes))?
+        );
+        client.send("POST", &format!("{path}/imports/{id}"), &[], body.as_bytes())
     };
     let (mut batch, mut bytes, mut count, mut end) = (Vec::new(), 0, 0, None);
     for line in lines {
         let (at, line) = line?;
         match serde_json::from_slice(&line) {
             _ if end.is_some() => bail!("{at} is past the snapshot's end"),
-            Ok(change) => batch.extend(place(change, &snapshot, target).context(at)?),
+            Ok(change) => batch.push(change),
             Err(error) => {
                 end = Some(serde_json::from_slice::<End>(&line).map_err(|_| error).context(at)?.changes);
                 continue;
@@ -146,11 +108,22 @@ fn import(client: &Client, name: &str, file: &Path, has_start: bool, Import { id
     send(&mut batch)?;
     client.call(
         "PATCH",
-        &format!("transforms/{name}/offsets"),
-        &json!({"offsets": offsets, "state": "clear", "import": id}),
+        &format!("{path}/offsets"),
+        &json!({"offsets": offsets, "state": "clear", "import": id, "snapshot": snapshot}),
     )?;
     eprintln!("Imported {count} changes from {}", snapshot.transform);
     Ok(())
+}
+
+fn import(client: &Client, path: &str, file: &Path, uses_start: bool) -> Result<()> {
+    let mut lines = input::open_values(Some(file))?;
+    let first = lines.next().transpose()?.and_then(|(_, line)| serde_json::from_slice::<Snapshot>(&line).ok());
+    let snapshot = first.context("it is not a snapshot that this release reads")?;
+    let begun =
+        client.call("POST", &format!("{path}/imports"), &json!({"snapshot": snapshot, "uses_start": uses_start}))?;
+    let begun: Import = parse(&begun)?;
+    fill(client, path, &snapshot, lines, &begun)
+        .inspect_err(|_| drop(client.call("DELETE", &format!("{path}/imports/{}", begun.id), &Value::Null)))
 }
 
 /// Leaves the transform paused with the snapshot's state, or leaves no transform.
@@ -160,14 +133,8 @@ pub fn create_from(client: &Client, name: &str, spec: &mut SpecJson, file: &Path
     paused.insert("paused".into(), true.into());
     let path = format!("transforms/{name}");
     client.send("PUT", &path, &[("if-none-match", "*")], &serde_json::to_vec(&paused)?)?;
-    let filled = revise::await_start(client, name)
-        .and_then(|_| client.call("POST", &format!("{path}/imports"), &Value::Null))
-        .and_then(|begun| {
-            let begun: Import = parse(&begun)?;
-            import(client, name, file, spec.contains_key("start"), &begun)
-                .inspect_err(|_| drop(client.call("DELETE", &format!("{path}/imports/{}", begun.id), &Value::Null)))
-        });
-    filled
-        .inspect_err(|_| drop(client.call("DELETE", &path, &Value::Null)))
+    revise::await_start(client, name)
+        .and_then(|_| import(client, &path, file, spec.contains_key("start")))
+        .inspect_err(|_| drop(client.call("DELETE", &format!("{path}?force=true"), &Value::Null)))
         .with_context(|| format!("cannot start from {}", file.display()))
 }

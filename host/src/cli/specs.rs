@@ -62,24 +62,37 @@ pub fn topics(spec: &SpecJson, fields: &[&str]) -> Vec<String> {
 }
 
 /// Tables are merged by their entries, and all else is replaced. A topic that takes another's place
-/// in a list takes its format and its settings too.
+/// in a list takes its format, its key and its settings too.
 pub fn overlay(spec: &mut SpecJson, changes: SpecJson) {
     let places = TOPIC_FIELDS.map(|field| (topics(spec, &[field]), topics(&changes, &[field])));
+    let inputs = topics(if changes.contains_key("inputs") { &changes } else { spec }, &["inputs"]);
     let renamed = places.into_iter().filter(|(old, new)| old.len() == new.len()).flat_map(|(old, new)| {
         let pairs = old.iter().cloned().zip(new.iter().cloned());
         pairs.filter(|(from, to)| !new.contains(from) && !old.contains(to)).collect::<Vec<_>>()
     });
     for (from, to) in renamed {
-        for (_, by_topic) in spec.iter_mut().filter(|(field, _)| matches!(&***field, "formats" | "topic_config")) {
-            if let Some(by_topic) = by_topic.as_object_mut()
+        for (field, value) in spec.iter_mut() {
+            let by_topic = match &**field {
+                "formats" | "topic_config" | "key_by" => Some(value),
+                "time" => value.get_mut("inputs"),
+                _ => None,
+            };
+            if let Some(by_topic) = by_topic.and_then(Value::as_object_mut)
                 && let Some(entry) = by_topic.remove(&from)
             {
                 by_topic.insert(to.clone(), entry);
             }
         }
     }
-    for (field, value) in changes {
+    for (field, mut value) in changes {
+        // What was the rule for all inputs stays that of the others.
+        if let (Some(rule @ Value::String(_)), Value::Object(rules)) =
+            (spec.get(&field).filter(|_| field == "key_by"), &mut value)
+        {
+            inputs.iter().for_each(|input| _ = rules.entry(input).or_insert(rule.clone()));
+        }
         match (spec.get_mut(&field), value) {
+            (Some(old @ Value::Object(_)), new @ Value::Object(_)) if field == "time" => merge(old, new),
             (Some(Value::Object(old)), Value::Object(new)) if field == "formats" => {
                 for (topic, parts) in new {
                     match (old.get_mut(&topic), parts) {
@@ -91,6 +104,15 @@ pub fn overlay(spec: &mut SpecJson, changes: SpecJson) {
             (Some(Value::Object(old)), Value::Object(new)) => old.extend(new),
             (_, value) => drop(spec.insert(field, value)),
         }
+    }
+}
+
+fn merge(old: &mut Value, new: Value) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            new.into_iter().for_each(|(name, value)| merge(old.entry(name).or_insert(Value::Null), value));
+        }
+        (old, new) => *old = new,
     }
 }
 

@@ -30,4 +30,4 @@ pub use roster::Identity;
 pub use topic_plan::TopicPlan;
 pub use topics::plan_internal_topics;
 pub use watermarks::Watermarks;
-pub use written_topics::{Created, InputSettings, Unread, plan_changelog};
+pub use written_topics::{Created, InputSettings, Unread, plan_changelog, plan_routed};

@@ -8,7 +8,7 @@ use super::journal::Journal;
 use super::link::Link;
 use super::topics;
 use crate::kafka::{self, Position};
-use crate::model::{Partition, Record, Replays, Span, Transform, envelope, span_key_prefix};
+use crate::model::{Partition, Record, Replays, Span, TaskSpan, Transform, envelope, span_key_prefix};
 
 pub struct Spans(Journal);
 
@@ -29,11 +29,15 @@ impl Spans {
         })
     }
 
-    /// Oldest first.
-    pub fn read(&self, transform_id: &str, partition: &Partition) -> kafka::Result<Vec<Span>> {
-        let mut spans = Vec::new();
-        self.scan(&span_key_prefix(transform_id, partition), |record| spans.extend(envelope::decode::<Span>(record)))?;
-        Ok(spans)
+    /// Oldest first, each with its origin; and those of routed tasks.
+    pub fn read(&self, transform_id: &str, partition: &Partition) -> kafka::Result<(Vec<(i64, Span)>, Vec<TaskSpan>)> {
+        let (prefix, mut spans, mut of_tasks) = (span_key_prefix(transform_id, partition), Vec::new(), Vec::new());
+        self.scan(&prefix, |record| {
+            let origin = || str::from_utf8(&record.key?[prefix.len()..]).ok()?.split('/').next()?.parse().ok();
+            spans.extend(origin().zip(envelope::decode(record)));
+            of_tasks.extend(envelope::decode(record));
+        })?;
+        Ok((spans, of_tasks))
     }
 
     pub fn replays(&self, transform: &Transform) -> kafka::Result<Replays> {

@@ -11,10 +11,10 @@ use super::journal::Journal;
 use super::link::Link;
 use super::topics;
 use crate::kafka::{self, Position};
-use crate::model::{Partition, Record, Transform, Watermark, WriterProgress, envelope};
+use crate::model::{Partition, Record, Transform, Watermark, WriterProgress, envelope, inputs_id};
 use crate::runtime::{self, now_ms};
 
-/// A deleted writer's last watermark is kept for ever, and the others for this long.
+/// A deleted writer's last watermark of outputs is kept for ever, and the others for this long.
 const KEPT_AFTER_DELETION_MS: i64 = topics::A_DAY_MS;
 
 /// One writer's, with their keys, oldest first.
@@ -25,6 +25,14 @@ struct Known {
     by_writer: BTreeMap<String, History>,
     /// By topic id, all that have ever written it.
     writers_of: BTreeMap<String, BTreeSet<String>>,
+    next_offset: i64,
+}
+
+impl Known {
+    fn latest(&self, writer_id: &str, holds: impl Fn(&Watermark) -> bool) -> Option<Arc<Watermark>> {
+        let history = self.by_writer.get(writer_id)?.iter().map(|(_, watermark)| watermark);
+        history.rev().find(|watermark| holds(watermark)).cloned()
+    }
 }
 
 pub struct Watermarks {
@@ -55,6 +63,7 @@ impl Watermarks {
     fn take_in(&self, record: &Record) {
         let key = String::from_utf8_lossy(record.key.unwrap_or_default());
         let (writer, known) = (key.split('/').next().unwrap_or_default(), &mut *self.known.lock());
+        known.next_offset = known.next_offset.max(record.offset + 1);
         let history = known.by_writer.entry(writer.to_owned()).or_default();
         history.retain(|(kept, _)| *kept != key);
         if let Some(watermark) = envelope::decode::<Watermark>(record) {
@@ -62,12 +71,45 @@ impl Watermarks {
                 known.writers_of.entry(topic_id.clone()).or_default().insert(writer.to_owned());
             }
             history.push_back((key.to_string(), Arc::new(watermark)));
+        } else if history.is_empty() {
+            known.by_writer.remove(writer);
+            known.writers_of.retain(|_, writers| {
+                writers.remove(writer);
+                !writers.is_empty()
+            });
         }
     }
 
-    pub fn latest(&self, writer: &Transform) -> Option<Arc<Watermark>> {
-        let latest = self.known.lock().by_writer.get(&writer.id)?.back()?.1.clone();
-        (latest.origin == writer.last_origin()).then_some(latest)
+    /// Its offsets order barriers and watermarks, which no two hosts' clocks could.
+    pub fn partition(&self) -> &Partition {
+        &self.journal.partition
+    }
+
+    /// The topic has reached at least this.
+    pub fn next_offset(&self) -> i64 {
+        self.known.lock().next_offset
+    }
+
+    /// Even if a reset has since voided it.
+    pub fn last_of(&self, writer_id: &str) -> Option<Arc<Watermark>> {
+        Some(self.known.lock().by_writer.get(writer_id)?.back()?.1.clone())
+    }
+
+    pub fn of_outputs(&self, writer: &Transform) -> Option<Arc<Watermark>> {
+        self.last_of(&writer.id).filter(|latest| latest.origin == writer.last_origin())
+    }
+
+    pub fn of_inputs(&self, transform: &Transform) -> Option<Arc<Watermark>> {
+        self.last_of(&inputs_id(&transform.id)).filter(|latest| latest.origin == transform.last_origin())
+    }
+
+    /// The latest watermark of a routed transform's inputs that its tasks have passed, given each one's number and position.
+    pub fn routed_to(&self, transform: &Transform, tasks: &[(i32, i64)]) -> Option<Arc<Watermark>> {
+        let (topic_id, origin) = (&transform.routed()?.id, transform.last_origin());
+        self.known.lock().latest(&inputs_id(&transform.id), |watermark| {
+            watermark.origin == origin
+                && tasks.iter().all(|&(task, position)| watermark.is_passed(topic_id, task, position))
+        })
     }
 
     /// Each comes with the time of its writer's last.
@@ -82,35 +124,23 @@ impl Watermarks {
     /// How far a reader at `position` has come with each writer of a partition. A source has none.
     pub fn progress(&self, partition: &Partition, topic_id: &str, position: i64) -> Vec<WriterProgress> {
         let (flows, known) = (self.catalog.flows(), self.known.lock());
-        let end = |watermark: &Watermark| watermark.ends.get(topic_id)?.get(partition.number as usize).copied();
-        let history = |id: &str| known.by_writer.get(id).into_iter().flatten().rev().map(|(_, watermark)| watermark);
-        let progress = |id: &str, name: &str, origin| {
-            let passed = history(id)
-                .find(|watermark| watermark.origin == origin && end(watermark).is_some_and(|end| end <= position));
-            WriterProgress {
-                id: id.to_owned(),
-                name: name.to_owned(),
-                time_field: None,
-                out_of_order_ms: 0,
-                is_at_its_end: passed.is_some_and(|watermark| end(watermark) == Some(position)),
-                watermark: passed.cloned(),
-            }
+        let progress = |id: &str, name: &str, origin| WriterProgress {
+            id: id.to_owned(),
+            name: name.to_owned(),
+            time_fields: Vec::new(),
+            watermark: known.latest(id, |watermark| {
+                watermark.origin == origin && watermark.is_passed(topic_id, partition.number, position)
+            }),
         };
         let live = flows.writers_of(&partition.topic);
-        let former = known
-            .writers_of
-            .get(topic_id)
-            .into_iter()
-            .flatten()
-            .filter(|id| live.iter().all(|writer| writer.id != **id));
+        let former = known.writers_of.get(topic_id).into_iter().flatten();
         // What a deleted writer wrote is as much out of order as ever.
-        let unfinished = former.filter_map(|id| {
-            let last = history(id).find(|watermark| end(watermark).is_some())?;
-            (end(last) > Some(position)).then(|| progress(id, &last.name, last.origin))
+        let unfinished = former.filter(|id| live.iter().all(|writer| writer.id != **id)).filter_map(|id| {
+            let last = known.latest(id, |watermark| watermark.end(topic_id, partition.number).is_some())?;
+            (!last.is_passed(topic_id, partition.number, position)).then(|| progress(id, &last.name, last.origin))
         });
         let live = live.iter().map(|writer| WriterProgress {
-            time_field: writer.time_field.clone(),
-            out_of_order_ms: writer.out_of_order_ms,
+            time_fields: writer.time_fields.clone(),
             ..progress(&writer.id, &writer.name, writer.origin)
         });
         live.chain(unfinished).collect()
@@ -119,10 +149,11 @@ impl Watermarks {
     pub fn thin_out_deleted_writers(&self) -> kafka::Result<()> {
         let (transforms, mut keys) = (self.catalog.transforms(), Vec::new());
         for (id, history) in &self.known.lock().by_writer {
-            if transforms.iter().all(|transform| transform.id != *id)
+            if transforms.iter().all(|transform| transform.id != *id && inputs_id(&transform.id) != *id)
                 && history.back().is_some_and(|(_, last)| now_ms() - last.at > KEPT_AFTER_DELETION_MS)
             {
-                keys.extend(history.iter().rev().skip(1).map(|(key, _)| key.clone()));
+                let is_of_outputs = !id.ends_with(&inputs_id(""));
+                keys.extend(history.iter().rev().skip(is_of_outputs.into()).map(|(key, _)| key.clone()));
             }
         }
         if keys.is_empty() {

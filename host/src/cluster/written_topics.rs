@@ -8,7 +8,7 @@ use super::link::Link;
 use super::topic_plan::TopicPlan;
 use super::topics;
 use crate::kafka::{self, Admin, Cause, Position, Reading, TopicConfig};
-use crate::model::{Partition, Spec, TopicRef};
+use crate::model::{Partition, Spec, TopicRef, names};
 use crate::runtime::now_ms;
 
 /// Room for the headers that a dead letter or a stamp adds to a record of the greatest size.
@@ -32,7 +32,8 @@ impl InputSettings {
             other => other,
         };
         // A time from a field may be of any age, however briefly the inputs keep their records.
-        let ageless = spec.time.field.as_ref().map(|_| Ok(TopicConfig::default()));
+        let has_field = spec.inputs.iter().any(|input| spec.time.field_of(input).is_some());
+        let ageless = has_field.then(|| Ok(TopicConfig::default()));
         spec.inputs.iter().map(read).chain(ageless).collect::<kafka::Result<_>>().map(Self)
     }
 
@@ -83,8 +84,8 @@ pub fn oldest_unread(link: &Link, spec: &Spec, unread: &Unread, since: Option<i6
         return Ok(None);
     }
     let mut timestamps = Vec::new();
-    let scanned = link.subscribe(Reading::Promptly)?.scan(ranges, |_, record| {
-        timestamps.extend(spec.time.timestamp_of(record).ok().flatten().filter(|&time| time > 0));
+    let scanned = link.subscribe(Reading::Promptly)?.scan(ranges, |at, record| {
+        timestamps.extend(spec.time.of(&at.topic).time_of(record).ok().flatten().filter(|&time| time > 0));
         ControlFlow::Break(())
     });
     match scanned {
@@ -124,6 +125,13 @@ pub fn plan_missing(link: &Link, spec: &Spec, unread: &Unread) -> kafka::Result<
 
 pub fn plan_changelog(link: &Link, spec: &Spec, name: &str, partitions: i32) -> kafka::Result<TopicPlan> {
     InputSettings::read(&*link.admin, spec)?.widen(link, TopicPlan::new(name, partitions).with(topics::COMPACTED))
+}
+
+/// It keeps its records until the tasks have read them, however long that takes.
+pub fn plan_routed(link: &Link, spec: &Spec, changelog: &TopicRef) -> kafka::Result<TopicPlan> {
+    let plan = TopicPlan::new(&names::routed_topic(&changelog.name), changelog.partitions);
+    // Only whole segments leave the disk.
+    InputSettings::read(&*link.admin, spec)?.widen(link, plan.with(&[("segment.bytes", "67108864")]))
 }
 
 /// The topics that were created for one catalog write.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::browse;
-use super::deploy::{
-    check_change, check_topics, common_partitions, pin_schemas, pin_version, plan_topics, resolve_start,
-};
+use super::deploy::{check_change, check_topics, pin_schemas, pin_version, plan_topics, resolve_start};
 use super::error::Result;
+use super::layout::count_tasks;
 use super::preview::check_guest_starts;
 use super::requests::catch_up;
+use super::stages::check_timestamps_survive;
 use crate::cluster::Unread;
 use crate::engine::Engine;
 use crate::model::{Part, Partition, Refusal, Spec};
@@ -35,8 +35,9 @@ pub fn check_spec(engine: &Engine, name: &str, mut spec: Spec, coming: &[String]
         topics.retain(|topic| there.contains_key(topic) || !coming.contains(topic));
     }
     let found = check_topics(engine.admin(), &present)?;
+    check_timestamps_survive(engine, name, &spec)?;
     if present.inputs == spec.inputs {
-        spec.state.then(|| common_partitions(&spec, &found)).transpose()?;
+        spec.state.then(|| count_tasks(&spec, &found)).transpose()?;
         for input in
             spec.inputs.iter().filter(|input| existing.is_none_or(|existing| !existing.inputs.contains_key(*input)))
         {

@@ -1,15 +1,18 @@
 //! Checks a spec against the catalog and Kafka, and turns it into a command.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::error::{Code, ControlError, Result};
+use super::layout::{Found, check_layout, count_tasks, create_state};
 use super::preview::check_guest_starts;
 use super::requests::{Request, write};
+use super::stages::check_timestamps_survive;
 use super::waits::{await_deleted_namesakes, await_predecessor};
 use crate::cluster::{CheckedOffsets, Cluster, Created, InputSettings, Link, TopicPlan, Unread, written_topics};
 use crate::engine::{Engine, output_topic, tables};
-use crate::kafka::{self, Admin, Cause, Position, TopicConfig};
+use crate::kafka::{self, Admin, Cause, Position, Reading, TopicConfig};
 use crate::model::{
     Applied, Base, Change, Command, InputStart, Invalid, Partition, Put, Spec, Start, TopicInfo, TopicRef, Transform,
     parse_rfc3339,
@@ -19,8 +22,6 @@ use crate::runtime::{new_id, now_ms};
 
 /// How far a client's "now" may be ahead of this host's.
 const CLOCK_SLACK_MS: i64 = 60_000;
-
-type Found = BTreeMap<String, TopicInfo>;
 
 fn invalid(field: &'static str, reason: impl Into<String>) -> ControlError {
     Invalid { field, reason: reason.into() }.into()
@@ -52,11 +53,12 @@ pub fn pin_version(engine: &Engine, spec: &mut Spec, existing: Option<&Transform
 }
 
 pub(super) fn check_change(existing: Option<&Transform>, spec: &Spec) -> Result<()> {
-    let Some(running) = existing.map(Transform::spec) else {
+    let Some(transform) = existing else {
         return spec
             .guard
             .map_or(Ok(()), |_| Err(invalid("guard", "a guarded rollout needs a running revision to compare with")));
     };
+    let running = transform.spec();
     let immutable = |field, reason| Err(ControlError::in_field(Code::ImmutableField, field, reason));
     if running.state && !spec.state {
         return immutable("state", "cannot be switched off; deploy under another name, with \"start\": {\"group\": …}");
@@ -65,27 +67,12 @@ pub(super) fn check_change(existing: Option<&Transform>, spec: &Spec) -> Result<
         return Err(invalid("guard", "a guarded rollout cannot switch state on, since its shadow would have none"));
     }
     if running.inputs != spec.inputs && running.state {
-        return immutable("inputs", "cannot change in a transform with state, which is divided by their partitions");
+        return immutable("inputs", "cannot change in a transform with state; start a new one from a snapshot");
     }
     if running.inputs != spec.inputs && spec.guard.is_some() {
         return Err(invalid("guard", "a guarded rollout cannot change the inputs, since it runs on the current ones"));
     }
-    Ok(())
-}
-
-/// The partition count that the inputs of a stateful transform share.
-pub fn common_partitions(spec: &Spec, found: &Found) -> Result<i32> {
-    let count = found[&spec.inputs[0]].partitions;
-    match spec.inputs.iter().find(|input| found[*input].partitions != count) {
-        Some(odd) => Err(invalid(
-            "inputs",
-            format!(
-                "with state, the inputs need equal partition counts, but {} has {count} and {odd} has {}",
-                spec.inputs[0], found[odd].partitions
-            ),
-        )),
-        None => Ok(count),
-    }
+    check_layout(transform, spec)
 }
 
 fn find_topics(admin: &dyn Admin, spec: &Spec) -> Result<Found> {
@@ -147,6 +134,29 @@ fn check_expiry(link: &Link, spec: &Spec, found: &Found, plans: &[TopicPlan], un
     Ok(())
 }
 
+/// A routed transform's offsets in its inputs are past the records that wait for its tasks.
+fn check_nothing_is_routed(cluster: &Cluster, group: &str) -> Result<()> {
+    let transforms = cluster.catalog.transforms();
+    let owner = transforms.iter().find(|owner| cluster.link.namespace.group(&owner.name, &owner.id) == group);
+    let Some((owner, routed)) = owner.and_then(|owner| Some((owner, owner.routed()?))) else {
+        return Ok(());
+    };
+    let partitions: Vec<_> = Partition::all(&routed.name, routed.partitions).collect();
+    let committed = cluster.commits.group_offsets(group, &partitions)?.offsets;
+    let ends = cluster.link.admin.offsets(&partitions, Position::TrueEnd)?;
+    let (mut is_waiting, next) = (false, |at: &Partition| committed.get(at).map_or(0, |committed| committed.offset));
+    let unread = ends.iter().map(|(at, &end)| (at.clone(), next(at)..end));
+    cluster.link.subscribe(Reading::Promptly)?.scan(unread, |_, _| {
+        is_waiting = true;
+        ControlFlow::Break(())
+    })?;
+    let reason = format!(
+        "{} has routed records that it has yet to handle, and those would be lost. Let it catch up, or start from a snapshot of it",
+        owner.name
+    );
+    if is_waiting { Err(invalid("start", reason)) } else { Ok(()) }
+}
+
 /// Turns a start into offsets now, so that every host and every later retry agrees on them.
 pub fn resolve_start(cluster: &Cluster, topic: &str, info: &TopicInfo, start: &Start) -> Result<InputStart> {
     let partitions: Vec<_> = Partition::all(topic, info.partitions).collect();
@@ -171,6 +181,7 @@ pub fn resolve_start(cluster: &Cluster, topic: &str, info: &TopicInfo, start: &S
             offsets
         }
         Start::Group { group } => {
+            check_nothing_is_routed(cluster, group)?;
             let CheckedOffsets { offsets: committed, forgotten } = cluster.commits.group_offsets(group, &partitions)?;
             if let Some((partition, commit)) = forgotten.first_key_value() {
                 let message = format!(
@@ -234,8 +245,16 @@ pub fn plan_put(
     check_change(existing, &spec)?;
     engine.cluster.catalog.read().admit(name, change, &spec)?;
     let base = existing.map_or_else(|| Base { id: new_id(), revision: 0 }, Transform::base);
-    let mut put =
-        Put { name: name.to_owned(), base, change, spec, starts: BTreeMap::new(), changelog: None, letter_topic: None };
+    let mut put = Put {
+        name: name.to_owned(),
+        base,
+        change,
+        spec,
+        starts: BTreeMap::new(),
+        changelog: None,
+        layout: None,
+        letter_topic: None,
+    };
     // Pausing must work whatever has become of the topics.
     if matches!(change, Change::Pause | Change::Resume) {
         return Ok(put);
@@ -243,9 +262,9 @@ pub fn plan_put(
 
     let spec = &put.spec;
     let mut found = check_topics(&*link.admin, spec)?;
-    let state_partitions = (spec.state && existing.is_none_or(|existing| !existing.spec().state))
-        .then(|| common_partitions(spec, &found))
-        .transpose()?;
+    let needs_state = spec.state && existing.is_none_or(|existing| !existing.spec().state);
+    needs_state.then(|| count_tasks(spec, &found)).transpose()?;
+    check_timestamps_survive(engine, name, spec)?;
     let mut rehearsed = spec.clone();
     pin_schemas(engine.scratch_registry().as_ref(), &mut rehearsed, existing)?;
     // A rollback is a way out, and must not wait for a compile.
@@ -274,14 +293,14 @@ pub fn plan_put(
     if !spec.allow_expiry && !existing.is_some_and(|existing| same_topics(existing.spec()) && plans.is_empty()) {
         check_expiry(link, spec, &found, &plans, &unread)?;
     }
-    let changelog = link.namespace.changelog(name, &put.base.id, &new_id());
-    let changelog =
-        state_partitions.map(|count| written_topics::plan_changelog(link, spec, &changelog, count)).transpose()?;
 
     // All has been checked by now, so a refused spec leaves no schema and no topic behind.
     pin_schemas(engine.registry.as_ref(), &mut put.spec, existing)?;
     let spec = &put.spec;
-    put.changelog = changelog.map(|plan| created.create(link, &plan)).transpose()?;
+    if needs_state {
+        let (changelog, layout) = create_state(engine, (name, &put.base.id), spec, (&found, &put.starts), created)?;
+        (put.changelog, put.layout) = (Some(changelog), Some(layout));
+    }
     for plan in plans.iter().filter(|_| spec.guard.is_none()) {
         let topic = created.create(link, plan)?;
         found.insert(topic.name, TopicInfo { id: topic.id, partitions: topic.partitions });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::deploy::{plan_put, put_command};
 use super::error::{Code, ControlError, Result};
 use super::requests::{Request, write, write_to_transform};
+use super::stages::check_nothing_awaits;
 use crate::cluster::WriteRequest;
 use crate::engine::{ClusterView, Engine, end_rollout, read_secrets};
 use crate::model::{
@@ -38,8 +39,11 @@ pub fn roll_back(engine: &Engine, request: &Request, revision: u32) -> Result<Ap
     })
 }
 
-pub fn delete(engine: &Engine, request: &Request) -> Result<Applied> {
+pub fn delete(engine: &Engine, request: &Request, force: bool) -> Result<Applied> {
     write_to_transform(engine, request, |transform, _| {
+        if !force {
+            check_nothing_awaits(engine, transform)?;
+        }
         Ok(Some(Command::Delete { name: transform.name.clone(), base: transform.base() }))
     })
 }
@@ -90,7 +94,12 @@ pub fn skip(engine: &Engine, request: &Request, at: &Partition, offset: i64, dea
         if dead_letter && transform.spec().dead_letter_topic.is_none() {
             return Err(ControlError::invalid("dead_letter", "the transform has no dead_letter_topic"));
         }
-        let halt = engine.view().claims(transform).get(at).and_then(|(_, claim)| claim.halt.clone());
+        let halt = engine
+            .view()
+            .partitions(transform)
+            .into_iter()
+            .find(|status| status.place() == *at)
+            .and_then(|status| status.halt);
         let Some(Halt { kind: Some(kind), .. }) = halt.filter(|halt| halt.offset == Some(offset)) else {
             return Err(ControlError::new(Code::NotHalted, format!("{at} is not halted on offset {offset}")));
         };

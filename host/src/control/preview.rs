@@ -9,10 +9,10 @@ use super::error::{Code, ControlError, Result};
 use crate::cluster::InputSettings;
 use crate::engine::{Engine, Guest, Owner, output_topic};
 use crate::kafka;
-use crate::model::{Bound, Failure, FailureKind, Level, OwnedRecord, Problem, Spec};
-use crate::pipeline::{LogSink, Offline, Outcome, OutputTopic, Registry, RunError};
+use crate::model::{Failure, FailureKind, Level, OwnedRecord, Problem, Spec, WriterProgress};
+use crate::pipeline::{LogSink, Offline, Outcome, OutputTopic, Pause, Registry, RunError};
 use crate::runtime::{self, Instant};
-use crate::state::{InputClock, Timer};
+use crate::state::Timer;
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 const COMPILE_LIMIT: Duration = Duration::from_secs(600);
@@ -49,7 +49,7 @@ impl From<RunError> for Unfinished {
         match error {
             RunError::Start(failure) => Self::CannotStart(failure),
             RunError::State(error) => Self::Other(ControlError::new(Code::StateUnavailable, error)),
-            RunError::Host(_) => Self::Other(ControlError::new(Code::HostResources, error)),
+            RunError::Host(_) | RunError::Misplaced => Self::Other(ControlError::new(Code::HostResources, error)),
             RunError::Registry(_) => Self::Other(ControlError::new(Code::RegistryUnavailable, error)),
         }
     }
@@ -75,13 +75,13 @@ fn start(engine: &Engine, guest: &Guest, spec: &Spec) -> Result<Offline, Unfinis
         found.get(name).map_or_else(|| Ok(OutputTopic::unknown(name)), |info| output_topic(admin, name, info))
     });
     let runner = guest.start(topics.collect::<Result<_, _>>()?, input_retention_ms, None)?;
+    let partitions = admin.describe([&spec.inputs[0]])?.into_values().next().map_or(1, |info| info.partitions);
+    let mut offline = Offline::new(runner, spec.state.then(|| spec.tasks.map_or(partitions, |tasks| tasks as i32)));
     // What a transform has written is in no order of time, so there time waits for the end.
-    let transforms = engine.cluster.catalog.transforms();
-    let clock = |input: &String| match transforms.iter().any(|writer| writer.spec().outputs.contains(input)) {
-        true => InputClock::Watermark(Bound::default()),
-        false => InputClock::Records(None),
-    };
-    Ok(Offline::new(runner, spec.state.then(|| spec.inputs.iter().map(clock).collect())))
+    let flows = engine.cluster.catalog.flows();
+    let writers = |input: &String| vec![WriterProgress::default(); flows.writers_of(input).len()];
+    offline.writers = spec.inputs.iter().map(writers).collect();
+    Ok(offline)
 }
 
 /// Refuses a spec whose guest fails to start. What this host alone lacks, such as a secret or the
@@ -112,6 +112,10 @@ fn run(
     inputs: &[OwnedRecord],
     log: LogSink,
 ) -> Result<Vec<Outcome>, Unfinished> {
+    let existing = engine.cluster.catalog.transform(name).filter(|existing| existing.spec().inputs == spec.inputs);
+    let spec = &existing
+        .filter(|existing| existing.misfit_field(spec).is_none())
+        .map_or_else(|| spec.clone(), |existing| existing.on_its_state(spec));
     let owner = || Owner { name, id: name, log: log.clone(), usage: Arc::default(), registry: registry.cloned() };
     let guest = wait_for("the module is still being compiled", COMPILE_LIMIT, || Guest::load(engine, spec, owner()))?;
     let deadline = Instant::now() + TIME_LIMIT;
@@ -136,7 +140,8 @@ fn run(
     };
     let mut offline = start(engine, &guest, spec)?;
     offline.run(inputs, &mut note)?;
-    offline.finish(None, |timer, outcome| note(inputs.len() - 1, Some(timer), outcome))?;
+    offline.writers.fill(Vec::new());
+    offline.pause(Pause::ForGood, None, |timer, outcome| note(inputs.len() - 1, Some(timer), outcome))?;
     Ok(outcomes)
 }
 

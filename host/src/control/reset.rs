@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::deploy::{common_partitions, find_inputs, resolve_start};
+use super::deploy::{find_inputs, resolve_start};
 use super::error::{Code, ControlError, Result};
+use super::export::Snapshot;
+use super::import::finish_import;
+use super::layout::{Starts, create_state};
 use super::requests::{Request, write_to_transform};
 use super::waits::await_pause;
-use crate::cluster::{CheckedOffsets, Created, plan_changelog};
+use crate::cluster::{CheckedOffsets, Created};
 use crate::engine::Engine;
 use crate::kafka::{Admin, Position};
 use crate::model::{
     Applied, Checkpoint, Command, InputStart, Partition, Resume, Start, TopicInfo, Transform, parse_rfc3339,
 };
-use crate::runtime::new_id;
 
 pub struct Reset {
     /// `earliest`, `latest` or an RFC 3339 time.
@@ -21,6 +23,8 @@ pub struct Reset {
     pub clear_state: Option<bool>,
     /// The state to start from, in place of none.
     pub import: Option<String>,
+    /// The head that the import was begun with.
+    pub snapshot: Option<Snapshot>,
 }
 
 fn explicit_starts(
@@ -94,6 +98,54 @@ fn note_onward_moves(transform: &Transform, topic: &str, start: &mut InputStart,
     }
 }
 
+/// A routed transform's tasks go their own pace, so the records between what all have handled and
+/// what has been routed are handled in part. Going on from among them would double the rest.
+fn check_none_partly_handled(
+    engine: &Engine,
+    transform: &Transform,
+    starts: &Starts,
+    committed: &CheckedOffsets,
+) -> Result<()> {
+    for status in engine.view().partitions(transform) {
+        let at = status.place();
+        let target = starts.get(&at.topic).and_then(|start| start.offsets.get(&at.number));
+        if let (Some(target), Some(handled), Some(routed)) = (target, status.offset, committed.offsets.get(&at))
+            && (handled..routed.offset).contains(target)
+        {
+            let reason = format!(
+                "the records of {at} from {handled} to {} are routed, and some may have been handled. Choose {} or later; or, to pass \
+                 over one record, use skip",
+                routed.offset - 1,
+                routed.offset
+            );
+            return Err(ControlError::invalid("offsets", reason));
+        }
+    }
+    Ok(())
+}
+
+/// Gives the tasks whose offset in the routed topic is lost a new one, at its end.
+fn restart_lost_tasks(engine: &Engine, transform: &Transform, starts: &mut Starts) -> Result<()> {
+    let Some(routed) = transform.routed() else {
+        return Ok(());
+    };
+    let group = engine.cluster.link.namespace.group(&transform.name, &transform.id);
+    let mut lost: Vec<_> = Partition::all(&routed.name, routed.partitions).collect();
+    let committed = engine.cluster.commits.group_offsets(&group, &lost)?;
+    let origin = |at: &Partition| transform.inputs[&at.topic].origin(at.number);
+    lost.retain(|at| Checkpoint::resume(committed.offsets.get(at), origin(at), u32::MAX) == Resume::Lost);
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let offsets =
+        engine.admin().offsets(&lost, Position::TrueEnd)?.into_iter().map(|(at, end)| (at.number, end)).collect();
+    let mut start =
+        InputStart { topic_id: routed.id.clone(), offsets, onward_from: BTreeMap::new(), forgotten: Vec::new() };
+    note_onward_moves(transform, &routed.name, &mut start, &committed);
+    starts.insert(routed.name.clone(), start);
+    Ok(())
+}
+
 fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &mut Created) -> Result<Command> {
     let (link, spec) = (&engine.cluster.link, transform.spec());
     if !spec.paused {
@@ -140,16 +192,27 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
         }
     };
     if let Some(committed) = committed {
+        if transform.routed().is_some() && reset.offsets.is_some() && !clear {
+            check_none_partly_handled(engine, transform, &inputs, &committed)?;
+        }
         inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
     }
     // A new changelog clears the state in one step, however large it is.
-    let changelog = match clear {
-        true if let Some(id) = &reset.import => Some(super::snapshots::import_topic(engine, transform, id)?),
-        true => {
-            let name = link.namespace.changelog(&transform.name, &transform.id, &new_id());
-            Some(created.create(link, &plan_changelog(link, spec, &name, common_partitions(spec, &found)?)?)?)
+    let (changelog, layout) = match &reset.import {
+        Some(id) => {
+            let (changelog, layout) =
+                finish_import(engine, transform, (id, reset.snapshot.as_ref()), (&found, &inputs), created)?;
+            (Some(changelog), layout)
         }
-        false => None,
+        None if clear => {
+            let (changelog, layout) =
+                create_state(engine, (&transform.name, &transform.id), spec, (&found, &inputs), created)?;
+            (Some(changelog), Some(layout))
+        }
+        None => {
+            restart_lost_tasks(engine, transform, &mut inputs)?;
+            (None, None)
+        }
     };
     Ok(Command::Reset {
         name: transform.name.clone(),
@@ -157,6 +220,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
         last_origin: transform.last_origin(),
         inputs,
         changelog,
+        layout,
     })
 }
 

@@ -29,7 +29,7 @@ fn wait(code: Code, mut obstacle: impl FnMut() -> Result<Option<String>>) -> Res
 pub fn await_pause(engine: &Engine, transform: &Transform) -> Result<()> {
     let paused = transform.revisions.iter().rev().take_while(|revision| revision.spec.paused);
     let since = paused.last().map_or(transform.revision(), |first| first.revision);
-    let partitions = Partition::of_topics(&engine.admin().describe(&transform.spec().inputs)?);
+    let partitions = Partition::of_topics(&engine.admin().describe(transform.consumed_topics())?);
     wait(Code::NotPaused, || {
         let view = engine.view();
         let claims = view.claims(transform);

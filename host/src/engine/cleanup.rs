@@ -7,8 +7,8 @@ use super::host::Engine;
 use super::services::tables;
 use super::worker::changelog_of_store;
 use crate::cluster::{Cluster, WriteRequest};
-use crate::kafka;
-use crate::model::{Command, Garbage};
+use crate::kafka::{self, Admin};
+use crate::model::{Command, Garbage, names};
 use crate::runtime::Instant;
 
 const SWEEP_DISK_EVERY: Duration = Duration::from_secs(60);
@@ -88,15 +88,20 @@ fn sweep_kafka(cluster: &Cluster) {
     }
 }
 
+pub fn delete_state(admin: &dyn Admin, changelog: &str) -> kafka::Result<()> {
+    admin.delete_topic(&names::routed_topic(changelog))?;
+    admin.delete_topic(changelog)
+}
+
 fn delete(cluster: &Cluster, garbage: &Garbage) -> kafka::Result<()> {
-    let admin = &cluster.link.admin;
+    let admin = &*cluster.link.admin;
     match garbage {
         Garbage::Blob(blob) => cluster.blobs.delete(blob),
-        Garbage::Changelog(topic) => admin.delete_topic(topic),
+        Garbage::Changelog(topic) => delete_state(admin, topic),
         Garbage::Transform { name, id, changelog } => {
             // First, because it fails until every worker has left.
             admin.delete_group(&cluster.link.namespace.group(name, id))?;
-            changelog.iter().try_for_each(|topic| admin.delete_topic(topic))?;
+            changelog.iter().try_for_each(|topic| delete_state(admin, topic))?;
             cluster.spans.delete(id)
         }
     }

@@ -6,12 +6,33 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::host::Engine;
-use super::time::watermark_publisher;
-use super::{cleanup, rollout, status};
+use super::time::{ROUND, is_urgent, watermark_publisher};
+use super::{cleanup, rollout, routed_topics, status};
 use crate::model::HostReport;
 use crate::runtime::{self, Instant, now_ms};
 
+const REPORT_EVERY: Duration = Duration::from_secs(1);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Reports once a second, and sooner when another host's publisher waits to hear of a commit.
+fn reporter() -> impl FnMut(&Engine) {
+    let (mut reported, mut urgent) = (None::<Instant>, Vec::new());
+    move |engine| {
+        let is_due = reported.is_none_or(|at| at.elapsed() + ROUND / 2 > REPORT_EVERY);
+        if !is_due && engine.cluster.roster.peers().iter().all(|peer| !peer.alive) {
+            return;
+        }
+        let (report, flows) = (engine.report(), engine.cluster.catalog.flows());
+        let timed = report.transforms.iter().filter(|(id, report)| is_urgent(id, &flows, &report.partitions));
+        let commits: Vec<_> = timed.flat_map(|(_, report)| &report.partitions).map(|at| (at.offset, at.time)).collect();
+        if is_due || commits != urgent {
+            (reported, urgent) = (Some(Instant::now()), commits);
+            if let Err(error) = engine.cluster.roster.publish(&report) {
+                tracing::debug!("{error}");
+            }
+        }
+    }
+}
 
 fn wait_until(deadline: Instant, done: impl Fn() -> bool) -> bool {
     while !done() && Instant::now() < deadline {
@@ -24,11 +45,12 @@ impl Engine {
     /// Waits for Kafka, then keeps a supervisor for each transform until `stop` or a fatal error.
     pub fn run(self: &Arc<Self>) -> anyhow::Result<()> {
         self.cluster.connect()?;
-        self.every("reporter", Duration::from_secs(1), Self::publish_report)?;
+        self.every("reporter", ROUND, reporter())?;
         self.every("commit-writer", Duration::from_secs(1), Self::publish_commits)?;
         self.every("monitor", Duration::from_secs(1), status::sample)?;
         self.every("unowned", Duration::from_secs(1), status::unowned_offsets())?;
-        self.every("publisher", Duration::from_millis(300), watermark_publisher())?;
+        self.every("publisher", ROUND, watermark_publisher())?;
+        self.every("trimmer", Duration::from_secs(1), routed_topics::trimmer())?;
         self.every("rollouts", Duration::from_millis(500), rollout::judge)?;
         self.every("fencer", Duration::from_millis(250), cleanup::fencer())?;
         self.every("sweeper", Duration::from_secs(1), cleanup::sweeper())?;
@@ -64,12 +86,6 @@ impl Engine {
                 runtime::sleep(period.saturating_sub(began.elapsed()));
             }
         })
-    }
-
-    fn publish_report(&self) {
-        if let Err(error) = self.cluster.roster.publish(&self.report()) {
-            tracing::debug!("{error}");
-        }
     }
 
     fn publish_commits(&self) {

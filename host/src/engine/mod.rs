@@ -12,12 +12,14 @@ mod cleanup;
 mod host;
 mod lifecycle;
 mod rollout;
+mod routed_topics;
 mod services;
 mod status;
 mod supervisor;
 mod time;
 mod worker;
 
+pub use cleanup::delete_state;
 pub use host::Engine;
 pub use rollout::end_rollout;
 pub use services::{Guest, Machine, Owner, Point, Services, read_secrets, tables};

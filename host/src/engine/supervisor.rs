@@ -61,12 +61,15 @@ impl Supervisor {
 
     fn load(&self, transform: &Transform, spec: &Spec, log: LogSink, registry: Option<Arc<dyn Registry>>) -> Code {
         let Deployment { name, id, meters, .. } = &*self.deployment;
-        let guest =
-            match Guest::load(&self.services, spec, Owner { name, id, log, usage: meters.usage.clone(), registry }) {
-                Ok(Some(guest)) => guest,
-                Ok(None) => return Code::Loading,
-                Err(problem) => return Code::Failed(problem),
-            };
+        let guest = match Guest::load(
+            &self.services,
+            &transform.on_its_state(spec),
+            Owner { name, id, log, usage: meters.usage.clone(), registry },
+        ) {
+            Ok(Some(guest)) => guest,
+            Ok(None) => return Code::Loading,
+            Err(problem) => return Code::Failed(problem),
+        };
         if let Err(problem) = check_secrets(&guest.secret_digests, &transform.secret_digests) {
             return Code::Failed(problem);
         }
@@ -91,6 +94,7 @@ impl Supervisor {
             Code::Ready(_) if is_same_view => return,
             Code::Ready(guest)
                 if before.transform.spec().differs_only_in_pausing(spec)
+                    && before.transform.key_by() == transform.key_by()
                     && check_secrets(&guest.secret_digests, &transform.secret_digests).is_ok() =>
             {
                 before.code.clone()

@@ -53,6 +53,8 @@ pub trait Admin: Send + Sync {
     /// Returns whether it was created, rather than there already.
     fn create_topic(&self, topic: &NewTopic) -> Result<bool>;
     fn delete_topic(&self, topic: &str) -> Result<()>;
+    /// Deletes each partition's records before its offset.
+    fn delete_records(&self, before: &BTreeMap<Partition, i64>) -> Result<()>;
     /// Fails while the group has members.
     fn delete_group(&self, group: &str) -> Result<()>;
 }

@@ -16,6 +16,7 @@ use super::client::Client;
 use super::error::{check, detailed_error, read_error};
 use super::ffi::{MESSAGE_ROOM, Owned, c_string, items, millis, slice, text};
 use super::log_offsets::request_offsets;
+use super::partition_list::{PartitionList, read_list};
 use super::settings::Settings;
 use super::signals::RELEASE_CHECK;
 use crate::kafka::{Admin, Cause, Error, ListedOffset, NewTopic, Position, Result, Survey, TopicConfig};
@@ -236,6 +237,20 @@ impl Admin for AdminClient {
             topic_outcome(items(sys::rd_kafka_DeleteTopics_result_topics, reply.pointer), &doing)
         };
         done_unless(outcome, Cause::Missing).map(drop)
+    }
+
+    fn delete_records(&self, before: &BTreeMap<Partition, i64>) -> Result<()> {
+        const DOING: &str = "deleting records";
+        let mut list = PartitionList::new();
+        before.iter().try_for_each(|(partition, &offset)| list.push(partition, offset, &[]))?;
+        unsafe {
+            let mut doomed =
+                Owned::new(sys::rd_kafka_DeleteRecords_new(list.pointer()), sys::rd_kafka_DeleteRecords_destroy);
+            let reply = self.request(RD_KAFKA_ADMIN_OP_DELETERECORDS, DOING, |handle, options, queue| {
+                sys::rd_kafka_DeleteRecords(handle, &mut doomed.pointer, 1, options, queue);
+            })?;
+            read_list(sys::rd_kafka_DeleteRecords_result_offsets(reply.pointer), DOING).map(drop)
+        }
     }
 
     fn delete_group(&self, group: &str) -> Result<()> {

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::guest::{Abi, Failure};
+use super::keys::{KeyBy, KeyRules, Layout, is_keyed};
+use super::names::is_internal_topic;
+use super::partition::TopicRef;
 use super::spec::{Guard, Spec};
 
 const MAX_EXAMPLES: usize = 5;
@@ -74,15 +77,6 @@ pub enum Garbage {
     Transform { name: String, id: String, changelog: Option<String> },
 }
 
-/// One particular creation of a topic.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TopicRef {
-    pub name: String,
-    pub id: String,
-    pub partitions: i32,
-}
-
 #[derive(Clone, Debug)]
 pub struct Transform {
     pub name: String,
@@ -91,11 +85,15 @@ pub struct Transform {
     /// The latest, oldest first, with the current one.
     pub revisions: VecDeque<Arc<Revision>>,
     pub rollouts: VecDeque<Arc<Rollout>>,
-    /// Every input that it has ever had, so that one added again carries on.
+    /// The revision since which nothing has changed but pauses.
+    pub guest_revision: u32,
+    /// Every input that it has ever had, so that one added again carries on, and the routed topic.
     pub inputs: BTreeMap<String, Input>,
     pub changelog: Option<TopicRef>,
     /// The sequence of the entry that named that changelog.
     pub changelog_since: i64,
+    /// That changelog's. State from before format 3 has none, and is divided by partition number.
+    pub layout: Option<Layout>,
     /// Every dead-letter topic that it has ever had, by topic id.
     pub letter_topics: BTreeMap<String, LetterTopic>,
     /// What every host's values of the live specs' secrets must match.
@@ -135,7 +133,54 @@ impl Transform {
     /// What its workers read and write, tables apart.
     pub fn topics(&self) -> impl Iterator<Item = &String> {
         let spec = self.spec();
-        spec.inputs.iter().chain(spec.written_topics()).chain(self.changelog.as_ref().map(|topic| &topic.name))
+        let own = self.changelog.iter().chain(self.routed()).map(|topic| &topic.name);
+        spec.inputs.iter().chain(spec.written_topics()).chain(own)
+    }
+
+    /// The inputs, and then the routed topic.
+    pub fn consumed_topics(&self) -> Vec<String> {
+        self.spec().inputs.iter().chain(self.routed().map(|topic| &topic.name)).cloned().collect()
+    }
+
+    pub fn routed(&self) -> Option<&TopicRef> {
+        self.layout.as_ref()?.routed.as_ref()
+    }
+
+    pub fn tasks(&self) -> Option<i32> {
+        self.changelog.as_ref().map(|changelog| changelog.partitions)
+    }
+
+    /// What its state is divided by, whatever the spec says. Empty without state.
+    pub fn key_by(&self) -> KeyRules {
+        match &self.layout {
+            Some(layout) => layout.key_by.clone(),
+            None if self.changelog.is_some() => KeyBy::rules(Some(&KeyBy::partition()), &self.spec().inputs),
+            None => KeyRules::new(),
+        }
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        self.layout.as_ref().is_some_and(|layout| is_keyed(&layout.key_by))
+    }
+
+    /// The field of a spec that asks for another division than the state has.
+    pub fn misfit_field(&self, spec: &Spec) -> Option<&'static str> {
+        let tasks = self.tasks()?;
+        let keeps_partitions = spec.key_by.is_none() && !self.is_keyed();
+        if spec.tasks.is_some_and(|wanted| i64::from(wanted) != i64::from(tasks)) {
+            return Some("tasks");
+        }
+        (!keeps_partitions && spec.key_rules() != self.key_by()).then_some("key_by")
+    }
+
+    /// The spec as it runs on this transform's state.
+    pub fn on_its_state(&self, spec: &Spec) -> Spec {
+        match self.tasks() {
+            None => spec.clone(),
+            Some(tasks) => {
+                Spec { key_by: Some(KeyBy::ByInput(self.key_by())), tasks: Some(tasks as u32), ..spec.clone() }
+            }
+        }
     }
 
     pub fn origin(&self, topic: &str, partition: i32) -> Option<Origin> {
@@ -144,12 +189,8 @@ impl Transform {
 
     /// The sequence of the latest start or reset.
     pub fn last_origin(&self) -> Option<i64> {
-        self.inputs.values().flat_map(|input| input.origins.values()).map(|origin| origin.sequence).max()
-    }
-
-    /// It changes with each redrive that has something to do.
-    pub fn letters_asked_for(&self) -> i64 {
-        self.letter_topics.values().flat_map(|topic| &topic.redrive_ends).sum()
+        let inputs = self.inputs.iter().filter(|(topic, _)| !is_internal_topic(topic));
+        inputs.flat_map(|(_, input)| input.origins.values()).map(|origin| origin.sequence).max()
     }
 
     pub fn skip(&self, topic: &str, partition: i32) -> Option<&Skip> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::{Origin, Transform};
 use super::partition::CommittedOffset;
-use super::watermark::PartitionTime;
+use super::time::PartitionTime;
 
 const FORMAT: u32 = 1;
 

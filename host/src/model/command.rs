@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Base, Blob, Change, RolloutState, SecretDigests, Skip, Tally, TopicRef};
+use super::catalog::{Base, Blob, Change, RolloutState, SecretDigests, Skip, Tally};
 use super::guest::Abi;
+use super::keys::Layout;
+use super::partition::TopicRef;
 use super::spec::Spec;
 
 /// The newest format that this release folds. Whatever an older host would misread, or act on
 /// wrongly, needs a new one in `Command::format`.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,6 +70,15 @@ pub enum Command {
         last_origin: Option<i64>,
         inputs: BTreeMap<String, InputStart>,
         changelog: Option<TopicRef>,
+        /// The new changelog's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        layout: Option<Layout>,
+    },
+    /// From now on the inputs go through this topic, unless the state is no longer this changelog's.
+    Route {
+        name: String,
+        changelog_id: String,
+        topic: TopicRef,
     },
     Skip {
         name: String,
@@ -117,6 +128,8 @@ pub struct Put {
     /// For the inputs that the transform has never had.
     pub starts: BTreeMap<String, InputStart>,
     pub changelog: Option<TopicRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Layout>,
     pub letter_topic: Option<TopicRef>,
 }
 
@@ -137,8 +150,8 @@ impl Command {
     /// The lowest format that holds it, so that older hosts run on until a newer feature is used.
     pub fn format(&self) -> u32 {
         match self {
-            // It switches state on.
-            Self::Put(put) if put.changelog.is_some() && put.base.revision > 0 => 2,
+            Self::Put(put) if put.layout.is_some() => 3,
+            Self::Reset { layout: Some(_), .. } | Self::Route { .. } => 3,
             Self::Put(put) => put.spec.format(),
             Self::AddVersion { source: Some(_), .. } => 2,
             Self::Reset { inputs, .. } if inputs.values().any(|start| !start.forgotten.is_empty()) => 2,

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::catalog::Catalog;
+use super::spec::Spec;
 
 pub struct TopicWriter {
     pub id: String,
     pub name: String,
     pub origin: Option<i64>,
-    pub time_field: Option<String>,
-    /// The most that it, or any stage before it, lets its sources be out of order.
-    pub out_of_order_ms: i64,
+    /// As in `WriterProgress`.
+    pub time_fields: Vec<String>,
 }
 
 #[derive(Default)]
@@ -23,17 +23,44 @@ pub struct Flows {
     awaited: BTreeSet<String>,
 }
 
+/// The fields that the timestamps of a spec's outputs come from: its own, or those of earlier stages.
+pub fn time_fields(spec: &Spec, all: &[&Spec]) -> Vec<String> {
+    let (mut fields, mut ahead, mut seen) = (Vec::new(), vec![spec], BTreeSet::new());
+    while let Some(spec) = ahead.pop() {
+        for input in &spec.inputs {
+            match spec.time.field_of(input) {
+                Some(field) => fields.push(field.clone()),
+                None if seen.insert(input) => ahead.extend(all.iter().filter(|writer| writer.outputs.contains(input))),
+                None => {}
+            }
+        }
+    }
+    fields
+}
+
+/// The topics from which, through any stages without state, a transform with state takes Kafka's timestamps.
+pub fn timed_topics<'a>(reader: &'a Spec, all: &[&'a Spec]) -> BTreeSet<&'a String> {
+    let (mut topics, mut ahead) = (BTreeSet::new(), Vec::from_iter(reader.state.then_some(reader)));
+    while let Some(spec) = ahead.pop() {
+        for input in spec.inputs.iter().filter(|input| spec.time.field_of(input).is_none() && topics.insert(*input)) {
+            ahead.extend(all.iter().filter(|writer| !writer.state && writer.outputs.contains(input)));
+        }
+    }
+    topics
+}
+
 impl Flows {
     pub fn of(catalog: &Catalog) -> Self {
         let mut flows = Self::default();
+        let specs: Vec<_> = catalog.transforms.values().map(|transform| transform.spec()).collect();
         for transform in catalog.transforms.values() {
+            let time_fields = time_fields(transform.spec(), &specs);
             for output in &transform.spec().outputs {
                 flows.writers.entry(output.clone()).or_default().push(TopicWriter {
                     id: transform.id.clone(),
                     name: transform.name.clone(),
                     origin: transform.last_origin(),
-                    time_field: transform.spec().time.field.clone(),
-                    out_of_order_ms: 0,
+                    time_fields: time_fields.clone(),
                 });
             }
         }
@@ -51,12 +78,6 @@ impl Flows {
         while let Some(id) = awaited.pop() {
             if flows.awaited.insert(id.clone()) {
                 awaited.extend(upstream.get(id).into_iter().flatten());
-            }
-        }
-        for transform in catalog.transforms.values().filter(|transform| transform.spec().time.out_of_order_ms() > 0) {
-            let downstream = flows.downstream_of(&transform.id);
-            for writer in flows.writers.values_mut().flatten().filter(|writer| downstream.contains(&writer.id)) {
-                writer.out_of_order_ms = writer.out_of_order_ms.max(transform.spec().time.out_of_order_ms());
             }
         }
         flows

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use super::catalog::{
     Applied, Base, Blob, Catalog, Change, Garbage, Input, LetterTopic, ModuleVersion, Origin, Revision, Rollout,
-    RolloutState, Tally, TopicRef, Transform,
+    RolloutState, Tally, Transform,
 };
 use super::command::{Command, Entry, InputStart, Put};
+use super::keys::Layout;
+use super::names::is_internal_topic;
+use super::partition::TopicRef;
 use super::spec::{Secret, Spec};
 
 const MAX_RECEIPTS: usize = 10_000;
@@ -25,6 +28,8 @@ pub enum Refusal {
     Changed,
     #[error("the version is in use by {}", .0.join(", "))]
     InUse(Vec<String>),
+    #[error("{} would close windows without the records and results that this transform has yet to give. Let it finish, delete those first, or force the deletion", .0.join(", "))]
+    HasReaders(Vec<String>),
     #[error("the module {0} does not exist")]
     UnknownModule(String),
     #[error("these topics would form a loop: {}", .0.join(" → "))]
@@ -175,10 +180,11 @@ impl Catalog {
                     }
                 }
             }
-            Command::Reset { name, base, last_origin, inputs, changelog } => {
+            Command::Reset { name, base, last_origin, inputs, changelog, layout } => {
                 let transform = self.transform_not_reset(&name, &base, last_origin)?;
                 let offsets = inputs
                     .iter()
+                    .filter(|(topic, _)| !is_internal_topic(topic))
                     .flat_map(|(topic, start)| {
                         start.offsets.iter().map(|(&partition, &offset)| (topic.clone(), partition, offset))
                     })
@@ -187,9 +193,18 @@ impl Catalog {
                 transform.letter_topics.values_mut().for_each(|topic| topic.ends_at_reset = topic.redrive_ends.clone());
                 if let Some(cleared) = changelog.and_then(|new| transform.changelog.replace(new)) {
                     transform.changelog_since = sequence;
+                    transform.lay_out(sequence, layout);
                     self.garbage.insert(sequence, Garbage::Changelog(cleared.name));
                 }
                 return Ok(Applied::Offsets(offsets));
+            }
+            Command::Route { name, changelog_id, topic } => {
+                let transform = self.transform(&name, None)?;
+                let is_current = transform.changelog.as_ref().is_some_and(|changelog| changelog.id == changelog_id);
+                let layout = transform.layout.clone().filter(|_| is_current).ok_or(Refusal::Changed)?;
+                if layout.routed.is_none() {
+                    transform.lay_out(sequence, Some(Layout { routed: Some(topic), ..layout }));
+                }
             }
             Command::Skip { name, base, last_origin, topic, partition, skip } => {
                 let input = self.transform_not_reset(&name, &base, last_origin)?.inputs.get_mut(&topic);
@@ -224,7 +239,10 @@ impl Catalog {
     }
 
     fn put(&mut self, sequence: i64, entry: &Entry, put: Put) -> Result<Applied, Refusal> {
-        let Put { name, base, change, mut spec, starts, changelog, letter_topic } = put;
+        let Put { name, base, change, mut spec, starts, changelog, layout, letter_topic } = put;
+        if entry.format < 3 {
+            spec.time.forget_format_2_defaults();
+        }
         let existing = self.transforms.get(&name);
         if existing.map_or(base.revision != 0, |transform| transform.base() != base) {
             return Err(Refusal::Changed);
@@ -250,9 +268,11 @@ impl Catalog {
                         current,
                         revisions,
                         rollouts,
+                        guest_revision: 1,
                         inputs,
                         changelog: None,
                         changelog_since: sequence,
+                        layout: None,
                         letter_topics,
                         secret_digests,
                     },
@@ -262,6 +282,7 @@ impl Catalog {
         };
         if transform.changelog.is_none() && changelog.is_some() {
             (transform.changelog, transform.changelog_since) = (changelog, sequence);
+            transform.lay_out(sequence, layout);
         }
         if let Some(topic) = &letter_topic {
             transform.adopt_letter_topic(topic)?;
@@ -320,9 +341,22 @@ impl Catalog {
 
 impl Transform {
     fn revise(&mut self, at: i64, author: &str, change: Change, spec: Spec) {
+        if !self.spec().differs_only_in_pausing(&spec) {
+            self.guest_revision = self.revision() + 1;
+        }
         self.current =
             Arc::new(Revision { revision: self.revision() + 1, at, author: author.to_owned(), change, spec });
         push_bounded(&mut self.revisions, self.current.clone(), MAX_REVISIONS);
+    }
+
+    /// The tasks read a new routed topic from its beginning.
+    fn lay_out(&mut self, sequence: i64, layout: Option<Layout>) {
+        self.inputs.retain(|topic, _| !is_internal_topic(topic));
+        self.layout = layout;
+        if let Some(TopicRef { name, id, .. }) = self.routed().cloned() {
+            self.inputs
+                .insert(name, Input { topic_id: id, sequence, origins: BTreeMap::new(), skips: BTreeMap::new() });
+        }
     }
 
     fn forget_unused_secrets(&mut self) {
@@ -417,6 +451,22 @@ mod tests {
             assert_eq!(serde_json::to_string(&entry).unwrap(), line);
             assert_eq!(entry.command.format(), if line.contains("guard") { 2 } else { 1 });
         }
+    }
+
+    #[test]
+    fn time_that_format_2_wrote_out_gets_todays_defaults_and_its_state_stays_by_partition() {
+        let time =
+            r#""time":{"field":"/at","format":null,"out_of_order_seconds":0,"idle_seconds":5,"quiet_seconds":null}"#;
+        let mut catalog = Catalog::default();
+        for (sequence, line) in (0..4).zip(FORMAT_1.lines()) {
+            let line =
+                line.replace(r#""format":1"#, r#""format":2"#).replace(r#""stamp":"#, &format!("{time},\"stamp\":"));
+            catalog.apply(sequence, &serde_json::from_str(&line).unwrap()).unwrap();
+        }
+        let transform = &catalog.transforms["t"];
+        let rules = transform.spec().time.of("in");
+        assert_eq!((rules.field.as_deref(), rules.disorder_ms(), rules.idle_ms()), (Some("/at"), 5000, 120_000));
+        assert_eq!(transform.key_by(), [("in".to_owned(), "partition".to_owned())].into());
     }
 
     #[test]

@@ -21,6 +21,9 @@ pub struct LetterError {
     pub timestamp: Option<i64>,
     /// The clock, in a timer's letter.
     pub timer: Option<String>,
+    /// In the letter of a routed transform's timer, whose `partition` is 0.
+    #[serde(skip)]
+    pub task: Option<i32>,
     pub kind: String,
     pub message: String,
     pub version: u32,
@@ -40,6 +43,7 @@ impl LetterError {
             ("ichido.error.topic", self.topic.as_ref().map(Cow::from)),
             ("ichido.error.timer", self.timer.as_ref().map(Cow::from)),
             ("ichido.error.partition", Some(number(self.partition.into()))),
+            ("ichido.error.task", self.task.map(|task| number(task.into()))),
             ("ichido.error.offset", self.offset.map(number)),
             ("ichido.error.timestamp", Some(number(self.timestamp.unwrap_or(-1)))),
             ("ichido.error.kind", Some(Cow::from(&self.kind))),
@@ -101,6 +105,7 @@ pub fn open<'a>(letter: &Record<'a>) -> Option<(Record<'a>, LetterError)> {
         offset: field("offset").and_then(|offset| offset.parse().ok()),
         timestamp: field("timestamp")?.parse().ok().filter(|&time| time != -1),
         timer: field("timer"),
+        task: field("task").and_then(|task| task.parse().ok()),
         kind: field("kind")?,
         message: field("message")?,
         version: field("version")?.parse().ok()?,

@@ -32,6 +32,11 @@ pub fn check_topic(topic: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// The topic that takes records to the tasks whose state is in this changelog.
+pub fn routed_topic(changelog: &str) -> String {
+    format!("{changelog}.routed")
+}
+
 /// A cluster's prefix, which one ACL can cover.
 #[derive(Clone)]
 pub struct Namespace(String);

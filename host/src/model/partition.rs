@@ -3,9 +3,20 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopicInfo {
     /// New each time a topic of this name is created.
+    pub id: String,
+    pub partitions: i32,
+}
+
+/// One particular creation of a topic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TopicRef {
+    pub name: String,
     pub id: String,
     pub partitions: i32,
 }

@@ -140,6 +140,12 @@ pub struct OwnedHeader {
     pub value: Option<Bytes>,
 }
 
+impl<'a> From<&'a OwnedHeader> for Header<'a> {
+    fn from(header: &'a OwnedHeader) -> Self {
+        Self { name: Cow::Borrowed(&header.name), value: header.value.as_ref().map(|value| &*value.0) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = Record)]
 #[serde(default, deny_unknown_fields)]
@@ -189,14 +195,12 @@ impl OwnedRecord {
         fn lend(bytes: &Option<Bytes>) -> Option<&[u8]> {
             bytes.as_ref().map(|bytes| &*bytes.0)
         }
-        let headers =
-            self.headers.iter().map(|header| Header { name: Cow::Borrowed(&header.name), value: lend(&header.value) });
         Record {
             offset: self.offset.unwrap_or(0),
             timestamp: self.timestamp,
             key: lend(&self.key),
             value: lend(&self.value),
-            headers: headers.collect(),
+            headers: self.headers.iter().map(Header::from).collect(),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::Tally;
 use super::guest::FailureKind;
-use super::watermark::{HeldBy, PartitionTime};
+use super::time::PartitionTime;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostReport {
@@ -100,14 +100,15 @@ pub struct PartitionReport {
     /// The start or reset that `offset` follows from, and what was committed of time with it.
     #[serde(default)]
     pub time: Option<(i64, PartitionTime)>,
-    /// `Transform::letters_asked_for`, as its worker sees it.
+    /// Whether its worker takes the transform for a routed one.
     #[serde(default)]
-    pub letters_asked_for: i64,
+    pub routed: bool,
+    /// For a routed task that has halted on a record, the input and the partition that the record came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub halted_in: Option<(String, i32)>,
     /// A stateful task's.
     #[serde(default)]
     pub event_time: Option<i64>,
-    #[serde(default)]
-    pub held_by: Option<HeldBy>,
     #[serde(default)]
     pub waiting_for: Option<String>,
 }
@@ -174,7 +175,7 @@ impl Halt {
             }
             HaltCode::RecordUnreadable => "Pause and resume to try again, or reset the offset past it meanwhile.",
             HaltCode::PartitionsChanged => {
-                "Give the inputs equal partition counts; then pause, reset the offsets with the state cleared, and resume."
+                "Pause, take key_by out of the spec if it is there, reset the offsets to earliest with the state cleared, and resume: records then meet by key. If the inputs no longer hold every record, start a new transform from a snapshot."
             }
             HaltCode::ChangelogLost => {
                 "Pause and resume to ask again. If it halts again: pause, reset the offsets with the state cleared, and resume."
@@ -199,6 +200,7 @@ pub enum ProblemCode {
     RegistryUnavailable,
     KafkaDenied,
     KafkaUnsafe,
+    TimeStalled,
     /// Also stands for a newer release's codes: a host whose report could not be read would be taken for dead.
     #[serde(other)]
     KafkaUnavailable,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::catalog::Transform;
 use super::envelope;
 use super::partition::Partition;
 
@@ -18,11 +19,32 @@ pub struct Span {
     pub previous_end: Option<i64>,
 }
 
+/// Says that a routed task has handled a partition's records under a later revision than the one that routed them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskSpan {
+    pub task: i32,
+    pub origin: i64,
+    pub span: Span,
+}
+
+impl TaskSpan {
+    pub fn encode(&self, transform_id: &str, partition: &Partition) -> (String, Vec<u8>) {
+        let (prefix, Span { revision, from, .. }) = (span_key_prefix(transform_id, partition), &self.span);
+        (format!("{prefix}{}/{revision}/{}/{from}", self.origin, self.task), envelope::encode(self))
+    }
+}
+
 pub fn span_key_prefix(transform_id: &str, partition: &Partition) -> String {
     format!("{transform_id}/{}/{}/", partition.topic, partition.number)
 }
 
 impl Span {
+    /// Under the transform's current revision.
+    pub fn of(transform: &Transform, from: i64, previous_end: Option<i64>) -> Self {
+        let (spec, revision) = (transform.spec(), transform.revision());
+        Self { revision, module: spec.module.clone(), version: spec.version.unwrap_or(0), from, previous_end }
+    }
+
     /// The record's key and value.
     pub fn encode(&self, transform_id: &str, partition: &Partition, origin: i64) -> (String, Vec<u8>) {
         (format!("{}{origin}/{}", span_key_prefix(transform_id, partition), self.revision), envelope::encode(self))

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::formats::{Format, Part, SchemaChoice, TopicFormats};
+use super::keys::{KeyBy, KeyRules, is_keyed};
 use super::names;
-use super::time_rules::TimeRules;
+use super::time::TimeRules;
 use super::timestamps::parse_rfc3339;
 
 const MAX_TOPICS: usize = 64;
+const MAX_TASKS: u32 = 1000;
 const MAX_SETTINGS_BYTES: usize = 64 * 1024;
 const SECRET_PREFIX: &str = "ICHIDO_SECRET_";
 
@@ -36,6 +38,12 @@ pub struct Spec {
     pub paused: bool,
     #[serde(default)]
     pub state: bool,
+    /// Left out: `key`, unless the state is divided by partition already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_by: Option<KeyBy>,
+    /// Left out: as many as the state has, or for new state the first input's partition count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<u32>,
     #[serde(default)]
     pub tables: Vec<String>,
     /// Threads on each host.
@@ -193,9 +201,17 @@ impl Spec {
     /// The lowest format of the catalog that holds it. A guard needs 2, since a host of format 1
     /// would promote a candidate that differs, and store records' contents in the catalog.
     pub fn format(&self) -> u32 {
+        if self.key_by.is_some() || self.tasks.is_some() || self.time.needs_format_3() {
+            return 3;
+        }
         let has_newer_field = self.allow_expiry || !self.topic_config.is_empty() || !self.time.is_default();
         let uses_registry = !self.formats.is_empty() || self.register_schemas;
         if self.guard.is_some() || has_newer_field || uses_registry || self.managed_by.is_some() { 2 } else { 1 }
+    }
+
+    /// What new state would be divided by. Empty without state.
+    pub fn key_rules(&self) -> KeyRules {
+        if self.state { KeyBy::rules(self.key_by.as_ref(), &self.inputs) } else { KeyRules::new() }
     }
 
     pub fn format_of(&self, topic: &str, part: Part) -> Option<&Format> {
@@ -253,17 +269,27 @@ impl Spec {
             within("guard.max_failure_rate", guard.max_failure_rate, 0.0, 1.0)?;
             within("guard.max_difference_rate", guard.max_difference_rate.unwrap_or(0.0), 0.0, 1.0)?;
         }
-        let is_pointer = |field: &String| field.starts_with('/') && field.len() <= 1024;
-        require(self.time.field.as_ref().is_none_or(is_pointer), "time.field", || {
-            "must be a JSON Pointer, such as /order/created_at".into()
-        })?;
-        require(self.time.format.is_none() || self.time.field.is_some(), "time.format", || "needs time.field".into())?;
-        within("time.idle_seconds", self.time.idle_seconds, 1, u32::MAX)?;
+        self.validate_keys_and_time()?;
         require(self.managed_by.as_ref().is_none_or(|name| name.len() <= 256), "managed_by", || {
             "is over 256 bytes".into()
         })?;
         self.validate_formats()?;
         self.validate_settings()
+    }
+
+    pub fn validate_keys_and_time(&self) -> Result<(), Invalid> {
+        require(self.state || self.key_by.is_none(), "key_by", || "needs state".into())?;
+        require(self.state || self.tasks.is_none(), "tasks", || "needs state".into())?;
+        if let Some(reason) = self.key_by.as_ref().and_then(|key_by| key_by.fault(&self.inputs)) {
+            return Err(Invalid { field: "key_by", reason });
+        }
+        if let Some(tasks) = self.tasks {
+            within("tasks", tasks, 1, MAX_TASKS)?;
+            require(is_keyed(&self.key_rules()), "tasks", || {
+                "cannot be chosen with key_by \"partition\", which has one for each partition".into()
+            })?;
+        }
+        self.time.fault(&self.inputs).map_or(Ok(()), |(field, reason)| Err(Invalid { field, reason }))
     }
 
     fn format_fault(&self, topic: &String, part: Part, format: &Format) -> Option<&'static str> {

@@ -124,6 +124,11 @@ impl Formats {
         Ok(formats)
     }
 
+    /// For a caller that runs no guest, and says itself which parts have a format.
+    pub fn for_decoding(registry: Option<Arc<dyn Registry>>) -> Self {
+        Self { registry, ..Self::default() }
+    }
+
     pub fn parts(&self, topic: &str) -> [bool; 2] {
         self.parts.get(topic).copied().unwrap_or_default()
     }

@@ -7,9 +7,10 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use super::formats::Formats;
+use super::inputs::Input;
 use super::registry::SchemaError;
 use super::secrets::Secrets;
-use crate::model::{Abi, Failure, Level, Limits, Record, TimeRules};
+use crate::model::{Abi, Failure, Level, Limits, Record};
 use crate::state::{self, Savepoint, Table, TaskState, Timer};
 
 /// Totals over all the instances that share it.
@@ -27,17 +28,23 @@ pub type State = Option<Box<TaskState>>;
 /// What a deployment gives each of its instances.
 pub struct Environment {
     pub name: String,
-    pub inputs: Vec<String>,
+    pub inputs: Vec<Input>,
     pub outputs: Vec<String>,
     /// Secrets included.
     pub config: BTreeMap<String, String>,
     pub secrets: Secrets,
     pub tables: BTreeMap<String, Arc<dyn Table>>,
     pub limits: Limits,
-    pub time: TimeRules,
     pub formats: Formats,
     pub log: LogSink,
     pub usage: Arc<Usage>,
+}
+
+impl Environment {
+    /// The index of an input. A record that a user supplies may name any topic, and is then read as the first.
+    pub fn input_of(&self, topic: &str) -> usize {
+        self.inputs.iter().position(|input| input.topic == topic).unwrap_or(0)
+    }
 }
 
 /// A stateful call's progress through its records.
@@ -47,8 +54,10 @@ pub struct Steps {
     pub savepoints: Vec<Savepoint>,
     /// Event time before each of those.
     pub event_times: Vec<Option<i64>>,
-    pub timestamps: Vec<Option<i64>>,
-    pub input: usize,
+    /// How far event time may go before each record of the call.
+    pub allowed: Vec<Option<i64>>,
+    /// The records' input, if its partitions share this task.
+    pub mixed_input: Option<usize>,
     pub wall_ms: i64,
 }
 
@@ -56,10 +65,10 @@ impl Steps {
     /// Between two records. Ending the call at a failure or a due timer leaves both to the caller.
     pub fn proceed(&mut self, state: &mut TaskState, failed: bool) -> state::Result<bool> {
         let started = self.savepoints.len();
-        if failed || started >= self.timestamps.len() {
+        if failed || started >= self.allowed.len() {
             return Ok(false);
         }
-        state.observe(self.input, self.timestamps[started - 1], self.wall_ms);
+        state.step_to(self.allowed[started]);
         if state.due_timer(self.wall_ms)?.is_some() {
             return Ok(false);
         }
@@ -113,7 +122,7 @@ pub trait Program: Send + Sync {
 }
 
 pub trait Instance {
-    /// With state, `steps` must hold the records' timestamps and the first savepoint; the call adds
+    /// With state, `steps` must hold what is `allowed` and the first savepoint; the call adds
     /// one for each further record that it starts.
     fn process(&mut self, batch: &Batch, state: &mut State, steps: &mut Steps) -> Result<Results<'_>, CallError>;
     fn on_timer(&mut self, partition: i32, timer: &Timer, state: &mut State) -> Result<Results<'_>, CallError>;

@@ -4,8 +4,11 @@
 mod formats;
 mod framing;
 mod guest;
-mod merge;
+mod handled;
+mod inputs;
+mod lookahead;
 mod offline;
+mod outcome;
 mod outputs;
 mod readable;
 mod registry;
@@ -20,14 +23,17 @@ pub use guest::{
     Batch, CallError, Compiler, Environment, Instance, InvalidModule, LogSink, Program, RawOutput, Results, State,
     Steps, Usage,
 };
-pub use merge::merge_key;
-pub use offline::{Offline, Outcome};
-pub use outputs::{Expiry, Output, OutputRules, OutputTopic, Stamp, key_partition, would_expire};
+pub use handled::note_timer;
+pub use inputs::Input;
+pub use lookahead::{Glance, LOOKAHEAD_RECORDS, Lookahead, Upcoming, UpcomingKey};
+pub use offline::{Offline, Pause};
+pub use outcome::Outcome;
+pub use outputs::{Expiry, Output, OutputRules, OutputTopic, Stamp, follows_input, would_expire};
 pub use readable::{Supplier, pin_formats, show_all};
 pub use registry::{
     Codec, Definition, Message, REQUEST_PATIENCE, Reference, Registry, Schema, SchemaError, SchemaId, Subjects, Version,
 };
-pub use runner::{Flow, RunError, Runner};
+pub use runner::{Flow, RunError, Runner, Tasks, refusal};
 pub use secrets::{MAX_LINE_BYTES, MAX_RAW_BYTES, Secrets};
-pub use table_rows::{decode_row, look_up};
+pub use table_rows::{Row, decode_row, look_up};
 pub use verdicts::Verdict;

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::ops::RangeInclusive;
 
 use super::guest::RawOutput;
-use crate::model::{Header, Record, format_ms};
+use crate::model::{Abi, Header, Partitioner, Record, Spec, format_ms, key_partition};
 use crate::text::clip;
 
 const MAX_HEADERS: usize = 100_000;
@@ -126,9 +126,8 @@ pub(super) struct Provenance<'a> {
     pub offset_text: Option<&'a str>,
 }
 
-/// The partition that Kafka's Java client gives a key.
-pub fn key_partition(key: &[u8], partitions: i32) -> i32 {
-    (murmur2::murmur2(key, murmur2::KAFKA_SEED) & 0x7fff_ffff) as i32 % partitions
+pub fn follows_input(spec: &Spec, abi: Abi) -> bool {
+    spec.partitioner.map_or(abi == Abi::Redpanda, |partitioner| partitioner == Partitioner::Input)
 }
 
 impl OutputRules {
@@ -174,18 +173,5 @@ impl OutputRules {
             return Err(would_expire(&topic.name, retention_ms, time));
         }
         Ok(Output { topic: index, partition, record })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn keys_hash_as_in_java() {
-        // The values of Java's Utils.murmur2.
-        for (key, hash) in [("21", -973_932_308), ("foobar", -790_332_482), ("abc", 479_470_107), ("", 275_646_681)] {
-            assert_eq!(key_partition(key.as_bytes(), 1000), (hash & 0x7fff_ffff) % 1000, "{key:?}");
-        }
     }
 }

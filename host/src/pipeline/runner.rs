@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::formats::Decoded;
 use super::framing::looks_framed;
 use super::guest::{Batch, CallError, Environment, Instance, Program, State, Steps};
+use super::handled::Handled;
+use super::inputs::{Input, Reading};
 use super::outputs::{OutputRules, Provenance};
 use super::registry::SchemaError;
 use super::verdicts::{Judge, Verdict};
-use crate::model::{Failure, FailureKind, Part, Record};
+use crate::model::{Failure, FailureKind, Part, Record, key_partition, lateness};
 use crate::runtime::{Instant, now_ms};
 use crate::state::{self, Savepoint, Timer};
 
@@ -38,6 +39,9 @@ pub enum RunError {
     /// Nothing has been settled or written, and the same call may be made again.
     #[error(transparent)]
     Registry(#[from] SchemaError),
+    /// The same. Running it here would part it from its key's state.
+    #[error("a record is not in its task's partition")]
+    Misplaced,
 }
 
 /// For where a guest's own failure can only be one to start.
@@ -52,14 +56,15 @@ impl From<CallError> for RunError {
     }
 }
 
-/// The record that a verdict is on.
-#[derive(Clone, Copy)]
-pub struct Handled {
-    pub index: usize,
-    /// As the guest saw it.
-    pub timestamp: Option<i64>,
-    /// The task's, just before it.
-    pub event_time: Option<i64>,
+/// How records come to the tasks that a runner serves.
+#[derive(Clone, Copy, Default)]
+pub enum Tasks {
+    #[default]
+    Unchecked,
+    /// Each of so many reads the partitions of its own number, so every key must belong there.
+    Direct(i32),
+    /// From any partition.
+    Routed,
 }
 
 pub struct Runner {
@@ -68,6 +73,9 @@ pub struct Runner {
     pub rules: OutputRules,
     /// How long a call waits for a schema that is being fetched.
     pub patience: Duration,
+    pub tasks: Tasks,
+    /// As in `Transform`.
+    pub guest_revision: u32,
     instance: Option<Box<dyn Instance>>,
     /// Whether the instance has had no call yet, and so cannot have leaked or been corrupted.
     fresh: bool,
@@ -95,6 +103,8 @@ impl Runner {
             environment,
             rules,
             patience: Duration::ZERO,
+            tasks: Tasks::default(),
+            guest_revision: 0,
             instance,
             fresh: true,
             batch_limit: 8,
@@ -119,9 +129,12 @@ impl Runner {
     /// Makes one call, shows `settle` the verdict on each record in turn, and returns how many
     /// are settled: perhaps none. The state then holds the writes of exactly those that succeeded.
     /// The caller fires due timers first, and calls again with the records that are left.
+    ///
+    /// `event_times` says how far event time may go before each record. The caller sees to the first's.
     pub fn run<E: From<RunError>>(
         &mut self,
         batch: Batch,
+        event_times: &[Option<i64>],
         state: &mut State,
         mut settle: impl FnMut(Handled, Verdict) -> Result<Flow, E>,
     ) -> Result<usize, E> {
@@ -131,64 +144,63 @@ impl Runner {
             bytes <= MAX_BATCH_BYTES
         });
         let records = &batch.records[..fitting.count().max(1)];
-        let Environment { time, formats, secrets, .. } = &*self.environment.clone();
-        let parts = formats.parts(batch.topic);
+        let environment = self.environment.clone();
+        let input = &environment.inputs[environment.input_of(batch.topic)];
         let mut settle = |handled: Handled, verdict: Verdict| {
-            let is_framed = || !parts[1] && looks_framed(&records[handled.index], Part::Value);
-            settle(
-                handled,
-                verdict.map_err(|failure| if is_framed() { suggest_format(failure, batch.topic) } else { failure }),
-            )
+            settle(handled, verdict.map_err(|failure| explain(failure, input, &records[handled.index], handled)))
         };
-        if time.field.is_none() && parts == [false; 2] {
-            return self.call(Batch { records, ..batch }, &[], state, settle);
+        if input.is_plain() {
+            let records = self.in_place(records, batch.partition)?;
+            return self.call(Batch { records, ..batch }, (&[], event_times), state, settle);
         }
         // The call takes the records before the first that is not ready. That one fails, or waits, when it is the first.
-        let (mut json, mut decoded, mut fault) = (Vec::new(), Vec::with_capacity(records.len()), None);
+        let (mut buffer, mut readings) = (Vec::new(), Vec::with_capacity(records.len()));
         for record in records {
-            match formats.decode(record, parts, &mut json, self.patience) {
-                Ok(record) => decoded.push(record),
-                Err(error) => fault = Some(error),
+            match input.read(&environment.formats, record, &mut buffer, self.patience) {
+                Ok(reading) => readings.push(reading),
+                Err(_) if !readings.is_empty() => break,
+                Err(SchemaError::Refused(reason)) => {
+                    let failure = Failure::new(FailureKind::Error, environment.secrets.line(reason.as_bytes()));
+                    return Ok(usize::from(settle(Handled::default(), Err(failure))? == Flow::Continue));
+                }
+                Err(error) => return Err(RunError::Registry(error).into()),
             }
-            if fault.is_some() || json.len() > MAX_BATCH_BYTES {
+            if buffer.len() > MAX_BATCH_BYTES {
                 break;
             }
         }
-        let mut ready = Vec::with_capacity(decoded.len());
-        for view in decoded.iter().zip(records).map(|(decoded, record)| decoded.view(record, &json)) {
-            match time.timestamp_of(&view) {
-                Ok(timestamp) => ready.push(Record { timestamp, ..view }),
-                Err(reason) => {
-                    fault = Some(SchemaError::Refused(reason));
-                    break;
-                }
-            }
-        }
-        match fault.filter(|_| ready.is_empty()) {
-            None => self.call(Batch { records: &ready, ..batch }, &decoded, state, settle),
-            Some(SchemaError::Refused(reason)) => {
-                let failure = Failure::new(FailureKind::Error, secrets.line(reason.as_bytes()));
-                let flow = settle(Handled { index: 0, timestamp: None, event_time: None }, Err(failure))?;
-                Ok(usize::from(flow == Flow::Continue))
-            }
-            Some(error) => Err(RunError::Registry(error).into()),
+        let views: Vec<_> =
+            readings.iter().zip(records).map(|(reading, record)| reading.view(record, &buffer)).collect();
+        let records = self.in_place(&views, batch.partition)?;
+        self.call(Batch { records, ..batch }, (&readings, event_times), state, settle)
+    }
+
+    /// The records before the first that belongs to another task.
+    fn in_place<'a>(&self, records: &'a [Record<'a>], partition: i32) -> Result<&'a [Record<'a>], RunError> {
+        let Tasks::Direct(tasks @ 2..) = self.tasks else {
+            return Ok(records);
+        };
+        match records.iter().position(|record| record.key.is_some_and(|key| key_partition(key, tasks) != partition)) {
+            Some(0) => Err(RunError::Misplaced),
+            first => Ok(&records[..first.unwrap_or(records.len())]),
         }
     }
 
+    /// `readings` is empty for records that the guest sees as they are.
     fn call<E: From<RunError>>(
         &mut self,
         batch: Batch,
-        decoded: &[Decoded],
+        (readings, event_times): (&[Reading], &[Option<i64>]),
         state: &mut State,
         mut settle: impl FnMut(Handled, Verdict) -> Result<Flow, E>,
     ) -> Result<usize, E> {
         let records = batch.records;
         let (mut instance, fresh) = self.take_instance()?;
         let now = now_ms();
-        self.prepare_steps(batch, state, now);
+        self.prepare_steps(batch, event_times, state, now);
         let handled = |steps: &Steps, index: usize| Handled {
             index,
-            timestamp: records[index].timestamp,
+            time: readings.get(index).map_or(records[index].timestamp, |reading| reading.time),
             event_time: steps.event_times.get(index).copied().flatten(),
         };
 
@@ -218,7 +230,7 @@ impl Runner {
         let partition_text = decimal(batch.partition.into());
         let offset_texts: Vec<_> = records.iter().map(|record| decimal(record.offset)).collect();
         let mut buffer = Vec::new();
-        let mut judge = Judge::new(results, decoded, (&self.rules, &self.environment), &mut buffer, now);
+        let mut judge = Judge::new(results, readings, (&self.rules, &self.environment), &mut buffer, now);
         let (mut settled, mut kept) = (0, 0);
         for (index, record) in records.iter().enumerate() {
             let origin = Provenance {
@@ -245,8 +257,12 @@ impl Runner {
         drop(judge);
         self.instance = Some(instance);
         roll_back(state, self.steps.savepoints.get(kept));
-        if let (Some(state), Some(last)) = (state, records[..kept].last()) {
-            state.observe(self.steps.input, last.timestamp, now);
+        if let Some(state) = state {
+            let savepoints = &self.steps.savepoints[..kept];
+            for (index, (&from, record)) in savepoints.iter().zip(records).enumerate() {
+                state.note_keys(from, savepoints.get(index + 1).copied(), record.key);
+            }
+            state.note_hold();
         }
 
         self.suspects = self.suspects.saturating_sub(settled);
@@ -263,16 +279,18 @@ impl Runner {
         Ok(settled)
     }
 
-    fn prepare_steps(&mut self, batch: Batch, state: &State, wall_ms: i64) {
+    fn prepare_steps(&mut self, batch: Batch, event_times: &[Option<i64>], state: &mut State, wall_ms: i64) {
         let steps = &mut self.steps;
         steps.savepoints.clear();
         steps.event_times.clear();
         if let Some(state) = state {
+            state.run_guest(self.guest_revision);
             steps.savepoints.push(state.savepoint());
             steps.event_times.push(state.event_time());
-            steps.timestamps.clear();
-            steps.timestamps.extend(batch.records.iter().map(|record| record.timestamp));
-            steps.input = self.environment.inputs.iter().position(|input| input == batch.topic).unwrap_or(0);
+            steps.allowed.clear();
+            steps.allowed.extend(event_times.iter().take(batch.records.len()));
+            steps.allowed.resize(batch.records.len(), None);
+            steps.mixed_input = matches!(self.tasks, Tasks::Routed).then(|| self.environment.input_of(batch.topic));
             steps.wall_ms = wall_ms;
         }
     }
@@ -290,6 +308,7 @@ impl Runner {
         let with_timer = savepoint(state);
         // Before the call, which may set it again.
         if let Some(state) = state {
+            state.run_guest(self.guest_revision);
             state.remove_timer(timer).map_err(RunError::State)?;
         }
         let without_timer = savepoint(state);
@@ -321,13 +340,36 @@ impl Runner {
         match flow {
             Flow::Stop => roll_back(state, with_timer.as_ref()),
             Flow::Continue if failed => roll_back(state, without_timer.as_ref()),
-            Flow::Continue => {}
+            Flow::Continue => {
+                if let (Some(state), Some(from)) = (state, without_timer) {
+                    state.note_keys(from, None, Some(&timer.key));
+                    state.note_hold();
+                }
+            }
         }
         Ok(flow)
     }
 }
 
-fn suggest_format(failure: Failure, topic: &str) -> Failure {
+/// Adds what the host knows of the record to the first line of its failure.
+fn explain(failure: Failure, input: &Input, record: &Record, handled: Handled) -> Failure {
+    let hint = match handled.time.zip(handled.event_time) {
+        Some((time, event_time)) if time < event_time => lateness(time, event_time, &input.time),
+        _ if !input.value_has_format() && looks_framed(record, Part::Value) => {
+            super::framing::unformatted(&input.topic)
+        }
+        _ => return failure,
+    };
     let (first, rest) = failure.message.split_at(failure.message.find('\n').unwrap_or(failure.message.len()));
-    Failure { message: format!("{first} ({}){rest}", super::framing::unformatted(topic)), ..failure }
+    Failure { message: format!("{first} ({hint}){rest}"), ..failure }
+}
+
+/// The failure of a record that its input refuses, for a caller that runs no guest.
+pub fn refusal(reason: &str, input: &Input, record: &Record, environment: &Environment) -> Failure {
+    explain(
+        Failure::new(FailureKind::Error, environment.secrets.line(reason.as_bytes())),
+        input,
+        record,
+        Handled::default(),
+    )
 }

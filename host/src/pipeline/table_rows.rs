@@ -1,25 +1,49 @@
-//! The rows of a table that has a format. They are decoded as they are loaded, so a look-up never
-//! waits for the registry.
-
-use std::borrow::Cow;
-
-use serde_json::Value;
+//! The rows of a table. Those with a format are decoded as they are loaded, so a look-up never waits
+//! for the registry.
 
 use super::formats::Decoded;
 use super::registry::{REQUEST_PATIENCE, Registry, SchemaError};
-use crate::model::Record;
+use crate::model::{Record, plain_key, varint};
 use crate::state::{self, Slice, Table};
 
 /// Starts the value of a row that cannot be decoded, before the reason. No JSON starts so.
 const UNDECODABLE: u8 = 0xff;
 
-/// A guest may spell a key's JSON in any way, and leave the quotes off a string.
-fn plain_key(json: &[u8]) -> Cow<'_, [u8]> {
-    match json.trim_ascii_start().first().filter(|first| b"\"{[".contains(first)).map(|_| serde_json::from_slice(json))
-    {
-        Some(Ok(Value::String(text))) => text.into_bytes().into(),
-        Some(Ok(value)) => value.to_string().into_bytes().into(),
-        _ => json.into(),
+/// A key's last record in one partition. A copy stores one for each partition that has the key, the
+/// newest first, so that the answer does not depend on the order in which partitions were read.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Row<'a> {
+    pub timestamp: i64,
+    pub partition: i32,
+    pub value: Option<&'a [u8]>,
+}
+
+impl<'a> Row<'a> {
+    /// Each is its timestamp, its partition and its value's length (-1 for none) as varints, and the value.
+    pub fn all(mut stored: &'a [u8]) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let (timestamp, partition) = (varint::take(&mut stored)?, varint::take(&mut stored)? as i32);
+            let length = usize::try_from(varint::take(&mut stored)?).ok();
+            Some(Self { timestamp, partition, value: length.and_then(|length| stored.split_off(..length)) })
+        })
+    }
+
+    /// What to store for its key, in place of `stored`.
+    pub fn added_to(self, stored: &'a [u8]) -> Slice {
+        let mut rows: Vec<_> = Self::all(stored).filter(|row| row.partition != self.partition).chain([self]).collect();
+        rows.sort_by_key(|row| std::cmp::Reverse((row.timestamp, row.partition)));
+        let mut encoded = Vec::new();
+        for Self { timestamp, partition, value } in rows {
+            let length = value.map_or(-1, |value| value.len() as i64);
+            [timestamp, partition.into(), length].into_iter().for_each(|number| varint::put(&mut encoded, number));
+            encoded.extend_from_slice(value.unwrap_or_default());
+        }
+        encoded.into()
+    }
+
+    /// The value that a look-up finds.
+    pub fn newest(stored: &[u8]) -> Option<Slice> {
+        Row::all(stored).next()?.value.map(Slice::from)
     }
 }
 
@@ -50,4 +74,27 @@ pub fn look_up(table: &dyn Table, key: &[u8], parts: [bool; 2]) -> state::Result
         Some([UNDECODABLE, reason @ ..]) if parts[1] => Err(String::from_utf8_lossy(reason).into_owned()),
         _ => Ok(found),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_of_each_partitions_last_row_stands_in_any_order_of_reading() {
+        let row = |timestamp, partition, value: Option<&'static str>| Row {
+            timestamp,
+            partition,
+            value: value.map(str::as_bytes),
+        };
+        let newest =
+            |rows: &[Row<'static>]| Row::newest(&rows.iter().fold(Slice::empty(), |stored, row| row.added_to(&stored)));
+        let (old, new, deleted, backdated) =
+            (row(1, 0, Some("old")), row(2, 1, Some("new")), row(3, 1, None), row(0, 1, Some("")));
+        for rows in [[old, new], [new, old]] {
+            assert_eq!(newest(&rows), Some("new".into()));
+        }
+        assert_eq!((newest(&[old, deleted]), newest(&[deleted, old])), (None, None));
+        assert_eq!((newest(&[new, backdated]), newest(&[old, new, backdated])), (Some("".into()), Some("old".into())));
+    }
 }

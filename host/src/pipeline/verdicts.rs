@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::formats::{Decoded, Encoded};
+use super::formats::Encoded;
 use super::guest::{Environment, RawOutput, Results};
+use super::inputs::Reading;
 use super::outputs::{Output, OutputRules, Provenance};
 use crate::model::{Failure, FailureKind};
 
@@ -27,7 +28,7 @@ pub(super) struct Judge<'a> {
 /// Stops after the record that fills the buffer, and leaves the rest to be run again.
 fn encode(
     results: &mut Results,
-    inputs: &[Decoded],
+    inputs: &[Reading],
     environment: &Environment,
     buffer: &mut Vec<u8>,
 ) -> Vec<Result<Encoded, String>> {
@@ -41,7 +42,12 @@ fn encode(
         for output in &results.outputs[encoded.len()..][..count] {
             let topic = output.topic.map_or(&*environment.outputs[0], |name| str::from_utf8(name).unwrap_or(""));
             encoded.push(match buffer.len() {
-                ..MAX_ENCODED_BYTES => environment.formats.encode(topic, &output.record, inputs.get(index), buffer),
+                ..MAX_ENCODED_BYTES => environment.formats.encode(
+                    topic,
+                    &output.record,
+                    inputs.get(index).map(|input| &input.decoded),
+                    buffer,
+                ),
                 _ => Err(format!("encoded, one record's outputs are over {} MiB", MAX_ENCODED_BYTES >> 21)),
             });
         }
@@ -53,7 +59,7 @@ impl<'a> Judge<'a> {
     /// `inputs` says how each record was written, if its topic has a format.
     pub fn new(
         mut results: Results<'a>,
-        inputs: &[Decoded],
+        inputs: &[Reading],
         (rules, environment): (&'a OutputRules, &'a Environment),
         buffer: &'a mut Vec<u8>,
         now_ms: i64,

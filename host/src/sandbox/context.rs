@@ -145,7 +145,21 @@ impl Context {
 
     /// `None` cancels.
     pub fn set_timer(&mut self, clock: Clock, key: &[u8], at: Option<i64>) -> wasmtime::Result<()> {
+        if at.is_some() && self.lacks_a_partition(key) && self.state()?.timer(clock, key)? == at {
+            bail!(
+                "two records of different partitions have one time and offset, and this module's SDK would keep only one; \
+                 delete the project's ichido-sdk/ and build it again"
+            );
+        }
         Ok(self.state_to_write(key, size_of::<i64>())?.set_timer(clock, key, at)?)
+    }
+
+    /// Whether a key ends as a held record's does in older SDKs: with the offset in 16 digits, and the
+    /// topic. That was unique while each task had one partition of the topic.
+    fn lacks_a_partition(&self, key: &[u8]) -> bool {
+        let topic = self.steps.mixed_input.map(|input| self.environment.inputs[input].topic.as_bytes());
+        let offset = topic.and_then(|topic| key.strip_suffix(topic)?.last_chunk::<16>());
+        offset.is_some_and(|digits| digits[0] == b'8' && digits.iter().all(u8::is_ascii_hexdigit))
     }
 
     pub fn hold_watermark(&mut self, ms: i64) -> wasmtime::Result<()> {

@@ -202,7 +202,7 @@ pub fn start(linked: &Linked, context: Context) -> wasmtime::Result<Box<dyn Bind
     let environment = context.environment.clone();
     let exchange = Arc::<Mutex<Exchange>>::default();
     let mut data = Data::new(context, exchange.clone());
-    data.variables.extend(environment.inputs.first().map(|topic| format!("REDPANDA_INPUT_TOPIC={topic}")));
+    data.variables.extend(environment.inputs.first().map(|input| format!("REDPANDA_INPUT_TOPIC={}", input.topic)));
     data.variables.extend(environment.outputs.first().map(|topic| format!("REDPANDA_OUTPUT_TOPIC={topic}")));
     data.variables.extend(
         environment.outputs.iter().enumerate().map(|(index, topic)| format!("REDPANDA_OUTPUT_TOPIC_{index}={topic}")),

@@ -13,6 +13,7 @@ pub enum Change<'a> {
     Entry(&'a [u8], Option<&'a [u8]>),
     Timer(Clock, &'a [u8], Option<i64>),
     EventTime(Option<&'a [u8]>),
+    Notes(Option<&'a [u8]>),
 }
 
 impl<'a> Change<'a> {
@@ -24,6 +25,7 @@ impl<'a> Change<'a> {
                 Some(Self::Timer(Clock::from_index((*clock).into())?, key, value.and_then(keys::time)))
             }
             [keys::EVENT_TIME] => Some(Self::EventTime(value)),
+            _ if key == keys::NOTES => Some(Self::Notes(value)),
             _ => None,
         }
     }
@@ -33,6 +35,7 @@ impl<'a> Change<'a> {
             Self::Entry(key, value) => (keys::entry(key).to_vec(), value.map(Vec::from)),
             Self::Timer(clock, key, at) => (keys::timer(clock, key).to_vec(), at.map(|at| at.to_be_bytes().into())),
             Self::EventTime(value) => (vec![keys::EVENT_TIME], value.map(Vec::from)),
+            Self::Notes(value) => (keys::NOTES.into(), value.map(Vec::from)),
         }
     }
 }

@@ -1,13 +1,16 @@
 //! The layout of keys, in the changelog and on disk. A new layout needs a new kind byte.
 
 use super::store::Slice;
+use crate::model::Record;
 
 /// Then the guest's key. The value is the guest's.
 pub const ENTRY: u8 = 0;
 /// Then the clock and the guest's key. The value is the time, big-endian.
 pub const TIMER: u8 = 1;
-/// Alone. The value is described in `event_time`.
+/// Alone. The value starts with the time, big-endian; the least is none.
 pub const EVENT_TIME: u8 = 2;
+/// A whole key. The value is `Notes`, as JSON.
+pub const NOTES: [u8; 2] = [EVENT_TIME, 1];
 /// Kinds from here on are derived on each host, and never go to the changelog.
 pub const FIRST_LOCAL: u8 = 0xf0;
 /// Then the clock, the time and the guest's key: timers in firing order.
@@ -36,6 +39,13 @@ pub struct Timer {
     pub at: i64,
 }
 
+impl Timer {
+    /// From the record that its dead letter holds.
+    pub fn of_letter(clock: Clock, record: &Record) -> Self {
+        Self { clock, key: record.key.unwrap_or_default().to_vec(), at: record.timestamp.unwrap_or(-1) }
+    }
+}
+
 pub fn entry(key: &[u8]) -> Slice {
     with_entry(key, |key| key.into())
 }
@@ -54,6 +64,14 @@ pub fn with_entry<T>(key: &[u8], use_key: impl FnOnce(&[u8]) -> T) -> T {
 
 pub fn timer(clock: Clock, key: &[u8]) -> Slice {
     [&[TIMER, clock as u8], key].concat().into()
+}
+
+/// The guest's part of an entry's or a timer's key.
+pub fn of_guest(key: &[u8]) -> Option<&[u8]> {
+    match key {
+        [ENTRY, key @ ..] | [TIMER, _, key @ ..] => Some(key),
+        _ => None,
+    }
 }
 
 pub fn time(value: &[u8]) -> Option<i64> {

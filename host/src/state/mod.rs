@@ -2,14 +2,14 @@
 //! out, and come back in, as opaque keys and values.
 
 mod change;
-mod event_time;
 mod keys;
+mod notes;
 mod overlay;
 mod store;
 mod task_state;
 
 pub use change::{Change, count_some};
-pub use event_time::InputClock;
 pub use keys::{Clock, Timer};
+pub use notes::Notes;
 pub use store::{Entries, Error, Mark, Result, Slice, Store, Stores, Table};
 pub use task_state::{MAX_KEY_BYTES, Savepoint, TaskState, committed_entries, restore};

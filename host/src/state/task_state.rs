@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::event_time::{Before, InputClock, TaskClock};
 use super::keys::{self, Clock, Timer};
+use super::notes::Notes;
 use super::overlay::{self, Overlay};
 use super::store::{Error, Mark, Result, Slice, Store};
+use crate::model::Timers;
 
 pub const MAX_KEY_BYTES: usize = 32 * 1024;
 
@@ -16,7 +17,7 @@ pub struct Savepoint(usize);
 enum Undo {
     /// What the overlay held for the key, if anything.
     Write(Slice, Option<Option<Slice>>),
-    Time(Before),
+    Time(Option<i64>),
 }
 
 pub struct TaskState {
@@ -26,8 +27,12 @@ pub struct TaskState {
     undo: Vec<Undo>,
     /// The overlay as last settled, and every write since, undone or repeated. So it bounds the undo log too.
     written_bytes: usize,
-    event_time: TaskClock,
+    event_time: Option<i64>,
     event_time_changed: bool,
+    notes: Notes,
+    stored_notes: Notes,
+    /// The guest revision that is running, the most hold that it has declared, and the latest event timer that it has set.
+    guest: (u32, i64, Option<i64>),
     /// By clock, a time before which no timer is set. It spares a seek for each record.
     no_timer_before: [i64; 2],
     /// By clock, a key before which none is set for that time. Without it, each of a window's
@@ -35,30 +40,58 @@ pub struct TaskState {
     no_key_before: [Vec<u8>; 2],
     /// How often an event timer has been set for a time that had come already.
     pub timers_set_due: u64,
-    /// How far before their time the outputs of event timers may be stamped, if any emit.
-    pub watermark_hold_ms: Option<i64>,
     /// The most that a key and its value may add up to.
     pub max_entry_bytes: usize,
 }
 
 impl TaskState {
-    pub fn open(store: Arc<dyn Store>, inputs: usize, max_entry_bytes: usize) -> Result<Self> {
-        let event_time = TaskClock::decode(&store.get(&[keys::EVENT_TIME])?.unwrap_or_else(Slice::empty), inputs);
-        Ok(Self { store: Some(store), event_time, max_entry_bytes, ..Self::throwaway(inputs) })
+    /// `committed_hold_ms` is that of the checkpoint, which is all that state without notes has.
+    pub fn open(store: Arc<dyn Store>, committed_hold_ms: Option<i64>, max_entry_bytes: usize) -> Result<Self> {
+        let event_time = store.get(&[keys::EVENT_TIME])?.and_then(|stored| keys::time(stored.get(..8)?));
+        let stored_notes = store.get(&keys::NOTES)?.and_then(|stored| Notes::decode(&stored));
+        let mut state = Self {
+            store: Some(store),
+            event_time: event_time.filter(|&time| time > i64::MIN),
+            max_entry_bytes,
+            ..Self::throwaway()
+        };
+        match stored_notes {
+            Some(notes) => (state.stored_notes, state.notes) = (notes.clone(), notes),
+            None => state.notes = state.notes_from_contents(committed_hold_ms)?,
+        }
+        Ok(state)
     }
 
-    pub fn throwaway(inputs: usize) -> Self {
+    fn notes_from_contents(&self, hold_ms: Option<i64>) -> Result<Notes> {
+        let (mut notes, mut last_timer) = (Notes::default(), None);
+        self.visit(&[keys::ENTRY], &[keys::EVENT_TIME], |_, _| {
+            notes.has_foreign_keys = true;
+            false
+        })?;
+        if let Some(ms) = hold_ms {
+            self.visit(&[keys::SCHEDULE, Clock::Event as u8], &[keys::SCHEDULE, Clock::Wall as u8], |key, _| {
+                last_timer = keys::scheduled(key).map(|timer| timer.at);
+                true
+            })?;
+            notes.holds.declare(0, ms, last_timer);
+        }
+        Ok(notes)
+    }
+
+    pub fn throwaway() -> Self {
         Self {
             store: None,
             overlay: Overlay::default(),
             undo: Vec::new(),
             written_bytes: 0,
-            event_time: TaskClock::decode(&[], inputs),
+            event_time: None,
             event_time_changed: false,
+            notes: Notes::default(),
+            stored_notes: Notes::default(),
+            guest: (0, 0, None),
             no_timer_before: [i64::MIN; 2],
             no_key_before: Default::default(),
             timers_set_due: 0,
-            watermark_hold_ms: None,
             max_entry_bytes: 1 << 20,
         }
     }
@@ -68,7 +101,8 @@ impl TaskState {
         Self {
             store: self.store.clone(),
             overlay: self.overlay.clone(),
-            event_time: self.event_time.clone(),
+            notes: self.notes.clone(),
+            stored_notes: Notes::default(),
             undo: Vec::new(),
             no_key_before: self.no_key_before.clone(),
             ..*self
@@ -141,6 +175,10 @@ impl TaskState {
         self.visit(&keys::entry(start), &end, |key, value| visit(&key[1..], value))
     }
 
+    pub fn timer(&self, clock: Clock, key: &[u8]) -> Result<Option<i64>> {
+        Ok(self.read(&keys::timer(clock, key))?.and_then(|value| keys::time(&value)))
+    }
+
     /// `None` cancels.
     pub fn set_timer(&mut self, clock: Clock, key: &[u8], at: Option<i64>) -> Result<()> {
         let timer = keys::timer(clock, key);
@@ -154,7 +192,10 @@ impl TaskState {
         if let Some(at) = at {
             self.write(keys::schedule(clock, at, key), Some(Slice::empty()));
             self.expect_timer(clock, at);
-            self.timers_set_due += u64::from(clock == Clock::Event && Some(at) <= self.event_time());
+            if clock == Clock::Event {
+                self.timers_set_due += u64::from(Some(at) <= self.event_time);
+                self.guest.2 = self.guest.2.max(Some(at));
+            }
         }
         self.write(timer, at.map(|at| at.to_be_bytes().into()));
         Ok(())
@@ -162,7 +203,7 @@ impl TaskState {
 
     /// Leaves it alone if its key has since been set for another time.
     pub fn remove_timer(&mut self, timer: &Timer) -> Result<()> {
-        match self.read(&keys::timer(timer.clock, &timer.key))?.and_then(|value| keys::time(&value)) {
+        match self.timer(timer.clock, &timer.key)? {
             Some(at) if at == timer.at => self.set_timer(timer.clock, &timer.key, None),
             _ => Ok(()),
         }
@@ -214,33 +255,67 @@ impl TaskState {
     }
 
     pub fn event_time(&self) -> Option<i64> {
-        self.event_time.now()
+        self.event_time
     }
 
-    pub fn greatest_timestamp(&self, input: usize) -> Option<i64> {
-        self.event_time.greatest(input)
+    pub fn may_have_event_timer(&self) -> bool {
+        self.no_timer_before[Clock::Event as usize] < i64::MAX
     }
 
-    /// Counts a processed record towards event time, unless it is ahead of the wall clock.
-    pub fn observe(&mut self, input: usize, timestamp: Option<i64>, wall_ms: i64) {
-        let timestamp = timestamp.filter(|&timestamp| timestamp <= wall_ms);
-        if let Some(before) = timestamp.and_then(|timestamp| self.event_time.observe(input, timestamp)) {
-            self.undo.push(Undo::Time(before));
-            self.event_time_changed = true;
+    /// Event time never goes back. Nothing need commit for this alone: whatever comes of the new time commits with it.
+    pub fn advance_to(&mut self, time: Option<i64>) {
+        if time > self.event_time {
+            (self.event_time, self.event_time_changed) = (time, true);
+        }
+    }
+
+    /// The same between two records of a call, where a record that then fails must take it back.
+    pub fn step_to(&mut self, time: Option<i64>) {
+        if time > self.event_time {
+            self.undo.push(Undo::Time(self.event_time));
+            self.advance_to(time);
         }
     }
 
     /// It is not undone with a failed record: holding too much only delays.
     pub fn hold_watermark(&mut self, ms: i64) {
-        self.watermark_hold_ms = self.watermark_hold_ms.max(Some(ms.max(0)));
+        self.guest.1 = self.guest.1.max(ms);
     }
 
-    /// Call between records. Nothing need commit for this alone: whatever comes of the new time commits with it.
-    pub fn follow(&mut self, clocks: &[InputClock], out_of_order_ms: i64, at_least: Option<i64>) {
-        let before = self.event_time();
-        self.event_time.follow(clocks, out_of_order_ms);
-        self.event_time.advance(at_least);
-        self.event_time_changed |= self.event_time() != before;
+    /// Call before a guest runs, and `note_hold` afterwards.
+    pub fn run_guest(&mut self, revision: u32) {
+        if self.guest.0 != revision {
+            self.guest = (revision, 0, None);
+        }
+    }
+
+    pub fn note_hold(&mut self) {
+        let (revision, hold_ms, last_timer) = self.guest;
+        self.notes.holds.declare(revision, hold_ms, last_timer);
+    }
+
+    /// How far behind event time a record may be, and still be within its guest's grace.
+    pub fn grace_ms(&self) -> i64 {
+        // The hold counts from a window's last millisecond.
+        (self.notes.holds.greatest_ms() - 1).max(0)
+    }
+
+    /// Notes whether all that was written between two savepoints is under this key.
+    pub fn note_keys(&mut self, from: Savepoint, to: Option<Savepoint>, key: Option<&[u8]>) {
+        let writes = &self.undo[from.0..to.map_or(self.undo.len(), |to| to.0)];
+        let is_foreign = |undo: &Undo| match undo {
+            Undo::Write(written, _) => keys::of_guest(written).is_some_and(|written| Some(written) != key),
+            Undo::Time(_) => false,
+        };
+        self.notes.has_foreign_keys = self.notes.has_foreign_keys || writes.iter().any(is_foreign);
+    }
+
+    /// What a checkpoint says of the timers.
+    pub fn timers(&mut self) -> Result<Timers> {
+        let mut first = |clock| Ok::<_, Error>(self.first_due(clock, i64::MAX)?.map(|timer| timer.at));
+        let (first, first_on_wall_time) = (first(Clock::Event)?, first(Clock::Wall)?);
+        let has_only_record_keys = !self.notes.has_foreign_keys;
+        Ok(Timers { has_only_record_keys, ..self.notes.holds.sum_up(first, first_on_wall_time) })
     }
 
     pub fn savepoint(&self) -> Savepoint {
@@ -250,7 +325,7 @@ impl TaskState {
     pub fn roll_back(&mut self, savepoint: Savepoint) {
         for undo in self.undo.split_off(savepoint.0.min(self.undo.len())).into_iter().rev() {
             match undo {
-                Undo::Time(before) => self.event_time.undo(before),
+                Undo::Time(before) => self.event_time = before,
                 Undo::Write(key, before) => {
                     if let Some(timer) = keys::scheduled(&key) {
                         self.expect_timer(timer.clock, timer.at);
@@ -286,7 +361,11 @@ impl TaskState {
     /// What the changelog must get in this transaction: each key's last value.
     pub fn changes(&mut self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
         if std::mem::take(&mut self.event_time_changed) {
-            self.overlay.insert([keys::EVENT_TIME].into(), Some(self.event_time.encode().into()));
+            self.overlay.insert([keys::EVENT_TIME].into(), self.event_time.map(|time| time.to_be_bytes().into()));
+        }
+        if self.notes != self.stored_notes {
+            self.stored_notes = self.notes.clone();
+            self.overlay.insert(keys::NOTES.into(), Some(self.notes.encode().into()));
         }
         self.overlay.range(&[], &[keys::FIRST_LOCAL]).map(|(key, value)| (&**key, value.as_deref()))
     }
@@ -308,7 +387,7 @@ pub fn restore<'a>(
     changes: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
     mark: Mark,
 ) -> Result<()> {
-    let mut state = TaskState { store: Some(store.clone()), ..TaskState::throwaway(0) };
+    let mut state = TaskState { store: Some(store.clone()), ..TaskState::throwaway() };
     for (key, value) in changes {
         match key {
             [keys::ENTRY | keys::EVENT_TIME, rest @ ..] if rest.len() <= MAX_KEY_BYTES => {
@@ -330,7 +409,7 @@ pub fn restore<'a>(
 
 /// Shows `visit` a store's entries from `start` on, while it returns `true`.
 pub fn committed_entries(store: &Arc<dyn Store>, start: &[u8], visit: impl FnMut(&[u8], &[u8]) -> bool) -> Result<()> {
-    TaskState { store: Some(store.clone()), ..TaskState::throwaway(0) }.scan(start, None, visit)
+    TaskState { store: Some(store.clone()), ..TaskState::throwaway() }.scan(start, None, visit)
 }
 
 #[cfg(test)]
@@ -362,7 +441,7 @@ mod tests {
 
     #[test]
     fn rewriting_a_key_does_not_fill_the_transaction() {
-        let mut state = TaskState::throwaway(1);
+        let mut state = TaskState::throwaway();
         state.put(b"key", Some(b"1"));
         let once = state.written_bytes();
         state.put(b"key", Some(b"2"));
@@ -381,7 +460,7 @@ mod tests {
             let disk = Disk::new(dir.path().into());
             let [live, copy] = ["live", "copy"].map(|name| disk.clone().lease(name).unwrap().unwrap());
             let mark = Mark { next_offset: 0, caught_up_ms: 0 };
-            let mut state = TaskState::open(live, 1, 100).unwrap();
+            let mut state = TaskState::open(live, None, 100).unwrap();
             let mut model = Model::default();
             let mut saved = (state.savepoint(), model.clone());
             for (action, key_len, number) in steps {
@@ -396,7 +475,7 @@ mod tests {
                     _ => {
                         restore(&copy, state.changes(), mark).unwrap();
                         state.apply(mark).unwrap();
-                        assert_matches(&mut TaskState::open(copy.clone(), 1, 100).unwrap(), &model);
+                        assert_matches(&mut TaskState::open(copy.clone(), None, 100).unwrap(), &model);
                         saved = (state.savepoint(), model.clone());
                     }
                 }

@@ -11,9 +11,9 @@ pub use guest::MAX_MODULE_BYTES;
 pub use guest::{
     Abi, Failure, FailureKind, Letter, LetterError, LetterState, Letters, Level, LogLine, Outcome, StateEntry,
 };
-pub use snapshot::{Import, Snapshot, SnapshotInput, SnapshotPage, StateChange, StateChangeKind};
+pub use snapshot::{Import, Place, Snapshot, SnapshotInput, SnapshotPage, StateChange, StateChangeKind};
 pub use spec::{Format, FormatName, SchemaChoice, Secret, Start, TopicFormats};
-pub use spec::{Guard, Limits, OnError, Partitioner, Spec, TimeFormat, TimeRules};
+pub use spec::{Guard, InputTimeRules, KeyBy, Limits, OnError, Partitioner, Spec, TimeFormat, TimeRules};
 pub use status::{
     Halt, HaltCode, HeldBy, HostProblem, PartitionState, PartitionStatus, Point, ProblemCode, Restore, Status,
     TransformState,

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::model::Bytes;
+use crate::model::{Bytes, OwnedHeader};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Snapshot {
@@ -13,7 +13,11 @@ pub struct Snapshot {
     pub transform: String,
     /// Names this moment of the transform. Each page is asked for with it.
     pub token: String,
+    /// How many tasks the state has.
     pub partitions: i32,
+    /// Whether every entry and timer is under its record's key, so that they can move to another number of tasks.
+    #[serde(default)]
+    pub has_only_record_keys: bool,
     /// In the spec's order.
     pub inputs: Vec<SnapshotInput>,
 }
@@ -22,6 +26,9 @@ pub struct Snapshot {
 pub struct SnapshotInput {
     pub topic: String,
     pub topic_id: String,
+    /// What the state is divided by. Left out, that is the partition number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_by: Option<String>,
     /// By partition, the next offset to process.
     pub offsets: Vec<i64>,
 }
@@ -39,6 +46,9 @@ pub struct StateChange {
     /// Left out, the timer is cancelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<i64>,
+    /// Of a routed record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<OwnedHeader>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -47,8 +57,12 @@ pub enum StateChangeKind {
     Entry,
     EventTimeTimer,
     WallTimeTimer,
-    /// The partition's event time, and each input's greatest timestamp.
+    /// The task's event time.
     EventTime,
+    /// What the host has learned of the task's guest.
+    Notes,
+    /// A record that had been routed to the task, and not yet handled.
+    RoutedRecord,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -65,4 +79,14 @@ pub struct Import {
     pub id: String,
     /// The transform as it stands.
     pub target: Snapshot,
+    /// For the reset that puts it in place.
+    pub offsets: Vec<Place>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Place {
+    pub topic: String,
+    pub partition: i32,
+    pub offset: i64,
 }

@@ -28,6 +28,12 @@ pub struct Spec {
     pub paused: bool,
     #[serde(default)]
     pub state: bool,
+    /// What a record's task is chosen by. Left out: `key`, unless the state is divided by partition already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_by: Option<KeyBy>,
+    /// How many parts the state has. Left out: for new state, the first input's partition count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<u32>,
     #[serde(default)]
     pub tables: Vec<String>,
     /// Threads on each host.
@@ -62,6 +68,14 @@ pub struct Spec {
     /// Makes this update a guarded rollout. It is not part of the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guard>,
+}
+
+/// `key`, `partition` or a JSON Pointer into the value: for all inputs, or by input.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected \"key\", \"partition\", a JSON Pointer, or a map of those by input")]
+pub enum KeyBy {
+    All(String),
+    ByInput(BTreeMap<String, String>),
 }
 
 /// Where each host finds a secret's value.
@@ -121,18 +135,44 @@ pub struct Guard {
 }
 
 /// How event time is read from the inputs, and when it moves.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TimeRules {
     /// A JSON Pointer to each record's time. Left out, it is Kafka's timestamp.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<TimeFormat>,
-    /// How far a source's records may be out of order within a partition.
-    pub out_of_order_seconds: u32,
-    /// After this long with no record, a source's partition no longer holds time back.
-    pub idle_seconds: u32,
-    /// While every input is idle, event time follows the wall clock this far behind.
+    /// The time zone of text that has no offset, such as `Asia/Tokyo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    /// How far a source's records may be out of order within a partition. Left out: 5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub out_of_order_seconds: Option<u32>,
+    /// How long after its time a record may come to a silent partition. Left out: 120.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_seconds: Option<u32>,
+    /// While every source is silent, event time follows the wall clock this far behind.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub quiet_seconds: Option<u32>,
+    /// By topic, what one input has in place of these settings.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, InputTimeRules>,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InputTimeRules {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<TimeFormat>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub out_of_order_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_seconds: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -142,6 +182,7 @@ pub enum TimeFormat {
     Millis,
     Seconds,
     Micros,
+    Nanos,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]

@@ -1,5 +1,7 @@
 //! How a transform is doing.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -35,6 +37,18 @@ pub struct Status {
     pub event_time: Option<i64>,
     #[schema(required)]
     pub held_by: Option<HeldBy>,
+    /// How many parts the state has.
+    #[serde(default)]
+    #[schema(required)]
+    pub tasks: Option<i32>,
+    /// By input, what the state is divided by. Empty without state.
+    #[serde(default)]
+    #[schema(required)]
+    pub key_by: BTreeMap<String, String>,
+    /// Whether records go to their tasks through an internal topic.
+    #[serde(default)]
+    #[schema(required)]
+    pub routed: bool,
     pub rate_in: f64,
     pub rate_out: f64,
     pub rate_errors: f64,
@@ -138,6 +152,7 @@ pub enum ProblemCode {
     RegistryUnavailable,
     KafkaDenied,
     KafkaUnsafe,
+    TimeStalled,
     /// Also stands for a newer release's codes: a host whose report could not be read would be taken for dead.
     #[serde(other)]
     KafkaUnavailable,

@@ -15,7 +15,8 @@ use crate::text::clip;
 const MAX_DIFFERENCES: usize = 20;
 
 pub enum Outcome {
-    Record(Box<OwnedRecord>),
+    /// With whether the guest seems to have chosen its partition. Only then is that written out.
+    Record(Box<OwnedRecord>, bool),
     Failure(Failure),
 }
 
@@ -101,7 +102,9 @@ fn comparable(record: &OwnedRecord, expected: &OwnedRecord) -> Value {
 impl Outcome {
     fn line(&self) -> String {
         match self {
-            Self::Record(record) => output::json(&Shown::of(record)),
+            Self::Record(record, is_placed) => {
+                output::json(&Shown { partition: record.partition.filter(|_| *is_placed), ..Shown::of(record) })
+            }
             Self::Failure(failure) => output::json(failure),
         }
         .unwrap_or_default()
@@ -110,7 +113,7 @@ impl Outcome {
     /// What an expected line leaves out of topic, partition and timestamp is not compared.
     fn differences(&self, actual: &Self) -> Vec<String> {
         match (self, actual) {
-            (Self::Record(expected), Self::Record(actual)) => {
+            (Self::Record(expected, _), Self::Record(actual, _)) => {
                 differences("", &comparable(expected, expected), &comparable(actual, expected))
             }
             (Self::Failure(expected), Self::Failure(actual))
@@ -129,7 +132,7 @@ fn read(path: &Path) -> Result<Vec<(String, Outcome)>> {
         let (place, line) = value?;
         let outcome = serde_json::from_slice(&line)
             .map(Outcome::Failure)
-            .or_else(|_| serde_json::from_slice(&line).map(Outcome::Record));
+            .or_else(|_| serde_json::from_slice(&line).map(|record| Outcome::Record(record, true)));
         Ok((
             place.clone(),
             outcome.with_context(|| format!("{place} of {} is not a record or an error", path.display()))?,

@@ -1,5 +1,6 @@
 //! A fixture's input: records, and lines that move time.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +18,8 @@ pub enum Step {
     Clock(i64),
     AdvanceMs(i64),
     EventTime(i64),
+    /// By topic.
+    Partitions(BTreeMap<String, i32>),
 }
 
 #[derive(Deserialize)]
@@ -32,6 +35,7 @@ enum Move {
     Clock(Time),
     AdvanceSeconds(f64),
     EventTime(Time),
+    Partitions(BTreeMap<String, i32>),
 }
 
 impl Time {
@@ -59,8 +63,13 @@ fn parse(line: &[u8]) -> Result<Step> {
         Ok(Move::Clock(time)) => Step::Clock(time.ms()?),
         Ok(Move::AdvanceSeconds(seconds)) => Step::AdvanceMs((seconds * 1000.0) as i64),
         Ok(Move::EventTime(time)) => Step::EventTime(time.ms()?),
+        Ok(Move::Partitions(counts)) => {
+            ensure!(counts.values().all(|count| (1..=1000).contains(count)), "a topic has from 1 to 1,000 partitions");
+            Step::Partitions(counts)
+        }
         Err(_) => Step::Record(
-            serde_json::from_slice(line).context("it is not a record, nor a clock, advance_seconds or event_time")?,
+            serde_json::from_slice(line)
+                .context("it is not a record, nor a clock, advance_seconds, event_time or partitions")?,
         ),
     })
 }
@@ -79,7 +88,10 @@ pub fn save(name: &str, records: Vec<OwnedRecord>, has_one_input: bool) -> Resul
     ensure!(!records.is_empty(), "there is no record to save");
     ensure!(!path.exists(), "{} exists already", path.display());
     let line = |record: &OwnedRecord| {
-        let shown = Shown { partition: record.partition.filter(|&number| number != 0), ..Shown::of(record) };
+        let shown = Shown {
+            partition: record.partition.filter(|&number| number != 0 || record.key.is_none()),
+            ..Shown::of(record)
+        };
         Ok(output::json(&Shown { topic: shown.topic.filter(|_| !has_one_input), ..shown })? + "\n")
     };
     dirs::create(Path::new("tests"))?;

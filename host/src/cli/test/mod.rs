@@ -42,9 +42,9 @@ fn stage(project: &Project) -> Result<Stage> {
 
 /// Returns the differences.
 fn check(args: &Args, input: &Path, stages: &[&Stage], schemas: &[(String, PathBuf)]) -> Result<Vec<String>> {
-    let mut rehearsal = Rehearsal::start(stages, args.registry.open_with_files(schemas)?)?;
-    for step in fixture::read(input)? {
-        let (place, step) = step?;
+    let steps = fixture::read(input)?.collect::<Result<Vec<_>>>()?;
+    let mut rehearsal = Rehearsal::start(stages, args.registry.open_with_files(schemas)?, &steps)?;
+    for (place, step) in steps {
         rehearsal.take(step).context(place)?;
     }
     let (actual, path) = (rehearsal.finish()?, fixture::expected_file(input));

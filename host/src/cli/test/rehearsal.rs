@@ -1,4 +1,5 @@
-//! Runs a fixture's steps through transforms that feed one another, on a clock of its own.
+//! Runs a fixture's steps through transforms that feed one another, on a clock of its own. Topics have
+//! partitions, so that a guest which would give partial totals on a real one does so here.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,12 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use super::expected::{Failure, Outcome};
 use super::fixture::Step;
 use crate::cli::local::LocalTransform;
-use crate::model::{OwnedRecord, Spec};
-use crate::pipeline::{self, Program, REQUEST_PATIENCE, Registry, merge_key};
+use crate::model::{OwnedRecord, Spec, WriterProgress, key_partition, time_fields};
+use crate::pipeline::{self, Glance, Pause, Program, REQUEST_PATIENCE, Registry};
 use crate::runtime::stop_clock_at;
 
 /// 2026-01-01, for a fixture that names no time.
 const DEFAULT_START_MS: i64 = 1_767_225_600_000;
+const DEFAULT_PARTITIONS: i32 = 6;
 
 pub struct Stage {
     pub name: String,
@@ -24,82 +26,125 @@ pub struct Stage {
 struct Running {
     transform: LocalTransform,
     waiting: Vec<OwnedRecord>,
-    /// The greatest time among its own source records.
-    source_time: Option<i64>,
-    /// How far its outputs are complete.
-    watermark: Option<i64>,
+    /// As its readers see it.
+    progress: WriterProgress,
 }
 
 pub struct Rehearsal {
     /// Upstream first.
     stages: Vec<Running>,
     clock_ms: Option<i64>,
+    partitions: BTreeMap<String, i32>,
     offsets: BTreeMap<(String, i32), i64>,
+    unkeyed_records: i32,
     outcomes: Vec<Outcome>,
 }
 
+/// By topic: the count that the fixture states, or else enough for every partition that it names.
+fn count_partitions(stages: &[&Stage], steps: &[(String, Step)]) -> Result<BTreeMap<String, i32>> {
+    let topics = stages.iter().flat_map(|Stage { spec, .. }| [&spec.inputs, &spec.tables, &spec.outputs]).flatten();
+    let mut counts: BTreeMap<_, _> = topics.map(|topic| (topic.clone(), DEFAULT_PARTITIONS)).collect();
+    for (_, step) in steps {
+        if let Step::Record(record) = step
+            && let Some(count) = counts.get_mut(record.topic.as_ref().unwrap_or(&stages[0].spec.inputs[0]))
+        {
+            *count = record.partition.map_or(0, |number| number.min(9999) + 1).max(*count);
+        }
+    }
+    for (place, step) in steps {
+        let Step::Partitions(stated) = step else { continue };
+        for (topic, &count) in stated {
+            *counts.get_mut(topic).with_context(|| format!("{place}: no transform here uses {topic}"))? = count;
+        }
+    }
+    Ok(counts)
+}
+
 impl Rehearsal {
-    pub fn start(stages: &[&Stage], registry: Arc<dyn Registry>) -> Result<Self> {
+    pub fn start(stages: &[&Stage], registry: Arc<dyn Registry>, steps: &[(String, Step)]) -> Result<Self> {
         ensure!(!stages.is_empty(), "there is no project beside this folder of tests, or under it");
         stop_clock_at(DEFAULT_START_MS);
-        let is_written = |topic: &String| stages.iter().any(|stage| stage.spec.outputs.contains(topic));
+        let partitions = count_partitions(stages, steps)?;
+        let specs: Vec<_> = stages.iter().map(|stage| &stage.spec).collect();
         let start = |Stage { name, spec, program }: &Stage| {
-            let transform = LocalTransform::start((name, spec.clone()), program.clone(), registry.clone(), is_written)
-                .context(name.clone())?;
-            Ok(Running { transform, waiting: Vec::new(), source_time: None, watermark: None })
+            let (count, tasks) = (|topic: &str| partitions.get(topic).copied(), partitions[&spec.inputs[0]]);
+            let transform =
+                LocalTransform::start((name, spec.clone()), program.clone(), registry.clone(), count, tasks)
+                    .context(name.clone())?;
+            let progress = WriterProgress { time_fields: time_fields(spec, &specs), ..WriterProgress::default() };
+            Ok(Running { transform, waiting: Vec::new(), progress })
         };
         let stages = stages.iter().copied().map(start).collect::<Result<_>>()?;
-        Ok(Self { stages, clock_ms: None, offsets: BTreeMap::new(), outcomes: Vec::new() })
+        let (offsets, outcomes) = Default::default();
+        let mut rehearsal = Self { stages, clock_ms: None, partitions, offsets, unkeyed_records: 0, outcomes };
+        for index in 0..rehearsal.stages.len() {
+            rehearsal.stages[index].transform.offline.writers = rehearsal.writers_of(index);
+        }
+        Ok(rehearsal)
+    }
+
+    /// For each input of a stage.
+    fn writers_of(&self, index: usize) -> Vec<Vec<WriterProgress>> {
+        let writers_of = |input: &String| {
+            let writers = self.stages.iter().filter(|writer| writer.transform.spec.outputs.contains(input));
+            writers.map(|writer| writer.progress.clone()).collect()
+        };
+        self.stages[index].transform.spec.inputs.iter().map(writers_of).collect()
     }
 
     fn now_ms(&self) -> i64 {
         self.clock_ms.unwrap_or(DEFAULT_START_MS)
     }
 
+    /// Where a producer would put a record that names no partition.
+    fn place(&mut self, record: &OwnedRecord, count: i32) -> i32 {
+        self.unkeyed_records += i32::from(record.key.is_none());
+        record.key.as_ref().map_or((self.unkeyed_records - 1) % count, |key| key_partition(&key.0, count))
+    }
+
     /// Gives it to every stage that reads its topic. Returns the latest time that any of them finds in it.
-    fn deliver(&mut self, mut record: OwnedRecord, is_source: bool) -> Result<Option<i64>> {
+    fn deliver(&mut self, mut record: OwnedRecord) -> Result<Option<i64>> {
         let (topic, now_ms, mut latest) = (record.topic.clone().unwrap_or_default(), self.now_ms(), None);
-        let next = self.offsets.entry((topic.clone(), record.partition.unwrap_or(0))).or_default();
+        let count = self.partitions[&topic];
+        let number = record.partition.unwrap_or_else(|| self.place(&record, count));
+        ensure!((0..count).contains(&number), "{topic} has no partition {number}");
+        record.partition = Some(number);
+        let next = self.offsets.entry((topic.clone(), number)).or_default();
         record.fill_in(&topic, *next);
         record.timestamp.get_or_insert(now_ms);
         *next += 1;
-        for Running { transform, waiting, source_time, .. } in &mut self.stages {
+        for Running { transform, waiting, .. } in &mut self.stages {
             if transform.spec.tables.contains(&topic) {
                 transform.put_row(&topic, record.clone())?;
             }
             if transform.spec.inputs.contains(&topic) {
-                let stored = transform.encode(record.clone())?;
-                let time = merge_key(&transform.environment, (&topic, &stored.borrow()), i64::MAX, REQUEST_PATIENCE)?;
-                let time = Some(time).filter(|&time| time != i64::MIN && is_source);
-                (latest, *source_time) = (latest.max(time), time.max(*source_time));
+                let (stored, environment) = (transform.encode(record.clone())?, &transform.environment);
+                let input = &environment.inputs[environment.input_of(&topic)];
+                let mut glance = Glance::new(input, &environment.formats, REQUEST_PATIENCE);
+                latest = latest.max(glance.at(&stored.borrow(), &mut Vec::new(), now_ms)?.time);
                 waiting.push(stored);
             }
         }
         Ok(latest)
     }
 
-    /// Runs what is waiting, stage by stage. With `idle`, the inputs then fall silent, and event time goes at least that far.
-    fn run(&mut self, idle: Option<Option<i64>>) -> Result<()> {
+    /// Runs what is waiting, stage by stage, and then lets the sources pause. Event time goes to `at_least`, if that is further.
+    fn run(&mut self, pause: Pause, at_least: Option<i64>) -> Result<()> {
         stop_clock_at(self.now_ms());
         for index in 0..self.stages.len() {
-            let (upstream, stage) = self.stages.split_at_mut(index);
-            let Running { transform, waiting, source_time, watermark } = &mut stage[0];
-            let writers = upstream.iter().filter(|writer| {
-                writer.transform.spec.outputs.iter().any(|topic| transform.spec.inputs.contains(topic))
-            });
-            let written_time = writers.map(|writer| writer.watermark).min().flatten();
+            let writers = self.writers_of(index);
+            let at_least = at_least.filter(|_| writers.iter().any(Vec::is_empty));
+            let Running { transform, waiting, progress } = &mut self.stages[index];
             let mut outcomes = Vec::new();
             let mut note = |outcome: pipeline::Outcome| {
                 outcomes.push(outcome);
                 Result::<()>::Ok(())
             };
             transform.offline.run(&std::mem::take(waiting), |_, _, outcome| note(outcome))?;
-            if let Some(at_least) = idle {
-                transform.offline.finish(at_least.max(written_time), |_, outcome| note(outcome))?;
-                let own_time = source_time.map(|time| time - transform.spec.time.out_of_order_ms());
-                *watermark =
-                    if transform.spec.state { transform.offline.watermark() } else { own_time.max(written_time) };
-            }
+            // Only now: the writers' watermarks speak of what follows the records that were waiting.
+            transform.offline.writers = writers;
+            let watermark = transform.offline.pause(pause, at_least, |_, outcome| note(outcome))?;
+            progress.watermark = Some(watermark.into());
             let name = transform.environment.name.clone();
             for pipeline::Outcome { outputs, error } in outcomes {
                 // The rest is a backtrace, which changes with every build.
@@ -107,8 +152,12 @@ impl Rehearsal {
                 self.outcomes
                     .extend(error.map(|error| Outcome::Failure(Failure { transform: Some(name.clone()), error })));
                 for output in outputs {
-                    self.deliver(output.clone(), false).with_context(|| format!("an output of {name}"))?;
-                    self.outcomes.push(Outcome::Record(output.into()));
+                    self.deliver(output.clone()).with_context(|| format!("an output of {name}"))?;
+                    let (count, is_plain) =
+                        (self.partitions[output.topic.as_deref().unwrap_or("")], output.schemas.is_none());
+                    let by_key = output.key.as_ref().filter(|_| is_plain).map(|key| key_partition(&key.0, count));
+                    let is_placed = by_key.is_some() && by_key != output.partition;
+                    self.outcomes.push(Outcome::Record(output.into(), is_placed));
                 }
             }
         }
@@ -120,12 +169,12 @@ impl Rehearsal {
         let topic = record.topic.get_or_insert_with(|| self.stages[0].transform.spec.inputs[0].clone());
         if specs().any(|spec| spec.tables.contains(topic)) {
             // The records before it must not see it.
-            self.run(None)?;
+            self.run(Pause::Ms(0), None)?;
         } else if !specs().any(|spec| spec.inputs.contains(topic)) {
             bail!("no transform here reads {topic}");
         }
         // No record is written before its own time.
-        let time = self.deliver(record, true)?;
+        let time = self.deliver(record)?;
         self.clock_ms = self.clock_ms.max(time);
         Ok(())
     }
@@ -133,6 +182,7 @@ impl Rehearsal {
     pub fn take(&mut self, step: Step) -> Result<()> {
         let (clock_ms, event_time) = match step {
             Step::Record(record) => return self.take_record(*record),
+            Step::Partitions(_) => return Ok(()),
             Step::Clock(ms) => (ms, None),
             Step::AdvanceMs(ms) => (self.now_ms().saturating_add(ms), None),
             Step::EventTime(ms) => (ms.max(self.clock_ms.unwrap_or(ms)), Some(ms)),
@@ -142,13 +192,14 @@ impl Rehearsal {
             "the clock is at {} already, and cannot go back",
             crate::model::format_ms(self.now_ms())
         );
-        self.run(None)?;
+        self.run(Pause::Ms(0), None)?;
+        let passed_ms = clock_ms.saturating_sub(self.clock_ms.unwrap_or(clock_ms));
         self.clock_ms = Some(clock_ms);
-        self.run(Some(event_time))
+        self.run(Pause::Ms(passed_ms), event_time)
     }
 
     pub fn finish(mut self) -> Result<Vec<Outcome>> {
-        self.run(Some(None))?;
+        self.run(Pause::ForGood, None)?;
         Ok(self.outcomes)
     }
 }

@@ -1,10 +1,12 @@
 //! What a transform's supervisor and its workers on one host share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use parking_lot::Mutex;
 
 use super::guest::Guest;
+use super::key_places::KeyPlaces;
 use super::meters::Meters;
 use crate::cluster::{Cluster, Logs};
 use crate::model::{Level, Problem, Rollout, Transform, Trial};
@@ -34,6 +36,9 @@ pub struct Deployment {
     pub log: LogSink,
     pub trial: Mutex<Option<Trial>>,
     pub plan: Mutex<Arc<Plan>>,
+    pub key_places: Mutex<KeyPlaces>,
+    /// How many offsets of the routed topic the tasks have yet to pass. Only the router's host keeps count.
+    pub routed_backlog: AtomicI64,
     logs: Arc<Logs>,
 }
 
@@ -48,6 +53,8 @@ impl Deployment {
             log: logs.sink(&transform.id),
             trial: Mutex::default(),
             plan: Mutex::new(Arc::new(Plan { transform: transform.clone(), code: Code::Loading, candidate: None })),
+            key_places: Mutex::default(),
+            routed_backlog: AtomicI64::new(0),
             logs: logs.clone(),
         }
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::secrets::read_secrets;
 use super::shared::Services;
 use super::tables::TableCopy;
-use crate::model::{Abi, Partitioner, Problem, ProblemCode, SecretDigests, Spec};
+use crate::model::{Problem, ProblemCode, SecretDigests, Spec};
 use crate::pipeline::{
-    Environment, Expiry, Formats, LogSink, OutputRules, OutputTopic, Program, Registry, RunError, Runner, SchemaError,
-    Secrets, Stamp, Usage,
+    Environment, Expiry, Formats, Input, LogSink, OutputRules, OutputTopic, Program, Registry, RunError, Runner,
+    SchemaError, Secrets, Stamp, Usage, follows_input,
 };
 use crate::state::Table;
 
@@ -53,19 +53,17 @@ impl Guest {
         let tables: Vec<_> = spec.tables.iter().map(open).collect::<Result<_, _>>()?;
         let environment = Environment {
             name: owner.name.to_owned(),
-            inputs: spec.inputs.clone(),
+            inputs: Input::all_of(spec),
             outputs: spec.outputs.clone(),
             secrets: Secrets::new(secrets.values().map(String::as_str)),
             config: spec.config.clone().into_iter().chain(secrets).collect(),
             tables: tables.iter().map(|table| (table.topic.clone(), table.clone() as Arc<dyn Table>)).collect(),
             limits: spec.limits,
-            time: spec.time.clone(),
             formats,
             log: owner.log,
             usage: owner.usage,
         };
-        let follow_input =
-            spec.partitioner.map_or(program.abi() == Abi::Redpanda, |partitioner| partitioner == Partitioner::Input);
+        let follow_input = follows_input(spec, program.abi());
         let (environment, allow_expiry) = (Arc::new(environment), spec.allow_expiry);
         Ok(Some(Self { program, environment, tables, follow_input, allow_expiry, secret_digests }))
     }

@@ -24,12 +24,18 @@ pub struct Work {
     pub bytes_in: u64,
     pub bytes_out: u64,
     pub timers: u64,
+    pub records_routed: u64,
+    pub bytes_routed: u64,
     pub late: u64,
     pub errors: [u64; 4],
     first_timestamp: Option<i64>,
 }
 
 impl Work {
+    pub fn bytes_sent(&self) -> usize {
+        (self.bytes_out + self.bytes_routed) as usize
+    }
+
     /// Whether a record has failed for what may have been a topic's setting.
     pub fn met_a_limit(&self) -> bool {
         self.errors[FailureKind::Output as usize] + self.errors[FailureKind::Limit as usize] > 0

@@ -28,18 +28,11 @@ pub struct Point {
     pub latency_ms: Option<i64>,
 }
 
-/// A partition's last stable offset, and a time just before its leader said so.
-#[derive(Clone, Copy)]
-pub struct StableEnd {
-    pub offset: i64,
-    pub as_of_ms: i64,
-}
-
 #[derive(Default)]
 pub struct Monitor {
     pub(in crate::engine) brokers: AtomicUsize,
-    /// By topic, each partition's.
-    pub(in crate::engine) ends: Mutex<BTreeMap<String, Vec<Option<StableEnd>>>>,
+    /// By topic, each partition's last stable offset.
+    pub(in crate::engine) ends: Mutex<BTreeMap<String, Vec<Option<i64>>>>,
     /// By transform id and partition, the last offset known, for while no owner reports one.
     pub(in crate::engine) offsets: Mutex<BTreeMap<String, BTreeMap<Partition, Option<i64>>>>,
     /// Of every transform's topics.
@@ -76,7 +69,7 @@ impl Monitor {
         self.history.lock().retain(|id, _| is_live(id));
     }
 
-    pub fn end(&self, partition: &Partition) -> Option<StableEnd> {
+    fn end(&self, partition: &Partition) -> Option<i64> {
         *self.ends.lock().get(&partition.topic)?.get(partition.number as usize)?
     }
 
@@ -84,12 +77,6 @@ impl Monitor {
     pub fn saw(&self, names: &[String], expected: &BTreeMap<String, TopicInfo>) -> bool {
         let survey = self.survey.lock();
         names.iter().all(|name| survey.topics.get(name) == expected.get(name))
-    }
-
-    /// `None` unless the last probe found them all.
-    pub fn described(&self, names: &[String]) -> Option<BTreeMap<String, TopicInfo>> {
-        let survey = self.survey.lock();
-        names.iter().map(|name| Some((name.clone(), survey.topics.get(name)?.clone()))).collect()
     }
 
     pub(in crate::engine) fn remember(
@@ -100,20 +87,9 @@ impl Monitor {
         self.offsets.lock().entry(transform.id.clone()).or_default().extend(offsets);
     }
 
-    /// Of the partitions whose leader answers.
-    pub(in crate::engine) fn list_offsets(
-        &self,
-        admin: &dyn Admin,
-        wanted: &BTreeSet<Partition>,
-        position: Position,
-    ) -> BTreeMap<Partition, i64> {
-        let survey = self.survey.lock().clone();
-        self.ask_leaders(admin, &survey, |partition| wanted.contains(partition), position)
-    }
-
     /// Each leader is asked apart, so that one that is down hides only its own. A partition with no
     /// leader is not asked for at all: librdkafka would wait for one, and that code has a race.
-    fn ask_leaders(
+    pub fn ask_leaders(
         &self,
         admin: &dyn Admin,
         survey: &Survey,
@@ -143,7 +119,7 @@ impl Monitor {
         let true_ends = self.ask_leaders(admin, survey, |partition| self.end(partition).is_some(), Position::TrueEnd);
         for (partition, true_end) in true_ends {
             if let Some(stable) = self.end(&partition) {
-                self.growth.lock().observe(&partition, stable.offset, true_end, now_ms());
+                self.growth.lock().observe(&partition, stable, true_end, now_ms());
             }
         }
     }
@@ -155,13 +131,13 @@ impl Monitor {
     }
 
     pub(in crate::engine) fn read_ends(&self, admin: &dyn Admin, transforms: &[Arc<Transform>], survey: &Survey) {
-        let (inputs, as_of_ms) = (inputs_of(transforms), now_ms());
+        let inputs = inputs_of(transforms);
         let known = self.ask_leaders(admin, survey, |partition| inputs.contains(&partition.topic), Position::StableEnd);
         let mut ends = self.ends.lock();
         for input in inputs {
             ends.remove(&input);
             if let Some(info) = survey.topics.get(&input) {
-                let end = |partition| Some(StableEnd { offset: *known.get(&partition)?, as_of_ms });
+                let end = |partition| known.get(&partition).copied();
                 ends.insert(input.clone(), Partition::all(&input, info.partitions).map(end).collect());
             }
         }

@@ -12,15 +12,16 @@ use sha2::{Digest, Sha256};
 use crate::cluster::Link;
 use crate::kafka::{self, Admin, Cause, Event, Position, Reading, TopicConfig};
 use crate::model::{Partition, Problem, ProblemCode, Record};
-use crate::pipeline::{Registry, SchemaError, decode_row};
+use crate::pipeline::{Registry, Row, SchemaError, decode_row};
 use crate::runtime::{self, Instant, now_ms};
 use crate::state::{self, Mark, Slice, Store, Stores, Table};
 
 const CHECK_EVERY: Duration = Duration::from_secs(3);
+const DROP_TOMBSTONES_EVERY: Duration = Duration::from_secs(3600);
 
 /// A copy whose keys or values are decoded is a store of its own.
 pub fn store_name(topic_id: &str, [key, value]: [bool; 2]) -> String {
-    format!("table.{topic_id}{}{}", if key { ".keys" } else { "" }, if value { ".values" } else { "" })
+    format!("rows.{topic_id}{}{}", if key { ".keys" } else { "" }, if value { ".values" } else { "" })
 }
 
 /// Kafka's keys may be longer than the store's.
@@ -39,6 +40,17 @@ fn position_key(partition: i32) -> Slice {
 fn stored_position(store: &dyn Store, partition: &Partition) -> state::Result<Option<i64>> {
     let stored = store.get(&position_key(partition.number))?;
     Ok(stored.and_then(|stored| stored[..].try_into().ok()).map(i64::from_be_bytes))
+}
+
+/// A copy keeps a tombstone as long as Kafka does, since an older row may yet be read from another partition.
+fn drop_tombstones(store: &dyn Store, before_ms: i64) -> state::Result<()> {
+    for entry in store.range(&[0], &[2]) {
+        let (key, stored) = entry?;
+        if Row::all(&stored).all(|row| row.value.is_none() && row.timestamp < before_ms) {
+            store.write(&mut [(key, None)].into_iter())?;
+        }
+    }
+    Ok(())
 }
 
 /// A `Refused` error says why the topic cannot be a table.
@@ -99,7 +111,7 @@ impl Table for TableCopy {
                 return Err(state::Error(format!("the table {} is being loaded again", self.topic)));
             }
         };
-        found.inspect_err(|_| *self.load.write() = Load::Loading)
+        Ok(found.inspect_err(|_| *self.load.write() = Load::Loading)?.and_then(|stored| Row::newest(&stored)))
     }
 }
 
@@ -172,6 +184,24 @@ impl Follower {
         }
     }
 
+    /// What to store for some records of one partition. `others` is the store, if the table has more partitions.
+    fn changes(
+        &self,
+        partition: i32,
+        records: &[Record],
+        others: Option<&dyn Store>,
+    ) -> anyhow::Result<BTreeMap<Slice, Option<Slice>>> {
+        let mut changes = BTreeMap::new();
+        for record in records {
+            let Some((key, value)) = self.row(record).transpose()? else { continue };
+            let row = Row { timestamp: record.timestamp.unwrap_or(-1), partition, value: value.as_deref() };
+            let stored = others.map(|store| store.get(&key)).transpose()?.flatten();
+            let is_kept = others.is_some() || value.is_some();
+            changes.insert(key, is_kept.then(|| row.added_to(stored.as_deref().unwrap_or_default())));
+        }
+        Ok(changes)
+    }
+
     fn set(&self, load: Load) {
         if let Some(copy) = self.copy.upgrade() {
             *copy.load.write() = load;
@@ -214,6 +244,7 @@ impl Follower {
             reader.start(partition, positions[positions.len() - 1])?;
         }
         let (mut ready, mut checked, mut contact_ms) = (false, Instant::now(), now_ms());
+        let mut tombstones_dropped = Instant::now();
         while let Some(copy) = self.copy.upgrade() {
             *copy.reached.lock() = (info.id.clone(), positions.clone());
             if !ready && positions.iter().zip(ends.values()).all(|(position, end)| position >= end) {
@@ -236,12 +267,16 @@ impl Follower {
                     Err(error) => bail!(error),
                 }
             }
+            if info.partitions > 1 && tombstones_dropped.elapsed() > DROP_TOMBSTONES_EVERY {
+                drop_tombstones(&*store, now_ms() - retention_ms)?;
+                tombstones_dropped = Instant::now();
+            }
             let mut is_out_of_range = false;
             reader.read(Duration::from_millis(500), |partition, event| {
                 let (mut changes, next) = match event {
                     Event::Records(records) => {
-                        let rows = records.iter().filter_map(|record| self.row(record));
-                        (rows.collect::<Result<_, _>>()?, records[records.len() - 1].offset + 1)
+                        let others = (info.partitions > 1).then_some(&*store);
+                        (self.changes(partition.number, &records, others)?, records[records.len() - 1].offset + 1)
                     }
                     Event::End(offset) => (BTreeMap::new(), offset),
                     Event::OutOfRange => {

@@ -8,7 +8,8 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use super::view::{ClusterView, PartitionStatus, Status};
+use super::partitions::PartitionStatus;
+use super::view::{ClusterView, Status};
 use crate::engine::host::Engine;
 use crate::model::{PartitionState, StateSize, Transform};
 use crate::runtime::now_ms;
@@ -118,12 +119,7 @@ impl Gauges<'_> {
         let letters = engine.letter_counts.known(transform).map(|count| count as f64);
         self.set("ichido_transform_letters_waiting", "Dead letters that the next redrive would run", letters);
         for table in &transform.spec().tables {
-            let end = engine
-                .monitor
-                .ends
-                .lock()
-                .get(table)
-                .and_then(|ends| ends.iter().map(|end| Some((*end)?.offset)).sum::<Option<i64>>());
+            let end = engine.monitor.ends.lock().get(table).and_then(|ends| ends.iter().copied().sum::<Option<i64>>());
             let slowest = reports().filter_map(|report| report.table_positions.get(table)).min();
             let lag = end.zip(slowest).map(|(end, reached)| (end - reached).max(0) as f64);
             self.labelled(

@@ -12,7 +12,8 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use super::cluster_metrics::ClusterMetrics;
-use super::view::{PartitionStatus, Status};
+use super::partitions::PartitionStatus;
+use super::view::Status;
 use crate::engine::host::Engine;
 use crate::engine::services::Deployment;
 use crate::engine::services::{ABORT_CAUSES, Meters};

@@ -2,8 +2,10 @@
 
 mod cluster_metrics;
 mod metrics;
+mod partitions;
 mod sampling;
 mod view;
 
+pub use partitions::PartitionStatus;
 pub use sampling::{count_backlogs, sample, unowned_offsets};
-pub use view::{ClusterView, HostProblem, PartitionStatus, Status, TransformState};
+pub use view::{ClusterView, HostProblem, Status, TransformState};

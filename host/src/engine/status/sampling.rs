@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::view::{PartitionStatus, Status};
+use super::partitions::PartitionStatus;
+use super::view::Status;
 use crate::engine::host::Engine;
 use crate::engine::services::Point;
 use crate::kafka;

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::partitions::{Claims, PartitionStatus, partition_statuses};
 use crate::cluster::Unread;
 use crate::engine::host::Engine;
 use crate::model::{
-    Halt, HeldBy, HostReport, Partition, PartitionReport, PartitionState, ProblemCode, Restore, Rollout, Tally,
-    Transform, TransformReport, Trial,
+    HeldBy, HostReport, KeyRules, Partition, PartitionState, ProblemCode, Rollout, Tally, Transform, TransformReport,
+    Trial,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,6 +40,9 @@ pub struct Status {
     pub late: u64,
     pub event_time: Option<i64>,
     pub held_by: Option<HeldBy>,
+    pub tasks: Option<i32>,
+    pub key_by: KeyRules,
+    pub routed: bool,
     pub rate_in: f64,
     pub rate_out: f64,
     pub rate_errors: f64,
@@ -50,31 +54,6 @@ pub struct HostProblem {
     pub host: String,
     pub code: ProblemCode,
     pub message: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct PartitionStatus {
-    pub topic: String,
-    pub partition: i32,
-    pub state: PartitionState,
-    pub host: Option<String>,
-    pub worker: Option<usize>,
-    pub revision: Option<u32>,
-    /// The next offset to process, as committed.
-    pub offset: Option<i64>,
-    pub end: Option<i64>,
-    pub lag: Option<i64>,
-    pub restore: Option<Restore>,
-    pub redriving: bool,
-    pub halt: Option<Halt>,
-    pub event_time: Option<i64>,
-    pub waiting_for: Option<String>,
-}
-
-impl PartitionStatus {
-    pub fn place(&self) -> Partition {
-        Partition::new(&self.topic, self.partition)
-    }
 }
 
 /// The cluster at one moment.
@@ -123,7 +102,7 @@ impl ClusterView<'_> {
     }
 
     /// Each partition's owner, and what it says.
-    pub fn claims(&self, transform: &Transform) -> BTreeMap<Partition, (&String, &PartitionReport)> {
+    pub fn claims(&self, transform: &Transform) -> Claims<'_> {
         let mut claims = BTreeMap::new();
         for (host, report) in self.reports(transform) {
             for claim in &report.partitions {
@@ -133,91 +112,56 @@ impl ClusterView<'_> {
         claims
     }
 
+    /// The host that does publishes the transform's watermarks, and runs its router if it has one.
+    pub fn owns_first_partition(&self, transform: &Transform) -> bool {
+        let own = self.hosts[0].transforms.get(&transform.id).into_iter().flat_map(|report| &report.partitions);
+        own.into_iter().any(|claim| claim.partition == 0 && claim.topic == transform.spec().inputs[0])
+    }
+
     /// With state, that of the task that is furthest behind; without, the watermark of the outputs.
     fn event_time(&self, transform: &Transform) -> (Option<i64>, Option<HeldBy>) {
+        let watermarks = &self.engine.cluster.watermarks;
         if !transform.spec().state {
-            let latest = self.engine.cluster.watermarks.latest(transform);
+            let latest = watermarks.of_outputs(transform);
             return latest.map_or((None, None), |watermark| (watermark.time, watermark.held_by.clone()));
         }
-        // A task that has no time yet is left out: its partitions may never get a record.
-        let claims = self.claims(transform).into_values().map(|(_, claim)| claim);
-        let slowest = claims.min_by_key(|claim| (claim.event_time.is_none(), claim.event_time));
-        slowest.map_or((None, None), |claim| (claim.event_time, claim.held_by.clone()))
+        let slowest = self.claims(transform).into_values().filter_map(|(_, claim)| claim.event_time).min();
+        (slowest, watermarks.of_inputs(transform).and_then(|watermark| watermark.held_by.clone()))
     }
 
-    pub(in crate::engine) fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
-        let claims = self.claims(transform);
-        let monitor = &self.engine.monitor;
-        let (ends, offsets) = (monitor.ends.lock(), monitor.offsets.lock());
-        let mut partitions = Vec::new();
-        for topic in &transform.spec().inputs {
-            let ends = ends.get(topic).map_or(&[][..], Vec::as_slice);
-            let claimed = claims.keys().rfind(|claimed| claimed.topic == *topic).map_or(0, |last| last.number + 1);
-            for partition in 0..claimed.max(ends.len() as i32) {
-                let (host, claim) = claims.get(&Partition::new(topic, partition)).copied().unzip();
-                let remembered = || offsets.get(&transform.id)?.get(&Partition::new(topic, partition)).copied()?;
-                let halted = claim.is_some_and(|claim| claim.halt.is_some());
-                let offset = claim.and_then(|claim| claim.offset).or_else(|| remembered().filter(|_| !halted));
-                let end = ends.get(partition as usize).copied().flatten().map(|end| end.offset);
-                let blocked = monitor.growth.lock().behind_open_transaction(&Partition::new(topic, partition));
-                let gaps = |offset| self.engine.backlog_counts.gaps(&(Partition::new(topic, partition), offset));
-                let open_transaction = || {
-                    (blocked > 0 && offset >= end)
-                        .then(|| format!("another producer to end its transaction, which holds back {blocked} offsets"))
-                };
-                partitions.push(PartitionStatus {
-                    topic: topic.clone(),
-                    partition,
-                    state: claim.map_or(PartitionState::Unassigned, |claim| claim.state),
-                    host: host.cloned(),
-                    worker: claim.map(|claim| claim.worker),
-                    revision: claim.map(|claim| claim.revision),
-                    offset,
-                    end,
-                    lag: offset.zip(end).map(|(offset, end)| (end + blocked - offset - gaps(offset)).max(0)),
-                    restore: claim.and_then(|claim| claim.restore),
-                    redriving: claim.is_some_and(|claim| claim.redriving),
-                    halt: claim.and_then(|claim| claim.halt.clone()),
-                    event_time: claim.and_then(|claim| claim.event_time),
-                    waiting_for: claim.and_then(|claim| claim.waiting_for.clone()).or_else(open_transaction),
-                });
-            }
-        }
-        partitions
+    pub fn partitions(&self, transform: &Transform) -> Vec<PartitionStatus> {
+        partition_statuses(self.engine, transform, &self.claims(transform))
     }
 
-    pub fn status(&self, transform: &Transform) -> Status {
-        let link = &self.engine.cluster.link;
-        let partitions = self.partitions(transform);
+    fn problems(&self, transform: &Transform) -> Vec<HostProblem> {
         let reported = self
             .reports(transform)
             .flat_map(|(host, report)| report.problems.iter().map(move |problem| (&**host, problem.clone())));
-        let outage = link.health().err().map(|error| (self.own_id(), error.into()));
+        let outage = self.engine.cluster.link.health().err().map(|error| (self.own_id(), error.into()));
         let mut problems: Vec<_> = outage
             .into_iter()
             .chain(reported)
             .map(|(host, problem)| HostProblem { host: host.to_owned(), code: problem.code, message: problem.message })
             .collect();
         problems.dedup_by(|a, b| (&a.host, a.code) == (&b.host, b.code));
+        problems
+    }
 
-        let current = |partition: &&PartitionStatus| partition.revision == Some(transform.revision());
-        let any = |state| partitions.iter().filter(current).any(|partition| partition.state == state);
-        let settled = if transform.spec().paused { PartitionState::Paused } else { PartitionState::Running };
-        let state = if !problems.is_empty() {
-            TransformState::Failing
-        } else if any(PartitionState::Halted) {
-            TransformState::Halted
-        } else if any(PartitionState::Restoring) {
-            TransformState::Restoring
-        } else if partitions.is_empty()
-            || !partitions.iter().all(|partition| current(&partition) && partition.state == settled)
-        {
-            TransformState::Starting
-        } else if transform.spec().paused {
-            TransformState::Paused
-        } else {
-            TransformState::Running
-        };
+    /// Whether or not its time has stalled.
+    pub fn state(&self, transform: &Transform) -> TransformState {
+        state_of(transform, &self.partitions(transform), &self.problems(transform))
+    }
+
+    pub fn status(&self, transform: &Transform) -> Status {
+        let link = &self.engine.cluster.link;
+        let (partitions, mut problems) = (self.partitions(transform), self.problems(transform));
+        let mut state = state_of(transform, &partitions, &problems);
+        let stall = self.engine.cluster.watermarks.of_inputs(transform).and_then(|watermark| watermark.stall.clone());
+        if let (TransformState::Running, Some(message)) = (state, stall) {
+            let host = partitions[0].host.clone().unwrap_or_default();
+            problems.push(HostProblem { host, code: ProblemCode::TimeStalled, message });
+            state = TransformState::Failing;
+        }
         let count = |pick: fn(&TransformReport) -> u64| self.reports(transform).map(|(_, report)| pick(report)).sum();
         let rate = |pick: fn(&TransformReport) -> f64| {
             self.reports(transform).fold(0.0, |sum, (_, report)| sum + pick(report))
@@ -227,6 +171,9 @@ impl ClusterView<'_> {
             state,
             event_time,
             held_by,
+            tasks: transform.tasks(),
+            key_by: transform.key_by(),
+            routed: transform.routed().is_some(),
             late: count(|report| report.counts.late),
             group: link.namespace.group(&transform.name, &transform.id),
             lag: partitions
@@ -243,5 +190,26 @@ impl ClusterView<'_> {
             rate_errors: rate(|report| report.rates.errors),
             partitions,
         }
+    }
+}
+
+fn state_of(transform: &Transform, partitions: &[PartitionStatus], problems: &[HostProblem]) -> TransformState {
+    let current = |partition: &&PartitionStatus| partition.revision == Some(transform.revision());
+    let any = |state| partitions.iter().filter(current).any(|partition| partition.state == state);
+    let settled = if transform.spec().paused { PartitionState::Paused } else { PartitionState::Running };
+    if !problems.is_empty() {
+        TransformState::Failing
+    } else if any(PartitionState::Halted) {
+        TransformState::Halted
+    } else if any(PartitionState::Restoring) {
+        TransformState::Restoring
+    } else if partitions.is_empty()
+        || !partitions.iter().all(|partition| current(&partition) && partition.state == settled)
+    {
+        TransformState::Starting
+    } else if transform.spec().paused {
+        TransformState::Paused
+    } else {
+        TransformState::Running
     }
 }

@@ -1,5 +1,7 @@
 //! Publishes each transform's event time. The rule itself is in `model/time`.
 
+mod claims;
 mod publisher;
+mod stall;
 
-pub use publisher::watermark_publisher;
+pub use publisher::{ROUND, is_urgent, watermark_publisher};

@@ -1,215 +1,196 @@
-//! Works out how far in event time each transform's outputs have come, from what its tasks have
-//! committed, and publishes that. The owner of a transform's first partition does it.
+//! Works out how far in event time each transform's inputs and outputs have come, from what its tasks
+//! have committed, and publishes that. The owner of a transform's first partition does it.
 //!
-//! The order of the three reads is what makes a watermark true: first the tasks' committed offsets
-//! and times, then the inputs' ends, and last the outputs' ends.
+//! The order of the reads is what makes a watermark true: first the tasks' committed offsets and
+//! times, then which partitions there are, and last where those end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
+use super::claims::Claims;
+use super::stall::StallWatch;
 use crate::cluster::Watermarks;
 use crate::engine::host::Engine;
 use crate::engine::status::ClusterView;
 use crate::kafka::Position;
 use crate::model::{
-    IdleAdvance, InputFacts, InputTime, Partition, PartitionTime, TimeRules, Transform, Watermark, WriterProgress,
-    holders_of, slowest, time_within,
+    Flows, Offsets, Partition, PartitionReport, Round, TopicInfo, Transform, TransformClock, Watermark, inputs_id,
 };
-use crate::runtime::now_ms;
+use crate::runtime::{Instant, now_ms};
 
-/// For a transform that nothing downstream waits for. A reader that comes later needs some history.
-const UNAWAITED_EVERY_MS: i64 = 1000;
-/// How recently a writer that has never emitted must have been caught up, for its time to be told.
-const CAUGHT_UP_WITHIN_MS: i64 = 2000;
+pub const ROUND: Duration = Duration::from_millis(200);
+/// For a transform whose time nothing waits for. A reader that comes later needs some history.
+const UNHURRIED_ROUND: Duration = Duration::from_millis(900);
+/// The most that one round counts towards a silence. In a longer gap the partitions were not watched.
+const LONGEST_ROUND: Duration = Duration::from_millis(1500);
 
-/// What a task has committed for one input partition.
-type Claim = (Partition, i64, PartitionTime);
-
-#[derive(Default)]
-struct InputWatch {
-    time: InputTime,
-    /// The partition's end, and since when it has been there.
-    end: Option<(i64, i64)>,
-    /// A wall time, and the end just after it.
-    sample: Option<(i64, i64)>,
-    /// The latest of those times whose end the committed offset has passed.
-    complete_as_of: Option<i64>,
+/// Whether timers, a router's offsets or a later stage wait for what these partitions commit.
+pub fn is_urgent<'a>(id: &str, flows: &Flows, reports: impl IntoIterator<Item = &'a PartitionReport>) -> bool {
+    let has_timer = |report: &PartitionReport| report.time.and_then(|(_, time)| time.timers?.first).is_some();
+    flows.is_awaited(id) || reports.into_iter().any(|report| report.routed || has_timer(report))
 }
 
-impl InputWatch {
-    /// Returns whether the partition is idle. `end` is the high watermark: records of an open
-    /// transaction are on their way.
-    fn observe(&mut self, offset: i64, end: Option<i64>, at_ms: i64, rules: &TimeRules) -> bool {
-        for _ in 0..2 {
-            self.complete_as_of =
-                self.sample.take_if(|(_, end)| offset >= *end).map(|(at, _)| at).or(self.complete_as_of);
-            self.sample = self.sample.or(end.map(|end| (at_ms, end)));
-        }
-        let Some(end) = end else {
-            return false;
+/// What one round has read from Kafka.
+struct Facts {
+    topics: BTreeMap<String, TopicInfo>,
+    /// The high watermarks: the last stable offset can stop short of committed records.
+    ends: BTreeMap<Partition, i64>,
+    round: Round,
+}
+
+impl Facts {
+    fn read(engine: &Engine, transforms: &[Arc<Transform>]) -> Option<Self> {
+        let watermarks = &engine.cluster.watermarks;
+        let (wall_ms, log_start, log) = (now_ms(), watermarks.next_offset(), watermarks.partition());
+        let topics = transforms
+            .iter()
+            .flat_map(|transform| transform.consumed_topics().into_iter().chain(transform.spec().outputs.clone()));
+        let names: BTreeSet<_> = topics.chain([log.topic.clone()]).collect();
+        let survey = engine.admin().survey(&names).ok()?;
+        let ends = engine.monitor.ask_leaders(engine.admin(), &survey, |_| true, Position::TrueEnd);
+        let round = Round { wall_ms, passed_ms: 0, log_start, log_end: *ends.get(log)? };
+        Some(Self { topics: survey.topics, ends, round })
+    }
+
+    /// A partition whose leader has not answered is never passed.
+    fn ends_of<'a>(&self, topics: impl IntoIterator<Item = &'a String>) -> Offsets {
+        let ends_of = |topic: &String| {
+            let info = self.topics.get(topic)?;
+            let ends = Partition::all(topic, info.partitions).map(|at| self.ends.get(&at).copied().unwrap_or(i64::MAX));
+            Some((info.id.clone(), ends.collect()))
         };
-        let (_, since) = *self.end.insert(self.end.filter(|(before, _)| *before == end).unwrap_or((end, at_ms)));
-        offset >= end && at_ms - since >= rules.idle_ms()
+        topics.into_iter().filter_map(ends_of).collect()
     }
 }
 
-#[derive(Default)]
-struct WriterWatch {
-    origin: Option<i64>,
-    inputs: BTreeMap<Partition, InputWatch>,
-    idle_inputs: IdleAdvance,
-    /// How far the inputs have come, and whether that is in the outputs' own timestamps.
-    input_time: (Option<i64>, bool),
-    /// When it was last looked at, and what had been committed then.
-    looked: Option<(i64, Vec<Claim>)>,
-    published: Option<Watermark>,
+struct Watched {
+    /// A reset, or the start of routing, starts the watch afresh.
+    since: (Option<i64>, bool),
+    clock: TransformClock,
+    stall: StallWatch,
+    looked: Instant,
+    /// By writer.
+    published: BTreeMap<String, Watermark>,
 }
 
-/// `None` while a partition has no owner, or its owner has not said: the writer then holds time back.
-fn claims(view: &ClusterView, transform: &Transform, partitions: &[Partition]) -> Option<Vec<Claim>> {
-    let claimed = view.claims(transform);
-    if claimed.get(partitions.first()?)?.0 != view.own_id() {
-        return None;
-    }
-    let claim = |partition: &Partition| {
-        let report = claimed.get(partition)?.1;
-        let (origin, time) = report.time?;
-        let knows_timers =
-            !transform.spec().state || partition.topic != transform.spec().inputs[0] || time.timers.is_some();
-        let is_current = origin == transform.origin(&partition.topic, partition.number)?.sequence;
-        // Readers would take a redriven output that the watermark does not know of for another producer's.
-        let is_redriving = report.redriving || report.letters_asked_for != transform.letters_asked_for();
-        (knows_timers && is_current && !is_redriving).then_some((partition.clone(), report.offset?, time))
-    };
-    partitions.iter().map(claim).collect()
-}
-
-impl WriterWatch {
-    fn is_due(&self, claims: &[Claim], at_ms: i64) -> bool {
-        self.looked.as_ref().is_none_or(|(at, before)| {
-            at_ms - at >= UNAWAITED_EVERY_MS
-                && (before != claims || !self.published.as_ref().is_some_and(|published| published.idle))
-        })
+impl Watched {
+    fn since(transform: &Transform) -> (Option<i64>, bool) {
+        (transform.last_origin(), transform.routed().is_some())
     }
 
-    /// Without the outputs' ends, which must be read afterwards.
-    fn watermark(
-        &mut self,
-        transform: &Transform,
-        claims: &[Claim],
-        ends: &BTreeMap<Partition, i64>,
-        at: i64,
-        watermarks: &Watermarks,
-    ) -> Watermark {
-        let (rules, times) = (&transform.spec().time, claims.iter().map(|(.., time)| time));
-        let restamps = times.clone().any(|time| time.restamps);
-        if restamps != self.input_time.1 || transform.last_origin() != self.origin {
-            *self = Self {
-                origin: transform.last_origin(),
-                input_time: (None, restamps),
-                published: self.published.take(),
-                ..Self::default()
-            };
-        }
-        let (mut bounds, mut holders, mut complete_as_of) = (Vec::new(), Vec::new(), Some(at));
-        for (partition, offset, time) in claims {
-            let watch = self.inputs.entry(partition.clone()).or_default();
-            let idle_as_of = watch.observe(*offset, ends.get(partition).copied(), at, rules).then_some(at);
-            let writers = watermarks.progress(partition, &transform.inputs[&partition.topic].topic_id, *offset);
-            let greatest = if restamps { time.newest_output } else { time.greatest };
-            watch.time.add_bounds(
-                &InputFacts { writers: &writers, greatest, restamped: restamps, idle_as_of },
-                rules,
-                at,
-                &mut bounds,
-            );
-            holders.extend(holders_of(partition, &writers));
-            complete_as_of = writers
-                .iter()
-                .map(WriterProgress::complete_as_of)
-                .fold(complete_as_of.min(watch.complete_as_of), Ord::min);
-        }
-        let input_time =
-            time_within(&bounds, |_| true).max(self.idle_inputs.advance(&bounds, at, rules)).max(self.input_time.0);
-        self.input_time.0 = input_time;
+    fn new(transform: &Transform, watermarks: &Watermarks) -> Self {
+        let clock = TransformClock::starting_at(watermarks.of_inputs(transform).and_then(|published| published.time));
+        let (stall, published) = Default::default();
+        Self { since: Self::since(transform), clock, stall, looked: Instant::now(), published }
+    }
 
-        // A timer that is set may still emit, unless those that have fired show that this guest's do not.
-        let timers = claims.iter().filter_map(|(partition, _, time)| Some((partition, time.timers?)));
-        let hold_ms = timers.clone().filter_map(|(_, timers)| timers.hold_ms).max();
-        let may_emit = hold_ms.is_some() || !timers.clone().any(|(_, timers)| timers.any_fired);
-        let first_timer =
-            timers.filter_map(|(partition, timers)| Some((timers.first.filter(|_| may_emit)?, partition))).min();
-        let mut held_by = slowest(&bounds).map(|index| holders.swap_remove(index));
-        if let Some((_, partition)) = first_timer.filter(|(first, _)| Some(*first) < input_time) {
-            held_by = holders_of(partition, &[]).pop();
-        }
-        let time = input_time
-            .map(|time| first_timer.map_or(time, |(first, _)| time.min(first)).saturating_sub(hold_ms.unwrap_or(0)));
-
-        let newest_output = times.filter_map(|time| time.newest_output.max(time.newest_redriven)).max();
-        Watermark {
-            writer: transform.id.clone(),
+    fn look(&mut self, engine: &Engine, view: &ClusterView, transform: &Transform, facts: &Facts) -> Vec<Watermark> {
+        let (spec, watermarks) = (transform.spec(), &engine.cluster.watermarks);
+        let passed = std::mem::replace(&mut self.looked, Instant::now()).elapsed().min(LONGEST_ROUND);
+        let round = Round { passed_ms: passed.as_millis() as i64, ..facts.round };
+        let Some(claims) = Claims::gather(view, transform, &facts.topics, &facts.ends, watermarks) else {
+            return Vec::new();
+        };
+        let signed = |writer, watermark| Watermark {
+            writer,
             name: transform.name.clone(),
-            origin: self.origin,
-            at,
-            // Until it has emitted, nothing says that its outputs will be stamped as its inputs are.
-            time: time.filter(|_| newest_output.is_some() || complete_as_of >= Some(at - CAUGHT_UP_WITHIN_MS)),
-            newest_output,
-            idle: first_timer.is_none() && bounds.iter().all(|bound| bound.idle_as_of.is_some()),
-            complete_as_of,
-            held_by,
-            ends: BTreeMap::new(),
+            origin: transform.last_origin(),
+            at: round.wall_ms,
+            ..watermark
+        };
+        let (mut news, mut reach) = (Vec::new(), self.clock.inputs(&claims.inputs, round));
+        let mut tasks = &claims.inputs;
+        if spec.state {
+            let mut of_inputs = signed(inputs_id(&transform.id), reach.clone().into());
+            of_inputs.stall = self.stall.observe(engine, view, &claims, &reach, round.wall_ms);
+            of_inputs.handled = claims.input_offsets();
+            if let Some(routed) = transform.routed() {
+                of_inputs.ends = facts.ends_of([&routed.name]);
+                of_inputs.read = std::mem::replace(&mut of_inputs.handled, handled(transform, &claims, watermarks));
+                (reach, tasks) = (self.clock.routed(&reach, &claims.tasks, round), &claims.tasks);
+            }
+            news.push(of_inputs);
         }
+        let all: Vec<_> = claims.all().cloned().collect();
+        let (outputs, newest_output) = self.clock.outputs(reach, tasks, &all, round);
+        news.push(Watermark {
+            newest_output,
+            ends: facts.ends_of(&spec.outputs),
+            ..signed(transform.id.clone(), outputs.into())
+        });
+        news
     }
+}
+
+/// For a routed transform, the input offsets before which the tasks have handled every record: those that
+/// the router had read when the routed topic ended where the tasks now are.
+fn handled(transform: &Transform, claims: &Claims, watermarks: &Watermarks) -> Offsets {
+    let is_drained = claims.tasks.iter().all(|task| task.end.is_some_and(|end| task.offset >= end));
+    let positions: Vec<_> = claims.tasks.iter().map(|task| (task.partition.number, task.offset)).collect();
+    let (passed, earlier) =
+        (watermarks.routed_to(transform, &positions), watermarks.last_of(&inputs_id(&transform.id)));
+    let mut handled = Offsets::new();
+    for claim in &claims.inputs {
+        let (at, origin) = (&claim.partition, transform.inputs[&claim.partition.topic].origin(claim.partition.number));
+        let of = |offsets: &Offsets| offsets.get(&at.topic)?.get(at.number as usize).copied();
+        let before = earlier
+            .as_ref()
+            .filter(|earlier| earlier.origin >= Some(origin.sequence))
+            .and_then(|earlier| of(&earlier.handled));
+        let known = passed.as_ref().and_then(|passed| of(&passed.read)).max(before).unwrap_or(origin.offset);
+        handled.entry(at.topic.clone()).or_default().push(if is_drained {
+            claim.offset
+        } else {
+            known.min(claim.offset)
+        });
+    }
+    handled
 }
 
 pub fn watermark_publisher() -> impl FnMut(&Engine) {
-    let mut watches = BTreeMap::<String, WriterWatch>::new();
+    let mut watched = BTreeMap::<String, Watched>::new();
     move |engine| {
-        let (cluster, monitor) = (&engine.cluster, &engine.monitor);
-        let (transforms, flows) = (cluster.catalog.transforms(), cluster.catalog.flows());
-        watches.retain(|id, _| transforms.iter().any(|transform| transform.id == *id));
+        let cluster = &engine.cluster;
+        let (mut transforms, flows) = (cluster.catalog.transforms(), cluster.catalog.flows());
         if transforms.is_empty() || cluster.link.health().is_err() {
+            return watched.clear();
+        }
+        let view = engine.view();
+        transforms.retain(|transform| view.owns_first_partition(transform));
+        watched.retain(|id, watch| {
+            transforms.iter().any(|transform| transform.id == *id && watch.since == Watched::since(transform))
+        });
+        transforms.retain(|transform| {
+            let reports = view.reports(transform).flat_map(|(_, report)| &report.partitions);
+            is_urgent(&transform.id, &flows, reports)
+                || watched.get(&transform.id).is_none_or(|watch| watch.looked.elapsed() > UNHURRIED_ROUND)
+        });
+        if transforms.is_empty() {
             return;
         }
-        let (view, at) = (engine.view(), now_ms());
-        let due = transforms.iter().filter_map(|transform| {
-            let claims =
-                claims(&view, transform, &Partition::of_topics(&monitor.described(&transform.spec().inputs)?))?;
-            let is_due = flows.is_awaited(&transform.id)
-                || watches.get(&transform.id).is_none_or(|watch| watch.is_due(&claims, at));
-            is_due.then_some((transform, claims, monitor.described(&transform.spec().outputs)?))
-        });
-        let due: Vec<_> = due.collect();
-        let inputs = due.iter().flat_map(|(_, claims, _)| claims).map(|(partition, ..)| partition.clone());
-        let input_ends = monitor.list_offsets(engine.admin(), &inputs.collect(), Position::TrueEnd);
-        // The high watermarks: the last stable offset can stop short of committed records.
-        let outputs = due.iter().flat_map(|(.., outputs)| Partition::of_topics(outputs));
-        let output_ends = monitor.list_offsets(engine.admin(), &outputs.collect(), Position::TrueEnd);
-
+        let Some(facts) = Facts::read(engine, &transforms) else {
+            // No silence counts through an outage.
+            return watched.clear();
+        };
         let mut news = Vec::new();
-        for (transform, claims, outputs) in due {
-            let watch = watches.entry(transform.id.clone()).or_default();
-            let mut watermark = watch.watermark(transform, &claims, &input_ends, at, &cluster.watermarks);
-            for (topic, info) in outputs {
-                // A partition whose leader has not answered is never passed.
-                let ends = Partition::all(&topic, info.partitions)
-                    .map(|partition| output_ends.get(&partition).copied().unwrap_or(i64::MAX));
-                watermark.ends.insert(info.id, ends.collect());
-            }
-            watch.looked = Some((at, claims));
-            let before = watch.published.replace(watermark.clone());
-            let is_repeat = |before: &Watermark| {
-                Watermark { at, complete_as_of: watermark.complete_as_of, ..before.clone() } == watermark
-            };
-            if flows.is_awaited(&transform.id) || !before.as_ref().is_some_and(is_repeat) {
-                news.push((watermark, before.map(|before| before.at)));
+        for transform in &transforms {
+            let watch =
+                watched.entry(transform.id.clone()).or_insert_with(|| Watched::new(transform, &cluster.watermarks));
+            for watermark in watch.look(engine, &view, transform, &facts) {
+                let before = watch.published.get(&watermark.writer);
+                // Readers wait to hear that it is complete as of some later moment, even if nothing has changed.
+                if flows.is_awaited(&transform.id) || !before.is_some_and(|before| watermark.repeats(before)) {
+                    news.push((watermark.clone(), before.map(|before| before.at)));
+                    watch.published.insert(watermark.writer.clone(), watermark);
+                }
             }
         }
         if !news.is_empty()
             && let Err(error) = cluster.watermarks.publish(&news)
         {
             tracing::debug!("{error}");
-            news.iter().filter_map(|(watermark, _)| watches.remove(&watermark.writer)).for_each(drop);
+            watched.values_mut().for_each(|watch| watch.published.clear());
         }
     }
 }

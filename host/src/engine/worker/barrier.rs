@@ -1,26 +1,43 @@
-//! Where a task's other inputs and its tables ended, at a moment after a record had been written.
+//! Where a task's other partitions and its tables ended, at a moment after a record had been written.
 //! Once it has read them that far, it has seen all that came before the record.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::cluster::Cluster;
-use crate::engine::services::TableCopy;
-use crate::kafka::{self, Admin, Position};
-use crate::model::Partition;
-use crate::runtime::now_ms;
+use crate::engine::services::tables::TableCopy;
+use crate::kafka::{self, Position};
+use crate::model::{Partition, Transform, WriterProgress};
+use crate::runtime::Instant;
 
 pub struct Barrier {
-    pub at_ms: i64,
+    pub taken_at: Instant,
     pub ends: BTreeMap<Partition, i64>,
+    /// The end of the topic of watermarks, if any transform wrote the inputs or the tables.
+    log_end: Option<i64>,
 }
 
 impl Barrier {
-    pub fn take(admin: &dyn Admin, inputs: &[Partition], tables: &[Arc<TableCopy>]) -> kafka::Result<Self> {
-        let partitions: Vec<_> =
-            inputs.iter().cloned().chain(tables.iter().flat_map(|table| table.positions().into_keys())).collect();
+    pub fn take(
+        cluster: &Cluster,
+        transform: &Transform,
+        inputs: &[Partition],
+        tables: &[Arc<TableCopy>],
+    ) -> kafka::Result<Self> {
+        let (spec, flows, log) = (transform.spec(), cluster.catalog.flows(), cluster.watermarks.partition());
+        let is_written = spec.inputs.iter().chain(&spec.tables).any(|topic| !flows.writers_of(topic).is_empty());
+        let mut partitions = inputs.to_vec();
+        partitions.extend(tables.iter().flat_map(|table| table.positions().into_keys()));
+        partitions.extend(is_written.then(|| log.clone()));
+        let taken_at = Instant::now();
         // Not the stable ends: committed records may lie behind an open transaction.
-        Ok(Self { at_ms: now_ms(), ends: admin.offsets(&partitions, Position::TrueEnd)? })
+        let ends = cluster.link.admin.offsets(&partitions, Position::TrueEnd)?;
+        Ok(Self { taken_at, log_end: ends.get(log).copied(), ends })
+    }
+
+    /// Whether a writer has yet to handle something that had entered its sources by then.
+    pub fn awaits(&self, writer: &WriterProgress) -> bool {
+        self.log_end.is_some_and(|log_end| !writer.is_complete_at(log_end))
     }
 
     /// What a look-up by the transform `reader_id` must still wait for.
@@ -32,7 +49,7 @@ impl Barrier {
                     return Some(format!("this host's copy of the table {} to catch up", table.topic));
                 }
                 let writers = cluster.watermarks.progress(&partition, &topic_id, position);
-                let mut behind = writers.iter().filter(|writer| writer.complete_as_of() < Some(self.at_ms));
+                let mut behind = writers.iter().filter(|writer| self.awaits(writer));
                 // One that is fed by the reader could never catch up while the reader waits.
                 if let Some(writer) = behind.find(|writer| !cluster.catalog.flows().leads(reader_id, &writer.id)) {
                     return Some(format!("{}, which writes the table {}, to catch up", writer.name, table.topic));

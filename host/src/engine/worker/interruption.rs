@@ -16,11 +16,14 @@ pub enum Interruption {
     /// The same, and the partitions must be shared out again.
     #[error("{0}")]
     Rejoin(&'static str),
+    /// The inputs must be routed from now on.
+    #[error("a record is not in its task's partition")]
+    Misplaced,
     #[error(transparent)]
     Kafka(#[from] kafka::Error),
     #[error(transparent)]
     Problem(#[from] Problem),
-    /// `Processor::records` turns it into a wait, so it ends no session.
+    /// A task turns it into a wait, so it ends no session.
     #[error(transparent)]
     Schema(SchemaError),
 }
@@ -37,6 +40,7 @@ impl From<RunError> for Interruption {
             RunError::Start(_) => Problem::new(ProblemCode::GuestStartFailed, error).into(),
             RunError::State(error) => error.into(),
             RunError::Registry(error) => Self::Schema(error),
+            RunError::Misplaced => Self::Misplaced,
             RunError::Host(_) => Problem::new(ProblemCode::HostResources, error).into(),
         }
     }

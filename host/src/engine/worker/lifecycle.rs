@@ -35,9 +35,11 @@ use super::interruption::Interruption;
 use super::outcomes::OutcomeWriter;
 use super::redrive::Redrive;
 use super::resume::{all_have_begun, origins_not_begun, resume_task};
+use super::router::start_routing;
 use super::scheduler::Assignment;
 use super::session::{Session, start_guest};
 use super::task::{Phase, Task};
+use super::task_time::note_reach;
 use super::topics::Topics;
 use super::transaction::Transactor;
 use crate::cluster::WriteRequest;
@@ -79,6 +81,8 @@ pub struct Worker {
     policy: CommitPolicy,
     /// Readers wait behind such a transaction until the id is next initialised, or it times out.
     left_transaction_open: bool,
+    /// The plan under which a record was found outside its task's partition.
+    met_misplaced_record: Option<Arc<Plan>>,
     /// When the last session began, and how many in a row have ended badly soon after beginning.
     setbacks: (Instant, u32),
 }
@@ -86,7 +90,15 @@ pub struct Worker {
 impl Worker {
     pub fn new(services: Arc<Services>, deployment: Arc<Deployment>, handle: Arc<WorkerHandle>) -> Self {
         let (policy, setbacks) = (CommitPolicy::default(), (Instant::now(), 0));
-        Self { services, deployment, handle, policy, left_transaction_open: false, setbacks }
+        Self {
+            services,
+            deployment,
+            handle,
+            policy,
+            left_transaction_open: false,
+            met_misplaced_record: None,
+            setbacks,
+        }
     }
 
     pub fn run(mut self) {
@@ -134,6 +146,16 @@ impl Worker {
             runtime::sleep(UPKEEP_EVERY);
             return Err(Interruption::Renew("the dead-letter topic has been created again"));
         }
+        let is_misplaced =
+            self.met_misplaced_record.as_ref().is_some_and(|then| then.transform.changelog == transform.changelog);
+        if transform.is_keyed()
+            && transform.routed().is_none()
+            && (is_misplaced || topics.uneven_input(transform).is_some())
+        {
+            start_routing(&self.services, transform)?;
+            self.back_off(JOIN_WAIT, &plan);
+            return Err(Interruption::Renew("the inputs are to be routed by key"));
+        }
         let processor = start_guest(&plan, &topics)?;
 
         // Before the group is joined: offsets read sooner could be older than what the
@@ -149,10 +171,11 @@ impl Worker {
 
         // Heartbeats are most of what an idle worker does, so only a host with few can afford quick ones.
         let workers: u32 = cluster.catalog.transforms().iter().map(|transform| transform.spec().workers).sum();
+        let consumed = transform.consumed_topics();
         let membership = Membership {
             group: &self.deployment.group,
-            instance: &format!("{}.{}.{:08x}", cluster.identity.host, self.handle.index, topics.shape_of(&spec.inputs)),
-            topics: &spec.inputs,
+            instance: &format!("{}.{}.{:08x}", cluster.identity.host, self.handle.index, topics.shape_of(&consumed)),
+            topics: &consumed,
             copartitioned: spec.state,
             heartbeat: Duration::from_millis(if workers <= 8 { 200 } else { 1000 }),
         };
@@ -195,7 +218,12 @@ impl Worker {
                 Some(Rebalance::Assigned(partitions, generation)) => {
                     let (transform, worker) = (&self.deployment.name, self.handle.index);
                     tracing::info!(transform, worker, partitions = partitions.len(), "partitions assigned");
-                    return Ok(Assignment::new(session.plan.transform.spec(), partitions, generation));
+                    return Ok(Assignment::new(
+                        &session.plan.transform,
+                        &session.writer.topics.found,
+                        partitions,
+                        generation,
+                    ));
                 }
                 Some(Rebalance::Revoked { .. }) => session.member.release()?,
                 None => {
@@ -324,7 +352,9 @@ impl Worker {
             other => other?,
         };
         let (catalog, transform) = (&self.services.cluster.catalog, session.plan.transform.clone());
-        if !all_have_begun(&transform, &partitions, &committed.offsets) {
+        // Which partitions a member's tasks read depends on whether it takes the transform for routed. A
+        // member that does has joined before this assignment was made, so the catalog then shows it here too.
+        if transform.spec().state || !all_have_begun(&transform, &partitions, &committed.offsets) {
             catalog.sync()?;
         }
         // Starting on an old revision is no harm, except that it may lack a reset or a pause.
@@ -359,10 +389,16 @@ impl Worker {
         writer.topics.verify(admin, TOPIC_CHECK_AGE)?;
 
         let changelog_bytes: usize = assignment.states().map(|state| state.changelog_bytes()).sum();
-        let (bytes, has_records) = (work.bytes_out as usize + changelog_bytes, work.records_in > 0);
+        let (bytes, has_records) = (work.bytes_sent() + changelog_bytes, work.records_in > 0);
         let enrolled = writer.transactor.enrolled_tasks();
-        let tasks = assignment.tasks.iter_mut().filter(|task| enrolled.binary_search(&task.id).is_ok());
-        let mut tasks: Vec<_> = tasks.filter_map(|task| Some((task.id, task.progress_mut()?))).collect();
+        let mut tasks: Vec<_> =
+            assignment.tasks.iter_mut().filter(|task| enrolled.binary_search(&task.id).is_ok()).collect();
+        if let Some(processor) = &session.processor {
+            for (progress, running) in tasks.iter_mut().filter_map(|task| task.running()) {
+                note_reach(progress, running, &*session.reader, &processor.guest.environment);
+            }
+        }
+        let mut tasks: Vec<_> = tasks.into_iter().filter_map(|task| Some((task.id, task.progress_mut()?))).collect();
         for (id, progress) in &mut tasks {
             progress.log_state(&mut writer.transactor.enrol(*id)?)?;
         }
@@ -405,6 +441,9 @@ impl Worker {
             session.is_some(),
             session.as_ref().map_or_else(|| self.deployment.plan(), |session| session.plan.clone()),
         );
+        if matches!(why, Interruption::Misplaced) {
+            self.met_misplaced_record = Some(plan.clone());
+        }
         let member = session.map(|Session { member, writer, .. }| {
             self.learn_from(writer, &why);
             member
@@ -432,7 +471,10 @@ impl Worker {
         self.deployment.meters.aborted(why.kafka_cause());
         self.policy.abandoned(open.began.elapsed(), thread_cpu() - open.cpu_at_begin);
         if why.kafka_cause() == Some(Cause::Refused) {
-            self.policy.isolate(open.work.records_in + open.work.timers, writer.transform.revision());
+            self.policy.isolate(
+                open.work.records_in + open.work.timers + open.work.records_routed,
+                writer.transform.revision(),
+            );
         }
     }
 
@@ -448,7 +490,7 @@ impl Worker {
             (*setbacks).min(6)
         };
         let problem = match why {
-            Interruption::Stop | Interruption::Renew(_) | Interruption::Rejoin(_) => {
+            Interruption::Stop | Interruption::Renew(_) | Interruption::Rejoin(_) | Interruption::Misplaced => {
                 tracing::info!(transform, worker, "{why}");
                 *setbacks = 0;
                 return Duration::ZERO;

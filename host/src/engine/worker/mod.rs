@@ -14,6 +14,8 @@ mod progress;
 mod redrive;
 mod restore;
 mod resume;
+mod routed;
+mod router;
 mod scheduler;
 mod session;
 mod shadow;

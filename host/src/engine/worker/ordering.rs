@@ -1,31 +1,35 @@
-//! Chooses which of a task's records may go next: the earliest of its inputs', once the other inputs
-//! and the tables have caught up with it.
+//! Chooses which of a task's records may go next: the earliest of its partitions', once the other
+//! partitions and the tables have caught up with it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::barrier::Barrier;
-use super::progress::{Cursor, Progress};
+use super::progress::{Cursor, Progress, Role};
 use super::task::Feed;
-use crate::engine::services::Services;
-use crate::engine::services::TableCopy;
+use crate::engine::services::{Guest, Services};
 use crate::kafka::{self, Event, Reader, Stream};
 use crate::model::{Partition, Transform};
-use crate::pipeline::{Environment, SchemaError, merge_key};
-use crate::runtime::now_ms;
+use crate::pipeline::Upcoming;
 
 pub enum Next {
-    /// Of this input, up to this offset, and up to this merge key.
-    Records {
-        input: usize,
-        before_offset: i64,
-        up_to_key: i64,
-    },
+    Records(Run),
     Wait(String),
-    /// A record's time is in a value whose schema is not here yet.
-    AwaitSchema(SchemaError),
     Nothing,
+}
+
+/// The first record of one feed may go, and those after it that this allows.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub feed: usize,
+    pub before_offset: i64,
+    up_to_key: i64,
+}
+
+impl Run {
+    pub fn allows(&self, record: &Upcoming) -> bool {
+        record.offset < self.before_offset && record.merge_key <= self.up_to_key
+    }
 }
 
 /// What the choice goes by, besides the task.
@@ -33,83 +37,95 @@ pub struct Surroundings<'a> {
     pub reader: &'a dyn Reader,
     pub services: &'a Services,
     pub transform: &'a Transform,
-    pub tables: &'a [Arc<TableCopy>],
-    pub environment: &'a Environment,
+    pub guest: &'a Guest,
 }
 
-/// Every input's queue must be empty, or start with a record.
+/// Every feed's queue must be empty, or start with a record. With several, that must be in its lookahead.
 pub fn choose_next(progress: &Progress, feeds: &mut [Feed], around: &Surroundings, barriers: &mut Barriers) -> Next {
-    let Surroundings { reader, services, transform, tables, environment } = *around;
-    if feeds.len() == 1 && tables.is_empty() {
-        let all = Next::Records { input: 0, before_offset: i64::MAX, up_to_key: i64::MAX };
-        return if reader.has_event(feeds[0].stream) { all } else { Next::Nothing };
-    }
-    let wall_ms = now_ms();
-    let head = |(feed, cursor): (&Feed, &Cursor)| match reader.peek(feed.stream, 1) {
-        Some(Event::Records(records)) => {
-            let key = merge_key(environment, (&cursor.partition.topic, &records[0]), wall_ms, Duration::ZERO)?;
-            Ok(Some((key, records[0].offset)))
+    let Surroundings { reader, services, transform, guest } = *around;
+    let tables = if progress.role == Role::Router { &[][..] } else { &guest.tables };
+    let head = |feed: &Feed| feed.lookahead.upcoming().front().map(|next| (next.merge_key, next.offset));
+    let first = match &*feeds {
+        [only] if tables.is_empty() => {
+            let all = Run { feed: 0, before_offset: i64::MAX, up_to_key: i64::MAX };
+            return if reader.has_event(only.stream) { Next::Records(all) } else { Next::Nothing };
         }
-        _ => Ok(None),
+        [only] => match reader.peek(only.stream, 1) {
+            Some(Event::Records(records)) => Some((i64::MIN, 0, records[0].offset)),
+            _ => None,
+        },
+        _ => (0..).zip(&*feeds).filter_map(|(index, feed)| head(feed).map(|(key, offset)| (key, index, offset))).min(),
     };
-    let heads: Vec<_> = match feeds.iter().zip(&progress.cursors).map(head).collect() {
-        Ok(heads) => heads,
-        Err(error) => return Next::AwaitSchema(error),
-    };
-    let Some((key, input, offset)) =
-        heads.iter().enumerate().filter_map(|(input, head)| head.map(|(key, offset)| (key, input, offset))).min()
-    else {
+    let Some((key, chosen, offset)) = first else {
         return Next::Nothing;
     };
     // A barrier is kept until its records have gone, or a steady stream would never pass one.
-    let (before_offset, barrier) = match feeds[input].cleared.take().filter(|(before, _)| offset < *before) {
+    let (before_offset, barrier) = match feeds[chosen].cleared.take().filter(|(before, _)| offset < *before) {
         Some(cleared) => cleared,
-        None => match barriers.clearing(&progress.cursors[input].partition, offset, around) {
+        None => match barriers.clearing(&progress.cursors[chosen].partition, offset, around) {
             Ok(cleared) => cleared,
             Err(error) => return Next::Wait(format!("the ends of its inputs and tables: {error}")),
         },
     };
-    feeds[input].cleared = Some((before_offset, barrier.clone()));
+    feeds[chosen].cleared = Some((before_offset, barrier.clone()));
     if let Some(reason) = barrier.table_behind(tables, &transform.id, &services.cluster) {
         return Next::Wait(reason);
     }
     let mut up_to_key = i64::MAX;
-    for (other, cursor) in progress.cursors.iter().enumerate().filter(|(other, _)| *other != input) {
-        if let Some((other_key, _)) = heads[other] {
-            up_to_key = up_to_key.min(if other < input { other_key - 1 } else { other_key });
+    for (other, (feed, cursor)) in feeds.iter_mut().zip(&progress.cursors).enumerate() {
+        if other == chosen {
             continue;
         }
-        if barrier.ends.get(&cursor.partition).is_none_or(|&end| cursor.position() < end) {
-            return Next::Wait(format!("the next record of {}, which is behind", cursor.partition));
-        }
-        let topic_id = &transform.inputs[&cursor.partition.topic].topic_id;
-        let writers = services.cluster.watermarks.progress(&cursor.partition, topic_id, cursor.position());
-        for writer in writers.iter().filter(|writer| writer.complete_as_of() < Some(barrier.at_ms)) {
-            match writer.time().filter(|&time| time >= key) {
-                Some(time) => up_to_key = up_to_key.min(time),
-                None => {
-                    return Next::Wait(format!(
-                        "{}, which writes {}, to catch up",
-                        writer.name, cursor.partition.topic
-                    ));
+        let is_other_input = cursor.input != progress.cursors[chosen].input;
+        let earliest = match head(feed) {
+            Some((other_key, _)) => other_key,
+            None => match earliest_to_come(feed, cursor, &barrier, is_other_input, guest) {
+                Ok(None) => continue,
+                Ok(Some((time, _))) if time > key || time == key && other > chosen => time,
+                Ok(Some((_, writer))) => {
+                    return Next::Wait(format!("{writer}, which writes {}, to catch up", cursor.partition.topic));
                 }
-            }
-        }
+                Err(Behind) => return Next::Wait(format!("the next record of {}, which is behind", cursor.partition)),
+            },
+        };
+        up_to_key = up_to_key.min(if other < chosen { earliest - 1 } else { earliest });
     }
-    Next::Records { input, before_offset, up_to_key }
+    Next::Records(Run { feed: chosen, before_offset, up_to_key })
+}
+
+struct Behind;
+
+/// For a feed with nothing queued: the earliest time that a writer which is short of the barrier may
+/// still give it, and that writer's name. Within one input, its writers' order is all the order there is.
+fn earliest_to_come<'a>(
+    feed: &'a mut Feed,
+    cursor: &Cursor,
+    barrier: &Barrier,
+    is_other_input: bool,
+    guest: &Guest,
+) -> Result<Option<(i64, &'a str)>, Behind> {
+    if feed.passed_barrier < Some(barrier.taken_at) {
+        if barrier.ends.get(&cursor.partition).is_none_or(|&end| cursor.position() < end) {
+            return Err(Behind);
+        }
+        feed.passed_barrier = Some(barrier.taken_at);
+    }
+    let rules = &guest.environment.inputs[cursor.input].time;
+    let behind = feed.writers.iter().filter(|writer| is_other_input && barrier.awaits(writer));
+    Ok(behind.map(|writer| (writer.time_for(rules).unwrap_or(i64::MIN), &*writer.name)).min())
 }
 
 /// A worker's latest barrier. One request serves all its tasks, and under backlog all their records.
 #[derive(Default)]
 pub struct Barriers {
-    /// Those of the running tasks.
-    streams: Vec<(Partition, Stream)>,
-    /// With the offset in each input before which records had been written by then.
+    /// Those of the running tasks, each with whether its task merges it with others.
+    streams: Vec<(Partition, Stream, bool)>,
+    /// With the offset in each partition before which records had been written by then.
     latest: Option<(BTreeMap<Partition, i64>, Arc<Barrier>)>,
 }
 
 impl Barriers {
-    pub fn new(streams: Vec<(Partition, Stream)>) -> Self {
+    pub fn new(streams: Vec<(Partition, Stream, bool)>) -> Self {
         Self { streams, latest: None }
     }
 
@@ -128,14 +144,14 @@ impl Barriers {
         let known = self
             .streams
             .iter()
-            .filter_map(|(partition, stream)| Some((partition.clone(), around.reader.known_end(*stream)?)));
+            .filter_map(|(partition, stream, _)| Some((partition.clone(), around.reader.known_end(*stream)?)));
         let mut written: BTreeMap<_, _> = known.collect();
         let before =
             *written.entry(partition.clone()).and_modify(|end| *end = (offset + 1).max(*end)).or_insert(offset + 1);
-        let spec = around.transform.spec();
-        let merged = self.streams.iter().filter(|_| spec.state && spec.inputs.len() > 1);
-        let inputs: Vec<_> = merged.map(|(partition, _)| partition.clone()).collect();
-        let barrier = Arc::new(Barrier::take(around.services.admin(), &inputs, around.tables)?);
+        let merged = self.streams.iter().filter(|(.., is_merged)| *is_merged);
+        let inputs: Vec<_> = merged.map(|(partition, ..)| partition.clone()).collect();
+        let cluster = &around.services.cluster;
+        let barrier = Arc::new(Barrier::take(cluster, around.transform, &inputs, &around.guest.tables)?);
         self.latest = Some((written, barrier.clone()));
         Ok((before, barrier))
     }

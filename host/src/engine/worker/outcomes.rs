@@ -41,7 +41,7 @@ impl OutcomeWriter {
     /// Whether the brokers take the outputs so slowly that the rest of a call's must wait for the next transaction.
     pub fn is_overfull(&self) -> bool {
         self.transactor.unfinished().is_some_and(|open| {
-            open.work.bytes_out as usize > self.policy.byte_budget && open.began.elapsed() > 2 * MAX_TRANSACTION_AGE
+            open.work.bytes_sent() > self.policy.byte_budget && open.began.elapsed() > 2 * MAX_TRANSACTION_AGE
         })
     }
 
@@ -94,6 +94,22 @@ impl OutcomeWriter {
         Ok(None)
     }
 
+    /// The start or reset that a partition of an input is following.
+    pub fn origin_of(&self, input: usize, partition: i32) -> i64 {
+        self.transform.origin(&self.transform.spec().inputs[input], partition).map_or(0, |origin| origin.sequence)
+    }
+
+    pub fn route(
+        &mut self,
+        router: TaskId,
+        subject: impl Fn() -> Subject,
+        task: i32,
+        routed: &Record,
+    ) -> Result<(), Interruption> {
+        let sent = self.transactor.enrol(router)?.send_routed(task, routed);
+        self.confirm(sent, subject, false)
+    }
+
     fn skip_for(&self, subject: &Subject) -> Option<&Skip> {
         let Subject::Record(partition, offset) = subject else {
             return None;
@@ -144,11 +160,14 @@ impl OutcomeWriter {
         if let Some(refusal) = self.policy.refusal(subject, true) {
             return Ok(Err(refusal));
         }
-        let (input, partition, offset, timer) = match subject {
+        // The router redrives letters, and has no place for a task's number among its partitions.
+        let is_routed = self.transform.routed().is_some();
+        let (input, partition, offset, timer, of_task) = match subject {
             Subject::Record(partition, offset) => {
-                (Some(partition.topic.clone()), partition.number, Some(*offset), None)
+                (Some(partition.topic.clone()), partition.number, Some(*offset), None, None)
             }
-            Subject::Timer(number, timer) => (None, *number, None, Some(timer.clock.name().to_owned())),
+            Subject::Timer(number, timer) if is_routed => (None, 0, None, Some(timer.clock), Some(*number)),
+            Subject::Timer(number, timer) => (None, *number, None, Some(timer.clock), None),
         };
         // A long message gives way to the record itself. One that is over the limit already can fit only by compressing well.
         let room =
@@ -159,7 +178,8 @@ impl OutcomeWriter {
             partition,
             offset,
             timestamp: record.timestamp,
-            timer,
+            timer: timer.map(|clock| clock.name().to_owned()),
+            task: of_task,
             kind: failure.kind.name().into(),
             message: clip(&failure.message, room),
             version: self.transform.spec().version.unwrap_or(0),

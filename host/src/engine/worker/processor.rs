@@ -10,16 +10,28 @@ use super::progress::Progress;
 use super::shadow::Shadow;
 use super::transaction::TaskId;
 use crate::engine::services::Guest;
-use crate::model::{Failure, Halt, OnError, Problem, Record};
-use crate::pipeline::{Batch, Flow, Outcome, RunError, Runner, SchemaError, State};
+use crate::model::{Failure, Halt, OnError, Partition, Problem, Record};
+use crate::pipeline::{Batch, Flow, Outcome, RunError, Runner, SchemaError, State, note_timer};
 use crate::runtime::{self, Instant, now_ms};
-use crate::state::{Clock, Timer};
+use crate::state::Timer;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Delivery {
     First,
     /// What fails again is a new letter, whatever `on_error` says.
     Redrive,
+}
+
+/// Where a call's records come from.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    /// The cursor that they move.
+    pub cursor: usize,
+    /// Their own, which for routed records is not the cursor's.
+    pub partition: &'a Partition,
+    /// As for `Runner::run`.
+    pub event_times: &'a [Option<i64>],
+    pub delivery: Delivery,
 }
 
 /// What came of a call.
@@ -41,10 +53,6 @@ pub struct Processor {
     pub shadow: Option<Shadow>,
     /// The last that held up a record, and when.
     registry_problem: Option<(Instant, Problem)>,
-}
-
-fn flow(halt: &Option<Halt>) -> Flow {
-    if halt.is_some() { Flow::Stop } else { Flow::Continue }
 }
 
 impl Processor {
@@ -71,7 +79,7 @@ impl Processor {
         let mut failure = None;
         for _ in 0..2 {
             if failure.is_none() {
-                self.runner.run(batch, state, |_, verdict| {
+                self.runner.run(batch, &[], state, |_, verdict| {
                     failure = verdict.err();
                     Ok::<_, RunError>(Flow::Stop)
                 })?;
@@ -84,11 +92,20 @@ impl Processor {
         &mut self,
         writer: &mut OutcomeWriter,
         task: (TaskId, &mut Progress),
-        input: usize,
+        source: Source,
         records: &[Record],
+    ) -> Result<Called, Interruption> {
+        let called = self.run_records(writer, task, source, records);
+        self.unless_waiting(called, source.delivery)
+    }
+
+    /// Turns the want of a schema into a wait.
+    pub fn unless_waiting(
+        &mut self,
+        called: Result<Called, Interruption>,
         delivery: Delivery,
     ) -> Result<Called, Interruption> {
-        match self.run_records(writer, task, input, records, delivery) {
+        match called {
             Err(Interruption::Schema(error)) => {
                 if delivery == Delivery::Redrive {
                     runtime::sleep(REDRIVE_PAUSE);
@@ -103,14 +120,11 @@ impl Processor {
         &mut self,
         writer: &mut OutcomeWriter,
         (task, progress): (TaskId, &mut Progress),
-        input: usize,
+        Source { cursor, partition, event_times, delivery }: Source,
         mut records: &[Record],
-        delivery: Delivery,
     ) -> Result<Called, Interruption> {
         let (transform, wall_ms) = (writer.transform.clone(), now_ms());
-        let hold_ms = progress.hold_ms();
         let Progress { cursors, state, fork, .. } = progress;
-        let partition = cursors[input].partition.clone();
         let batch = |records| Batch { topic: &partition.topic, partition: partition.number, records };
         let subject = |record: &Record| Subject::Record(partition.clone(), record.offset);
         let mut on_error = if delivery == Delivery::Redrive { OnError::DeadLetter } else { transform.spec().on_error };
@@ -144,8 +158,9 @@ impl Processor {
             None => {
                 let mut fork =
                     Shadow::follow(self.shadow.as_ref().filter(|_| delivery == Delivery::First), fork, state);
-                let (cursor, stateful) = (&mut cursors[input], state.is_some());
-                self.runner.run(batch(records), state, |handled, verdict| {
+                let (cursor, guest) = (&mut cursors[cursor], transform.guest_revision);
+                let grace_ms = state.as_ref().map(|state| state.grace_ms());
+                self.runner.run(batch(records), event_times, state, |handled, verdict| {
                     if handled.index > 0 && writer.is_overfull() {
                         return Ok(Flow::Stop);
                     }
@@ -153,16 +168,20 @@ impl Processor {
                     let outcome = fork.as_ref().map(|_| Outcome::new(&verdict, &self.guest.environment));
                     halt = writer.settle(item(handled.index), verdict)?;
                     if let (Some(fork), Some(outcome)) = (&mut fork, outcome) {
-                        fork.saw_record(&partition, &records[handled.index], outcome);
+                        fork.saw_record(partition, &records[handled.index], handled.event_time, outcome);
                     }
-                    if halt.is_none() && delivery == Delivery::First {
-                        let allowed = handled.event_time.map(|time| time.saturating_sub(hold_ms));
-                        late += u64::from(handled.timestamp.is_some() && handled.timestamp < allowed);
-                        outputs.inspect(|outputs| cursor.note_record(handled.timestamp, outputs, stateful, wall_ms));
-                    } else if let Some(outputs) = outputs {
-                        cursor.note_redriven(outputs);
+                    // Not every helper has a grace, so a record that fails is late if it is behind at all.
+                    let is_late = delivery == Delivery::First && handled.is_late(outputs.and(grace_ms).unwrap_or(0));
+                    if halt.is_some() {
+                        writer.deployment.meters.late.inc_by(is_late.into());
+                        return Ok(Flow::Stop);
                     }
-                    Ok::<_, Interruption>(flow(&halt))
+                    late += u64::from(is_late);
+                    if let (Some(outputs), Delivery::First) = (outputs, delivery) {
+                        cursor.note_time(handled.time, wall_ms);
+                        handled.note_outputs(cursor.time_mut(), outputs, grace_ms.is_some(), guest, wall_ms);
+                    }
+                    Ok::<_, Interruption>(Flow::Continue)
                 })?
             }
         };
@@ -198,10 +217,10 @@ impl Processor {
                 fork.into_iter()
                     .for_each(|fork| fork.saw_timer(timer, Outcome::new(&verdict, &self.guest.environment)));
                 halt = writer.settle(item, verdict)?;
-                if let (Some(outputs), Clock::Event) = (outputs, timer.clock) {
-                    cursors[0].note_event_timer(timer.at, outputs, now_ms());
+                if let (Some(outputs), Delivery::First) = (outputs, delivery) {
+                    note_timer(cursors[0].time_mut(), timer, outputs, transform.guest_revision, now_ms());
                 }
-                Ok::<_, Interruption>(flow(&halt))
+                Ok::<_, Interruption>(if halt.is_some() { Flow::Stop } else { Flow::Continue })
             })?;
         }
         if halt.is_none() {

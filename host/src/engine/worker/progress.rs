@@ -4,30 +4,41 @@ use super::interruption::Interruption;
 use super::shadow::Fork;
 use super::transaction::{Committed, Enrolled, Flushed};
 use crate::kafka;
-use crate::model::{Checkpoint, CommittedOffset, FutureTimes, Partition, Span, Transform};
-use crate::pipeline::{Output, State};
+use crate::model::{Checkpoint, CommittedOffset, Partition, PartitionTime, Span, Transform};
+use crate::pipeline::State;
 use crate::runtime::now_ms;
-use crate::state::{self, Clock, Mark};
+use crate::state::{self, Mark};
 
-/// A task's place in one input partition.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It runs the guest on partitions of the inputs.
+    Direct,
+    /// It reads every partition of the inputs, and sends their records to the routed topic.
+    Router,
+    /// It runs the guest on one partition of the routed topic.
+    Routed,
+}
+
+/// A task's place in one partition.
 pub struct Cursor {
     pub partition: Partition,
+    /// An index into the spec's inputs, and 0 for the routed topic.
+    pub input: usize,
     /// The next offset to process. It moves only once a record's outcome is in the transaction.
     position: i64,
     checkpoint: Checkpoint,
     committed: Option<(i64, Checkpoint)>,
-    future_inputs: FutureTimes,
-    future_outputs: FutureTimes,
+    /// The least time among the records that have been handled since the last commit.
+    pub least_since_commit: Option<i64>,
 }
 
 impl Cursor {
     pub fn new(
-        partition: Partition,
+        (partition, input): (Partition, usize),
         (position, checkpoint): (i64, Checkpoint),
         committed: Option<(i64, Checkpoint)>,
     ) -> Self {
-        let (future_inputs, future_outputs) = Default::default();
-        Self { partition, position, checkpoint, committed, future_inputs, future_outputs }
+        Self { partition, input, position, checkpoint, committed, least_since_commit: None }
     }
 
     pub fn position(&self) -> i64 {
@@ -52,54 +63,29 @@ impl Cursor {
 
     /// Puts it under the transform's current revision, and notes from which offset.
     pub fn start_span(&mut self, transform: &Transform, enrolled: &mut Enrolled) -> kafka::Result<()> {
-        let (spec, revision) = (transform.spec(), transform.revision());
-        self.checkpoint.revision = revision;
-        let span = Span {
-            revision,
-            module: spec.module.clone(),
-            version: spec.version.unwrap_or(0),
-            from: self.position,
-            previous_end: self.committed.as_ref().map(|(offset, _)| *offset),
-        };
+        self.checkpoint.revision = transform.revision();
+        let span = Span::of(transform, self.position, self.committed.as_ref().map(|(offset, _)| *offset));
         let (key, value) = span.encode(&transform.id, &self.partition, self.checkpoint.origin);
         enrolled.send_span(&key, &value)
     }
 
-    /// With state, an output may be stamped later than its record, as a join's is, and still be in time.
-    pub fn note_record(&mut self, timestamp: Option<i64>, outputs: &[Output], stateful: bool, wall_ms: i64) {
-        self.future_inputs.observe(&mut self.checkpoint.time.greatest, timestamp, wall_ms);
-        for stamped in outputs.iter().map(|output| output.record.timestamp) {
-            self.checkpoint.time.restamps |= stamped < timestamp || stamped > timestamp && !stateful;
-            self.future_outputs.observe(&mut self.checkpoint.time.newest_output, stamped, wall_ms);
-        }
+    pub fn time(&self) -> &PartitionTime {
+        &self.checkpoint.time
     }
 
-    pub fn note_redriven(&mut self, outputs: &[Output]) {
-        let newest = outputs.iter().filter_map(|output| output.record.timestamp).max();
-        self.checkpoint.time.newest_redriven = newest.max(self.checkpoint.time.newest_redriven);
+    /// It needs no transaction: what it notes is true of the position, and commits with whatever moves that.
+    pub fn time_mut(&mut self) -> &mut PartitionTime {
+        &mut self.checkpoint.time
     }
 
-    pub fn note_event_timer(&mut self, at: i64, outputs: &[Output], wall_ms: i64) {
-        let timers = self.checkpoint.time.timers.get_or_insert_default();
-        timers.any_fired = true;
-        for stamped in outputs.iter().map(|output| output.record.timestamp) {
-            // A module that does not say how far to hold the watermark back shows it here.
-            timers.hold_ms = timers.hold_ms.max(stamped.map(|stamped| at.saturating_sub(stamped).max(0)));
-            self.future_outputs.observe(&mut self.checkpoint.time.newest_output, stamped, wall_ms);
-        }
-    }
-
-    /// Counts the timestamps that the wall clock has now reached. Returns whether that is news to commit.
-    pub fn catch_up_with(&mut self, wall_ms: i64) -> bool {
-        let (time, before) =
-            (&mut self.checkpoint.time, self.committed.as_ref().map(|(_, checkpoint)| checkpoint.time));
-        time.greatest = time.greatest.max(self.future_inputs.take_reached(wall_ms));
-        time.newest_output = time.newest_output.max(self.future_outputs.take_reached(wall_ms));
-        Some(*time) != before
+    pub fn note_time(&mut self, time: Option<i64>, wall_ms: i64) {
+        self.checkpoint.time.note_record(time, wall_ms);
+        self.least_since_commit = self.least_since_commit.into_iter().chain(time).min();
     }
 }
 
 pub struct Progress {
+    pub role: Role,
     /// In the order of the spec's inputs.
     pub cursors: Vec<Cursor>,
     pub state: State,
@@ -107,6 +93,8 @@ pub struct Progress {
     pub state_end: Option<i64>,
     /// A rollout's candidate's, while it runs in shadow.
     pub fork: Option<Fork>,
+    /// A router's event time. The other tasks have theirs in their state.
+    pub router_time: Option<i64>,
 }
 
 impl Progress {
@@ -114,11 +102,15 @@ impl Progress {
         self.cursors[0].partition.number
     }
 
-    /// How far behind event time a record may be, and still be within its transform's grace.
-    pub fn hold_ms(&self) -> i64 {
-        let committed = self.cursors[0].checkpoint.time.timers.and_then(|timers| timers.hold_ms);
-        // The hold counts from a window's last millisecond.
-        committed.max(self.state.as_ref().and_then(|state| state.watermark_hold_ms)).map_or(0, |ms| (ms - 1).max(0))
+    /// Moves event time, the shadow's too. Returns whether a timer may have fallen due, which must then go first.
+    pub fn advance_to(&mut self, time: Option<i64>) -> bool {
+        self.router_time = self.router_time.max(time);
+        let Some(state) = self.state.as_mut().filter(|state| time > state.event_time()) else {
+            return false;
+        };
+        state.advance_to(time);
+        self.fork.iter_mut().flat_map(|fork| &mut fork.state).for_each(|state| state.advance_to(time));
+        state.may_have_due_timer(i64::MIN)
     }
 
     /// Sends each changed key's last value to the changelog.
@@ -127,18 +119,18 @@ impl Progress {
         let Some(state) = &mut self.state else {
             return Ok(());
         };
-        let timers = self.cursors[0].checkpoint.time.timers.get_or_insert_default();
-        timers.first = state.first_due(Clock::Event, i64::MAX)?.map(|timer| timer.at);
-        timers.hold_ms = timers.hold_ms.max(state.watermark_hold_ms);
+        self.cursors[0].checkpoint.time.timers = Some(state.timers()?);
         Ok(state.changes().try_for_each(|(key, value)| enrolled.send_state_change(number, key, value))?)
     }
 
-    /// They hold the changelog's end, so that must be known first.
+    /// The offsets to commit. Each one's metadata names the changelog's end, so flush the changelog first.
     pub fn offsets(&mut self, flushed: &Flushed) -> impl Iterator<Item = (Partition, CommittedOffset)> {
-        self.state_end = flushed.changelog_offsets.get(&self.number()).map(|offsets| offsets.end).or(self.state_end);
+        let logged = flushed.changelog_offsets.get(&self.number()).filter(|_| self.role != Role::Router);
+        self.state_end = logged.map(|offsets| offsets.end).or(self.state_end);
         let state_end = self.state_end;
         self.cursors.iter_mut().map(move |cursor| {
-            cursor.checkpoint.state_end = state_end;
+            // A router leaves what the task before it had, or its commits would seem older than that one's.
+            cursor.checkpoint.state_end = state_end.or(cursor.checkpoint.state_end);
             (
                 cursor.partition.clone(),
                 CommittedOffset { offset: cursor.position, metadata: cursor.checkpoint.encode() },
@@ -147,9 +139,10 @@ impl Progress {
     }
 
     pub fn apply(&mut self, _: &Committed) -> state::Result<()> {
-        self.cursors
-            .iter_mut()
-            .for_each(|cursor| cursor.committed = Some((cursor.position, cursor.checkpoint.clone())));
+        for cursor in &mut self.cursors {
+            cursor.committed = Some((cursor.position, cursor.checkpoint.clone()));
+            cursor.least_since_commit = None;
+        }
         if let (Some(state), Some(next_offset)) =
             (self.state.as_mut().filter(|state| state.has_changes()), self.state_end)
         {

@@ -1,4 +1,4 @@
-//! Runs dead letters through the current revision. A partition's owner does it, and its place in
+//! Runs dead letters through the current revision, or routes them again. A partition's owner does it, and its place in
 //! the dead-letter topic is part of that partition's checkpoint, so each letter goes once.
 
 use std::collections::BTreeMap;
@@ -7,15 +7,17 @@ use std::time::Duration;
 
 use super::interruption::Interruption;
 use super::outcomes::OutcomeWriter;
-use super::processor::{Called, Delivery, Processor};
-use super::progress::Cursor;
+use super::processor::{Called, Delivery, Processor, Source};
+use super::progress::{Cursor, Role};
+use super::router::Parcel;
 use super::task::{Phase, Task};
 use super::topics::Topics;
 use super::transaction::TaskId;
 use super::turn::Turn;
 use crate::engine::services::Services;
 use crate::kafka::{self, Event, Position, Reader, Stream};
-use crate::model::{Halt, HaltCode, Partition, Record, Replays, Transform, letter};
+use crate::model::{Halt, HaltCode, Partition, Record, Replays, RoutedKind, Transform, letter};
+use crate::pipeline::UpcomingKey;
 use crate::runtime::Instant;
 use crate::state::{Clock, Timer};
 
@@ -23,6 +25,9 @@ const REDRIVE_SLICE: Duration = Duration::from_millis(10);
 
 /// The partition of the dead-letter topic, and the offsets in it, that a cursor has still to go through.
 pub fn letters_left(transform: &Transform, topics: &Topics, cursor: &Cursor) -> Option<(i32, Range<i64>)> {
+    if transform.routed().is_some_and(|routed| routed.name == cursor.partition.topic) {
+        return None;
+    }
     let topic_id = &topics.found[&topics.letters.as_ref()?.name].id;
     let (asked, number) = (transform.letter_topics.get(topic_id)?, cursor.partition.number);
     let left = cursor.checkpoint().redriven.get(topic_id).copied().unwrap_or(0)..asked.redrive_end(number);
@@ -142,7 +147,8 @@ impl Redrive {
                 if let Some((task, input, called)) = self.run(pass, &letters[0], tasks, turn.processor, turn.writer)? {
                     drop(letters);
                     if let Some(halt) = called.halt {
-                        tasks[task.0].halt(turn.reader, &turn.writer.deployment, halt, Some(input));
+                        let place = tasks[task.0].partitions[input].clone();
+                        tasks[task.0].halt(turn.reader, &turn.writer.deployment, halt, Some(place));
                     }
                     if called.settled == 0 {
                         return Ok(ControlFlow::Continue(()));
@@ -154,9 +160,9 @@ impl Redrive {
             Some(Event::Unreadable(error)) => {
                 let remedy = "Pause and resume to try again; or delete the dead letters up to and including that one, or name another dead-letter topic.";
                 let message = format!("the redrive cannot decode {}: {error}", pass.letters);
-                for &(task, input, _) in pass.inputs.values() {
+                for (place, (task, ..)) in &pass.inputs {
                     let halt = Halt { remedy: remedy.into(), ..Halt::new(HaltCode::RecordUnreadable, &*message) };
-                    tasks[task.0].halt(turn.reader, &turn.writer.deployment, halt, Some(input));
+                    tasks[task.0].halt(turn.reader, &turn.writer.deployment, halt, Some(place.clone()));
                 }
                 return Ok(ControlFlow::Break(()));
             }
@@ -195,17 +201,31 @@ impl Redrive {
             return Ok(None);
         };
         let clock = [Clock::Event, Clock::Wall].into_iter().find(|clock| error.timer.as_deref() == Some(clock.name()));
-        let called = match (error.offset, clock) {
-            (Some(offset), _) => {
-                let record = Record { offset, timestamp: error.timestamp, ..record };
-                processor.records(writer, (task, progress), input, &[record], Delivery::Redrive)?
+        let (cursor, partition) = (&progress.cursors[input], error.input(&transform));
+        let record = Record { offset: error.offset.unwrap_or(-1), timestamp: error.timestamp, ..record };
+        let called = match clock {
+            None if error.offset.is_none() => return Ok(None),
+            _ if progress.role == Role::Router => {
+                let of_task = UpcomingKey::Hashed(error.task.unwrap_or(error.partition).max(0));
+                let (kind, key) = match clock {
+                    None => (RoutedKind::Letter, UpcomingKey::Unknown),
+                    Some(Clock::Event) => (RoutedKind::EventTimer, of_task),
+                    Some(Clock::Wall) => (RoutedKind::WallTimer, of_task),
+                };
+                let parcel =
+                    Parcel { kind, input: cursor.input, partition: &partition, record: &record, key, event_time: None };
+                let sent = parcel.send(task, writer, &processor.guest.environment, &mut Vec::new());
+                let called = sent.map(|halt| Called { settled: halt.is_none().into(), halt, waiting_for: None });
+                processor.unless_waiting(called, Delivery::Redrive)?
             }
-            (None, Some(clock)) => {
-                let timer =
-                    Timer { clock, key: record.key.unwrap_or_default().to_vec(), at: error.timestamp.unwrap_or(-1) };
-                processor.timer(writer, (task, progress), &timer, Delivery::Redrive)?
+            None => {
+                let source =
+                    Source { cursor: input, partition: &partition, event_times: &[], delivery: Delivery::Redrive };
+                processor.records(writer, (task, progress), source, &[record])?
             }
-            (None, None) => return Ok(None),
+            Some(clock) => {
+                processor.timer(writer, (task, progress), &Timer::of_letter(clock, &record), Delivery::Redrive)?
+            }
         };
         Ok(Some((task, input, called)))
     }

@@ -84,9 +84,11 @@ pub fn restore_some(
     store.apply([], Mark { next_offset: end, caught_up_ms: now_ms() })?;
     services.cluster.queries.serve(&changelog.topic.id, number, store);
     let max_entry_bytes = changelog.max_bytes.saturating_sub(CHANGELOG_OVERHEAD);
-    progress.state = Some(Box::new(TaskState::open(store.clone(), progress.cursors.len(), max_entry_bytes)?));
+    let timers = progress.cursors[0].time().timers;
+    progress.state =
+        Some(Box::new(TaskState::open(store.clone(), timers.and_then(|timers| timers.hold_ms), max_entry_bytes)?));
     // No watermark passes a task until its timers are known.
-    if progress.cursors[0].checkpoint().time.timers.is_none() {
+    if timers.is_none() {
         writer.transactor.enrol(task.id)?;
     }
     task.wait(reader);

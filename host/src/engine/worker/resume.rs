@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::interruption::Interruption;
 use super::outcomes::OutcomeWriter;
-use super::progress::{Cursor, Progress};
+use super::progress::{Cursor, Progress, Role};
 use super::task::{Phase, Restoration, Task};
 use super::topics::Topics;
 use crate::cluster::CheckedOffsets;
@@ -22,7 +22,7 @@ fn misfit(task: &Task, transform: &Transform, topics: &Topics) -> Option<Halt> {
         }
     }
     let expected = transform.changelog.as_ref()?;
-    if let Some(input) = transform.spec().inputs.iter().find(|input| found[*input].partitions != expected.partitions) {
+    if let Some(input) = topics.uneven_input(transform).filter(|_| transform.routed().is_none()) {
         let message = format!(
             "{input} now has {} partitions, but the state is divided among {}, so keys no longer meet their state",
             found[input].partitions, expected.partitions
@@ -73,13 +73,13 @@ pub fn resume_task(
         return Ok(());
     }
     // Two workers would otherwise both pass fencing, and write one changelog partition.
-    if transform.spec().state && task.partitions.len() != transform.spec().inputs.len() {
+    if task.role == Role::Direct && transform.spec().state && task.partitions.len() != transform.spec().inputs.len() {
         return Err(Interruption::Rejoin("the group split one partition number among workers"));
     }
 
     // Every cursor is decided before any is written: a task resumes whole, or commits nothing.
     let mut cursors = Vec::new();
-    for (input, partition) in task.partitions.clone().into_iter().enumerate() {
+    for partition in task.partitions.clone() {
         let Some(origin) = transform.origin(&partition.topic, partition.number) else {
             return Ok(());
         };
@@ -98,7 +98,7 @@ pub fn resume_task(
                     ),
                     None => "the committed offset has expired, been deleted, or been changed by another tool".into(),
                 };
-                task.halt(reader, &writer.deployment, Halt::new(HaltCode::OffsetsExpired, message), Some(input));
+                task.halt(reader, &writer.deployment, Halt::new(HaltCode::OffsetsExpired, message), Some(partition));
                 return Ok(());
             }
             Resume::Committed(offset, checkpoint) => ((offset, checkpoint.clone()), Some((offset, checkpoint))),
@@ -106,10 +106,12 @@ pub fn resume_task(
                 (Checkpoint::at_origin(&transform, partition.number, origin, before.as_ref()), before)
             }
         };
-        cursors.push(Cursor::new(partition, start, before));
+        let input = transform.spec().inputs.iter().position(|input| *input == partition.topic);
+        cursors.push(Cursor::new((partition, input.unwrap_or(0)), start, before));
     }
-    let mut state_end = cursors.iter().filter_map(|cursor| cursor.checkpoint().state_end).max();
-    if let (None, Some(changelog)) = (state_end, &writer.topics.changelog) {
+    let has_state = transform.spec().state && task.role != Role::Router;
+    let mut state_end = cursors.iter().filter_map(|cursor| cursor.checkpoint().state_end).max().filter(|_| has_state);
+    if let (None, Some(changelog), true) = (state_end, &writer.topics.changelog, has_state) {
         // Not the stable end: committed records may lie behind an open transaction.
         state_end =
             Some(admin.offset(&Partition::new(&changelog.topic.name, task.partitions[0].number), Position::TrueEnd)?);
@@ -117,11 +119,7 @@ pub fn resume_task(
     for cursor in cursors.iter_mut().filter(|cursor| cursor.checkpoint().revision != transform.revision()) {
         cursor.start_span(&transform, &mut writer.transactor.enrol(task.id)?)?;
     }
-    let progress = Progress { cursors, state: None, state_end, fork: None };
-    task.phase = if transform.spec().state {
-        Phase::Restoring(progress, Restoration::Leasing)
-    } else {
-        Phase::Waiting(progress)
-    };
+    let progress = Progress { role: task.role, cursors, state: None, state_end, fork: None, router_time: None };
+    task.phase = if has_state { Phase::Restoring(progress, Restoration::Leasing) } else { Phase::Waiting(progress) };
     Ok(())
 }

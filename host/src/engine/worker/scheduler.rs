@@ -1,5 +1,6 @@
 //! Chooses a worker's next piece of work among its tasks: records, timers, a restore or a redrive.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::ordering::Barriers;
@@ -7,7 +8,7 @@ use super::redrive::Redrive;
 use super::task::{Phase, Restoration, Running, Task};
 use super::transaction::TaskId;
 use crate::kafka::{Generation, Reader};
-use crate::model::{Partition, Spec};
+use crate::model::{Partition, TopicInfo, Transform};
 use crate::runtime::{Instant, now_ms};
 use crate::state::TaskState;
 
@@ -18,7 +19,7 @@ const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_millis(250);
 const BACKLOG_RECORDS: i64 = 2000;
 /// Whatever is urgent wakes the worker. A hundred workers that woke often would cost much of a core.
 const IDLE_WAIT: Duration = Duration::from_secs(1);
-const WATERMARK_WAIT: Duration = Duration::from_millis(100);
+const WATERMARK_WAIT: Duration = Duration::from_millis(50);
 
 /// The tasks that a worker holds under one generation of its group.
 pub struct Assignment {
@@ -26,8 +27,8 @@ pub struct Assignment {
     pub tasks: Vec<Task>,
     pub redrive: Option<Redrive>,
     pub barriers: Barriers,
-    /// Whether something downstream goes by its watermark. The task that is furthest behind in time
-    /// then goes first, so that few windows are open there during a backfill.
+    /// Whether timers wait for its slowest task, here or downstream. The task that is furthest behind in
+    /// time then goes first, so that few windows are open during a backfill.
     pub keeps_in_step: bool,
     pub offsets_asked_at: Instant,
 }
@@ -57,8 +58,7 @@ fn has_backlog(task: &Task, reader: &dyn Reader) -> bool {
         return false;
     };
     progress.cursors.iter().zip(&running.feeds).any(|(cursor, feed)| {
-        feed.at_end_since.is_none()
-            && reader.known_end(feed.stream).is_some_and(|end| end - cursor.position() > BACKLOG_RECORDS)
+        !feed.is_at_end && reader.known_end(feed.stream).is_some_and(|end| end - cursor.position() > BACKLOG_RECORDS)
     })
 }
 
@@ -67,12 +67,17 @@ fn time_reached(task: &Task) -> Option<i64> {
     let Phase::Running(progress, _) = &task.phase else {
         return None;
     };
-    progress.cursors.iter().filter_map(|cursor| cursor.checkpoint().time.greatest).max()
+    progress.cursors.iter().filter_map(|cursor| cursor.time().greatest).max()
 }
 
 impl Assignment {
-    pub fn new(spec: &Spec, partitions: Vec<Partition>, generation: Generation) -> Self {
-        let tasks = Task::for_partitions(spec, partitions);
+    pub fn new(
+        transform: &Transform,
+        topics: &BTreeMap<String, TopicInfo>,
+        partitions: Vec<Partition>,
+        generation: Generation,
+    ) -> Self {
+        let tasks = Task::for_partitions(transform, topics, partitions);
         let (barriers, offsets_asked_at) = (Barriers::default(), Instant::now());
         Self { generation, tasks, redrive: None, barriers, keeps_in_step: false, offsets_asked_at }
     }
@@ -117,7 +122,8 @@ impl Assignment {
             Phase::Running(progress, running) => [
                 running.waiting.as_ref().map(|waiting| waiting.retry_at.saturating_duration_since(now)),
                 progress.state.as_ref().map(|state| state.wait_for_wall_timer(wall_ms)),
-                (running.follows_writers || progress.fork.is_some()).then_some(WATERMARK_WAIT),
+                (progress.fork.is_some() || progress.state.as_ref().is_some_and(|state| state.may_have_event_timer()))
+                    .then_some(WATERMARK_WAIT),
             ]
             .into_iter()
             .flatten()
@@ -131,9 +137,7 @@ impl Assignment {
     pub fn is_at_rest(&self) -> bool {
         self.tasks.iter().all(|task| match &task.phase {
             Phase::AwaitingOffsets | Phase::Restoring(_, Restoration::Leasing) => false,
-            Phase::Running(_, running) => {
-                running.waiting.is_some() || running.feeds.iter().all(|feed| feed.at_end_since.is_some())
-            }
+            Phase::Running(_, running) => running.waiting.is_some() || running.feeds.iter().all(|feed| feed.is_at_end),
             _ => true,
         })
     }

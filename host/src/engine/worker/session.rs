@@ -12,7 +12,7 @@ use super::scheduler::{Assignment, Choice};
 use super::shadow::{Fork, Shadow};
 use super::task::{Phase, Task};
 use super::task_report::{Circumstances, report_task};
-use super::task_time::update_event_time;
+use super::task_time::{follow_watermarks, keeps_own_time};
 use super::topics::Topics;
 use super::transaction::TaskId;
 use super::turn::Turn;
@@ -20,7 +20,7 @@ use crate::engine::services::Services;
 use crate::engine::services::{Code, Plan};
 use crate::kafka::{Cause, Member, Reader};
 use crate::model::{PartitionReport, Problem, Transform};
-use crate::pipeline::Stamp;
+use crate::pipeline::{Stamp, Tasks};
 use crate::runtime::{Instant, now_ms};
 
 pub struct Session {
@@ -45,14 +45,22 @@ pub fn start_guest(plan: &Plan, topics: &Topics) -> Result<Option<Processor>, In
     guest.loading_table()?;
     let (version, revision) = (spec.version.unwrap_or(0).to_string(), transform.revision().to_string());
     let stamp = spec.stamp.then(|| Stamp { transform: transform.name.clone(), version, revision });
-    let runner = guest.start(topics.outputs.clone(), topics.input_retention_ms, stamp)?;
+    let mut runner = guest.start(topics.outputs.clone(), topics.input_retention_ms, stamp)?;
+    runner.guest_revision = transform.guest_revision;
+    runner.tasks = match transform.tasks() {
+        Some(_) if transform.routed().is_some() => Tasks::Routed,
+        Some(tasks) if transform.is_keyed() => Tasks::Direct(tasks),
+        _ => Tasks::Unchecked,
+    };
     Ok(Some(Processor::new(guest, runner)))
 }
 
 /// Whether the tasks' offsets must be read again under the new view of the transform.
 fn needs_resuming(old: &Transform, new: &Transform, tasks: &[Task]) -> bool {
     let disturbed = |task: &Task| {
-        task.partitions.iter().any(|at| {
+        // A routed task halts on a record of an input.
+        let place = if let Phase::Halted(.., place) = &task.phase { place.as_ref() } else { None };
+        task.partitions.iter().chain(place).any(|at| {
             let origin = |transform: &Transform| transform.origin(&at.topic, at.number).map(|origin| origin.sequence);
             let addressed =
                 old.revision() != new.revision() || old.skip(&at.topic, at.number) != new.skip(&at.topic, at.number);
@@ -69,8 +77,10 @@ impl Session {
     /// Call between transactions. A new guest needs no more than that: no rebalance, and no new clients.
     pub fn adopt(&mut self, plan: Arc<Plan>, tasks: &mut [Task]) -> Result<(), Interruption> {
         let (old, new) = (&self.plan.transform, &plan.transform);
-        if (&old.spec().inputs, old.spec().state) != (&new.spec().inputs, new.spec().state) {
-            return Err(Interruption::Rejoin("the inputs have changed, or state has been switched on"));
+        if (old.consumed_topics(), old.spec().state) != (new.consumed_topics(), new.spec().state) {
+            return Err(Interruption::Rejoin(
+                "the inputs or their routing have changed, or state has been switched on",
+            ));
         }
         if needs_resuming(old, new, tasks) {
             return Err(Interruption::Renew(
@@ -86,6 +96,11 @@ impl Session {
         }
         for task in tasks.iter_mut().filter(|_| revised) {
             let id = task.id;
+            // The new revision may read other times and keys from them.
+            task.running()
+                .into_iter()
+                .flat_map(|(_, running)| &mut running.feeds)
+                .for_each(|feed| feed.lookahead = Default::default());
             if let Some(progress) = task.progress_mut() {
                 let mut enrolled = self.writer.transactor.enrol(id)?;
                 progress.cursors.iter_mut().try_for_each(|cursor| cursor.start_span(new, &mut enrolled))?;
@@ -116,7 +131,7 @@ impl Session {
         let (may_run, reader, mut changed) = (self.obstacle()?.is_none(), &mut *self.reader, false);
         for task in &mut assignment.tasks {
             match task.phase {
-                Phase::Waiting(_) if may_run => task.run(reader)?,
+                Phase::Waiting(_) if may_run => task.run(reader, keeps_own_time(task.role, &transform))?,
                 Phase::Running(..) if !may_run => task.wait(reader),
                 _ => continue,
             }
@@ -132,19 +147,25 @@ impl Session {
                 continue;
             };
             for (cursor, feed) in progress.cursors.iter_mut().zip(&running.feeds) {
-                streams.extend(changed.then(|| (cursor.partition.clone(), feed.stream)));
-                if cursor.catch_up_with(wall_ms) {
+                streams.extend(changed.then(|| (cursor.partition.clone(), feed.stream, running.feeds.len() > 1)));
+                if cursor.time_mut().catch_up_with(wall_ms) {
                     self.writer.transactor.enrol(id)?;
                 }
             }
-            if !progress.fork.as_ref().is_some_and(Fork::has_records) {
-                update_event_time(progress, running, &transform, reader, services);
+            if let Some(processor) = self.processor.as_ref().filter(|_| transform.spec().state)
+                && !progress.fork.as_ref().is_some_and(Fork::has_records)
+            {
+                follow_watermarks((progress, running), &transform, reader, &processor.guest.environment, services);
             }
         }
         if changed {
             assignment.barriers = Barriers::new(streams);
         }
-        assignment.keeps_in_step = services.cluster.catalog.flows().is_awaited(&transform.id);
+        let has_timers = assignment.states().any(|state| state.may_have_event_timer());
+        let is_waited_for =
+            services.cluster.catalog.flows().is_awaited(&transform.id) || has_timers && transform.is_keyed();
+        // A router has put the records in step already.
+        assignment.keeps_in_step = is_waited_for && transform.routed().is_none();
         self.keep_shadow(services)
     }
 

@@ -38,8 +38,8 @@ struct Unmatched {
 pub struct Fork {
     rollout: i64,
     pub state: State,
-    /// What the current revision has handled and the candidate has not, with what came of it.
-    records: VecDeque<(OwnedRecord, Outcome)>,
+    /// What the current revision has handled and the candidate has not, with what came of it and the event time before it.
+    records: VecDeque<(OwnedRecord, Outcome, Option<i64>)>,
     current: Vec<Unmatched>,
     candidate: Vec<Unmatched>,
     timers_in_a_row: usize,
@@ -48,8 +48,8 @@ pub struct Fork {
 }
 
 impl Fork {
-    pub fn saw_record(&mut self, partition: &Partition, record: &Record, outcome: Outcome) {
-        self.records.push_back((OwnedRecord::new(&partition.topic, partition.number, record), outcome));
+    pub fn saw_record(&mut self, partition: &Partition, record: &Record, event_time: Option<i64>, outcome: Outcome) {
+        self.records.push_back((OwnedRecord::new(&partition.topic, partition.number, record), outcome, event_time));
     }
 
     pub fn saw_timer(&mut self, timer: &Timer, outcome: Outcome) {
@@ -210,12 +210,16 @@ impl Shadow {
             return Ok(false);
         };
         let (environment, tally) = (runner.environment.clone(), &mut fork.tally);
-        let example = |tally: &mut Tally, topic: &str, offset, kind, detail| {
-            let example = Example { topic: topic.to_owned(), partition: partition.number, offset, kind, detail };
+        let example = |tally: &mut Tally, at: &Partition, offset, kind, detail| {
+            let example = Example { topic: at.topic.clone(), partition: at.number, offset, kind, detail };
             let (failures, differences) = if kind == ExampleKind::Failure { (1, 0) } else { (0, 1) };
             tally.add(&Tally { failures, differences, examples: vec![example], ..Tally::default() });
         };
-        fork.state.iter_mut().for_each(|state| state.settle());
+        let event_times: Vec<_> = fork.records.iter().map(|(.., event_time)| *event_time).collect();
+        if let Some(state) = &mut fork.state {
+            state.settle();
+            state.advance_to(event_times.first().copied().flatten());
+        }
         let mut timer = fork.state.as_mut().map(|state| state.due_timer(now_ms())).transpose()?.flatten();
         // One that keeps setting itself must hold up neither the candidate's records nor the real ones.
         fork.timers_in_a_row = if timer.is_some() { fork.timers_in_a_row + 1 } else { 0 };
@@ -225,7 +229,7 @@ impl Shadow {
                 if let Err(failure) = &verdict {
                     example(
                         tally,
-                        &partition.topic,
+                        partition,
                         position,
                         ExampleKind::Failure,
                         format!("a timer failed: {}", clip(&failure.message, 1000)),
@@ -242,20 +246,22 @@ impl Shadow {
             })?;
             return Ok(true);
         }
-        let Some(topic) = fork.records.front().and_then(|(record, _)| record.topic.clone()) else {
+        let place =
+            |(record, ..): &(OwnedRecord, _, _)| Some(Partition::new(record.topic.as_ref()?, record.partition?));
+        let Some(place) = fork.records.front().and_then(place) else {
             return Ok(false);
         };
-        let records: Vec<_> = fork.records.iter().map(|(record, _)| record.borrow()).collect();
-        let batch = Batch { topic: &topic, partition: partition.number, records: &records };
-        let settled = runner.run(batch, &mut fork.state, |handled, verdict| {
+        let records: Vec<_> = fork.records.iter().map(|(record, ..)| record.borrow()).collect();
+        let batch = Batch { topic: &place.topic, partition: place.number, records: &records };
+        let settled = runner.run(batch, &event_times, &mut fork.state, |handled, verdict| {
             let (current, candidate) = (&fork.records[handled.index].1, Outcome::new(&verdict, &environment));
             let offset = records[handled.index].offset;
             tally.records += 1;
             tally.outputs += current.outputs.len().max(candidate.outputs.len()) as u64;
             if let (Some(failure), None) = (&candidate.error, &current.error) {
-                example(tally, &topic, offset, ExampleKind::Failure, clip(&failure.message, 1000));
+                example(tally, &place, offset, ExampleKind::Failure, clip(&failure.message, 1000));
             } else if candidate.differs_from(current) {
-                example(tally, &topic, offset, ExampleKind::Difference, show_both(&self.secrets, current, &candidate));
+                example(tally, &place, offset, ExampleKind::Difference, show_both(&self.secrets, current, &candidate));
             }
             Ok::<_, RunError>(Flow::Continue)
         })?;

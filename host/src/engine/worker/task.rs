@@ -1,15 +1,18 @@
-//! A task is what halts, restores and changes owner as one: a partition, or for a stateful
-//! transform the same partition number of every input.
+//! A task is what halts, restores and changes owner as one: a partition, or for a stateful transform
+//! all that one part of its state reads. A router is one too.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::barrier::Barrier;
-use super::progress::Progress;
+use super::progress::{Progress, Role};
+use super::routed::TaskSpans;
 use super::transaction::TaskId;
 use crate::engine::services::Deployment;
 use crate::kafka::{self, Reader, Stream};
-use crate::model::{Halt, HaltCode, HeldBy, IdleAdvance, InputTime, Partition, Spec};
+use crate::model::{Halt, HaltCode, Partition, TopicInfo, Transform, WriterProgress};
+use crate::pipeline::Lookahead;
 use crate::runtime::Instant;
 use crate::state::{Mark, Store};
 
@@ -19,8 +22,8 @@ pub enum Phase {
     /// Paused, or waiting for its code or its tables.
     Waiting(Progress),
     Running(Progress, Running),
-    /// With the input that holds the record at fault, if one does.
-    Halted(Option<Progress>, Box<Halt>, Option<usize>),
+    /// With the partition that holds the record at fault, if one does.
+    Halted(Option<Progress>, Box<Halt>, Option<Partition>),
 }
 
 pub enum Restoration {
@@ -34,25 +37,32 @@ pub enum Restoration {
     },
 }
 
-/// What a running task knows of one input, beyond what it commits.
+/// What a running task knows of one partition, beyond what it commits.
 pub struct Feed {
     pub stream: Stream,
-    /// When the reader reached the end, if no record has come since.
-    pub at_end_since: Option<Instant>,
-    pub time: InputTime,
+    /// Whether the reader has reached the end, and no record has come since.
+    pub is_at_end: bool,
+    pub lookahead: Lookahead,
+    /// As of the last upkeep, for a task that looks ahead.
+    pub writers: Vec<WriterProgress>,
     /// The offset before which records had been written by the time of the barrier.
     pub cleared: Option<(i64, Arc<Barrier>)>,
-    /// How many records went together when it was last its turn among the inputs.
-    pub run_length: usize,
+    /// When the latest barrier was taken whose end of this partition the task has reached.
+    pub passed_barrier: Option<Instant>,
 }
 
 #[derive(Default)]
 pub struct Running {
     /// One for each cursor.
     pub feeds: Vec<Feed>,
-    pub idle_inputs: IdleAdvance,
-    pub held_by: Option<HeldBy>,
-    pub follows_writers: bool,
+    pub keeps_own_time: bool,
+    /// Whether it must see records' times before it takes them, to merge partitions or to keep its own time.
+    pub looks_ahead: bool,
+    /// For a routed task, how many records last went in one call.
+    pub run_length: usize,
+    pub spans: TaskSpans,
+    /// For a router, about the size of the records that it has lately sent.
+    pub routed_record_bytes: i64,
     pub waiting: Option<Waiting>,
     /// How long timers that could go on for ever have kept its records waiting.
     pub timer_debt: Duration,
@@ -69,6 +79,7 @@ pub struct Waiting {
 
 pub struct Task {
     pub id: TaskId,
+    pub role: Role,
     /// In the order of the spec's inputs.
     pub partitions: Vec<Partition>,
     pub phase: Phase,
@@ -76,18 +87,38 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn for_partitions(spec: &Spec, mut assigned: Vec<Partition>) -> Vec<Self> {
+    /// Of a routed transform's assignment, only the routed topic counts. Its members subscribe to
+    /// the inputs too, or Kafka would let the offsets of a quiet one expire.
+    pub fn for_partitions(
+        transform: &Transform,
+        topics: &BTreeMap<String, TopicInfo>,
+        mut assigned: Vec<Partition>,
+    ) -> Vec<Self> {
+        let spec = transform.spec();
         assigned.sort_by_key(|partition| {
             (partition.number, spec.inputs.iter().position(|input| *input == partition.topic))
         });
-        let together = assigned.chunk_by(|a, b| spec.state && a.number == b.number).enumerate();
-        let task = |(index, partitions): (usize, &[Partition])| Self {
+        let mut tasks = Vec::new();
+        if let Some(routed) = transform.routed() {
+            assigned.retain(|partition| partition.topic == routed.name);
+            tasks.extend(assigned.iter().map(|partition| (Role::Routed, vec![partition.clone()])));
+            // The last partition's owner has the fewest.
+            if assigned.iter().any(|partition| partition.number == routed.partitions - 1) {
+                let inputs = spec.inputs.iter().flat_map(|input| Partition::all(input, topics[input].partitions));
+                tasks.push((Role::Router, inputs.collect()));
+            }
+        } else {
+            let together = assigned.chunk_by(|a, b| spec.state && a.number == b.number);
+            tasks.extend(together.map(|partitions| (Role::Direct, partitions.to_vec())));
+        }
+        let task = |(index, (role, partitions))| Self {
             id: TaskId(index),
-            partitions: partitions.to_vec(),
+            role,
+            partitions,
             phase: Phase::AwaitingOffsets,
             last_turn: Instant::now(),
         };
-        together.map(task).collect()
+        tasks.into_iter().enumerate().map(task).collect()
     }
 
     pub fn progress(&self) -> Option<&Progress> {
@@ -143,20 +174,16 @@ impl Task {
     }
 
     /// Has a waiting task read on from its position.
-    pub fn run(&mut self, reader: &mut dyn Reader) -> kafka::Result<()> {
+    pub fn run(&mut self, reader: &mut dyn Reader, keeps_own_time: bool) -> kafka::Result<()> {
         let Phase::Waiting(progress) = &self.phase else {
             return Ok(());
         };
-        let mut running = Running::default();
+        let looks_ahead = keeps_own_time || progress.cursors.len() > 1;
+        let mut running = Running { keeps_own_time, looks_ahead, ..Running::default() };
         for cursor in &progress.cursors {
             let stream = reader.start(&cursor.partition, cursor.position())?;
-            running.feeds.push(Feed {
-                stream,
-                at_end_since: None,
-                time: InputTime::default(),
-                cleared: None,
-                run_length: 1,
-            });
+            let (is_at_end, lookahead, writers, cleared, passed_barrier) = Default::default();
+            running.feeds.push(Feed { stream, is_at_end, lookahead, writers, cleared, passed_barrier });
         }
         self.move_on(reader, |progress| {
             progress.map_or(Phase::AwaitingOffsets, |progress| Phase::Running(progress, running))
@@ -164,11 +191,15 @@ impl Task {
         Ok(())
     }
 
-    pub fn halt(&mut self, reader: &mut dyn Reader, deployment: &Deployment, halt: Halt, input: Option<usize>) {
+    pub fn halt(&mut self, reader: &mut dyn Reader, deployment: &Deployment, halt: Halt, place: Option<Partition>) {
         let offset = halt.offset.map(|offset| format!(" at offset {offset}")).unwrap_or_default();
         if !matches!(&self.phase, Phase::Halted(_, known, _) if known.message == halt.message) {
-            deployment.announce(format!("halted {}{offset}: {}", self.partitions[input.unwrap_or(0)], halt.message));
+            deployment.announce(format!(
+                "halted {}{offset}: {}",
+                place.as_ref().unwrap_or(&self.partitions[0]),
+                halt.message
+            ));
         }
-        self.move_on(reader, |progress| Phase::Halted(progress, Box::new(halt), input));
+        self.move_on(reader, |progress| Phase::Halted(progress, Box::new(halt), place));
     }
 }

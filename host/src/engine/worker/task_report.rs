@@ -1,6 +1,6 @@
 //! What a worker reports of a task.
 
-use super::progress::Cursor;
+use super::progress::{Cursor, Role};
 use super::redrive::letters_left;
 use super::task::{Phase, Restoration, Task};
 use super::topics::Topics;
@@ -37,9 +37,9 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
             redriving: cursor.is_some_and(|cursor| is_redriving(around, cursor)),
             halt: None,
             time: committed.map(|(_, checkpoint)| (checkpoint.origin, checkpoint.time)),
-            letters_asked_for: around.transform.letters_asked_for(),
+            routed: around.transform.routed().is_some(),
+            halted_in: None,
             event_time: task.progress().and_then(|progress| progress.state.as_ref()?.event_time()),
-            held_by: None,
             waiting_for: None,
         };
         match &task.phase {
@@ -56,12 +56,14 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
             }
             Phase::Running(_, running) => {
                 report.state = PartitionState::Running;
-                report.held_by.clone_from(&running.held_by);
                 report.waiting_for = running.waiting.as_ref().map(|waiting| waiting.reason.clone());
             }
             Phase::Halted(_, halt, at) => {
                 report.state = PartitionState::Halted;
-                report.halt = Some(Halt { offset: halt.offset.filter(|_| *at == Some(input)), ..(**halt).clone() });
+                let is_here = task.role == Role::Routed || at.as_ref() == Some(partition);
+                report.halt = Some(Halt { offset: halt.offset.filter(|_| is_here), ..(**halt).clone() });
+                let came_from = at.clone().filter(|_| task.role == Role::Routed);
+                report.halted_in = came_from.map(|place| (place.topic, place.number));
             }
         }
         report

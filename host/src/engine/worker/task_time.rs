@@ -1,65 +1,104 @@
-//! Tells a stateful task's clock what its inputs now allow.
+//! Moves a task's event time. Every task follows the time that is published for its transform. One
+//! that reads all the partitions that can hold its records need not wait for that, and also applies
+//! the rule itself, between records.
 
-use super::progress::Progress;
-use super::task::Running;
+use std::time::Duration;
+
+use super::progress::{Cursor, Progress, Role};
+use super::task::{Feed, Running};
 use crate::engine::services::Services;
-use crate::kafka::Reader;
-use crate::model::{Bound, InputFacts, Transform, holders_of, slowest};
-use crate::runtime::now_ms;
-use crate::state::InputClock;
+use crate::kafka::{Event, Reader};
+use crate::model::{Transform, least_time, time_now};
+use crate::pipeline::{Environment, Glance, LOOKAHEAD_RECORDS, SchemaError};
 
-/// Call between calls of the guest, with the shadow caught up.
-pub fn update_event_time(
+/// A task that reads one of several partitions by key may yet be sent a record from any other.
+pub fn keeps_own_time(role: Role, transform: &Transform) -> bool {
+    match role {
+        Role::Direct => transform.tasks().is_some_and(|tasks| tasks == 1 || !transform.is_keyed()),
+        Role::Router => true,
+        Role::Routed => false,
+    }
+}
+
+/// Has the lookahead start at the cursor, and hold a good part of what has been fetched.
+pub fn look_ahead(cursor: &Cursor, feed: &mut Feed, reader: &dyn Reader, glance: Glance) -> Result<(), SchemaError> {
+    feed.lookahead.drop_before(cursor.position());
+    if !feed.lookahead.wants_more() {
+        return Ok(());
+    }
+    match reader.peek(feed.stream, LOOKAHEAD_RECORDS) {
+        Some(Event::Records(records)) => feed.lookahead.fill(&records, glance),
+        _ => feed.lookahead.fill(&[], glance),
+    }
+}
+
+/// Lets a partition's records so far count, as far as those that are still to come allow.
+fn reach(cursor: &mut Cursor, feed: &mut Feed, reader: &dyn Reader) {
+    feed.lookahead.drop_before(cursor.position());
+    if cursor.time().reached() == cursor.time().greatest {
+        return;
+    }
+    let is_caught_up = || feed.is_at_end || reader.known_end(feed.stream).is_some_and(|end| end <= cursor.position());
+    let least_to_come = match feed.lookahead.upcoming().front() {
+        Some(next) => next.least,
+        None if is_caught_up() => None,
+        // They are being fetched, and are most likely no older than those just handled.
+        None => Some(cursor.least_since_commit.unwrap_or(i64::MIN)),
+    };
+    cursor.time_mut().reach(least_to_come);
+}
+
+/// Call before the task's offsets are committed, so that the publisher goes by no more than has been reached.
+pub fn note_reach(progress: &mut Progress, running: &mut Running, reader: &dyn Reader, environment: &Environment) {
+    for (cursor, feed) in progress.cursors.iter_mut().zip(&mut running.feeds) {
+        // A task that merges fills its own, with keys. A record that waits for its schema is not seen.
+        if progress.role == Role::Direct && !running.looks_ahead {
+            let glance = Glance::new(&environment.inputs[cursor.input], &environment.formats, Duration::ZERO);
+            let _ = look_ahead(cursor, feed, reader, glance);
+        }
+        reach(cursor, feed, reader);
+    }
+}
+
+/// What each of a task's partitions allows just now, and whether that pushes.
+pub fn allowed(
     progress: &mut Progress,
     running: &mut Running,
+    reader: &dyn Reader,
+    environment: &Environment,
+) -> Vec<(Option<i64>, bool)> {
+    let allows = |(cursor, feed): (&mut Cursor, &mut Feed)| {
+        reach(cursor, feed, reader);
+        time_now(cursor.time(), &environment.inputs[cursor.input].time, &feed.writers)
+    };
+    progress.cursors.iter_mut().zip(&mut running.feeds).map(allows).collect()
+}
+
+/// Takes in the latest watermarks. Call between calls of the guest, with the shadow caught up.
+pub fn follow_watermarks(
+    (progress, running): (&mut Progress, &mut Running),
     transform: &Transform,
     reader: &dyn Reader,
+    environment: &Environment,
     services: &Services,
 ) {
-    let Progress { cursors, state: Some(state), fork, .. } = progress else {
-        return;
+    let watermarks = &services.cluster.watermarks;
+    let published = match progress.role {
+        Role::Routed => watermarks.routed_to(transform, &[(progress.number(), progress.cursors[0].position())]),
+        // It speaks of committed offsets, and the owner of a partition is never behind those.
+        Role::Router => watermarks.of_inputs(transform),
+        Role::Direct => watermarks.of_inputs(transform).filter(|watermark| watermark.ends.is_empty()),
     };
-    let (rules, wall_ms) = (&transform.spec().time, now_ms());
-    let (mut bounds, mut holders, mut clocks, mut to_blame) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for (input, (cursor, feed)) in cursors.iter().zip(&mut running.feeds).enumerate() {
-        let (partition, position) = (&cursor.partition, cursor.position());
-        let writers =
-            services.cluster.watermarks.progress(partition, &transform.inputs[&partition.topic].topic_id, position);
-        // Silence alone is not enough: a leader that does not answer is silent too.
-        let is_silent = feed.at_end_since.is_some_and(|since| since.elapsed().as_millis() as i64 > rules.idle_ms())
-            && !reader.has_event(feed.stream);
-        let end = services.monitor.end(partition).filter(|end| is_silent && end.offset <= position);
-        let idle_as_of = end.filter(|_| reader.known_end(feed.stream) <= Some(position)).map(|end| end.as_of_ms);
-        let greatest = cursor.checkpoint().time.greatest.max(state.greatest_timestamp(input));
-
-        let first = bounds.len();
-        feed.time.add_bounds(
-            &InputFacts { writers: &writers, greatest, restamped: false, idle_as_of },
-            rules,
-            wall_ms,
-            &mut bounds,
-        );
-        holders.extend(holders_of(partition, &writers));
-        let own = &bounds[first..];
-        // An input whose record waits for another input holds nothing back.
-        let is_waiting = running.waiting.is_some() && reader.has_event(feed.stream);
-        to_blame.extend(
-            own.iter().map(|&bound| Bound { time: if is_waiting { Some(i64::MAX) } else { bound.time }, ..bound }),
-        );
-        clocks.push(match writers.is_empty() {
-            true => InputClock::Records(greatest),
-            false => InputClock::Watermark(Bound {
-                time: own.iter().map(|bound| bound.time).min().flatten(),
-                pushes: own.iter().any(|bound| bound.pushes),
-                idle_as_of: None,
-            }),
-        });
+    progress.advance_to(published.and_then(|watermark| watermark.time));
+    if !running.looks_ahead {
+        return;
     }
-    let past_idle_inputs = running.idle_inputs.advance(&bounds, wall_ms, rules);
-    for state in [state].into_iter().chain(fork.as_mut().and_then(|fork| fork.state.as_mut())) {
-        state.follow(&clocks, rules.out_of_order_ms(), past_idle_inputs);
+    for (cursor, feed) in progress.cursors.iter().zip(&mut running.feeds) {
+        let topic_id = &transform.inputs[&cursor.partition.topic].topic_id;
+        feed.writers = watermarks.progress(&cursor.partition, topic_id, cursor.position());
     }
-    running.follows_writers = holders.iter().any(|holder| holder.writer.is_some());
-    // With all idle, it is the next record of any that would move time.
-    running.held_by = Some(holders.swap_remove(slowest(&to_blame).unwrap_or(0)));
+    if running.keeps_own_time {
+        let time = least_time(allowed(progress, running, reader, environment));
+        progress.advance_to(time);
+    }
 }

@@ -48,6 +48,7 @@ pub struct Topics {
     pub input_retention_ms: Option<i64>,
     /// `None` too if it is missing, re-created, or set to delete old records.
     pub changelog: Option<Changelog>,
+    pub routed: Option<OutputTopic>,
     checked: Instant,
     watched: Instant,
     settings_checked: Instant,
@@ -88,7 +89,19 @@ impl Topics {
             }
             None => None,
         };
+        let routed = |topic: &TopicRef| -> Result<_, Interruption> {
+            let info = found.get(&topic.name).filter(|info| info.id == topic.id).ok_or_else(|| {
+                let message = format!(
+                    "{}, which takes records to their tasks, has been deleted. Pause, reset the offsets with the state cleared, and resume",
+                    topic.name
+                );
+                Problem::new(ProblemCode::StateUnavailable, message)
+            })?;
+            Ok(output_topic(admin, &topic.name, info)?)
+        };
+        let routed = transform.routed().map(routed).transpose()?;
         Ok(Self {
+            routed,
             names,
             found,
             outputs,
@@ -108,11 +121,18 @@ impl Topics {
         (!transform.letter_topics.contains_key(&id)).then_some(TopicRef { name, id, partitions })
     }
 
+    /// An input that has another number of partitions than the state has tasks.
+    pub fn uneven_input<'a>(&self, transform: &'a Transform) -> Option<&'a String> {
+        let tasks = transform.tasks()?;
+        transform.spec().inputs.iter().find(|input| self.found[*input].partitions != tasks)
+    }
+
     /// The message limits of everything that the session writes to.
     pub fn limits(&self) -> impl Iterator<Item = usize> {
         self.outputs
             .iter()
             .chain(&self.letters)
+            .chain(&self.routed)
             .map(|topic| topic.max_bytes)
             .chain(self.changelog.as_ref().map(|changelog| changelog.max_bytes))
     }
@@ -153,6 +173,7 @@ impl Topics {
         self.settings_checked = Instant::now();
         let now = Self::read(admin, transform)?;
         if (&now.outputs, &now.letters, &now.changelog) != (&self.outputs, &self.letters, &self.changelog)
+            || now.routed != self.routed
             || now.input_retention_ms != self.input_retention_ms
         {
             return Err(Interruption::Renew("a topic's settings have changed"));

@@ -23,6 +23,7 @@ struct Destinations {
     outputs: Vec<TopicHandle>,
     letters: Option<TopicHandle>,
     changelog: Option<TopicHandle>,
+    routed: Option<TopicHandle>,
     spans: TopicHandle,
 }
 
@@ -71,6 +72,7 @@ impl Transactor {
             outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect::<Result<_, _>>()?,
             letters: topics.letters.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
             changelog: topics.changelog.as_ref().map(|changelog| producer.topic(&changelog.topic.name)).transpose()?,
+            routed: topics.routed.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
             spans: producer.topic(spans)?,
         };
         Ok(Self { producer, destinations, transaction: Transaction::Idle })
@@ -144,6 +146,13 @@ impl Enrolled<'_> {
     pub fn send_state_change(&mut self, partition: i32, key: &[u8], value: Option<&[u8]>) -> kafka::Result<()> {
         let topic = self.destinations.changelog.ok_or_else(|| kafka::Error::unavailable("there is no changelog"))?;
         self.producer.send_tracked(topic, partition, &Record::keyed(key, value))
+    }
+
+    pub fn send_routed(&mut self, task: i32, record: &Record) -> kafka::Result<()> {
+        let topic = self.destinations.routed.ok_or_else(|| kafka::Error::unavailable("there is no routed topic"))?;
+        self.work.records_routed += 1;
+        self.work.bytes_routed += record.size() as u64;
+        self.producer.send(topic, task, record)
     }
 
     pub fn send_span(&mut self, key: &str, value: &[u8]) -> kafka::Result<()> {

@@ -3,16 +3,19 @@
 use std::time::Duration;
 
 use super::interruption::Interruption;
-use super::ordering::{Barriers, Next, Surroundings, choose_next};
+use super::ordering::{Barriers, Next, Run, Surroundings, choose_next};
 use super::outcomes::OutcomeWriter;
-use super::processor::{Delivery, Processor};
-use super::progress::Progress;
+use super::processor::{Delivery, Processor, Source};
+use super::progress::{Progress, Role};
+use super::routed::deliver;
+use super::router::{Routed, route_some};
 use super::task::{Running, Task, Waiting};
+use super::task_time::{allowed, look_ahead, note_reach};
 use super::transaction::TaskId;
 use crate::engine::services::Services;
 use crate::kafka::{Event, Reader};
-use crate::model::{Halt, HaltCode, Record};
-use crate::pipeline::merge_key;
+use crate::model::{Halt, HaltCode, Partition, Route, least_time};
+use crate::pipeline::Glance;
 use crate::runtime::{Instant, now_ms};
 use crate::state::Clock;
 
@@ -34,15 +37,10 @@ enum Step {
     Done,
     /// There is nothing that it may do now.
     Blocked,
-    Halt(Halt, Option<usize>),
-}
-
-/// `since` is when it began to wait, if it was waiting already.
-fn wait(running: &mut Running, reason: String, since: Option<Instant>) -> Step {
-    let since = since.unwrap_or_else(Instant::now);
-    let pause = (since.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
-    running.waiting = Some(Waiting { reason, since, retry_at: Instant::now() + pause });
-    Step::Blocked
+    /// The same, though it has a record, and why.
+    Wait(String),
+    /// With the partition of the record at fault.
+    Halt(Halt, Option<Partition>),
 }
 
 impl Turn<'_> {
@@ -56,8 +54,11 @@ impl Turn<'_> {
                         break;
                     }
                 }
-                Step::Done | Step::Blocked => break,
-                Step::Halt(halt, input) => task.halt(self.reader, &self.writer.deployment, halt, input),
+                Step::Done | Step::Blocked | Step::Wait(_) => break,
+                Step::Halt(halt, place) => {
+                    note_reach(progress, running, self.reader, &self.processor.guest.environment);
+                    task.halt(self.reader, &self.writer.deployment, halt, place);
+                }
             }
         }
         Ok(())
@@ -106,14 +107,14 @@ impl Turn<'_> {
         progress: &mut Progress,
         running: &mut Running,
     ) -> Result<Option<Step>, Interruption> {
-        for (input, (cursor, feed)) in progress.cursors.iter_mut().zip(&mut running.feeds).enumerate() {
+        for (cursor, feed) in progress.cursors.iter_mut().zip(&mut running.feeds) {
             let halt = match self.reader.peek(feed.stream, 1) {
                 None => continue,
                 Some(Event::Records(records)) if records[0].offset < cursor.position() => {
                     return Err(Interruption::Renew("the reader went backwards"));
                 }
                 Some(Event::Records(_)) => {
-                    feed.at_end_since = None;
+                    feed.is_at_end = false;
                     continue;
                 }
                 Some(Event::End(offset)) => {
@@ -121,7 +122,7 @@ impl Turn<'_> {
                     if offset > cursor.position() {
                         cursor.advance(offset, &self.writer.transactor.enrol(id)?);
                     }
-                    feed.at_end_since.get_or_insert_with(Instant::now);
+                    feed.is_at_end = true;
                     self.reader.consume(feed.stream, 1);
                     return Ok(Some(Step::Done));
                 }
@@ -138,7 +139,7 @@ impl Turn<'_> {
                     Halt::new(HaltCode::OffsetOutOfRange, message)
                 }
             };
-            return Ok(Some(Step::Halt(halt, Some(input))));
+            return Ok(Some(Step::Halt(halt, Some(cursor.partition.clone()))));
         }
         Ok(None)
     }
@@ -147,44 +148,159 @@ impl Turn<'_> {
         if let Some(step) = self.take_notice(id, progress, running)? {
             return Ok(step);
         }
-        let (transform, tables) = (self.writer.transform.clone(), &self.processor.guest.tables);
-        let environment = &self.processor.guest.environment;
-        let around =
-            Surroundings { reader: self.reader, services: self.services, transform: &transform, tables, environment };
-        let since = running.waiting.take().map(|waiting| waiting.since);
-        let (input, before_offset, up_to_key) = match choose_next(progress, &mut running.feeds, &around, self.barriers)
-        {
-            Next::Records { input, before_offset, up_to_key } => (input, before_offset, up_to_key),
-            Next::Nothing => return Ok(Step::Blocked),
-            Next::Wait(reason) => return Ok(wait(running, reason, since)),
-            Next::AwaitSchema(error) => return Ok(wait(running, self.processor.await_schema(&error), since)),
+        let since = running.waiting.take().map_or_else(Instant::now, |waiting| waiting.since);
+        let step = match self.take_records(id, progress, running) {
+            Err(Interruption::Schema(error)) => Step::Wait(self.processor.await_schema(&error)),
+            step => step?,
         };
-        let feed = &mut running.feeds[input];
-        let most = self.processor.runner.batch_limit().min(if up_to_key == i64::MAX {
-            usize::MAX
-        } else {
-            2 * feed.run_length
-        });
+        let Step::Wait(reason) = step else {
+            return Ok(step);
+        };
+        let pause = (since.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
+        running.waiting = Some(Waiting { reason, since, retry_at: Instant::now() + pause });
+        Ok(Step::Blocked)
+    }
+
+    /// Returns a halt if the keys that it has seen call for one.
+    fn look_ahead(&self, progress: &Progress, running: &mut Running) -> Result<Option<Halt>, Interruption> {
+        let (transform, environment) = (&self.writer.transform, &self.processor.guest.environment);
+        let is_undeclared = transform.layout.is_none() && transform.spec().key_by.is_none();
+        let must_check = is_undeclared && running.feeds.len() > 1;
+        let mut places = must_check.then(|| self.writer.deployment.key_places.lock());
+        for (cursor, feed) in progress.cursors.iter().zip(&mut running.feeds) {
+            let place = (cursor.input, cursor.partition.number);
+            let mut see = |key: &[u8]| places.iter_mut().for_each(|places| places.see(key, place));
+            let glance = Glance::new(&environment.inputs[cursor.input], &environment.formats, Duration::ZERO);
+            let glance = match progress.role {
+                Role::Router => glance.with_keys(),
+                _ if must_check => glance.showing_keys(&mut see),
+                _ => glance,
+            };
+            look_ahead(cursor, feed, self.reader, glance).map_err(Interruption::Schema)?;
+        }
+        let fault = places.and_then(|places| places.fault(&transform.spec().inputs));
+        Ok(fault.map(|message| Halt::new(HaltCode::PartitionsChanged, message)))
+    }
+
+    fn take_records(
+        &mut self,
+        id: TaskId,
+        progress: &mut Progress,
+        running: &mut Running,
+    ) -> Result<Step, Interruption> {
+        if running.looks_ahead
+            && let Some(halt) = self.look_ahead(progress, running)?
+        {
+            return Ok(Step::Halt(halt, None));
+        }
+        let (transform, guest) = (self.writer.transform.clone(), self.processor.guest.clone());
+        let around =
+            Surroundings { reader: self.reader, services: self.services, transform: &transform, guest: &guest };
+        if progress.role == Role::Router {
+            let mut taken = vec![0; running.feeds.len()];
+            let routed = route_some((id, progress, running), &around, self.writer, self.barriers, &mut taken);
+            running.feeds.iter().zip(taken).for_each(|(feed, count)| self.reader.consume(feed.stream, count));
+            return Ok(match routed? {
+                Routed::Some => Step::Done,
+                Routed::Nothing => Step::Blocked,
+                Routed::Wait(reason) => Step::Wait(reason),
+                Routed::Halt(halt, feed) => Step::Halt(halt, Some(progress.cursors[feed].partition.clone())),
+            });
+        }
+        let mut times = Vec::new();
+        if running.keeps_own_time {
+            times = allowed(progress, running, self.reader, &guest.environment);
+            if progress.advance_to(least_time(times.iter().copied())) {
+                return Ok(Step::Done);
+            }
+        }
+        match choose_next(progress, &mut running.feeds, &around, self.barriers) {
+            Next::Records(run) if progress.role == Role::Routed => self.run_routed(id, progress, running, run),
+            Next::Records(run) => self.run_direct(id, progress, running, run, times),
+            Next::Nothing => Ok(Step::Blocked),
+            Next::Wait(reason) => Ok(Step::Wait(reason)),
+        }
+    }
+
+    /// `times` has what each partition allows, if the task keeps its own time.
+    fn run_direct(
+        &mut self,
+        id: TaskId,
+        progress: &mut Progress,
+        running: &mut Running,
+        run: Run,
+        mut times: Vec<(Option<i64>, bool)>,
+    ) -> Result<Step, Interruption> {
+        let (feed, cursor) = (&mut running.feeds[run.feed], &progress.cursors[run.feed]);
+        let (mut most, upcoming) = (self.processor.runner.batch_limit(), feed.lookahead.upcoming());
+        if running.looks_ahead {
+            most = 1 + upcoming.iter().take(most).skip(1).take_while(|next| run.allows(next)).count();
+        }
         let Some(Event::Records(mut records)) = self.reader.peek(feed.stream, most) else {
+            feed.lookahead = Default::default();
             return Ok(Step::Blocked);
         };
-        let (topic, wall_ms) = (&progress.cursors[input].partition.topic, now_ms());
-        let may_go = |record: &&Record| {
-            let key = || merge_key(environment, (topic, record), wall_ms, Duration::ZERO);
-            record.offset < before_offset && (up_to_key == i64::MAX || key().is_ok_and(|key| key <= up_to_key))
-        };
-        feed.run_length = 1 + records[1..].iter().take_while(may_go).count();
-        records.truncate(feed.run_length);
-
-        let called = self.processor.records(self.writer, (id, progress), input, &records, Delivery::First)?;
+        records.truncate(1 + records[1..].partition_point(|record| record.offset < run.before_offset));
+        if running.looks_ahead {
+            records.truncate(
+                records.iter().zip(upcoming).take_while(|(record, next)| record.offset == next.offset).count(),
+            );
+        }
+        if records.is_empty() {
+            // The reader has fetched them again, and they have been compacted meanwhile.
+            feed.lookahead = Default::default();
+            return Ok(Step::Done);
+        }
+        let mut event_times = Vec::new();
+        if running.keeps_own_time && feed.writers.is_empty() {
+            times[run.feed] = (Some(i64::MAX), true);
+            if let Some(others) = least_time(times) {
+                let input = &self.processor.guest.environment.inputs[cursor.input];
+                event_times.extend(feed.lookahead.event_times(*cursor.time(), input, others).take(records.len()));
+            }
+        }
+        let partition = cursor.partition.clone();
+        let source =
+            Source { cursor: run.feed, partition: &partition, event_times: &event_times, delivery: Delivery::First };
+        let called = self.processor.records(self.writer, (id, progress), source, &records)?;
         if let Some(last) = records[..called.settled].last() {
-            progress.cursors[input].advance(last.offset + 1, &self.writer.transactor.enrol(id)?);
+            progress.cursors[run.feed].advance(last.offset + 1, &self.writer.transactor.enrol(id)?);
         }
         drop(records);
         self.reader.consume(feed.stream, called.settled);
-        if let Some(reason) = called.waiting_for {
-            return Ok(wait(running, reason, since));
+        Ok(match (called.waiting_for, called.halt) {
+            (Some(reason), _) => Step::Wait(reason),
+            (_, Some(halt)) => Step::Halt(halt, Some(partition)),
+            _ => Step::Done,
+        })
+    }
+
+    fn run_routed(
+        &mut self,
+        id: TaskId,
+        progress: &mut Progress,
+        running: &mut Running,
+        run: Run,
+    ) -> Result<Step, Interruption> {
+        let (stream, most) =
+            (running.feeds[0].stream, self.processor.runner.batch_limit().min(2 * running.run_length + 1));
+        let Some(Event::Records(mut records)) = self.reader.peek(stream, most) else {
+            return Ok(Step::Blocked);
+        };
+        records.truncate(1 + records[1..].partition_point(|record| record.offset < run.before_offset));
+        let offsets: Vec<_> = records.iter().map(|record| record.offset).collect();
+        let routes: Vec<_> = records.iter_mut().map(Route::open).collect();
+        let delivered = deliver((id, progress), &records, &routes, &mut running.spans, (self.writer, self.processor))?;
+        if let Some(last) = offsets[..delivered.settled].last() {
+            progress.cursors[0].advance(last + 1, &self.writer.transactor.enrol(id)?);
+            running.run_length = delivered.settled;
         }
-        Ok(called.halt.map_or(Step::Done, |halt| Step::Halt(halt, Some(input))))
+        drop(records);
+        self.reader.consume(stream, delivered.settled);
+        Ok(match (delivered.waiting_for, delivered.halt) {
+            (Some(reason), _) => Step::Wait(reason),
+            (_, Some((halt, place))) => Step::Halt(halt, place),
+            _ => Step::Done,
+        })
     }
 }

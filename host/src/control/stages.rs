@@ -1,0 +1,81 @@
+//! Refuses changes to one stage that would make a later stage's windows wrong.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::error::Result;
+use crate::engine::Engine;
+use crate::kafka::{Cause, Position, TopicConfig};
+use crate::model::{Invalid, Partition, Refusal, Spec, Transform, timed_topics};
+use crate::runtime::{self, Instant};
+
+/// Long enough for a transform that keeps up to commit what it has, and say so.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A topic that stamps records on arrival would replace the event time that one stage hands to the
+/// next. Only the links that this spec adds are checked, so that a fix can always be deployed.
+pub fn check_timestamps_survive(engine: &Engine, name: &str, spec: &Spec) -> Result<()> {
+    let transforms = engine.cluster.catalog.transforms();
+    let before: BTreeMap<_, _> = transforms.iter().map(|transform| (&*transform.name, transform.spec())).collect();
+    let mut after = before.clone();
+    after.insert(name, spec);
+    let links = |specs: &BTreeMap<&str, &Spec>| {
+        let (all, mut links) = (Vec::from_iter(specs.values().copied()), Vec::new());
+        for (reader, spec) in specs {
+            for topic in timed_topics(spec, &all) {
+                let writers = specs.iter().filter(|(_, writer)| writer.outputs.contains(topic));
+                links.extend(writers.map(|(writer, _)| [writer.to_string(), topic.clone(), reader.to_string()]));
+            }
+        }
+        links
+    };
+    let known = links(&before);
+    for [writer, topic, reader] in links(&after).into_iter().filter(|link| !known.contains(link)) {
+        let stamps_on_append = match engine.admin().config(&topic) {
+            Err(error) if matches!(error.cause, Cause::Missing | Cause::Denied) => {
+                let asked_for = spec.topic_config.get(&topic).cloned().unwrap_or_default();
+                TopicConfig(asked_for).stamps_on_append()
+            }
+            config => config?.stamps_on_append(),
+        };
+        if stamps_on_append {
+            let reason = format!(
+                "{topic} has message.timestamp.type=LogAppendTime, which would replace the event time that {writer} hands on to \
+                 {reader}. Set it to CreateTime, or give the stage that reads it a time.field"
+            );
+            return Err(
+                Invalid { field: if spec.outputs.contains(&topic) { "outputs" } else { "inputs" }, reason }.into()
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Once a writer is gone its topic is a source, and its readers' time goes on without what it had left.
+pub fn check_nothing_awaits(engine: &Engine, writer: &Transform) -> Result<()> {
+    let (catalog, admin) = (&engine.cluster.catalog, engine.admin());
+    let (mut readers, flows) = (catalog.transforms(), catalog.flows());
+    readers.retain(|reader| reader.spec().state && reader.id != writer.id && flows.leads(&writer.id, &reader.id));
+    if readers.is_empty() {
+        return Ok(());
+    }
+    let partitions = Partition::of_topics(&admin.describe(&writer.spec().inputs)?);
+    let (earliest, mut ends) =
+        (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::StableEnd)?);
+    ends.retain(|at, end| earliest[at] < *end);
+    let deadline = Instant::now() + CATCH_UP_PATIENCE;
+    loop {
+        let view = engine.view();
+        let (offsets, claims) = (view.unread(writer), view.claims(writer));
+        let has_records = ends.iter().any(|(at, end)| offsets.get(at) < Some(end));
+        let has_windows =
+            claims.values().any(|(_, claim)| claim.time.and_then(|(_, time)| time.timers?.hold_ms) > Some(0));
+        if !has_records && !has_windows {
+            return Ok(());
+        }
+        if Instant::now() > deadline {
+            return Err(Refusal::HasReaders(readers.iter().map(|reader| reader.name.clone()).collect()).into());
+        }
+        runtime::sleep(Duration::from_millis(100));
+    }
+}

@@ -1,0 +1,106 @@
+//! One transform's time from round to round: that of its inputs, and from it that of its outputs.
+//! The publisher of watermarks and every offline run go by it.
+
+use std::sync::Arc;
+
+use super::holds::hold_ms;
+use super::rule::Bound;
+use super::settings::InputRules;
+use super::watch::{Claim, Reach, Round, Samples, Watch};
+use super::watermark::{Watermark, WriterProgress};
+
+#[derive(Default)]
+pub struct TransformClock {
+    inputs: Watch,
+    /// Of the routed topic.
+    routed: Watch,
+    /// Of the timestamps that the guest gives its outputs itself.
+    stamps: Watch,
+    input_time: Option<i64>,
+    /// Confirmed once every timer that was due by then has fired.
+    handled: Samples<Reach>,
+}
+
+impl TransformClock {
+    /// `input_time` is what has been published already.
+    pub fn starting_at(input_time: Option<i64>) -> Self {
+        Self { input_time, ..Self::default() }
+    }
+
+    pub fn inputs(&mut self, claims: &[Claim], round: Round) -> Reach {
+        let mut reach = self.inputs.observe(claims, round);
+        self.input_time = self.input_time.max(reach.bound.time);
+        reach.bound.time = self.input_time;
+        reach
+    }
+
+    /// How far the tasks of a routed transform have come with what `inputs` says.
+    pub fn routed(&mut self, inputs: &Reach, tasks: &[Claim], round: Round) -> Reach {
+        Reach { held_by: inputs.held_by.clone(), ..self.routed.observe(tasks, round) }
+    }
+
+    /// `tasks` are the claims on what the guest reads, and `all` has every one that tells of timers or outputs. Also returns the newest output.
+    pub fn outputs(&mut self, inputs: Reach, tasks: &[Claim], all: &[Claim], round: Round) -> (Reach, Option<i64>) {
+        let timers = all.iter().filter_map(|claim| claim.time.timers);
+        let first_timer = timers.clone().filter_map(|timers| timers.first).min();
+        self.handled.add(Some(inputs.clone()), |then| first_timer.is_none() || first_timer > then.bound.time);
+        let complete_before = self.handled.confirmed.as_ref().and_then(|then| then.complete_before);
+
+        let emitting = all.iter().map(|claim| &claim.time).filter(|time| time.newest_output.is_some());
+        let newest_output = emitting.clone().filter_map(|time| time.newest_output).max();
+        let latest_guest = emitting.clone().map(|time| time.emitter).max();
+        let guest = emitting.filter(|time| Some(time.emitter) == latest_guest);
+
+        let mut bound = inputs.bound;
+        if guest.clone().any(|time| time.restamps) {
+            bound = self.follow_stamps(&inputs, tasks, round);
+        }
+        bound = bound.held(first_timer, hold_ms(timers.clone()));
+        if guest.clone().any(|time| time.emits_on_wall_time && !time.restamps) {
+            let first = timers.filter_map(|timers| timers.first_on_wall_time).min();
+            let on_wall_time = follow_wall_clock(&inputs, first);
+            if let Some(silence) = &mut bound.sources.silence {
+                silence.greatest_then = on_wall_time.sources.greatest;
+            }
+            let is_alone = guest.clone().all(|time| time.emits_only_on_wall_time);
+            bound = if is_alone { on_wall_time } else { Bound::of_all(&[bound, on_wall_time]).0 };
+        }
+        (Reach { bound, complete_before, ..inputs }, newest_output)
+    }
+
+    /// The stamps are taken as a source's records are, with the sources' settings. Behind another
+    /// stage they are mixed from several partitions, and so count only once that has caught up.
+    fn follow_stamps(&mut self, inputs: &Reach, tasks: &[Claim], round: Round) -> Bound {
+        let as_claim = |claim: &Claim| {
+            let writer = |writer: &WriterProgress| {
+                // It says nothing of these times, only whether all before it is silent.
+                let unlimited = |watermark: &Arc<Watermark>| {
+                    let mut sources = watermark.sources;
+                    sources.silence.iter_mut().for_each(|silence| silence.limit = None);
+                    Arc::new(Watermark { time: Some(i64::MAX), sources, ..Watermark::clone(watermark) })
+                };
+                let watermark = writer.watermark.as_ref().map(unlimited);
+                WriterProgress { watermark, time_fields: Vec::new(), ..writer.clone() }
+            };
+            let disorder_ms = inputs.bound.sources.most_disorder_ms;
+            let rules = InputRules {
+                field: Some(String::new()),
+                declared_disorder_ms: Some(disorder_ms),
+                ..claim.rules.clone()
+            };
+            let writers = claim.writers.iter().map(writer).collect();
+            Claim { time: claim.time.of_outputs(), rules, writers, ..claim.clone() }
+        };
+        self.stamps.observe(&tasks.iter().map(as_claim).collect::<Vec<_>>(), round).bound
+    }
+}
+
+/// A wall-time timer's outputs have its time. One that is yet to be set comes of a record that is yet to be
+/// handled, or of a timer that is set. The disorder allows for the clock of whichever host sets it.
+fn follow_wall_clock(inputs: &Reach, first_timer: Option<i64>) -> Bound {
+    let reached = inputs.complete_at.map(|at| first_timer.map_or(at, |first| first.min(at)));
+    let rules = InputRules { declared_disorder_ms: Some(inputs.bound.sources.most_disorder_ms), ..Default::default() };
+    let mut bound = Bound::of_source(reached, &rules);
+    bound.sources.is_still = inputs.bound.sources.is_still;
+    bound
+}

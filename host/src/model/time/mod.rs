@@ -1,0 +1,19 @@
+//! Event time. Start with `rule`: it says how far time may go, and argues why.
+
+mod clock;
+mod holds;
+mod progress;
+mod reading;
+mod rule;
+mod settings;
+mod watch;
+mod watermark;
+
+pub use clock::TransformClock;
+pub use holds::Holds;
+pub use progress::{PartitionTime, Timers};
+pub use reading::lateness;
+pub use rule::{Bound, least_time};
+pub use settings::{InputRules, InputTimeRules, TimeFormat, TimeRules};
+pub use watch::{Claim, Reach, Round};
+pub use watermark::{HeldBy, Offsets, Watermark, WriterProgress, inputs_id, time_now};

@@ -1,0 +1,42 @@
+//! What a record or a timer that a guest has handled says of time.
+
+use super::outputs::Output;
+use crate::model::PartitionTime;
+use crate::state::{Clock, Timer};
+
+/// The record that a verdict is on.
+#[derive(Clone, Copy, Default)]
+pub struct Handled {
+    pub index: usize,
+    /// The timestamp that the guest saw, unless that moves no clock.
+    pub time: Option<i64>,
+    /// The task's, just before it.
+    pub event_time: Option<i64>,
+}
+
+fn stamps(outputs: &[Output]) -> impl Iterator<Item = i64> {
+    outputs.iter().filter_map(|output| output.record.timestamp)
+}
+
+impl Handled {
+    pub fn is_late(&self, grace_ms: i64) -> bool {
+        self.time.is_some() && self.time < self.event_time.map(|time| time.saturating_sub(grace_ms))
+    }
+
+    pub fn note_outputs(&self, time: &mut PartitionTime, outputs: &[Output], stateful: bool, guest: u32, wall_ms: i64) {
+        let (Some(own), Some(earliest)) = (self.time, stamps(outputs).min()) else {
+            return;
+        };
+        // With state, an output may be stamped later than its record, as a join's is, and still be in time.
+        let restamps = earliest < own || !stateful && earliest > own;
+        time.note_outputs(guest, earliest, restamps, false, wall_ms);
+    }
+}
+
+/// An event timer's outputs are covered by its guest's hold, however they are stamped.
+pub fn note_timer(time: &mut PartitionTime, timer: &Timer, outputs: &[Output], guest: u32, wall_ms: i64) {
+    if let Some(earliest) = stamps(outputs).min() {
+        let on_wall_time = timer.clock == Clock::Wall;
+        time.note_outputs(guest, earliest, on_wall_time && earliest < timer.at, on_wall_time, wall_ms);
+    }
+}

@@ -1,0 +1,150 @@
+//! The times and keys of a partition's next records. They decide the order in which partitions are
+//! merged, how far event time may go, and which task each record is for.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::formats::Formats;
+use super::inputs::Input;
+use super::registry::SchemaError;
+use crate::model::{Bound, PartitionTime, Record, key_hash};
+use crate::runtime::now_ms;
+
+pub const LOOKAHEAD_RECORDS: usize = 1024;
+/// A time further ahead of this host's clock than any other clock is likely to be.
+const FAR_AHEAD_MS: i64 = 60_000;
+
+#[derive(Clone, Copy)]
+pub struct Upcoming {
+    pub offset: i64,
+    pub time: Option<i64>,
+    /// The partition whose next record has the least goes first, and of equals the first. A record with no
+    /// time, or one far in the future, goes at once: waiting would hold up all behind it.
+    pub merge_key: i64,
+    /// The least time from this record on.
+    pub least: Option<i64>,
+    pub key: UpcomingKey,
+}
+
+#[derive(Clone, Copy)]
+pub enum UpcomingKey {
+    /// Also for a key that was not asked for.
+    Null,
+    Hashed(i32),
+    /// It has not been read, or could not be.
+    Unknown,
+}
+
+impl UpcomingKey {
+    /// Its task is this, modulo the number of tasks.
+    pub fn hash(self, partition: i32) -> i32 {
+        if let Self::Hashed(hash) = self { hash } else { partition }
+    }
+}
+
+/// How a partition's records are looked at.
+pub struct Glance<'a> {
+    input: &'a Input,
+    formats: &'a Formats,
+    patience: Duration,
+    wants_keys: bool,
+    see_key: Option<&'a mut dyn FnMut(&[u8])>,
+}
+
+impl<'a> Glance<'a> {
+    pub fn new(input: &'a Input, formats: &'a Formats, patience: Duration) -> Self {
+        Self { input, formats, patience, wants_keys: false, see_key: None }
+    }
+
+    pub fn with_keys(self) -> Self {
+        Self { wants_keys: true, ..self }
+    }
+
+    pub fn showing_keys(self, see_key: &'a mut dyn FnMut(&[u8])) -> Self {
+        Self { see_key: Some(see_key), ..self.with_keys() }
+    }
+
+    /// An error is the registry's. Letting the record go unread could give another answer than a replay does.
+    pub fn at(&mut self, record: &Record, buffer: &mut Vec<u8>, wall_ms: i64) -> Result<Upcoming, SchemaError> {
+        let mut hash = |key: Option<&[u8]>| match key {
+            Some(key) if self.wants_keys => {
+                self.see_key.iter_mut().for_each(|see| see(key));
+                UpcomingKey::Hashed(key_hash(key))
+            }
+            _ => UpcomingKey::Null,
+        };
+        let (time, key) = if self.input.is_plain() {
+            (record.timestamp, hash(record.key))
+        } else {
+            buffer.clear();
+            match self.input.glance(self.formats, record, self.wants_keys, buffer, self.patience) {
+                Ok(reading) => (reading.time, hash(reading.view(record, buffer).key)),
+                Err(SchemaError::Refused(_)) => (None, UpcomingKey::Unknown),
+                Err(error) => return Err(error),
+            }
+        };
+        let merge_key = time.filter(|&time| time <= wall_ms + FAR_AHEAD_MS).unwrap_or(i64::MIN);
+        Ok(Upcoming { offset: record.offset, time, merge_key, least: time, key })
+    }
+}
+
+#[derive(Default)]
+pub struct Lookahead {
+    upcoming: VecDeque<Upcoming>,
+    /// How many it held when it was last filled.
+    filled: usize,
+}
+
+impl Lookahead {
+    pub fn upcoming(&self) -> &VecDeque<Upcoming> {
+        &self.upcoming
+    }
+
+    pub fn drop_before(&mut self, offset: i64) {
+        while self.upcoming.pop_front_if(|first| first.offset < offset).is_some() {}
+    }
+
+    /// Filling it only when half has gone keeps the cost for each record constant.
+    pub fn wants_more(&self) -> bool {
+        2 * self.upcoming.len() <= self.filled
+    }
+
+    /// `records` are the partition's next, from the first on. It fails only if it cannot see even that one.
+    pub fn fill(&mut self, records: &[Record], mut glance: Glance) -> Result<(), SchemaError> {
+        // Records that are fetched again may have been compacted meanwhile.
+        let known = self.upcoming.iter().zip(records).take_while(|(known, record)| known.offset == record.offset);
+        self.upcoming.truncate(known.count());
+        let (mut buffer, wall_ms) = (Vec::new(), now_ms());
+        for record in records.iter().take(LOOKAHEAD_RECORDS).skip(self.upcoming.len()) {
+            match glance.at(record, &mut buffer, wall_ms) {
+                Ok(upcoming) => self.upcoming.push_back(upcoming),
+                Err(error) if self.upcoming.is_empty() => return Err(error),
+                Err(_) => break,
+            }
+        }
+        let mut least = None;
+        for upcoming in self.upcoming.iter_mut().rev() {
+            least = least.into_iter().chain(upcoming.time).min();
+            upcoming.least = least;
+        }
+        self.filled = self.upcoming.len();
+        Ok(())
+    }
+
+    /// Event time before each of the next records of a source's partition, if none of them fails.
+    /// `others` is the least that the other partitions allow.
+    pub fn event_times(
+        &self,
+        mut time: PartitionTime,
+        input: &Input,
+        others: i64,
+    ) -> impl Iterator<Item = Option<i64>> {
+        let wall_ms = now_ms();
+        self.upcoming.iter().map(move |upcoming| {
+            time.reach(upcoming.least);
+            let allowed = Bound::of_source(time.reached(), &input.time).time;
+            time.note_record(upcoming.time, wall_ms);
+            allowed.min(Some(others))
+        })
+    }
+}
