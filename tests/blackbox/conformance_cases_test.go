@@ -17,6 +17,8 @@ type conformanceCase struct {
 	failures []conformanceFailure
 	// offline cases choose their own offsets or event time, so they cannot share a real partition.
 	offline bool
+	// keyBy is for offline cases. Left out, it is "partition", so that a case's keys share a store.
+	keyBy string
 }
 
 type conformanceFailure struct {
@@ -138,6 +140,19 @@ func conformanceCases() []conformanceCase {
 			outputs: records{{}, reply(""), {Value: large}, {}},
 		},
 		churn,
+		{
+			name: "equal keys on two partitions share state", offline: true, keyBy: "key",
+			inputs: records{
+				placed("input", 0, 0, do("put", "tea", "green")), placed("input", 1, 0, do("get", "tea", "")),
+				placed("input", 2, 0, do("describe", "tea", "")),
+			},
+			outputs: records{reply("green"), reply("input 2 0 none 3 0")},
+		},
+		{
+			name: "a field as the key", offline: true, keyBy: "/shop",
+			inputs:  records{pair("till", `{"shop":"京都"}`), pair("till", `{"shop":{"b":1,"a":2}}`)},
+			outputs: records{pair("京都", `{"shop":"京都"}`), pair(`{"a":2,"b":1}`, `{"shop":{"b":1,"a":2}}`)},
+		},
 		{
 			name: "scans",
 			inputs: records{

@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -67,6 +68,7 @@ func (p project) runCase(t *testing.T, c conformanceCase) conformanceOutcome {
 	t.Helper()
 	flags := []string{
 		"--format", "records", "--output", "output", "--output", "audit", "--state", "--drain-timers",
+		"--key-by", cmp.Or(c.keyBy, "partition"), "--out-of-order-seconds", "0",
 		"--table", "prices=" + tempFile(t, "prices.json", `{"key": "茶", "value": "300"}`),
 	}
 	for name, value := range conformanceConfig {
