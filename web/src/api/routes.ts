@@ -73,7 +73,8 @@ export const commands = {
   reset: (shown: Api.Transform, body: Api.Reset) => change(shown, "PATCH", "/offsets", body),
   skip: (shown: Api.Transform, body: Api.Skip) => change(shown, "POST", "/skip", body),
   redrive: (shown: Api.Transform) => change(shown, "POST", "/redrive"),
-  deleteTransform: (shown: Api.Transform) => change(shown, "DELETE", ""),
+  deleteTransform: (shown: Api.Transform, force: boolean) =>
+    change(shown, "DELETE", force ? "?force=true" : ""),
   upload: (module: string, file: Blob, onProgress: (share: number) => void) =>
     postFile<Api.ModuleVersion>(versions(module), file, onProgress),
   deleteVersion: (module: string, version: number) => write("DELETE", `${versions(module)}/${version}`),

@@ -9,6 +9,15 @@ export interface components {
          * @enum {string}
          */
         Abi: "record" | "batch" | "redpanda";
+        BeginImport: {
+            /** @default null */
+            snapshot?: components["schemas"]["Snapshot"] | null;
+            /**
+             * @description Whether an input that the snapshot has not read is to go on from the spec's `start`.
+             * @default false
+             */
+            uses_start?: boolean;
+        };
         /** @description A string, or base64 for bytes that are not UTF-8. */
         Bytes: string | {
             base64: string;
@@ -137,15 +146,40 @@ export interface components {
         /** @description State that is being filled, and that a reset can then put in place. */
         Import: {
             id: string;
+            /** @description For the reset that puts it in place. */
+            offsets: components["schemas"]["Place"][];
             /** @description The transform as it stands. */
             target: components["schemas"]["Snapshot"];
         };
         ImportRequest: {
             changes: components["schemas"]["StateChange"][];
+            snapshot?: components["schemas"]["Snapshot"] | null;
+        };
+        InputTimeRules: {
+            /** @default null */
+            field?: string | null;
+            /** @default null */
+            format?: components["schemas"]["TimeFormat"] | null;
+            /**
+             * Format: int32
+             * @default null
+             */
+            idle_seconds?: number | null;
+            /**
+             * Format: int32
+             * @default null
+             */
+            out_of_order_seconds?: number | null;
+            /** @default null */
+            zone?: string | null;
         };
         KafkaHealth: {
             message: string | null;
             ok: boolean;
+        };
+        /** @description `key`, `partition` or a JSON Pointer into the value: for all inputs, or by input. */
+        KeyBy: string | {
+            [key: string]: string;
         };
         Letter: {
             error: components["schemas"]["LetterError"];
@@ -334,7 +368,7 @@ export interface components {
             type: string;
         };
         /** @enum {string} */
-        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "secret-mismatch" | "host-resources" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "registry-unavailable" | "kafka-denied" | "kafka-unsafe" | "kafka-unavailable";
+        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "secret-mismatch" | "host-resources" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "registry-unavailable" | "kafka-denied" | "kafka-unsafe" | "time-stalled" | "kafka-unavailable";
         ProduceRequest: {
             formats?: components["schemas"]["TopicFormats"] | null;
             records: components["schemas"]["Record"][];
@@ -417,6 +451,7 @@ export interface components {
             /** @description With `clear`, an import that becomes the state. */
             import?: string | null;
             offsets?: components["schemas"]["Place"][] | null;
+            snapshot?: components["schemas"]["Snapshot"] | null;
             state?: components["schemas"]["StateChoice"] | null;
             /** @description `earliest`, `latest` or an RFC 3339 time. */
             to?: string | null;
@@ -547,15 +582,22 @@ export interface components {
              * @description Of the file.
              */
             format: number;
+            /** @description Whether every entry and timer is under its record's key, so that they can move to another number of tasks. */
+            has_only_record_keys?: boolean;
             /** @description In the spec's order. */
             inputs: components["schemas"]["SnapshotInput"][];
-            /** Format: int32 */
+            /**
+             * Format: int32
+             * @description How many tasks the state has.
+             */
             partitions: number;
             /** @description Names this moment of the transform. Each page is asked for with it. */
             token: string;
             transform: string;
         };
         SnapshotInput: {
+            /** @description What the state is divided by. Left out, that is the partition number. */
+            key_by?: string | null;
             /** @description By partition, the next offset to process. */
             offsets: number[];
             topic: string;
@@ -583,6 +625,7 @@ export interface components {
             };
             guard?: components["schemas"]["Guard"] | null;
             inputs: string[];
+            key_by?: components["schemas"]["KeyBy"] | null;
             limits?: components["schemas"]["Limits"];
             /** @description The pipeline whose `ichido apply` may prune it. */
             managed_by?: string | null;
@@ -600,6 +643,11 @@ export interface components {
             start?: components["schemas"]["Start"];
             state?: boolean;
             tables?: string[];
+            /**
+             * Format: int32
+             * @description How many parts the state has. Left out: for new state, the first input's partition count.
+             */
+            tasks?: number | null;
             time?: components["schemas"]["TimeRules"] | null;
             /** @description By topic, Kafka's settings for one that `create_topics` makes. They override the derived ones. */
             topic_config?: {
@@ -628,6 +676,8 @@ export interface components {
              * @description Left out, the timer is cancelled.
              */
             at?: number | null;
+            /** @description Of a routed record. */
+            headers?: components["schemas"]["Header"][];
             key: components["schemas"]["Bytes"];
             kind: components["schemas"]["StateChangeKind"];
             /** Format: int32 */
@@ -635,7 +685,7 @@ export interface components {
             value?: components["schemas"]["Bytes"] | null;
         };
         /** @enum {string} */
-        StateChangeKind: "entry" | "event-time-timer" | "wall-time-timer" | "event-time";
+        StateChangeKind: "entry" | "event-time-timer" | "wall-time-timer" | "event-time" | "notes" | "routed-record";
         /** @enum {string} */
         StateChoice: "keep" | "clear";
         StateEntries: {
@@ -661,6 +711,10 @@ export interface components {
             /** @description The consumer group's id. */
             group: string;
             held_by: components["schemas"]["HeldBy"] | null;
+            /** @description By input, what the state is divided by. Empty without state. */
+            key_by: {
+                [key: string]: string;
+            };
             /** Format: int64 */
             lag: number | null;
             /**
@@ -680,7 +734,14 @@ export interface components {
             records_in: number;
             /** Format: int64 */
             records_out: number;
+            /** @description Whether records go to their tasks through an internal topic. */
+            routed: boolean;
             state: components["schemas"]["TransformState"];
+            /**
+             * Format: int32
+             * @description How many parts the state has.
+             */
+            tasks: number | null;
         };
         /** @description How a candidate has done in shadow. */
         Tally: {
@@ -705,7 +766,7 @@ export interface components {
             timer_outputs?: number;
         };
         /** @enum {string} */
-        TimeFormat: "rfc3339" | "millis" | "seconds" | "micros";
+        TimeFormat: "rfc3339" | "millis" | "seconds" | "micros" | "nanos";
         /** @description How event time is read from the inputs, and when it moves. */
         TimeRules: {
             /**
@@ -717,22 +778,34 @@ export interface components {
             format?: components["schemas"]["TimeFormat"] | null;
             /**
              * Format: int32
-             * @description After this long with no record, a source's partition no longer holds time back.
-             * @default 5
+             * @description How long after its time a record may come to a silent partition. Left out: 120.
+             * @default null
              */
-            idle_seconds?: number;
+            idle_seconds?: number | null;
+            /**
+             * @description By topic, what one input has in place of these settings.
+             * @default {}
+             */
+            inputs?: {
+                [key: string]: components["schemas"]["InputTimeRules"];
+            };
             /**
              * Format: int32
-             * @description How far a source's records may be out of order within a partition.
-             * @default 0
+             * @description How far a source's records may be out of order within a partition. Left out: 5.
+             * @default null
              */
-            out_of_order_seconds?: number;
+            out_of_order_seconds?: number | null;
             /**
              * Format: int32
-             * @description While every input is idle, event time follows the wall clock this far behind.
+             * @description While every source is silent, event time follows the wall clock this far behind.
              * @default null
              */
             quiet_seconds?: number | null;
+            /**
+             * @description The time zone of text that has no offset, such as `Asia/Tokyo`.
+             * @default null
+             */
+            zone?: string | null;
         };
         Topic: {
             name: string;

@@ -13,6 +13,7 @@ export type Halt = Schemas["Halt"];
 export type HeldBy = Schemas["HeldBy"];
 export type History = Schemas["History"];
 export type HostProblem = Schemas["HostProblem"];
+export type InputTimeRules = Schemas["InputTimeRules"];
 export type KafkaRecord = Schemas["Record"];
 export type LogLine = Schemas["LogLine"];
 export type LogPage = Schemas["Logs"];

@@ -1,5 +1,4 @@
-import type { Guard, Spec } from "../api/types";
-import { ownTimeRules } from "./spec";
+import type { Guard, InputTimeRules, Spec } from "../api/types";
 
 export interface Pair {
   name: string;
@@ -68,6 +67,30 @@ export function toDraft({ config = {}, secrets = {}, start = "earliest", ...rest
 
 const filled = (pairs: Pair[]) => pairs.filter(({ name, value }) => name !== "" || value !== "");
 
+/** Without what is unset or empty, or `undefined` if that leaves nothing. */
+function given<T extends object>(fields: T): T | undefined {
+  const entries = Object.entries(fields).filter(([, value]) => value != null && value !== "");
+  return entries.length > 0 ? (Object.fromEntries(entries) as T) : undefined;
+}
+
+const ofInputs = <T>(inputs: string[], byTopic: Record<string, T>) =>
+  Object.entries(byTopic).filter(([topic]) => inputs.includes(topic));
+
+function keyByOf({ inputs, key_by }: Pick<Spec, "inputs" | "key_by">): Spec["key_by"] {
+  if (!key_by) return undefined;
+  return typeof key_by === "string" ? key_by : given(Object.fromEntries(ofInputs(inputs, key_by)));
+}
+
+/** The form hides a format and a zone where no field is read, and the host would refuse them there. */
+function timeOf({ inputs, time }: Pick<Spec, "inputs" | "time">): Spec["time"] {
+  const fitted = <T extends InputTimeRules>(rules: T, readsField: boolean) =>
+    given(readsField ? rules : { ...rules, format: undefined, zone: undefined });
+  const own = ofInputs(inputs, time?.inputs ?? {});
+  const kept = own.map(([topic, rules]) => [topic, fitted(rules, Boolean(rules.field ?? time?.field))]);
+  const readsField = Boolean(time?.field) || own.some(([, rules]) => rules.field);
+  return fitted({ ...time, inputs: given(Object.fromEntries(kept)) }, readsField);
+}
+
 export function toSpec({ config, secrets, startKind, startAt, ...rest }: Draft): Spec {
   const starts = { earliest: "earliest", latest: "latest", time: startAt, group: { group: startAt } };
   const source = (text: string) => {
@@ -88,7 +111,9 @@ export function toSpec({ config, secrets, startKind, startAt, ...rest }: Draft):
     outputs: [...new Set(rest.outputs)],
     tables: rest.tables && [...new Set(rest.tables)],
     topic_config: settings.length > 0 ? Object.fromEntries(settings) : undefined,
-    time: ownTimeRules({ ...rest.time, format: rest.time?.field ? rest.time.format : undefined }),
+    key_by: rest.state ? keyByOf(rest) : undefined,
+    tasks: rest.state ? rest.tasks : undefined,
+    time: timeOf(rest),
     start: starts[startKind],
     config: Object.fromEntries(filled(config).map(({ name, value }) => [name, value])),
     secrets: Object.fromEntries(filled(secrets).map(({ name, value }) => [name, source(value)])),

@@ -52,6 +52,10 @@ const PROBLEMS: Record<HostProblem["code"], Advice> = {
     title: "The schema registry cannot be used",
     remedy: "No record is at fault. It carries on by itself when the registry answers.",
   },
+  "time-stalled": {
+    title: "Event time stands still",
+    remedy: "Records are handled, but no window closes until the cause is mended.",
+  },
   "kafka-denied": {
     title: "Kafka denies access",
     remedy: "Grant the host access, or use other topics.",

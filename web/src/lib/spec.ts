@@ -1,4 +1,4 @@
-import type { Revision, Spec, TimeRules } from "../api/types";
+import type { Revision, Spec } from "../api/types";
 
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -11,19 +11,11 @@ function flatten(path: string, value: unknown): string[] {
     .flatMap((key) => flatten(path ? `${path}.${key}` : key, value[key]));
 }
 
-export const DEFAULT_TIME: TimeRules = { out_of_order_seconds: 0, idle_seconds: 5 };
-
-/** Without the defaults, which the host spells out once any rule is given. */
-export function ownTimeRules(time: Spec["time"]): TimeRules | undefined {
-  const own = Object.entries(time ?? {}).filter(
-    ([name, value]) => value != null && value !== DEFAULT_TIME[name as keyof TimeRules],
-  );
-  return own.length > 0 ? Object.fromEntries(own) : undefined;
-}
+export const DEFAULT_TIME = { out_of_order_seconds: 5, idle_seconds: 120 } as const;
 
 /** One setting a line, in a fixed order, so that two specs can be compared as text. */
-export function specText({ module, version, inputs, outputs, time, ...rest }: Spec): string {
-  return [{ module }, { version }, { inputs }, { outputs }, { ...rest, time: ownTimeRules(time) }]
+export function specText({ module, version, inputs, outputs, ...rest }: Spec): string {
+  return [{ module }, { version }, { inputs }, { outputs }, rest]
     .flatMap((part) => flatten("", part))
     .join("\n");
 }
@@ -48,7 +40,10 @@ export function rebase(base: Spec, mine: Spec, theirs: Spec): Spec {
     secrets: mergeFields(base.secrets, mine.secrets, theirs.secrets),
     topic_config: mergeFields(base.topic_config, mine.topic_config, theirs.topic_config),
     formats: mergeFields(base.formats, mine.formats, theirs.formats),
-    time: mergeFields(ownTimeRules(base.time), ownTimeRules(mine.time), ownTimeRules(theirs.time)),
+    time: {
+      ...mergeFields(base.time ?? {}, mine.time ?? {}, theirs.time ?? {}),
+      inputs: mergeFields(base.time?.inputs, mine.time?.inputs, theirs.time?.inputs),
+    },
     limits: mergeFields(base.limits, mine.limits, theirs.limits),
   };
 }

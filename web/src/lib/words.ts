@@ -1,5 +1,8 @@
 export const CREATE_TOPICS = "Create missing topics to write to";
 export const ALLOW_EXPIRY = "Write outputs that will expire at once";
+export const FORCE_DELETE = "Delete it anyway";
+export const OUT_OF_ORDER_SECONDS = "Out of order by";
+export const IDLE_SECONDS = "Idle after";
 export const QUIET_SECONDS = "Follow the clock when quiet";
 
 /** The host speaks of a spec's fields, and the console of its form's. */

@@ -79,12 +79,12 @@ test("state is looked up, then the transform is reset, resumed, paused and delet
   const ui = await Console.open("transforms/tally/state?prefix=an");
   ui.expectsFailure(/status of 503.*\/state/);
   const entries = () => ui.region("State").locator("summary").allTextContents();
-  await expect.poll(entries).toEqual(["ann2partition 0", "anna1partition 0"]);
+  await expect.poll(entries).toEqual(["ann2task 0", "anna1task 0"]);
   await ui.inspect("state");
   await ui.field("Exact key").check();
   await ui.field("Key").fill("ann");
   await ui.click("Look up");
-  await expect.poll(entries).toEqual(["ann2partition 0"]);
+  await expect.poll(entries).toEqual(["ann2task 0"]);
 
   await ui.click("Activity");
   await ui.click("Reset");
@@ -96,9 +96,9 @@ test("state is looked up, then the transform is reset, resumed, paused and delet
   await ui.click("Resume");
   await expect.poll(() => api.values("tally-out")).toEqual([...counts, "1", "1", "1"]);
   await ui.click("State");
-  await expect.poll(entries).toEqual(["ann1partition 0", "anna1partition 0", "bo1partition 0"]);
+  await expect.poll(entries).toEqual(["ann1task 0", "anna1task 0", "bo1task 0"]);
   await api.produce("tally-in", { key: "bo", value: "x" });
-  await expect.poll(entries).toContain("bo2partition 0");
+  await expect.poll(entries).toContain("bo2task 0");
   await ui.click("Activity");
   await ui.click("Pause");
   await ui.sees("paused", ui.region("Partitions"));

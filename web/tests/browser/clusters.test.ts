@@ -102,7 +102,7 @@ test("two hosts: state from both, a rollout across both, and one that dies", asy
   const other = await startHost("pair");
   const api = new Api(host.url);
   await api.call("PUT", "topics/both-in", { partitions: 2 });
-  await api.deploy("both", { state: true, config: { SCRIPT: "put $key seen; pass" } });
+  await api.deploy("both", { state: true, key_by: "partition", config: { SCRIPT: "put $key seen; pass" } });
   const owners = async () => new Set((await api.transform("both")).status.partitions.map((of) => of.host));
   await expect.poll(async () => [...(await owners())].filter(Boolean)).toHaveLength(2);
   const records = ["left", "right"].map((key, partition) => ({ partition, key, value: "x" }));
@@ -111,7 +111,7 @@ test("two hosts: state from both, a rollout across both, and one that dies", asy
   const ui = await Console.open("transforms/both/state", host.url);
   ui.expectsFailure(/status of 503.*\/state/);
   const entries = () => ui.region("State").locator("summary").allTextContents();
-  await expect.poll(entries).toEqual(["leftseenpartition 0", "rightseenpartition 1"]);
+  await expect.poll(entries).toEqual(["leftseentask 0", "rightseentask 1"]);
 
   // The candidate gets records on the other host only.
   const { host: answering } = await api.call<Cluster>("GET", "cluster");

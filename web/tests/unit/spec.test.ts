@@ -48,6 +48,26 @@ describe("the form", () => {
     expect(toSpec({ ...draft, outputs: ["c"] }).topic_config).toBeUndefined();
   });
 
+  test.each<Partial<Spec>>([
+    { key_by: "/shop", tasks: 12 },
+    { key_by: { a: "/id" } },
+    { time: { out_of_order_seconds: 0, idle_seconds: 120 } },
+    { time: { field: "/at", zone: "UTC", inputs: { a: { format: "nanos", out_of_order_seconds: 0 } } } },
+    { time: { zone: "UTC", inputs: { a: { field: "/at" } } } },
+  ])("keeps %j", (fields) => {
+    expect(toSpec(toDraft({ ...base, state: true, ...fields }))).toMatchObject(fields);
+  });
+
+  test.each<Partial<Spec>>([
+    { state: false, key_by: "/shop", tasks: 12 },
+    { key_by: "" },
+    { key_by: { a: "", gone: "/id" } },
+    { time: { format: "nanos", zone: "UTC", inputs: { a: { zone: "UTC" }, gone: { field: "/at" } } } },
+  ])("drops %j, which it does not show", (fields) => {
+    const { key_by, tasks, time } = toSpec(toDraft({ ...base, state: true, ...fields }));
+    expect([key_by, tasks, time]).toEqual([undefined, undefined, undefined]);
+  });
+
   test("names a module after its file", () => {
     expect(nameFromFile("_Mask_Email (2).WASM")).toBe("mask-email-2");
   });
@@ -62,10 +82,14 @@ describe("rebase", () => {
     );
   });
 
-  test("does not take the host's spelled-out time defaults for my changes", () => {
-    const mine = { ...base, time: { field: "/at", out_of_order_seconds: 0, idle_seconds: 5 } };
-    const theirs = { ...base, time: { field: null, out_of_order_seconds: 30, idle_seconds: 5 } };
-    expect(rebase(base, mine, theirs).time).toEqual({ field: "/at", out_of_order_seconds: 30 });
+  test("keeps both sides' rules for time, input by input", () => {
+    const mine = { ...base, time: { out_of_order_seconds: 0, inputs: { a: { field: "/at" } } } };
+    const theirs = { ...base, time: { idle_seconds: 30, inputs: { c: { field: "/on" } } } };
+    expect(rebase(base, mine, theirs).time).toEqual({
+      out_of_order_seconds: 0,
+      idle_seconds: 30,
+      inputs: { a: { field: "/at" }, c: { field: "/on" } },
+    });
   });
 
   test("never pairs my version with their module", () => {

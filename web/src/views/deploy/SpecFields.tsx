@@ -7,6 +7,7 @@ import { CheckField, NumberField, SelectField, TextField } from "../../ui/fields
 import { Icon } from "../../ui/Icon";
 import { Uploader } from "../../ui/Uploader";
 import { FormatFields } from "./FormatFields";
+import { KeyFields } from "./KeyFields";
 import { KNOWN_TOPICS, PairsField, TopicsField } from "./pickers";
 import { TimeFields } from "./TimeFields";
 
@@ -233,6 +234,7 @@ export function SpecFields({
           value={draft.state}
           onChange={(state) => edit({ state })}
         />
+        {draft.state && <KeyFields spec={draft} hasState={hasState} onChange={edit} />}
       </div>
       <details class="disclosure">
         <summary>
@@ -247,7 +249,7 @@ export function SpecFields({
           <Icon name="chevron" /> Event time
         </summary>
         <div class="stack">
-          <TimeFields time={draft.time} onChange={(time) => edit({ time })} />
+          <TimeFields spec={draft} onChange={(time) => edit({ time })} />
         </div>
       </details>
       <details class="disclosure">

@@ -1,68 +1,139 @@
-import type { Spec, TimeRules } from "../../api/types";
+import { useState } from "preact/hooks";
+import type { InputTimeRules, Spec, TimeRules } from "../../api/types";
 import { DEFAULT_TIME } from "../../lib/spec";
-import { QUIET_SECONDS } from "../../lib/words";
+import { IDLE_SECONDS, OUT_OF_ORDER_SECONDS, QUIET_SECONDS } from "../../lib/words";
 import { NumberField, SelectField, TextField } from "../../ui/fields";
 
+const MAX_SECONDS = 2 ** 32 - 1;
+
 const FORMATS = [
-  ["", "RFC 3339 or milliseconds"],
   ["rfc3339", "RFC 3339"],
   ["millis", "Milliseconds"],
   ["seconds", "Seconds"],
   ["micros", "Microseconds"],
+  ["nanos", "Nanoseconds"],
 ] as const;
 
 const SPANS = [
   {
     name: "out_of_order_seconds",
-    label: "Out of order by",
-    hint: "Seconds that a source's record may be behind the newest before it.",
+    label: OUT_OF_ORDER_SECONDS,
+    hint: "Seconds that a record may be behind the newest before it in its partition.",
     min: 0,
   },
   {
     name: "idle_seconds",
-    label: "Idle after",
-    hint: "Seconds with no record until a source's partition stops holding the others back.",
+    label: IDLE_SECONDS,
+    hint: "Seconds after its time that a record may come to a partition that is otherwise silent.",
     min: 1,
-  },
-  {
-    name: "quiet_seconds",
-    label: QUIET_SECONDS,
-    hint: "Seconds behind the clock that time keeps while every input is idle, so that the last window closes.",
-    min: 0,
   },
 ] as const;
 
-export function TimeFields({ time, onChange }: { time: Spec["time"]; onChange: (time: TimeRules) => void }) {
+/** The rules under `path` in the spec. What they leave out comes from `inherited`. */
+function RuleFields(props: {
+  path: string;
+  rules: InputTimeRules;
+  inherited: InputTimeRules;
+  showsFormat: boolean;
+  onChange: (change: InputTimeRules) => void;
+}) {
+  const { path, rules, inherited, onChange } = props;
+  const inheritedFormat = FORMATS.find(([format]) => format === inherited.format)?.[1];
   return (
     <>
       <TextField
         label="Time field"
-        field="time.field"
+        field={`${path}.field`}
         hint="A JSON Pointer into the value, such as /order/created_at."
-        placeholder="The record's timestamp"
-        value={time?.field ?? ""}
-        onChange={(field) => onChange({ ...time, field: field || undefined })}
+        placeholder={inherited.field ?? "The record's timestamp"}
+        value={rules.field ?? ""}
+        onChange={(field) => onChange({ field: field || undefined })}
       />
-      {time?.field && (
-        <SelectField
-          label="Time format"
-          field="time.format"
-          options={FORMATS}
-          value={time.format ?? ""}
-          onChange={(format) => onChange({ ...time, format: format || undefined })}
-        />
+      {props.showsFormat && (
+        <div class="fields">
+          <SelectField
+            label="Time format"
+            field={`${path}.format`}
+            options={[["", inheritedFormat ? "As for every input" : "RFC 3339 or milliseconds"], ...FORMATS]}
+            value={rules.format ?? ""}
+            onChange={(format) => onChange({ format: format || undefined })}
+          />
+          <TextField
+            label="Time zone"
+            field={`${path}.zone`}
+            hint="For text with no offset, such as Asia/Tokyo."
+            placeholder={inherited.zone ?? ""}
+            value={rules.zone ?? ""}
+            onChange={(zone) => onChange({ zone: zone || undefined })}
+          />
+        </div>
       )}
       {SPANS.map(({ name, ...field }) => (
         <NumberField
           key={name}
           {...field}
-          field={`time.${name}`}
-          max={2 ** 32 - 1}
-          placeholder={String(DEFAULT_TIME[name] ?? "Never")}
-          value={time?.[name] ?? undefined}
-          onChange={(seconds) => onChange({ ...time, [name]: seconds })}
+          field={`${path}.${name}`}
+          max={MAX_SECONDS}
+          placeholder={String(inherited[name] ?? DEFAULT_TIME[name])}
+          value={rules[name] ?? undefined}
+          onChange={(seconds) => onChange({ [name]: seconds })}
         />
       ))}
+    </>
+  );
+}
+
+export function TimeFields(props: {
+  spec: Pick<Spec, "inputs" | "time">;
+  onChange: (time: TimeRules) => void;
+}) {
+  const { inputs } = props.spec;
+  const time = props.spec.time ?? {};
+  const edit = (change: TimeRules) => props.onChange({ ...time, ...change });
+  const [chosen, choose] = useState("");
+  const topic = inputs.includes(chosen) ? chosen : "";
+  const own = time.inputs?.[topic] ?? {};
+  const labelOf = (input: string) => (time.inputs?.[input] ? `${input} (has its own)` : input);
+  return (
+    <>
+      {(inputs.length > 1 || time.inputs) && (
+        <SelectField
+          label="Settings for"
+          options={[["", "Every input"], ...inputs.map((input) => [input, labelOf(input)] as const)]}
+          value={topic}
+          onChange={choose}
+        />
+      )}
+      {topic ? (
+        <RuleFields
+          key={topic}
+          path={`time.inputs.${topic}`}
+          rules={own}
+          inherited={time}
+          showsFormat={Boolean(own.field ?? time.field)}
+          onChange={(change) => edit({ inputs: { ...time.inputs, [topic]: { ...own, ...change } } })}
+        />
+      ) : (
+        <>
+          <RuleFields
+            path="time"
+            rules={time}
+            inherited={{}}
+            showsFormat={inputs.some((input) => time.inputs?.[input]?.field) || Boolean(time.field)}
+            onChange={edit}
+          />
+          <NumberField
+            label={QUIET_SECONDS}
+            field="time.quiet_seconds"
+            hint="Seconds behind the clock that time keeps while every source is silent, so that the last window closes."
+            min={0}
+            max={MAX_SECONDS}
+            placeholder="Never"
+            value={time.quiet_seconds ?? undefined}
+            onChange={(quiet_seconds) => edit({ quiet_seconds })}
+          />
+        </>
+      )}
     </>
   );
 }

@@ -3,6 +3,7 @@ import type { Transform } from "../../api/types";
 import { type Holdup, holdup, timeKeepers } from "../../lib/eventTime";
 import { ago, dateTime, exact, instant, place, plural } from "../../lib/format";
 import { links } from "../../lib/router";
+import { DEFAULT_TIME } from "../../lib/spec";
 import { useStore } from "../../lib/store";
 import { QUIET_SECONDS } from "../../lib/words";
 import { Badge, Card, StateBadge } from "../../ui/layout";
@@ -12,15 +13,18 @@ const Name = ({ of }: { of: string }) => <a href={links.transform(of)}>{of}</a>;
 function SourceReason({ reader: { spec, status }, by }: Holdup["steps"][number]) {
   const lag = status.partitions.find((of) => of.topic === by.topic && of.partition === by.partition)?.lag;
   const quiet = spec.time?.quiet_seconds;
+  const idle =
+    spec.time?.inputs?.[by.topic]?.idle_seconds ?? spec.time?.idle_seconds ?? DEFAULT_TIME.idle_seconds;
   if (lag == null) return null;
   if (lag > 0) return <>Its lag there is {exact(lag)}.</>;
-  return quiet == null ? (
+  return (
     <>
-      It has read all of that, so time moves with a newer record. To move it without one, set “{QUIET_SECONDS}
-      ”.
+      It has read all of that, so time moves with a newer record.{" "}
+      {status.partitions.length > 1 && `One in another partition counts once it is ${exact(idle)} s old. `}
+      {quiet == null
+        ? `To move it without one, set “${QUIET_SECONDS}”.`
+        : `While no source has records, time follows the clock, ${exact(quiet)} s behind.`}
     </>
-  ) : (
-    <>It has read all of that. While no input has records, time follows the clock, {exact(quiet)} s behind.</>
   );
 }
 

@@ -44,7 +44,7 @@ export function StateLookup({ name, query }: { name: string; query: URLSearchPar
   return (
     <Card title="State" note="Committed values" tools={form}>
       {unavailable ? (
-        <Empty>The state cannot be read until every partition has an owner and is restored.</Empty>
+        <Empty>The state cannot be read until every task has an owner and is restored.</Empty>
       ) : (
         <Await loaded={loaded}>
           {({ entries, truncated }) => (
@@ -57,7 +57,7 @@ export function StateLookup({ name, query }: { name: string; query: URLSearchPar
                     <>
                       <code class="key clip state-key">{oneLine(key)}</code>
                       <code class="clip grow">{oneLine(value)}</code>
-                      <span class="muted wide">partition {partition}</span>
+                      <span class="muted wide">task {partition}</span>
                     </>
                   }
                 >

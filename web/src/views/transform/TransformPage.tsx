@@ -1,7 +1,7 @@
 import { useCanWrite, useKafkaDown } from "../../api/live";
 import { commands } from "../../api/routes";
 import type { Transform } from "../../api/types";
-import { moduleLabel } from "../../lib/format";
+import { moduleLabel, plural } from "../../lib/format";
 import { links } from "../../lib/router";
 import { Button, ChangeButton, LinkButton, openDialog } from "../../ui/actions";
 import { Icon } from "../../ui/Icon";
@@ -16,6 +16,9 @@ import { Revisions } from "./Revisions";
 import { CurrentRollout } from "./Rollout";
 import { StateLookup } from "./StateLookup";
 import { Troubles } from "./Troubles";
+
+const ROUTED = "One worker reads every partition, and passes each record to its key's task.";
+const DIRECT = "Each task reads its own partitions.";
 
 function Controls({ transform }: { transform: Transform }) {
   const { name, spec } = transform;
@@ -49,7 +52,7 @@ function Controls({ transform }: { transform: Transform }) {
   );
 }
 
-function Wiring({ transform: { spec, revision } }: { transform: Transform }) {
+function Wiring({ transform: { spec, status, revision } }: { transform: Transform }) {
   const topics = (names: string[]) =>
     names.map((name) => (
       <a key={name} href={links.topic(name)}>
@@ -66,6 +69,11 @@ function Wiring({ transform: { spec, revision } }: { transform: Transform }) {
       <a href={links.modules}>{moduleLabel(spec)}</a>
       <span>revision {revision}</span>
       <span>on error: {spec.on_error}</span>
+      {status.tasks != null && (
+        <span title={status.routed ? ROUTED : DIRECT}>
+          {plural(status.tasks, "task")}, {status.routed ? "routed" : "direct"}
+        </span>
+      )}
       {spec.managed_by && <span>applied from {spec.managed_by}</span>}
     </>
   );

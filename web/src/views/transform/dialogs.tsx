@@ -1,9 +1,11 @@
 import { useState } from "preact/hooks";
+import { asApiError } from "../../api/http";
 import { live, useHostName } from "../../api/live";
 import { commands } from "../../api/routes";
 import type { Place, Revision, Transform } from "../../api/types";
 import { place } from "../../lib/format";
 import { links, navigate } from "../../lib/router";
+import { FORCE_DELETE } from "../../lib/words";
 import { Confirm } from "../../ui/actions";
 import { CheckField, TextField } from "../../ui/fields";
 import { SpecDiff } from "../../ui/SpecDiff";
@@ -71,8 +73,15 @@ export function RotateDialog({ transform }: { transform: Transform }) {
 export function DeleteDialog({ transform }: { transform: Transform }) {
   const { name, spec } = transform;
   const [typed, setTyped] = useState("");
+  const [hasReaders, setHasReaders] = useState(false);
+  const [force, setForce] = useState<boolean | undefined>(false);
   const run = async () => {
-    await commands.deleteTransform(transform);
+    try {
+      await commands.deleteTransform(transform, force === true);
+    } catch (thrown) {
+      if (asApiError(thrown).code === "has-readers") setHasReaders(true);
+      throw thrown;
+    }
     navigate(links.overview);
   };
   return (
@@ -89,6 +98,14 @@ export function DeleteDialog({ transform }: { transform: Transform }) {
         deployed under this name later starts afresh, and may process the same records again.
       </p>
       <TextField label={`Type ${name} to confirm`} value={typed} onChange={setTyped} />
+      {hasReaders && (
+        <CheckField
+          label={FORCE_DELETE}
+          hint="Its readers stop waiting for it, and may close windows that lack some of their records."
+          value={force}
+          onChange={setForce}
+        />
+      )}
     </Confirm>
   );
 }
