@@ -196,7 +196,7 @@ impl CatalogLog {
     pub fn write(&self, request: &WriteRequest, command: Command) -> Result<Applied, WriteError> {
         let WriteRequest { author, id, fingerprint, .. } = request.clone();
         let format = command.format();
-        if format > 1 {
+        if format == FORMAT {
             let hosts = self.roster.hosts_older_than(format)?;
             if !hosts.is_empty() {
                 return Err(Refusal::HostTooOld { format, hosts }.into());

@@ -28,7 +28,6 @@ pub struct Question {
     pub is_prefix: bool,
     pub limit: usize,
     /// The key and the partition of the last entry of the page before.
-    #[serde(default)]
     pub after: Option<(Bytes, i32)>,
 }
 

@@ -15,7 +15,7 @@ use super::services::{Guest, Owner};
 use super::worker::Worker;
 use super::worker::WorkerHandle;
 use crate::cluster::{WriteError, WriteRequest};
-use crate::model::{Command, Problem, ProblemCode, Refusal, Spec, Transform, TransformReport, Trial};
+use crate::model::{Command, Problem, ProblemCode, Spec, Transform, TransformReport, Trial};
 use crate::pipeline::{LogSink, Registry};
 use crate::runtime;
 
@@ -79,8 +79,6 @@ impl Supervisor {
         let pin =
             Command::PinSecrets { name: name.clone(), base: transform.base(), digests: guest.secret_digests.clone() };
         match self.services.cluster.catalog.write(&WriteRequest::internal(), pin) {
-            // The last host to be upgraded pins them.
-            Err(WriteError::Refused(Refusal::HostTooOld { .. })) => Code::Ready(Arc::new(guest)),
             Err(WriteError::Kafka(error)) => Code::Failed(error.into()),
             // Whoever was first, the catalog has changed, and is read again.
             _ => Code::Loading,

@@ -147,18 +147,14 @@ pub struct InputStart {
 }
 
 impl Command {
-    /// The lowest format that holds it, so that older hosts run on until a newer feature is used.
+    /// The last release's format if that holds it, so that its hosts run on until a newer feature is used.
     pub fn format(&self) -> u32 {
-        match self {
-            Self::Put(put) if put.layout.is_some() => 3,
-            Self::Reset { layout: Some(_), .. } | Self::Route { .. } => 3,
-            Self::Put(put) => put.spec.format(),
-            Self::AddVersion { source: Some(_), .. } => 2,
-            Self::Reset { inputs, .. } if inputs.values().any(|start| !start.forgotten.is_empty()) => 2,
-            Self::EndRollout { state: RolloutState::Waiting, .. }
-            | Self::PinSecrets { .. }
-            | Self::RotateSecrets { .. } => 2,
-            _ => 1,
-        }
+        let is_new = match self {
+            Self::Put(put) => put.layout.is_some() || put.spec.needs_format_3(),
+            Self::Reset { layout, .. } => layout.is_some(),
+            Self::Route { .. } => true,
+            _ => false,
+        };
+        if is_new { FORMAT } else { FORMAT - 1 }
     }
 }

@@ -443,13 +443,12 @@ mod tests {
         assert_eq!(catalog.garbage.keys().collect::<Vec<_>>(), [&12]);
     }
 
-    /// A host of format 1 refuses fields that it does not know, so none may creep in by default.
+    /// A host of an older format refuses fields that it does not know, so none may creep in by default.
     #[test]
-    fn what_format_1_holds_is_still_written_in_it() {
+    fn what_an_older_format_holds_is_still_written_in_it() {
         for line in FORMAT_1.lines().filter(|line| line.contains(r#""put""#)) {
             let entry: Entry = serde_json::from_str(line).unwrap();
-            assert_eq!(serde_json::to_string(&entry).unwrap(), line);
-            assert_eq!(entry.command.format(), if line.contains("guard") { 2 } else { 1 });
+            assert_eq!((serde_json::to_string(&entry).unwrap(), entry.command.format()), (line.to_owned(), 2));
         }
     }
 

@@ -16,17 +16,12 @@ pub struct HostReport {
     pub listen: String,
     pub version: String,
     /// The newest format of the catalog that it reads.
-    #[serde(default = "first_format")]
     pub format: u32,
     pub started_at: i64,
     pub at: i64,
     pub stopped: bool,
     /// By transform id.
     pub transforms: BTreeMap<String, TransformReport>,
-}
-
-fn first_format() -> u32 {
-    1
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,12 +35,9 @@ pub struct TransformReport {
     pub latency_ms: Option<i64>,
     pub trial: Option<Trial>,
     /// Of the partitions that have been counted.
-    #[serde(default)]
     pub state_size: StateSize,
     /// By table, the sum of the offsets that this host's copy has reached.
-    #[serde(default)]
     pub table_positions: BTreeMap<String, i64>,
-    #[serde(default)]
     pub throttled_ms: u64,
 }
 
@@ -74,7 +66,6 @@ pub struct Counts<T> {
     pub records_in: T,
     pub records_out: T,
     pub errors: T,
-    #[serde(default)]
     pub late: T,
 }
 
@@ -98,7 +89,6 @@ pub struct PartitionReport {
     pub redriving: bool,
     pub halt: Option<Halt>,
     /// The start or reset that `offset` follows from, and what was committed of time with it.
-    #[serde(default)]
     pub time: Option<(i64, PartitionTime)>,
     /// Whether its worker takes the transform for a routed one.
     #[serde(default)]
@@ -107,9 +97,7 @@ pub struct PartitionReport {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub halted_in: Option<(String, i32)>,
     /// A stateful task's.
-    #[serde(default)]
     pub event_time: Option<i64>,
-    #[serde(default)]
     pub waiting_for: Option<String>,
 }
 

@@ -198,15 +198,8 @@ impl Spec {
         self.outputs.iter().chain(&self.dead_letter_topic)
     }
 
-    /// The lowest format of the catalog that holds it. A guard needs 2, since a host of format 1
-    /// would promote a candidate that differs, and store records' contents in the catalog.
-    pub fn format(&self) -> u32 {
-        if self.key_by.is_some() || self.tasks.is_some() || self.time.needs_format_3() {
-            return 3;
-        }
-        let has_newer_field = self.allow_expiry || !self.topic_config.is_empty() || !self.time.is_default();
-        let uses_registry = !self.formats.is_empty() || self.register_schemas;
-        if self.guard.is_some() || has_newer_field || uses_registry || self.managed_by.is_some() { 2 } else { 1 }
+    pub fn needs_format_3(&self) -> bool {
+        self.key_by.is_some() || self.tasks.is_some() || self.time.needs_format_3()
     }
 
     /// What new state would be divided by. Empty without state.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::barrier::Barrier;
 use super::progress::{Cursor, Progress, Role};
-use super::task::Feed;
+use super::task::{Feed, Wait};
 use crate::engine::services::{Guest, Services};
 use crate::kafka::{self, Event, Reader, Stream};
 use crate::model::{Partition, Transform};
@@ -14,7 +14,7 @@ use crate::pipeline::Upcoming;
 
 pub enum Next {
     Records(Run),
-    Wait(String),
+    Wait(Wait),
     Nothing,
 }
 
@@ -64,12 +64,12 @@ pub fn choose_next(progress: &Progress, feeds: &mut [Feed], around: &Surrounding
         Some(cleared) => cleared,
         None => match barriers.clearing(&progress.cursors[chosen].partition, offset, around) {
             Ok(cleared) => cleared,
-            Err(error) => return Next::Wait(format!("the ends of its inputs and tables: {error}")),
+            Err(error) => return Next::Wait(Wait::on(format!("the ends of its inputs and tables: {error}"))),
         },
     };
     feeds[chosen].cleared = Some((before_offset, barrier.clone()));
     if let Some(reason) = barrier.table_behind(tables, &transform.id, &services.cluster) {
-        return Next::Wait(reason);
+        return Next::Wait(Wait::on(reason));
     }
     let mut up_to_key = i64::MAX;
     for (other, (feed, cursor)) in feeds.iter_mut().zip(&progress.cursors).enumerate() {
@@ -83,9 +83,15 @@ pub fn choose_next(progress: &Progress, feeds: &mut [Feed], around: &Surrounding
                 Ok(None) => continue,
                 Ok(Some((time, _))) if time > key || time == key && other > chosen => time,
                 Ok(Some((_, writer))) => {
-                    return Next::Wait(format!("{writer}, which writes {}, to catch up", cursor.partition.topic));
+                    return Next::Wait(Wait::on(format!(
+                        "{writer}, which writes {}, to catch up",
+                        cursor.partition.topic
+                    )));
                 }
-                Err(Behind) => return Next::Wait(format!("the next record of {}, which is behind", cursor.partition)),
+                Err(Behind) => {
+                    let reason = format!("the next record of {}, which is behind", cursor.partition);
+                    return Next::Wait(Wait { reason, for_fetch: Some(feed.stream) });
+                }
             },
         };
         up_to_key = up_to_key.min(if other < chosen { earliest - 1 } else { earliest });

@@ -6,6 +6,7 @@
 //! the routed topic as the fetches happened to come, and a key's order would be lost whenever it
 //! lay in two partitions.
 
+use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -13,8 +14,8 @@ use super::commit_policy::Subject;
 use super::interruption::Interruption;
 use super::ordering::{Barriers, Next, Surroundings, choose_next};
 use super::outcomes::{Item, OutcomeWriter};
-use super::progress::Progress;
-use super::task::Running;
+use super::progress::{Cursor, Progress};
+use super::task::{Running, Wait};
 use super::task_time::allowed;
 use super::transaction::TaskId;
 use crate::cluster::{WriteError, WriteRequest, plan_routed};
@@ -29,6 +30,7 @@ use crate::runtime::now_ms;
 
 /// The router waits while about this much is in the routed topic, unread.
 const MAX_BACKLOG_BYTES: i64 = 512 << 20;
+const MAX_BYTES_AT_ONCE: usize = 2 << 20;
 
 /// Has the transform's inputs routed from now on. Every worker then joins the group again, as one of a routed transform.
 pub fn start_routing(services: &Services, transform: &Transform) -> Result<(), Interruption> {
@@ -114,8 +116,18 @@ pub enum Routed {
     /// The caller is to look ahead again.
     Some,
     Nothing,
-    Wait(String),
+    Wait(Wait),
     Halt(Halt, usize),
+}
+
+/// A record whose turn has come.
+#[derive(Clone, Copy)]
+struct Merged {
+    feed: usize,
+    /// Among those fetched from its feed.
+    index: usize,
+    key: UpcomingKey,
+    event_time: Option<i64>,
 }
 
 /// Routes from the feeds' lookaheads until one runs low. `taken` counts each feed's records that the caller is to consume.
@@ -127,18 +139,23 @@ pub fn route_some(
     taken: &mut [usize],
 ) -> Result<Routed, Interruption> {
     if writer.deployment.routed_backlog.load(Relaxed).saturating_mul(running.routed_record_bytes) > MAX_BACKLOG_BYTES {
-        return Ok(Routed::Wait("the tasks to handle what has been routed to them".into()));
+        return Ok(Routed::Wait(Wait::on("the tasks to handle what has been routed to them")));
     }
     let (reader, environment, wall_ms) = (around.reader, &around.guest.environment, now_ms());
     let mut times = allowed(progress, running, reader, environment);
-    let (mut fetched, mut buffer) = (vec![Vec::new(); taken.len()], Vec::new());
-    loop {
+    let (mut fetched, mut merged, mut bytes, mut buffer) = (vec![Vec::new(); taken.len()], Vec::new(), 0, Vec::new());
+    let mut send = |writer: &mut OutcomeWriter, cursor: &Cursor, record: &Record, Merged { key, event_time, .. }| {
+        let (kind, input, partition) = (RoutedKind::Record, cursor.input, &cursor.partition);
+        Parcel { kind, input, partition, record, key, event_time }.send(task, writer, environment, &mut buffer)
+    };
+    let outcome = 'merging: loop {
         let run = match choose_next(progress, &mut running.feeds, around, barriers) {
             Next::Records(run) => run,
-            Next::Wait(reason) => return Ok(Routed::Wait(reason)),
-            Next::Nothing => return Ok(Routed::Nothing),
+            Next::Wait(wait) => break Routed::Wait(wait),
+            Next::Nothing => break Routed::Nothing,
         };
-        let (feed, records) = (&mut running.feeds[run.feed], &mut fetched[run.feed]);
+        let (feed, cursor, records) =
+            (&mut running.feeds[run.feed], &mut progress.cursors[run.feed], &mut fetched[run.feed]);
         if records.is_empty()
             && let Some(Event::Records(queued)) = reader.peek(feed.stream, feed.lookahead.upcoming().len() / 2 + 1)
         {
@@ -149,24 +166,107 @@ pub fn route_some(
             let Some(record) = records.get(taken[run.feed]).filter(|record| record.offset == next.offset) else {
                 // The reader has dropped it, to fetch it again.
                 feed.lookahead = Default::default();
-                return Ok(Routed::Some);
+                break 'merging Routed::Some;
             };
-            let cursor = &mut progress.cursors[run.feed];
+            let may_fail = matches!(next.key, UpcomingKey::Unknown) || writer.policy.is_isolating();
+            if may_fail && !merged.is_empty() {
+                break 'merging Routed::Some;
+            }
             cursor.time_mut().reach(next.least);
             times[run.feed] = time_now(cursor.time(), &environment.inputs[cursor.input].time, &feed.writers);
             progress.router_time = progress.router_time.max(least_time(times.iter().copied()));
-            let (kind, input, event_time) = (RoutedKind::Record, cursor.input, progress.router_time);
-            let parcel = Parcel { kind, input, partition: &cursor.partition, record, key: next.key, event_time };
-            if let Some(halt) = parcel.send(task, writer, environment, &mut buffer)? {
+            let turn =
+                Merged { feed: run.feed, index: taken[run.feed], key: next.key, event_time: progress.router_time };
+            if !may_fail {
+                merged.push(turn);
+            } else if let Some(halt) = send(writer, cursor, record, turn)? {
                 return Ok(Routed::Halt(halt, run.feed));
             }
+            // The records in `merged` are sent below, whatever ends the loop, or the session ends.
             cursor.note_time(next.time, wall_ms);
             cursor.advance(next.offset + 1, &writer.transactor.enrol(task)?);
-            running.routed_record_bytes += (record.size_on_wire() as i64 - running.routed_record_bytes) / 16;
             feed.lookahead.drop_before(next.offset + 1);
-            (taken[run.feed], is_first) = (taken[run.feed] + 1, false);
-            if feed.lookahead.wants_more() || writer.is_overfull() || writer.policy.is_isolating() {
-                return Ok(Routed::Some);
+            (taken[run.feed], bytes, is_first) = (taken[run.feed] + 1, bytes + record.size_on_wire(), false);
+            if may_fail || feed.lookahead.wants_more() || bytes > writer.policy.byte_budget.min(MAX_BYTES_AT_ONCE) {
+                break 'merging Routed::Some;
+            }
+        }
+    };
+    if !merged.is_empty() {
+        running.routed_record_bytes = (bytes / merged.len()) as i64;
+    }
+    // With one task or several inputs, a guest may rely on the order of records with different keys.
+    if let (Some(tasks @ 2..), 1) = (around.transform.tasks(), environment.inputs.len()) {
+        merged = regroup(&merged, tasks, taken.len());
+    }
+    for turn in merged {
+        let halt = send(writer, &progress.cursors[turn.feed], &fetched[turn.feed][turn.index], turn)?;
+        assert!(halt.is_none(), "a record that may fail is sent alone");
+    }
+    Ok(outcome)
+}
+
+/// Brings together the records that one partition has for one task, since a call of the guest takes
+/// only one partition's. Each key's records keep their order, and so do each partition's.
+fn regroup(merged: &[Merged], tasks: i32, feeds: usize) -> Vec<Merged> {
+    // A task's records go in passes over the feeds. Each joins the first pass that keeps both orders.
+    let mut last_of_key = HashMap::with_capacity_and_hasher(merged.len(), foldhash::fast::RandomState::default());
+    let mut order: Vec<_> =
+        (0..).zip(merged).map(|(index, turn)| (turn.key.hash(turn.feed as i32) % tasks, 0, turn.feed, index)).collect();
+    order.sort_by_key(|(task, ..)| *task);
+    for of_task in order.chunk_by_mut(|a, b| a.0 == b.0) {
+        let mut pass_of_feed = vec![0u32; feeds];
+        for (_, pass, feed, index) in of_task {
+            let last = last_of_key.entry(merged[*index].key.hash(*feed as i32)).or_insert((0, 0));
+            *pass = pass_of_feed[*feed].max(last.0 + u32::from(last.1 > *feed));
+            (pass_of_feed[*feed], *last) = (*pass, (*pass, *feed));
+        }
+    }
+    order.sort_unstable();
+    let mut regrouped: Vec<_> = order.iter().map(|&(.., index)| merged[index]).collect();
+    // Event time must not pass a record that now comes later.
+    for later in (1..order.len()).rev().filter(|&later| order[later - 1].0 == order[later].0) {
+        regrouped[later - 1].event_time = regrouped[later - 1].event_time.min(regrouped[later].event_time);
+    }
+    regrouped
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn merged(records: &[(usize, i32)]) -> Vec<Merged> {
+        let turn = |(index, &(feed, hash))| Merged {
+            feed,
+            index,
+            key: UpcomingKey::Hashed(hash),
+            event_time: Some(index as i64),
+        };
+        records.iter().enumerate().map(turn).collect()
+    }
+
+    #[test]
+    fn partitions_that_share_no_key_come_one_after_the_other() {
+        let regrouped = regroup(&merged(&[(1, 0), (0, 2), (1, 0), (0, 4)]), 2, 2);
+        assert_eq!(regrouped.iter().map(|turn| turn.index).collect::<Vec<_>>(), [1, 3, 0, 2]);
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_task_keeps_the_order_of_each_key_and_partition(records in prop::collection::vec((0..4usize, 0..12i32), 0..60)) {
+            let regrouped = regroup(&merged(&records), 3, 4);
+            assert_eq!(regrouped.len(), records.len());
+            for (place, earlier) in regrouped.iter().enumerate() {
+                let (feed, hash) = records[earlier.index];
+                for later in regrouped[place + 1..].iter().filter(|later| records[later.index].1 % 3 == hash % 3) {
+                    assert!(earlier.index < later.index || later.feed != feed && records[later.index].1 != hash);
+                    assert!(earlier.event_time <= Some(later.index as i64));
+                }
             }
         }
     }

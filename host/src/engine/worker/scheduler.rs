@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::ordering::Barriers;
 use super::redrive::Redrive;
-use super::task::{Phase, Restoration, Running, Task};
+use super::task::{Phase, Restoration, Task, Waiting};
 use super::transaction::TaskId;
 use crate::kafka::{Generation, Reader};
 use crate::model::{Partition, TopicInfo, Transform};
@@ -44,7 +44,10 @@ fn has_work(task: &Task, reader: &dyn Reader, now: Instant, wall_ms: i64) -> boo
             stream.is_some_and(|stream| reader.has_event(stream))
         }
         Phase::Running(progress, running) => {
-            let may_read = running.waiting.as_ref().is_none_or(|waiting| waiting.retry_at <= now);
+            let is_over = |waiting: &Waiting| {
+                waiting.retry_at <= now || waiting.wait.for_fetch.is_some_and(|stream| reader.has_event(stream))
+            };
+            let may_read = running.waiting.as_ref().is_none_or(is_over);
             may_read && running.feeds.iter().any(|feed| reader.has_event(feed.stream))
                 || progress.state.as_ref().is_some_and(|state| state.may_have_due_timer(wall_ms))
                 || progress.fork.as_ref().is_some_and(|fork| fork.has_work(wall_ms))
@@ -54,11 +57,13 @@ fn has_work(task: &Task, reader: &dyn Reader, now: Instant, wall_ms: i64) -> boo
 }
 
 fn has_backlog(task: &Task, reader: &dyn Reader) -> bool {
-    let Phase::Running(progress, running @ Running { waiting: None, .. }) = &task.phase else {
+    let Phase::Running(progress, running) = &task.phase else {
         return false;
     };
     progress.cursors.iter().zip(&running.feeds).any(|(cursor, feed)| {
-        !feed.is_at_end && reader.known_end(feed.stream).is_some_and(|end| end - cursor.position() > BACKLOG_RECORDS)
+        running.waiting.as_ref().is_none_or(|waiting| waiting.wait.for_fetch == Some(feed.stream))
+            && !feed.is_at_end
+            && reader.known_end(feed.stream).is_some_and(|end| end - cursor.position() > BACKLOG_RECORDS)
     })
 }
 

@@ -70,9 +70,21 @@ pub struct Running {
     pub timers_chain: bool,
 }
 
-/// It has a record, and may not take it yet.
-pub struct Waiting {
+/// Why a task has a record, and may not take it yet.
+pub struct Wait {
     pub reason: String,
+    /// The partition whose next fetch ends the wait, if one does.
+    pub for_fetch: Option<Stream>,
+}
+
+impl Wait {
+    pub fn on(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), for_fetch: None }
+    }
+}
+
+pub struct Waiting {
+    pub wait: Wait,
     pub since: Instant,
     pub retry_at: Instant,
 }

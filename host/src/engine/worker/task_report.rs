@@ -56,7 +56,7 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
             }
             Phase::Running(_, running) => {
                 report.state = PartitionState::Running;
-                report.waiting_for = running.waiting.as_ref().map(|waiting| waiting.reason.clone());
+                report.waiting_for = running.waiting.as_ref().map(|waiting| waiting.wait.reason.clone());
             }
             Phase::Halted(_, halt, at) => {
                 report.state = PartitionState::Halted;

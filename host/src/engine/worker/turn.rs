@@ -9,7 +9,7 @@ use super::processor::{Delivery, Processor, Source};
 use super::progress::{Progress, Role};
 use super::routed::deliver;
 use super::router::{Routed, route_some};
-use super::task::{Running, Task, Waiting};
+use super::task::{Running, Task, Wait, Waiting};
 use super::task_time::{allowed, look_ahead, note_reach};
 use super::transaction::TaskId;
 use crate::engine::services::Services;
@@ -38,7 +38,7 @@ enum Step {
     /// There is nothing that it may do now.
     Blocked,
     /// The same, though it has a record, and why.
-    Wait(String),
+    Wait(Wait),
     /// With the partition of the record at fault.
     Halt(Halt, Option<Partition>),
 }
@@ -150,14 +150,14 @@ impl Turn<'_> {
         }
         let since = running.waiting.take().map_or_else(Instant::now, |waiting| waiting.since);
         let step = match self.take_records(id, progress, running) {
-            Err(Interruption::Schema(error)) => Step::Wait(self.processor.await_schema(&error)),
+            Err(Interruption::Schema(error)) => Step::Wait(Wait::on(self.processor.await_schema(&error))),
             step => step?,
         };
-        let Step::Wait(reason) = step else {
+        let Step::Wait(wait) = step else {
             return Ok(step);
         };
         let pause = (since.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
-        running.waiting = Some(Waiting { reason, since, retry_at: Instant::now() + pause });
+        running.waiting = Some(Waiting { wait, since, retry_at: Instant::now() + pause });
         Ok(Step::Blocked)
     }
 
@@ -203,7 +203,7 @@ impl Turn<'_> {
             return Ok(match routed? {
                 Routed::Some => Step::Done,
                 Routed::Nothing => Step::Blocked,
-                Routed::Wait(reason) => Step::Wait(reason),
+                Routed::Wait(wait) => Step::Wait(wait),
                 Routed::Halt(halt, feed) => Step::Halt(halt, Some(progress.cursors[feed].partition.clone())),
             });
         }
@@ -218,7 +218,7 @@ impl Turn<'_> {
             Next::Records(run) if progress.role == Role::Routed => self.run_routed(id, progress, running, run),
             Next::Records(run) => self.run_direct(id, progress, running, run, times),
             Next::Nothing => Ok(Step::Blocked),
-            Next::Wait(reason) => Ok(Step::Wait(reason)),
+            Next::Wait(wait) => Ok(Step::Wait(wait)),
         }
     }
 
@@ -269,7 +269,7 @@ impl Turn<'_> {
         drop(records);
         self.reader.consume(feed.stream, called.settled);
         Ok(match (called.waiting_for, called.halt) {
-            (Some(reason), _) => Step::Wait(reason),
+            (Some(reason), _) => Step::Wait(Wait::on(reason)),
             (_, Some(halt)) => Step::Halt(halt, Some(partition)),
             _ => Step::Done,
         })
@@ -298,7 +298,7 @@ impl Turn<'_> {
         drop(records);
         self.reader.consume(stream, delivered.settled);
         Ok(match (delivered.waiting_for, delivered.halt) {
-            (Some(reason), _) => Step::Wait(reason),
+            (Some(reason), _) => Step::Wait(Wait::on(reason)),
             (_, Some((halt, place))) => Step::Halt(halt, place),
             _ => Step::Done,
         })
