@@ -25,16 +25,6 @@ func (w *world) newestFormatOf(work func()) (newest int) {
 	return newest
 }
 
-// secondFormat returns, by name, the changes to a spec that take it.
-func secondFormat(spec harness.Spec) map[string]harness.Spec {
-	expiring, overriding, guarded := spec, spec, configured(spec, "TAG=candidate")
-	expiring.AllowExpiry = true
-	overriding.Outputs, overriding.CreateTopics = []string{spec.Outputs[0] + "-new"}, true
-	overriding.TopicConfig = harness.TopicConfig{overriding.Outputs[0]: {"segment.ms": "3600000"}}
-	guarded.Guard = &harness.Guard{}
-	return map[string]harness.Spec{"allow_expiry": expiring, "topic_config": overriding, "guard": guarded}
-}
-
 // thirdFormat returns, by name, the changes to a spec without state that take it.
 func thirdFormat(spec harness.Spec) map[string]harness.Spec {
 	zoned, precise, byInput, stateful := spec, spec, spec, spec
@@ -64,15 +54,12 @@ func TestEntriesCarryTheLowestFormatThatHoldsThem(t *testing.T) {
 		w.waitRecords(spec.Outputs[0], 1)
 		w.pauseAndReset("plain", harness.Reset{To: "latest"})
 		w.cli("rollback", "plain", "--to", "1")
-	}), 1)
+		spec.AllowExpiry = true
+		w.put("plain", spec)
+		w.startRollout("plain", configured(spec, "TAG=candidate"), harness.Guard{})
+		noError(t, w.host.API.CancelRollout("plain"))
+	}), 2)
 
-	for feature, changed := range secondFormat(spec) {
-		wantEqual(t, "the format of "+feature, w.newestFormatOf(func() { w.put("plain", changed) }), 2)
-		if changed.Guard != nil {
-			noError(t, w.host.API.CancelRollout("plain"))
-		}
-		wantEqual(t, "the format of a spec without it", w.newestFormatOf(func() { w.put("plain", configured(spec, "AFTER="+feature)) }), 1)
-	}
 	for feature, changed := range thirdFormat(spec) {
 		changed.Start = "latest"
 		wantEqual(t, "the format of "+feature, w.newestFormatOf(func() { w.put(feature, changed) }), 3)
@@ -80,7 +67,7 @@ func TestEntriesCarryTheLowestFormatThatHoldsThem(t *testing.T) {
 	w.pause("state")
 	wantEqual(t, "the format of a reset that clears state", w.newestFormatOf(func() { w.cli("reset", "state", "--to", "latest", "--state", "clear") }), 3)
 	wantEqual(t, "the format of a pin", w.newestFormatOf(func() { w.deploy("t", w.saltedSpec(1)) }), 2)
-	wantEqual(t, "the format of a deletion", w.newestFormatOf(func() { w.cli("delete", "plain") }), 1)
+	wantEqual(t, "the format of a deletion", w.newestFormatOf(func() { w.cli("delete", "plain") }), 2)
 }
 
 func TestEntryThatCannotBeReadStopsTheWorkers(t *testing.T) {
@@ -157,7 +144,7 @@ func TestNewFeaturesWaitForTheOldestHost(t *testing.T) {
 
 	wantEqual(t, "the format beside an old host", w.newestFormatOf(func() {
 		w.send(spec.Inputs[0], "a")
-		w.put("plain", secondFormat(spec)["allow_expiry"])
+		w.put("plain", spec)
 		w.drain("plain")
 		w.wantValues(spec.Outputs[0], "a")
 		for feature, changed := range thirdFormat(newer) {

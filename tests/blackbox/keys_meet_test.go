@@ -154,8 +154,8 @@ func windowsAreKeyedByAField(w *world, name string) {
 }
 
 func fieldBecomesTheKey(w *world, name string) {
-	spec := configured(w.deadLettering(w.pipe(name, "puppet", 3)), "SCRIPT=count n")
-	spec.State, spec.KeyBy, spec.Tasks = true, "/k", 1
+	spec := configured(w.deadLettering(w.chainSpec(name, 3)), "SCRIPT=pass")
+	spec.KeyBy, spec.Tasks = "/k", 1
 	var records []*kgo.Record
 	for _, value := range []string{`{"k": "t\u0065a"}`, `{"k": 7}`, `{"k": {"b": 1, "a": "x"}}`, `{"k": null}`, `{"other": 1}`, "not JSON"} {
 		records = append(records, placedOn(2, "own", value))

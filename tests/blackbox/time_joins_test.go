@@ -61,7 +61,8 @@ func inputThatIsCaughtUpIsNotWaitedFor(w *world, name string) {
 	w.drain(name)
 	w.produce(spec.Inputs[0], dated(0, 50, "later"))
 	wantList(w.t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 2)), []string{"then silent", "later"})
-	held := w.waitEventTime(name, 10).Status.HeldBy
+	w.waitEventTime(name, 10)
+	held := w.waitHeldBy(name, "").Status.HeldBy
 	wantEqual(w.t, "what holds time", held, &harness.Holder{Topic: spec.Inputs[1]})
 }
 

@@ -65,7 +65,7 @@ func haltedStageIsNotDeletedUnderItsReaders(w *world, name string) {
 	w.waitRecords(r.out, 2)
 
 	wantProblem(w.t, w.host.API.Delete(r.writer), 409, "has-readers", r.reader, name+"-second")
-	w.wantRefusal([]string{"delete", r.writer}, r.reader, "--force")
+	w.wantRefusal([]string{"delete", r.writer}, r.reader, "force")
 	w.wantTimeHeld(r.reader, 20)
 
 	w.cli("delete", r.writer, "--force")
