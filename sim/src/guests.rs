@@ -14,13 +14,15 @@ use crate::{faults, runtime};
 pub struct Emitted {
     pub partition: Option<i32>,
     pub timestamp: Option<i64>,
-    pub key: String,
-    pub value: String,
+    pub key: Option<String>,
+    pub value: Option<String>,
 }
 
 pub struct Call<'a> {
     pub environment: &'a Environment,
     pub state: Option<&'a mut TaskState>,
+    /// Empty for a timer.
+    pub topic: &'a str,
     pub partition: i32,
 }
 
@@ -36,6 +38,10 @@ pub struct Module {
 
 pub fn text(bytes: Option<&[u8]>) -> &str {
     str::from_utf8(bytes.unwrap_or_default()).expect("the workloads write only text")
+}
+
+pub fn record<'a>(key: Option<&'a str>, value: Option<&'a str>, timestamp: Option<i64>) -> Record<'a> {
+    Record { key: key.map(str::as_bytes), value: value.map(str::as_bytes), timestamp, ..Record::default() }
 }
 
 pub fn numbers(bytes: Option<&[u8]>) -> Vec<i64> {
@@ -111,7 +117,7 @@ impl Running {
         for answer in &self.answers {
             let first = results.outputs.len();
             for Emitted { partition, timestamp, key, value } in answer.iter().flatten() {
-                let record = Record { timestamp: *timestamp, ..Record::keyed(key.as_bytes(), Some(value.as_bytes())) };
+                let record = record(key.as_deref(), value.as_deref(), *timestamp);
                 results.outputs.push(RawOutput { topic: None, partition: *partition, record });
             }
             results.records.push(answer.as_ref().map(|_| first..results.outputs.len()).ok_or(&b"poison"[..]));
@@ -124,7 +130,8 @@ impl Instance for Running {
     fn process(&mut self, batch: &Batch, state: &mut State, steps: &mut Steps) -> Result<Results<'_>, CallError> {
         self.answers.clear();
         for record in batch.records {
-            let call = Call { environment: &self.environment, state: state.as_deref_mut(), partition: batch.partition };
+            let Batch { topic, partition, .. } = *batch;
+            let call = Call { environment: &self.environment, state: state.as_deref_mut(), topic, partition };
             let answer = (self.module.process)(call, record);
             let goes_on = state.as_mut().map_or(Ok(true), |state| steps.proceed(state, answer.is_none()));
             self.answers.push(answer);
@@ -136,7 +143,7 @@ impl Instance for Running {
     }
 
     fn on_timer(&mut self, partition: i32, timer: &Timer, state: &mut State) -> Result<Results<'_>, CallError> {
-        let call = Call { environment: &self.environment, state: state.as_deref_mut(), partition };
+        let call = Call { environment: &self.environment, state: state.as_deref_mut(), topic: "", partition };
         self.answers = vec![(self.module.on_timer)(call, timer)];
         self.finish()
     }

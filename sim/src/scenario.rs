@@ -31,7 +31,9 @@ pub fn run(seed: u64) -> Outcome {
     fastrand::seed(seed);
     let verdict = Rc::new(RefCell::new(Ok(())));
     let slot = verdict.clone();
-    let ran = runtime::run(move || *slot.borrow_mut() = play(workloads::choose(seed)));
+    let skew_ms = [0, 500, 3000][fastrand::usize(..3)];
+    runtime::skew_clocks(skew_ms);
+    let ran = runtime::run(move || *slot.borrow_mut() = play(workloads::choose(seed, skew_ms)));
     let verdict = ran.and(verdict.replace(Ok(())));
     Outcome { verdict, faults: FAULTS.take().counts, simulated: runtime::elapsed(), digest: BROKER.take().digest() }
 }
@@ -85,16 +87,16 @@ fn play(workload: Rc<dyn Workload>) -> Result<(), String> {
 
 fn statuses(hosts: &Hosts) -> String {
     let statuses = hosts.ask(|engine| {
-        let describe = |Status { state, problems, partitions, event_time, held_by, .. }| {
+        let describe = |name: &str, Status { state, problems, partitions, event_time, held_by, .. }| {
             let partitions: String = partitions.iter().map(|partition| format!("\n  {partition:?}")).collect();
-            format!("{state:?} {problems:?} {event_time:?} {held_by:?}{partitions}\n")
+            format!("{name}: {state:?} {problems:?} {event_time:?} {held_by:?}{partitions}\n")
         };
         Ok(engine
             .cluster
             .catalog
             .transforms()
             .iter()
-            .map(|transform| describe(engine.view().status(transform)))
+            .map(|transform| describe(&transform.name, engine.view().status(transform)))
             .collect())
     });
     statuses.and_then(Result::ok).unwrap_or_default()

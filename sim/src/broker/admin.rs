@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::network::request;
 use crate::kafka::{Admin, Cause, Error, ListedOffset, NewTopic, Position, Result, Survey, TopicConfig};
 use crate::model::{Partition, TopicInfo};
+use crate::runtime;
 
 /// Most of a host's requests are these probes.
 const WEIGHT: f64 = 0.4;
@@ -47,8 +48,11 @@ impl Admin for ModelAdmin {
         request(WEIGHT, move |broker| {
             let list = |partition| {
                 let log = broker.log(&partition)?;
+                if runtime::elapsed() < log.unreachable_until {
+                    return Err(Error::unavailable(format!("the leader of {partition} does not answer")));
+                }
                 let offset = match position {
-                    Position::Earliest => Some(0),
+                    Position::Earliest => Some(log.start),
                     Position::StableEnd => Some(log.stable_end()),
                     Position::TrueEnd => Some(log.end()),
                     Position::Time(ms) => log
@@ -72,6 +76,20 @@ impl Admin for ModelAdmin {
         let name = topic.to_owned();
         request(WEIGHT, move |broker| {
             broker.topics.remove(&name);
+            Ok(())
+        })
+    }
+
+    fn delete_records(&self, before: &BTreeMap<Partition, i64>) -> Result<()> {
+        let before = before.clone();
+        request(WEIGHT, move |broker| {
+            for (partition, offset) in before {
+                let log = broker.log(&partition)?;
+                if offset > log.end() {
+                    return Err(Error::unavailable(format!("{partition} does not reach offset {offset}")));
+                }
+                log.start = log.start.max(offset);
+            }
             Ok(())
         })
     }

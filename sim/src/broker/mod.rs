@@ -13,4 +13,5 @@ mod whole;
 
 pub use clients::ModelKafka;
 pub use log::Stored;
+pub use transactions::Epoch;
 pub use whole::{BROKER, Broker, start};

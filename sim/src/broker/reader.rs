@@ -40,9 +40,13 @@ impl Fetcher {
     fn fetch(&mut self, wakeup: &Arc<Wakeup>) {
         BROKER.with_borrow_mut(|broker| {
             let Ok(log) = broker.log(&self.partition) else { return };
+            if runtime::elapsed() < log.unreachable_until {
+                self.next_fetch_at = log.unreachable_until;
+                return;
+            }
             log.watch(wakeup);
             self.known_end = Some(log.end());
-            if self.next > log.end() {
+            if !(log.start..=log.end()).contains(&self.next) {
                 self.last_event = Some(Event::OutOfRange);
             } else if self.next < log.stable_end() {
                 let most = fastrand::usize(1..200);

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use super::group::Group;
 use super::log::{Log, Stored};
+use super::network::deliver_late;
 use super::transactions::Transactional;
 use crate::kafka::{Cause, Error, Result, TopicConfig};
 use crate::model::Partition;
-use crate::runtime;
+use crate::{faults, runtime};
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -54,15 +55,25 @@ impl Broker {
         !self.topics.contains_key(name) && self.topics.insert(name.to_owned(), topic).is_none()
     }
 
+    /// The groups that read it rebalance once their clients have refreshed their metadata.
+    pub fn grow_topic(&mut self, name: &str, partitions: i32) {
+        self.topics.get_mut(name).expect("the topic exists").logs.resize_with(partitions as usize, Log::default);
+        let name = name.to_owned();
+        deliver_late(faults::some_time(200, 10_000), move |broker| {
+            let reads_it = |group: &&mut Group| group.seats.values().any(|seat| seat.topics.contains(&name));
+            broker.groups.values_mut().filter(reads_it).for_each(Group::rebalance);
+        });
+    }
+
     pub fn log(&mut self, partition: &Partition) -> Result<&mut Log> {
         let log = self.topics.get_mut(&partition.topic).and_then(|topic| topic.logs.get_mut(partition.number as usize));
         log.ok_or_else(|| Error::new(Cause::Missing, format!("{partition} does not exist")))
     }
 
-    /// By partition.
+    /// By partition, with what has since been compacted or deleted.
     pub fn committed(&self, topic: &str) -> Vec<Vec<Rc<Stored>>> {
         let logs = self.topics.get(topic).into_iter().flat_map(|topic| &topic.logs);
-        logs.map(|log| log.committed_from(0).cloned().collect()).collect()
+        logs.map(|log| log.ever_committed_from(0).cloned().collect()).collect()
     }
 
     pub fn compact(&mut self) {

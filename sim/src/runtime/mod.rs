@@ -4,7 +4,7 @@ mod clock;
 mod scheduler;
 mod sync;
 
-pub use clock::{Instant, now_ms, thread_cpu};
+pub use clock::{Instant, now_ms, skew_clocks, thread_cpu, true_ms};
 pub use scheduler::{HostId, after, crash, current_host, elapsed, freeze, run, sleep, spawn, spawn_on, whereabouts};
 pub use sync::{Changes, LongMutex, Wakeup};
 

@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use crate::broker::BROKER;
+use crate::broker::{BROKER, Epoch};
+use crate::control::{self, LetterState, Request};
 use crate::guests::Module;
 use crate::hosts::Hosts;
 use crate::kafka::TopicConfig;
 use crate::model::{Guard, OwnedRecord, Partition, Record, Spec};
-use crate::{control, faults, runtime};
+use crate::{faults, runtime};
 
 pub enum Finding {
     /// No waiting can make it right.
@@ -32,25 +33,42 @@ pub fn create_topic(name: &str, partitions: i32, policy: &str) {
     BROKER.with_borrow_mut(|broker| broker.create_topic(name, partitions, config));
 }
 
+pub fn partition_count(topic: &str) -> i32 {
+    BROKER.with_borrow(|broker| broker.topics[topic].logs.len() as i32)
+}
+
+/// True one time in `times`.
+pub fn one_in(times: u32) -> bool {
+    fastrand::u32(..times) == 0
+}
+
+pub fn pick<T: Clone>(choices: &[T]) -> T {
+    choices[fastrand::usize(..choices.len())].clone()
+}
+
 pub fn spec(json: Value) -> Spec {
     serde_json::from_value(json).expect("it is a spec")
 }
 
-pub fn append(at: &Partition, key: &str, value: &str) {
-    let record = OwnedRecord::new(&at.topic, at.number, &Record::keyed(key.as_bytes(), Some(value.as_bytes())));
-    BROKER.with_borrow_mut(|broker| broker.produce(None, at, record)).expect("the topic exists");
+/// Where Kafka's Java producer puts a key, and so where the manual says that its task is.
+pub fn murmur2_place(key: &str, places: i32) -> i32 {
+    (murmur2::murmur2(key.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) as i32 % places
+}
+
+fn produce(epoch: Option<&Epoch>, at: &Partition, record: &Record) {
+    let record = OwnedRecord::new(&at.topic, at.number, record);
+    BROKER.with_borrow_mut(|broker| broker.produce(epoch, at, record)).expect("the topic exists");
+}
+
+pub fn append(at: &Partition, record: &Record) {
+    produce(None, at, record);
 }
 
 /// As a producer that uses transactions now and then, and aborts some.
-pub fn send(at: &Partition, values: &[String]) {
-    if fastrand::u8(..4) > 0 {
-        return values.iter().for_each(|value| append(at, "", value));
-    }
-    let epoch = BROKER.with_borrow_mut(|broker| broker.fence(&runtime::new_id()));
-    for value in values {
-        let record = OwnedRecord::new(&at.topic, at.number, &Record::keyed(b"", Some(value.as_bytes())));
-        BROKER.with_borrow_mut(|broker| broker.produce(Some(&epoch), at, record)).expect("the topic exists");
-    }
+pub fn send(at: &Partition, records: &[Record]) {
+    let epoch = one_in(4).then(|| BROKER.with_borrow_mut(|broker| broker.fence(&runtime::new_id())));
+    records.iter().for_each(|record| produce(epoch.as_ref(), at, record));
+    let Some(epoch) = epoch else { return };
     let commits = fastrand::u8(..3) > 0;
     runtime::after(faults::some_time(1, 8000), move || {
         BROKER.with_borrow_mut(|broker| {
@@ -64,7 +82,7 @@ pub fn order<T: 'static>(
     hosts: &Hosts,
     name: &str,
     what: &'static str,
-    make: impl Fn(&crate::engine::Engine, &control::Request) -> control::Result<T> + Clone + 'static,
+    make: impl Fn(&crate::engine::Engine, &Request) -> control::Result<T> + Clone + 'static,
 ) -> bool {
     let is_done = hosts.change(name, what, make);
     if is_done {
@@ -73,18 +91,22 @@ pub fn order<T: 'static>(
     is_done
 }
 
+/// The request, on condition that the transform is at this revision, or with `None` that there is none.
+pub fn only_at(request: &Request, revision: Option<u32>) -> Request {
+    Request {
+        name: request.name.clone(),
+        write: request.write.clone(),
+        accepts: Box::new(move |found| found == revision),
+    }
+}
+
 /// Deploys the running spec with a change.
 pub fn revise(hosts: &Hosts, name: &str, what: &'static str, change: impl Fn(&mut Spec) + Clone + 'static) -> bool {
     order(hosts, name, what, move |engine, request| {
         let transform = control::read_transform(engine, &request.name)?;
-        let (mut spec, revision) = (transform.spec().clone(), transform.revision());
+        let mut spec = transform.spec().clone();
         change(&mut spec);
-        let accepts = Box::new(move |found| found == Some(revision));
-        control::deploy(
-            engine,
-            &control::Request { name: request.name.clone(), write: request.write.clone(), accepts },
-            &spec,
-        )
+        control::deploy(engine, &only_at(request, Some(transform.revision())), &spec)
     })
 }
 
@@ -115,31 +137,44 @@ pub fn disturb(hosts: &Hosts, name: &str) {
 }
 
 /// The running spec, if any host can say.
-pub fn running(hosts: &Hosts, name: &'static str) -> Option<Option<Spec>> {
+pub fn running(hosts: &Hosts, name: &str) -> Option<Option<Spec>> {
+    let name = name.to_owned();
     let answer = hosts.ask(move |engine| {
         engine.cluster.catalog.sync()?;
-        Ok(engine.cluster.catalog.transform(name).map(|transform| transform.spec().clone()))
+        Ok(engine.cluster.catalog.transform(&name).map(|transform| transform.spec().clone()))
     });
     answer?.ok()
 }
 
+pub fn create(hosts: &Hosts, name: &str, spec: Spec) -> bool {
+    order(hosts, name, "an operator creates a transform", move |engine, request| {
+        control::deploy(engine, &only_at(request, None), &spec)
+    })
+}
+
 /// Creates the transform if it does not exist, and resumes it if it is paused. Returns whether it ran already.
-pub fn keep_running(hosts: &Hosts, name: &'static str, spec: impl FnOnce() -> Spec) -> bool {
+pub fn keep_running(hosts: &Hosts, name: &str, spec: impl FnOnce() -> Spec) -> bool {
     match running(hosts, name) {
         Some(Some(spec)) if spec.paused => drop(set_paused(hosts, name, false)),
         Some(Some(_)) => return true,
-        Some(None) => {
-            let spec = spec();
-            order(hosts, name, "an operator creates a transform", move |engine, request| {
-                let accepts = Box::new(|found: Option<u32>| found.is_none());
-                control::deploy(
-                    engine,
-                    &control::Request { name: name.into(), write: request.write.clone(), accepts },
-                    &spec,
-                )
-            });
-        }
+        Some(None) => drop(create(hosts, name, spec())),
         None => {}
     }
     false
+}
+
+/// Gives a setting a value, unless it has that already.
+pub fn configure(hosts: &Hosts, name: &str, what: &'static str, setting: &'static str, value: i64) {
+    if running(hosts, name).flatten().is_some_and(|spec| spec.config.get(setting) != Some(&value.to_string())) {
+        revise(hosts, name, what, move |spec| drop(spec.config.insert(setting.into(), value.to_string())));
+    }
+}
+
+pub fn redrive_new_letters(hosts: &Hosts, name: &str) {
+    let owned = name.to_owned();
+    let letters =
+        hosts.ask(move |engine| control::newest_letters(engine, &*control::read_transform(engine, &owned)?, 1000));
+    if letters.into_iter().flatten().flatten().any(|letter| matches!(letter.state, LetterState::New)) {
+        order(hosts, name, "an operator redrives", control::redrive);
+    }
 }

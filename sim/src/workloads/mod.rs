@@ -2,18 +2,17 @@
 
 mod common;
 mod ledger;
-mod ledger_check;
-mod ledger_guest;
-mod windows;
+mod pipeline;
 
 use std::rc::Rc;
 
 pub use common::{Finding, Workload};
 
-pub fn choose(seed: u64) -> Rc<dyn Workload> {
+/// `skew_ms` is the most that a host's wall clock is wrong by.
+pub fn choose(seed: u64, skew_ms: i64) -> Rc<dyn Workload> {
     match seed % 4 {
-        0 => Rc::new(windows::Windows::new()),
         1 => Rc::new(ledger::Ledger::new(ledger::Theme::Letters)),
-        _ => Rc::new(ledger::Ledger::new(ledger::Theme::Resets)),
+        3 => Rc::new(ledger::Ledger::new(ledger::Theme::Resets)),
+        _ => Rc::new(pipeline::Pipeline::draw(skew_ms)),
     }
 }

@@ -1,14 +1,14 @@
-//! Checks that each partition's outputs and letters are what one worker that never failed could
+//! Checks that each lane's outputs and letters are what one worker that never failed could
 //! have written, given the resets in the catalog.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::common::Finding;
-use super::ledger_guest::{expected_sum, sets_timer};
+use super::guest::{Lane, expected_sum, sets_timer};
 use crate::broker::{Broker, Stored};
 use crate::guests::{numbers, text};
 use crate::hosts::CLUSTER;
 use crate::model::{Catalog, Command, Entry, Namespace, letter};
+use crate::workloads::Finding;
 
 /// The author of such a reset. It asks for no replay, so none may follow from it.
 pub const TO_LATEST: &str = "an operator resets to the latest";
@@ -35,7 +35,7 @@ enum Item {
     Letter { offset: i64 },
 }
 
-/// One way to explain a partition's items so far.
+/// One way to explain a lane's items so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Reading {
     resets_passed: usize,
@@ -110,7 +110,7 @@ impl Reading {
 fn explain(
     items: &[(u64, Item)],
     life: &Life,
-    partition: i32,
+    lane: Lane,
     inputs: &BTreeSet<i64>,
     has_state: bool,
 ) -> Result<BTreeSet<Reading>, Finding> {
@@ -118,59 +118,66 @@ fn explain(
     for &(arrival, item) in items {
         let after_a_reset = |reading: &Reading| {
             let reset = life.resets.get(reading.resets_passed).filter(|reset| reset.arrival < arrival)?;
-            Some(reading.pass(reset, partition))
+            Some(reading.pass(reset, lane.0))
         };
         let possible = readings.iter().flat_map(|reading| std::iter::successors(Some(reading.clone()), after_a_reset));
         let explaining: BTreeSet<_> = possible.filter_map(|reading| reading.take(item, inputs, has_state)).collect();
         if explaining.is_empty() {
-            return Err(Finding::Anomaly(format!("on partition {partition}, {item:?} cannot follow {readings:?}")));
+            return Err(Finding::Anomaly(format!("in lane {lane:?}, {item:?} cannot follow {readings:?}")));
         }
         readings = explaining;
     }
     Ok(readings)
 }
 
-/// With its life, its partition and its revision.
-fn read_output(stored: &Stored) -> (i64, i32, i64, Item) {
+/// With its life, its lane and its revision.
+fn read_output(stored: &Stored) -> (i64, Lane, i64, Item) {
     let record = stored.record.borrow();
-    let [life, offset, count, sum] = numbers(record.value)[..] else { unreachable!("the guest writes four numbers") };
+    let [life, key, offset, count, sum] = numbers(record.value)[..] else {
+        unreachable!("the guest writes five numbers")
+    };
     let revision =
         record.headers.iter().find(|header| header.name == "ichido.revision").and_then(|header| header.value);
     let item =
         if text(record.key) == "timer" { Item::Timer { count, sum } } else { Item::Output { offset, count, sum } };
-    (life, stored.record.partition.unwrap_or(0), numbers(revision)[0], item)
+    (life, (stored.record.partition.unwrap_or(0), key), numbers(revision)[0], item)
+}
+
+/// The offsets of each lane's records.
+pub fn inputs(broker: &Broker) -> BTreeMap<Lane, BTreeSet<i64>> {
+    let mut lanes = BTreeMap::<_, BTreeSet<_>>::new();
+    for (partition, log) in (0..).zip(broker.committed("in")) {
+        for record in log.iter().map(|stored| stored.record.borrow()) {
+            lanes.entry((partition, numbers(record.key)[0])).or_default().insert(record.offset);
+        }
+    }
+    lanes
 }
 
 pub fn check(broker: &Broker, has_state: bool) -> Result<(), Finding> {
     let (lives, current) = lives(broker);
-    let mut items = BTreeMap::<_, Vec<_>>::new();
-    for outputs in broker.committed("out") {
-        let mut newest = (0, 0);
-        for stored in outputs {
-            let (life, partition, revision, item) = read_output(&stored);
-            if std::mem::replace(&mut newest, (lives[&life].created, revision)) > newest {
-                return Err(Finding::Anomaly(format!(
-                    "on partition {partition}, life {life} at revision {revision} wrote after a later one"
-                )));
-            }
-            items.entry((life, partition)).or_default().push((stored.arrival, item));
+    let (mut items, mut newest) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+    for stored in broker.committed("out").into_iter().flatten() {
+        let (life, lane, revision, item) = read_output(&stored);
+        let writer = (lives[&life].created, revision);
+        if newest.insert(lane, writer) > Some(writer) {
+            let anomaly = format!("in lane {lane:?}, life {life} at revision {revision} wrote after a later one");
+            return Err(Finding::Anomaly(anomaly));
         }
+        items.entry((life, lane)).or_default().push((stored.arrival, item));
     }
     for stored in broker.committed("letters").into_iter().flatten() {
-        let (_, error) = letter::open(&stored.record.borrow()).expect("only hosts write letters");
+        let (record, error) = letter::open(&stored.record.borrow()).expect("only hosts write letters");
         let life = lives.iter().find(|(_, life)| life.id == error.transform_id).map_or(0, |(number, _)| *number);
-        items
-            .entry((life, error.partition))
-            .or_default()
-            .push((stored.arrival, Item::Letter { offset: error.offset.unwrap_or(-1) }));
+        let (lane, offset) = ((error.partition, numbers(record.key)[0]), error.offset.unwrap_or(-1));
+        items.entry((life, lane)).or_default().push((stored.arrival, Item::Letter { offset }));
     }
     let mut outcome = Ok(());
-    for (partition, inputs) in (0..).zip(broker.committed("in")) {
-        let inputs: BTreeSet<_> = inputs.iter().filter_map(|stored| stored.record.offset).collect();
+    for (lane, inputs) in inputs(broker) {
         for (&number, life) in &lives {
-            let mut items = items.remove(&(number, partition)).unwrap_or_default();
+            let mut items = items.remove(&(number, lane)).unwrap_or_default();
             items.sort_by_key(|(arrival, _)| *arrival);
-            let readings = explain(&items, life, partition, &inputs, has_state)?;
+            let readings = explain(&items, life, lane, &inputs, has_state)?;
             let is_complete = |reading: &Reading| {
                 reading.resets_passed == life.resets.len()
                     && inputs.range(reading.next..).next().is_none()
@@ -178,12 +185,10 @@ pub fn check(broker: &Broker, has_state: bool) -> Result<(), Finding> {
                     && reading.letters.is_empty()
             };
             if Some(number) == current && !readings.iter().any(is_complete) {
-                outcome = Err(Finding::Unfinished(format!(
-                    "partition {partition} has records up to {:?}, and stands at {readings:?}",
-                    inputs.last()
-                )));
+                let what = format!("lane {lane:?} has records up to {:?}, and stands at {readings:?}", inputs.last());
+                outcome = Err(Finding::Unfinished(what));
             }
         }
     }
-    outcome
+    items.first_key_value().map_or(outcome, |stray| Err(Finding::Anomaly(format!("no record explains {stray:?}"))))
 }

@@ -1,16 +1,19 @@
 //! One transform, with or without state, and an operator who does everything that can be done to it.
 
+mod check;
+mod guest;
+
 use std::cell::Cell;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::common::{
-    Finding, Workload, append, create_topic, disturb, keep_running, order, revise, running, send, set_paused, spec,
+    Finding, Workload, append, configure, create_topic, disturb, keep_running, murmur2_place, one_in, order, pick,
+    redrive_new_letters, revise, send, set_paused, spec,
 };
-use super::{ledger_check, ledger_guest};
 use crate::broker::BROKER;
-use crate::control::{self, LetterState, Reset};
-use crate::guests::Module;
+use crate::control::{self, Reset};
+use crate::guests::{Module, record};
 use crate::hosts::Hosts;
 use crate::model::{OnError, Partition, Spec};
 
@@ -25,26 +28,52 @@ pub enum Theme {
     Letters,
 }
 
+/// How the state is divided.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Keying {
+    Stateless,
+    Partition,
+    /// Each key is in its task's partition.
+    InPlace,
+    /// Likewise, but for a rare record that makes the transform routed.
+    Strays,
+    /// Keys are anywhere, and there are this many tasks.
+    Routed(i32),
+}
+
 pub struct Ledger {
     theme: Theme,
     partitions: i32,
-    has_state: bool,
+    keying: Keying,
     /// Tells one creation of the transform from the next.
     life: Cell<i64>,
 }
 
 impl Ledger {
     pub fn new(theme: Theme) -> Self {
-        Self { theme, partitions: fastrand::i32(1..=4), has_state: fastrand::u8(..4) > 0, life: Cell::new(0) }
+        let routed = Keying::Routed(fastrand::i32(1..=4));
+        let keying = pick(&[Keying::Stateless, Keying::Partition, Keying::InPlace, Keying::Strays, routed, routed]);
+        tracing::debug!("PLAN {keying:?}");
+        Self { theme, partitions: fastrand::i32(1..=4), keying, life: Cell::new(0) }
+    }
+
+    fn has_state(&self) -> bool {
+        self.keying != Keying::Stateless
     }
 
     fn keep_running(&self, hosts: &Hosts) -> bool {
         keep_running(hosts, NAME, || {
             self.life.set(self.life.get() + 1);
-            spec(json!({
-                "module": "ledger", "inputs": ["in"], "outputs": ["out"], "state": self.has_state, "stamp": true,
+            let mut json = json!({
+                "module": "ledger", "inputs": ["in"], "outputs": ["out"], "state": self.has_state(), "stamp": true,
                 "dead_letter_topic": "letters", "config": {"life": self.life.get().to_string()},
-            }))
+            });
+            match self.keying {
+                Keying::Partition => json["key_by"] = Value::from("partition"),
+                Keying::Routed(tasks) => json["tasks"] = Value::from(tasks),
+                _ => {}
+            }
+            spec(json)
         })
     }
 
@@ -55,19 +84,25 @@ impl Ledger {
         };
         let (what, to, offsets) = match fastrand::u8(..5) {
             0 => ("an operator resets to the earliest", Some("earliest"), None),
-            1 | 2 => (ledger_check::TO_LATEST, Some("latest"), None),
+            1 | 2 => (check::TO_LATEST, Some("latest"), None),
             _ => (
                 "an operator resets to offsets",
                 None,
                 Some(Partition::all("in", self.partitions).map(recent).collect()),
             ),
         };
-        let clear_state = self.has_state.then(fastrand::bool);
+        let clear_state = self.has_state().then(fastrand::bool);
         order(hosts, NAME, what, move |engine, request| {
             control::reset_offsets(
                 engine,
                 request,
-                &Reset { import: None, to: to.map(str::to_owned), offsets: offsets.clone(), clear_state },
+                &Reset {
+                    import: None,
+                    snapshot: None,
+                    to: to.map(str::to_owned),
+                    offsets: offsets.clone(),
+                    clear_state,
+                },
             )
         });
     }
@@ -91,7 +126,7 @@ fn cure(level: i64, on_error: OnError) -> impl Fn(&mut Spec) + Clone {
 
 impl Workload for Ledger {
     fn modules(&self) -> &'static [Module] {
-        ledger_guest::MODULES
+        guest::MODULES
     }
 
     fn create_topics(&self) {
@@ -105,7 +140,16 @@ impl Workload for Ledger {
         let values: Vec<_> = (0..fastrand::u8(1..4))
             .map(|_| if is_poison() { fastrand::i64(1..=WORST_POISON) } else { 0 }.to_string())
             .collect();
-        send(&Partition::new("in", fastrand::i32(0..self.partitions)), &values);
+        let any = fastrand::i32(0..self.partitions);
+        let key = fastrand::u8(..4).to_string();
+        let (key, partition) = match self.keying {
+            Keying::Stateless | Keying::Partition => ("0", any),
+            Keying::Routed(_) => (&*key, any),
+            Keying::Strays if one_in(100) => (&*key, any),
+            Keying::InPlace | Keying::Strays => (&*key, murmur2_place(&key, self.partitions)),
+        };
+        let records: Vec<_> = values.iter().map(|value| record(Some(key), Some(value), None)).collect();
+        send(&Partition::new("in", partition), &records);
     }
 
     fn operate(&self, hosts: &Hosts) {
@@ -115,7 +159,9 @@ impl Workload for Ledger {
         match (self.theme, fastrand::u8(..10)) {
             (_, 0..4) => disturb(hosts, NAME),
             (Theme::Resets, 4) => {
-                order(hosts, NAME, "an operator deletes the transform", control::delete);
+                order(hosts, NAME, "an operator deletes the transform", |engine, request| {
+                    control::delete(engine, request, false)
+                });
                 self.keep_running(hosts);
             }
             (Theme::Resets, _) => {
@@ -135,27 +181,18 @@ impl Workload for Ledger {
     fn mend(&self, hosts: &Hosts) {
         // So that the last reset has a record to show for itself.
         if self.keep_running(hosts) && self.life.replace(-1) >= 0 {
-            Partition::all("in", self.partitions).for_each(|partition| append(&partition, "", "0"));
+            for (partition, key) in BROKER.with_borrow(check::inputs).into_keys() {
+                append(&Partition::new("in", partition), &record(Some(&key.to_string()), Some("0"), None));
+            }
         }
-        if self.theme == Theme::Resets {
-            return;
-        }
-        if running(hosts, NAME).flatten().is_some_and(|spec| spec.config.get("cure") != Some(&WORST_POISON.to_string()))
-        {
-            revise(hosts, NAME, "an operator swaps the guest", cure(WORST_POISON, OnError::DeadLetter));
-        }
-        let letters =
-            hosts.ask(|engine| control::newest_letters(engine, &*control::read_transform(engine, NAME)?, 1000));
-        if letters
-            .and_then(Result::ok)
-            .is_some_and(|letters| letters.iter().any(|letter| matches!(letter.state, LetterState::New)))
-        {
-            order(hosts, NAME, "an operator redrives", control::redrive);
+        if self.theme == Theme::Letters {
+            configure(hosts, NAME, "an operator swaps the guest", "cure", WORST_POISON);
+            redrive_new_letters(hosts, NAME);
         }
     }
 
     fn check(&self) -> Result<(), Finding> {
-        BROKER.with_borrow(|broker| ledger_check::check(broker, self.has_state))?;
+        BROKER.with_borrow(|broker| check::check(broker, self.has_state()))?;
         if self.life.get() >= 0 { Err(Finding::Unfinished("the transform does not run".into())) } else { Ok(()) }
     }
 }
