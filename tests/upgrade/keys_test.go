@@ -94,26 +94,21 @@ func TestOldStateStaysWithItsPartitionsThroughADeploy(t *testing.T) {
 
 func TestOldStateHaltsWhereKeysPartAndTheRemedyCountsRight(t *testing.T) {
 	t.Parallel()
-	// Each writes a second record for every key, with the upgrade somewhere among its steps.
+	// Each writes three records for every key, with the upgrade somewhere among its steps.
 	for name, partKeys := range map[string]func(c *cluster, upgrade func()) harness.Spec{
 		"an input grows": func(c *cluster, upgrade func()) harness.Spec {
 			spec := c.deployCounter(byMurmur2, c.topic("in", 4))
 			upgrade()
+			c.writeEachKey(spec.Inputs[0], byMurmur2)
 			c.ok(c.kafka.GrowTopic(spec.Inputs[0], 6))
 			c.writeEachKey(spec.Inputs[0], byMurmur2)
 			return spec
 		},
-		"its inputs have hashed differently": func(c *cluster, upgrade func()) harness.Spec {
-			spec := c.deployCounter(byMurmur2, c.topic("in", 4), c.topic("other", 4))
-			c.writeEachKey(spec.Inputs[1], 4)
-			c.settle("t", spec)
-			upgrade()
-			return spec
-		},
-		"its inputs begin to hash differently": func(c *cluster, upgrade func()) harness.Spec {
+		// A host compares only the records that it handles itself.
+		"its inputs hash differently": func(c *cluster, upgrade func()) harness.Spec {
 			spec := c.deployCounter(byMurmur2, c.topic("in", 4), c.topic("other", 4))
 			upgrade()
-			c.settle("t", spec)
+			c.writeEachKey(spec.Inputs[0], byMurmur2)
 			c.writeEachKey(spec.Inputs[1], 4)
 			return spec
 		},
@@ -132,7 +127,7 @@ func TestOldStateHaltsWhereKeysPartAndTheRemedyCountsRight(t *testing.T) {
 			c.ok(c.api.Reset("t", harness.Reset{To: "earliest", State: "clear"}))
 			c.done(c.api.Resume("t"))
 			c.wantKeyBy("t", spec, "key", true)
-			c.wantCounts("t", spec, 2)
+			c.wantCounts("t", spec, 3)
 		})
 	}
 }

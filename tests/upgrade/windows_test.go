@@ -131,7 +131,7 @@ func (c *cluster) minutes(name, input string) harness.Spec {
 func (c *cluster) deployChain(name string, sold *sales) (minutes, rolledUp harness.Spec) {
 	c.Helper()
 	first := c.stage(name, "identity", nil, sold.topic)
-	first.State, first.Time = false, harness.Time{Field: "/at", OutOfOrderSeconds: new(30)}
+	first.State, first.Time = false, harness.Time{Field: "/at", OutOfOrderSeconds: new(30), IdleSeconds: 60}
 	c.done(c.api.Put(name, first))
 	minutes = c.minutes(name+"-minutes", first.Outputs[0])
 	c.done(c.api.Put(name+"-minutes", minutes))
