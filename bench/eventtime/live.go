@@ -204,6 +204,9 @@ func closingDelays(closed []closedWindow, sent []time.Time, size time.Duration) 
 		if want := unseen[key]; want != (windowSums{w.Count, w.Total}) {
 			return nil, fmt.Errorf("%+v came where %+v was due", w.windowResult, want)
 		}
+		if w.delay < 0 {
+			return nil, fmt.Errorf("%+v came %s before it was due", w.windowResult, -w.delay)
+		}
 		delete(unseen, key)
 		newest = max(newest, w.Start)
 		if w.timed {
