@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::host::Engine;
 use super::time::{ROUND, is_urgent, watermark_publisher};
-use super::{cleanup, rollout, routed_topics, status};
+use super::{cleanup, key_check, rollout, routed_topics, status};
 use crate::model::HostReport;
 use crate::runtime::{self, Instant, now_ms};
 
@@ -51,6 +51,7 @@ impl Engine {
         self.every("unowned", Duration::from_secs(1), status::unowned_offsets())?;
         self.every("publisher", ROUND, watermark_publisher())?;
         self.every("trimmer", Duration::from_secs(1), routed_topics::trimmer())?;
+        self.every("key-check", Duration::from_secs(1), key_check::key_checker())?;
         self.every("rollouts", Duration::from_millis(500), rollout::judge)?;
         self.every("fencer", Duration::from_millis(250), cleanup::fencer())?;
         self.every("sweeper", Duration::from_secs(1), cleanup::sweeper())?;

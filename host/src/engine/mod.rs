@@ -10,6 +10,7 @@
 
 mod cleanup;
 mod host;
+mod key_check;
 mod lifecycle;
 mod rollout;
 mod routed_topics;

@@ -163,6 +163,12 @@ impl Transform {
         self.layout.as_ref().is_some_and(|layout| is_keyed(&layout.key_by))
     }
 
+    /// Whether it merges inputs by partition number, and nobody has said that their keys are placed alike.
+    pub fn may_have_keys_apart(&self) -> bool {
+        let spec = self.spec();
+        spec.state && spec.inputs.len() > 1 && self.layout.is_none() && spec.key_by.is_none()
+    }
+
     /// The field of a spec that asks for another division than the state has.
     pub fn misfit_field(&self, spec: &Spec) -> Option<&'static str> {
         let tasks = self.tasks()?;

@@ -15,7 +15,8 @@ use crate::engine::host::Engine;
 use crate::engine::status::ClusterView;
 use crate::kafka::Position;
 use crate::model::{
-    Flows, Offsets, Partition, PartitionReport, Round, TopicInfo, Transform, TransformClock, Watermark, inputs_id,
+    Claim, Flows, Offsets, Partition, PartitionReport, Round, TopicInfo, Transform, TransformClock, Watermark,
+    inputs_id,
 };
 use crate::runtime::{Instant, now_ms};
 
@@ -107,7 +108,8 @@ impl Watched {
             of_inputs.handled = claims.input_offsets();
             if let Some(routed) = transform.routed() {
                 of_inputs.ends = facts.ends_of([&routed.name]);
-                of_inputs.read = std::mem::replace(&mut of_inputs.handled, handled(transform, &claims, watermarks));
+                of_inputs.read =
+                    std::mem::replace(&mut of_inputs.handled, handled(view, transform, &claims, watermarks));
                 (reach, tasks) = (self.clock.routed(&reach, &claims.tasks, round), &claims.tasks);
             }
             news.push(of_inputs);
@@ -125,8 +127,15 @@ impl Watched {
 
 /// For a routed transform, the input offsets before which the tasks have handled every record: those that
 /// the router had read when the routed topic ended where the tasks now are.
-fn handled(transform: &Transform, claims: &Claims, watermarks: &Watermarks) -> Offsets {
-    let is_drained = claims.tasks.iter().all(|task| task.end.is_some_and(|end| task.offset >= end));
+fn handled(view: &ClusterView, transform: &Transform, claims: &Claims, watermarks: &Watermarks) -> Offsets {
+    let behind: Vec<_> = claims.tasks.iter().filter(|task| task.end.is_none_or(|end| task.offset < end)).collect();
+    // If only one task is behind, and it has halted, its record is the first of its partition that is left.
+    let halted_on = |task: &Claim| {
+        let report = view.claims(transform).get(&task.partition)?.1;
+        let (topic, number) = report.halted_in.as_ref()?;
+        Some((Partition::new(topic, *number), report.halt.as_ref()?.offset?))
+    };
+    let halted = if let [only] = behind[..] { halted_on(only) } else { None };
     let positions: Vec<_> = claims.tasks.iter().map(|task| (task.partition.number, task.offset)).collect();
     let (passed, earlier) =
         (watermarks.routed_to(transform, &positions), watermarks.last_of(&inputs_id(&transform.id)));
@@ -139,7 +148,8 @@ fn handled(transform: &Transform, claims: &Claims, watermarks: &Watermarks) -> O
             .filter(|earlier| earlier.origin >= Some(origin.sequence))
             .and_then(|earlier| of(&earlier.handled));
         let known = passed.as_ref().and_then(|passed| of(&passed.read)).max(before).unwrap_or(origin.offset);
-        handled.entry(at.topic.clone()).or_default().push(if is_drained {
+        let known = halted.as_ref().filter(|(place, _)| place == at).map_or(known, |(_, offset)| known.max(*offset));
+        handled.entry(at.topic.clone()).or_default().push(if behind.is_empty() {
             claim.offset
         } else {
             known.min(claim.offset)

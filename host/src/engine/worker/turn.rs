@@ -164,8 +164,7 @@ impl Turn<'_> {
     /// Returns a halt if the keys that it has seen call for one.
     fn look_ahead(&self, progress: &Progress, running: &mut Running) -> Result<Option<Halt>, Interruption> {
         let (transform, environment) = (&self.writer.transform, &self.processor.guest.environment);
-        let is_undeclared = transform.layout.is_none() && transform.spec().key_by.is_none();
-        let must_check = is_undeclared && running.feeds.len() > 1;
+        let must_check = transform.may_have_keys_apart();
         let mut places = must_check.then(|| self.writer.deployment.key_places.lock());
         for (cursor, feed) in progress.cursors.iter().zip(&mut running.feeds) {
             let place = (cursor.input, cursor.partition.number);
