@@ -29,7 +29,7 @@ impl Handled {
         };
         // With state, an output may be stamped later than its record, as a join's is, and still be in time.
         let restamps = earliest < own || !stateful && earliest > own;
-        time.note_outputs(guest, earliest, restamps, false, wall_ms);
+        time.note_outputs(guest, earliest, restamps.then_some(own), false, wall_ms);
     }
 }
 
@@ -37,6 +37,7 @@ impl Handled {
 pub fn note_timer(time: &mut PartitionTime, timer: &Timer, outputs: &[Output], guest: u32, wall_ms: i64) {
     if let Some(earliest) = stamps(outputs).min() {
         let on_wall_time = timer.clock == Clock::Wall;
-        time.note_outputs(guest, earliest, on_wall_time && earliest < timer.at, on_wall_time, wall_ms);
+        let restamps = on_wall_time && earliest < timer.at;
+        time.note_outputs(guest, earliest, restamps.then_some(timer.at), on_wall_time, wall_ms);
     }
 }

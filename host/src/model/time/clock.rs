@@ -53,7 +53,8 @@ impl TransformClock {
 
         let mut bound = inputs.bound;
         if guest.clone().any(|time| time.restamps) {
-            bound = self.follow_stamps(&inputs, tasks, round);
+            let shift_ms = guest.clone().filter_map(|time| time.stamp_shift_ms).fold(0, i64::max);
+            bound = self.follow_stamps(&inputs, tasks, shift_ms, round);
         }
         bound = bound.held(first_timer, hold_ms(timers.clone()));
         if guest.clone().any(|time| time.emits_on_wall_time && !time.restamps) {
@@ -70,7 +71,7 @@ impl TransformClock {
 
     /// The stamps are taken as a source's records are, with the sources' settings. Behind another
     /// stage they are mixed from several partitions, and so count only once that has caught up.
-    fn follow_stamps(&mut self, inputs: &Reach, tasks: &[Claim], round: Round) -> Bound {
+    fn follow_stamps(&mut self, inputs: &Reach, tasks: &[Claim], shift_ms: i64, round: Round) -> Bound {
         let as_claim = |claim: &Claim| {
             let writer = |writer: &WriterProgress| {
                 // It says nothing of these times, only whether all before it is silent.
@@ -86,6 +87,7 @@ impl TransformClock {
             let rules = InputRules {
                 field: Some(String::new()),
                 declared_disorder_ms: Some(disorder_ms),
+                shift_ms,
                 ..claim.rules.clone()
             };
             let writers = claim.writers.iter().map(writer).collect();

@@ -19,11 +19,14 @@ pub struct PartitionTime {
     pub newest_output: Option<i64>,
     #[serde(skip_serializing_if = "Ahead::is_empty")]
     outputs_ahead: Ahead,
-    /// The `Transform::guest_revision` that the next three fields describe.
+    /// The `Transform::guest_revision` that the next four fields describe.
     pub emitter: u32,
     /// Whether the guest has stamped outputs itself, so that the inputs' time says nothing of theirs.
     #[serde(skip_serializing_if = "Not::not")]
     pub restamps: bool,
+    /// How far before its record or timer it last stamped one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp_shift_ms: Option<i64>,
     #[serde(skip_serializing_if = "Not::not")]
     pub emits_on_wall_time: bool,
     #[serde(skip_serializing_if = "Not::not")]
@@ -91,14 +94,17 @@ impl PartitionTime {
         self.reached.or(self.greatest).filter(|&time| time > i64::MIN)
     }
 
-    /// Notes what one record or timer has emitted. `earliest` is the least of the outputs' timestamps.
-    pub fn note_outputs(&mut self, emitter: u32, earliest: i64, restamps: bool, on_wall_time: bool, wall_ms: i64) {
+    /// Notes what one record or timer has emitted. `earliest` is the least of the outputs' timestamps, and
+    /// `own` the record's or the timer's, if the guest has stamped them otherwise.
+    pub fn note_outputs(&mut self, emitter: u32, earliest: i64, own: Option<i64>, on_wall_time: bool, wall_ms: i64) {
         if self.emitter != emitter {
             // What the last guest did says nothing of this one.
-            (self.emitter, self.restamps) = (emitter, false);
+            (self.emitter, self.restamps, self.stamp_shift_ms) = (emitter, false, None);
             (self.emits_on_wall_time, self.emits_only_on_wall_time) = (false, true);
         }
-        self.restamps |= restamps;
+        if let Some(own) = own {
+            (self.restamps, self.stamp_shift_ms) = (true, Some(own.saturating_sub(earliest)));
+        }
         self.emits_on_wall_time |= on_wall_time;
         self.emits_only_on_wall_time &= on_wall_time;
         self.outputs_ahead.observe(&mut self.newest_output, Some(earliest), wall_ms);

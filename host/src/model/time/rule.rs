@@ -127,6 +127,7 @@ impl Bound {
         if let Some(silence) = &mut self.sources.silence {
             let writer_silence = upstream.silence.filter(|silence| silence.is_idle || upstream.is_still);
             silence.limit = writer_silence.map_or(writer.time.or(Some(i64::MIN)), |silence| silence.limit);
+            silence.idle_ms = silence.idle_ms.max(upstream.silence.map_or(0, |silence| silence.idle_ms));
             silence.quiet_ms = silence.quiet_ms.or(writer_silence.and_then(|silence| silence.quiet_ms));
         }
         self
@@ -145,7 +146,7 @@ impl Bound {
     /// Step 2. `None` adds nothing to `self.time`.
     fn allows_in_silence(&self, silence: &Silence, all_are_silent: bool) -> Option<i64> {
         let Sources { most_disorder_ms, hold_ms, .. } = self.sources;
-        let waited = silence.greatest_then.min(Some(silence.as_of - silence.idle_ms));
+        let waited = silence.greatest_then.min(Some(silence.as_of.saturating_sub(silence.idle_ms)));
         let quiet = silence.quiet_ms.filter(|_| all_are_silent).map(|ms| silence.as_of - ms);
         let time = less(less(waited, most_disorder_ms).max(quiet), hold_ms)?;
         tighter(Some(time), silence.limit).filter(|&time| time > i64::MIN)

@@ -62,6 +62,8 @@ pub struct InputRules {
     pub declared_disorder_ms: Option<i64>,
     pub declared_idle_ms: Option<i64>,
     pub quiet_ms: Option<i64>,
+    /// For the stamps that a guest gives: how far it sets them back, and so how much longer after their time they come.
+    pub shift_ms: i64,
 }
 
 impl InputRules {
@@ -99,6 +101,7 @@ impl TimeRules {
             declared_disorder_ms: settings.out_of_order_seconds.map(ms),
             declared_idle_ms: settings.idle_seconds.map(ms),
             quiet_ms: self.quiet_seconds.map(ms),
+            shift_ms: 0,
         }
     }
 

@@ -147,7 +147,7 @@ impl PartitionWatch {
             (is_idle || is_caught_up).then_some(Silence {
                 is_idle,
                 as_of: then.round.wall_ms,
-                idle_ms: rules.idle_ms(),
+                idle_ms: rules.idle_ms().saturating_add(rules.shift_ms),
                 quiet_ms: rules.quiet_ms,
                 limit: None,
                 greatest_then: then.greatest,
