@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
@@ -8,12 +9,22 @@ import { required } from "../environment";
 
 const START_DEADLINE_MS = 240_000;
 
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
+/** Binds the port `wanted`, or any, and lets it go. */
+export async function freePort(wanted = 0): Promise<number> {
+  const server = createServer().listen(wanted, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;
   await once(server.close(), "close");
   return port;
+}
+
+/** A broker's controller takes the next port too. Both are below those that outgoing connections get. */
+export async function freeKafkaPort(): Promise<number> {
+  for (let port = randomInt(20_000, 30_000); port < 32_000; port += 2) {
+    const attempts = await Promise.allSettled([freePort(port), freePort(port + 1)]);
+    if (attempts.every(({ status }) => status === "fulfilled")) return port;
+  }
+  throw new Error("No two ports in a row are free.");
 }
 
 /** A real `ichido dev` or `ichido serve`, which can be stopped and started again at one address. */

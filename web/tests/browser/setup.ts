@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
-import { freePort, HostProcess } from "./host";
+import { freeKafkaPort, freePort, HostProcess } from "./host";
 
 declare module "vitest" {
   interface ProvidedContext {
@@ -12,7 +12,7 @@ declare module "vitest" {
 
 export default async function startDev(project: TestProject): Promise<() => Promise<void>> {
   const directory = mkdtempSync(join(tmpdir(), "ichido-console-"));
-  const kafkaPort = await freePort();
+  const kafkaPort = await freeKafkaPort();
   const dev = new HostProcess(await freePort(), join(directory, "dev"), [
     "dev",
     "--kafka-port",
