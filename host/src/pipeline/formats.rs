@@ -150,12 +150,13 @@ impl Formats {
         !self.encodings.is_empty()
     }
 
-    /// `input` is the record that the output came of. A timer has none.
+    /// `input` is the record that the output came of. A timer has none. `keeps_text_key` says that the key
+    /// is the input's, which was a string: it must stay one, even if its text happens to be JSON.
     pub fn encode(
         &self,
         topic: &str,
         output: &Record,
-        input: Option<&Decoded>,
+        (input, keeps_text_key): (Option<&Decoded>, bool),
         buffer: &mut Vec<u8>,
     ) -> Result<Encoded, String> {
         let mut encoded = Encoded::default();
@@ -172,7 +173,11 @@ impl Formats {
                     )
                 })?,
             };
-            encoded.add(part, framing, json, buffer).map_err(|reason| format!("in an output to {topic}, {reason}"))?;
+            let is_text = part == Part::Key && keeps_text_key && matches!(encoding, Encoding::AsInput);
+            let quoted = is_text.then(|| serde_json::Value::from(String::from_utf8_lossy(json)).to_string());
+            encoded
+                .add(part, framing, quoted.as_ref().map_or(json, |quoted| quoted.as_bytes()), buffer)
+                .map_err(|reason| format!("in an output to {topic}, {reason}"))?;
         }
         Ok(encoded)
     }

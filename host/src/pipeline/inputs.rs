@@ -26,6 +26,8 @@ pub struct Reading {
     pub decoded: Decoded,
     /// `None` leaves the key as it is, and `Some(None)` makes it null.
     key: Option<Option<Range<usize>>>,
+    /// Whether the key was a string in its format, which the guest sees without quotes.
+    pub key_was_text: bool,
     /// `None` moves no clock.
     pub time: Option<i64>,
 }
@@ -114,12 +116,13 @@ impl Input {
             (KeyRule::Field(field), Some(value)) => Some(key_field(value, field).map_err(SchemaError::Refused)?),
             _ => parts[0].then_some(view.key),
         };
+        let key_was_text = *rule == KeyRule::Key && json.flatten().is_some_and(|json| json.starts_with(b"\""));
         let key = json.map(|json| json.map(|json| plain_key(json).into_owned()));
         let append = |key: Vec<u8>| {
             buffer.extend(&key);
             buffer.len() - key.len()..buffer.len()
         };
-        Ok(Reading { key: key.map(|key| key.map(append)), decoded, time })
+        Ok(Reading { key: key.map(|key| key.map(append)), key_was_text, decoded, time })
     }
 
     /// A key's schema id would keep it from its equals in the other inputs.

@@ -9,7 +9,7 @@ use super::handled::note_timer;
 use super::lookahead::{Glance, LOOKAHEAD_RECORDS, Lookahead};
 use super::outcome::Outcome;
 use super::registry::REQUEST_PATIENCE;
-use super::runner::{Flow, RunError, Runner};
+use super::runner::{Flow, RunError, Runner, Tasks};
 use crate::model::{
     Claim, KeyRule, OwnedRecord, Partition, PartitionTime, Record, Round, TransformClock, Watermark, WriterProgress,
     least_time, time_now,
@@ -65,6 +65,9 @@ struct Turn {
 impl Offline {
     pub fn new(mut runner: Runner, tasks: Option<i32>) -> Self {
         (runner.patience, runner.guest_revision) = (REQUEST_PATIENCE, GUEST_REVISION);
+        if runner.environment.inputs[0].key != KeyRule::Partition {
+            runner.tasks = Tasks::Routed;
+        }
         let (environment, (states, partitions, clock, published)) = (runner.environment.clone(), Default::default());
         Self {
             writers: vec![Vec::new(); environment.inputs.len()],

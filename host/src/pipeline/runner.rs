@@ -230,7 +230,7 @@ impl Runner {
         let partition_text = decimal(batch.partition.into());
         let offset_texts: Vec<_> = records.iter().map(|record| decimal(record.offset)).collect();
         let mut buffer = Vec::new();
-        let mut judge = Judge::new(results, readings, (&self.rules, &self.environment), &mut buffer, now);
+        let mut judge = Judge::new(results, (records, readings), (&self.rules, &self.environment), &mut buffer, now);
         let (mut settled, mut kept) = (0, 0);
         for (index, record) in records.iter().enumerate() {
             let origin = Provenance {
@@ -325,7 +325,8 @@ impl Runner {
             match instance.on_timer(partition, timer, state) {
                 Ok(results) => {
                     let mut buffer = Vec::new();
-                    let mut judge = Judge::new(results, &[], (&self.rules, &self.environment), &mut buffer, now_ms());
+                    let mut judge =
+                        Judge::new(results, (&[], &[]), (&self.rules, &self.environment), &mut buffer, now_ms());
                     let verdict = judge.next(&origin).unwrap_or(Ok(&[]));
                     let outcome = (verdict.is_err(), settle(verdict)?);
                     drop(judge);

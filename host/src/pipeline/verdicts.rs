@@ -6,7 +6,7 @@ use super::formats::Encoded;
 use super::guest::{Environment, RawOutput, Results};
 use super::inputs::Reading;
 use super::outputs::{Output, OutputRules, Provenance};
-use crate::model::{Failure, FailureKind};
+use crate::model::{Failure, FailureKind, Record};
 
 pub type Verdict<'a> = Result<&'a [Output<'a>], Failure>;
 
@@ -28,7 +28,7 @@ pub(super) struct Judge<'a> {
 /// Stops after the record that fills the buffer, and leaves the rest to be run again.
 fn encode(
     results: &mut Results,
-    inputs: &[Reading],
+    (records, readings): (&[Record], &[Reading]),
     environment: &Environment,
     buffer: &mut Vec<u8>,
 ) -> Vec<Result<Encoded, String>> {
@@ -41,11 +41,14 @@ fn encode(
         let count = results.records[index].as_ref().map_or(0, Range::len);
         for output in &results.outputs[encoded.len()..][..count] {
             let topic = output.topic.map_or(&*environment.outputs[0], |name| str::from_utf8(name).unwrap_or(""));
+            let reading = readings.get(index);
+            let keeps_text_key =
+                reading.is_some_and(|reading| reading.key_was_text && records[index].key == output.record.key);
             encoded.push(match buffer.len() {
                 ..MAX_ENCODED_BYTES => environment.formats.encode(
                     topic,
                     &output.record,
-                    inputs.get(index).map(|input| &input.decoded),
+                    (reading.map(|reading| &reading.decoded), keeps_text_key),
                     buffer,
                 ),
                 _ => Err(format!("encoded, one record's outputs are over {} MiB", MAX_ENCODED_BYTES >> 21)),
@@ -56,10 +59,10 @@ fn encode(
 }
 
 impl<'a> Judge<'a> {
-    /// `inputs` says how each record was written, if its topic has a format.
+    /// `inputs` are the records as the guest saw them, and how each was written if its topic has a format.
     pub fn new(
         mut results: Results<'a>,
-        inputs: &[Reading],
+        inputs: (&[Record], &[Reading]),
         (rules, environment): (&'a OutputRules, &'a Environment),
         buffer: &'a mut Vec<u8>,
         now_ms: i64,
