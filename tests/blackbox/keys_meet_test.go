@@ -180,11 +180,7 @@ func tasksExceedThePartitions(w *world, name string) {
 	const tasks = 8
 	spec := configured(w.pipe(name, "puppet", 1), "SCRIPT=count")
 	spec.State, spec.Tasks, spec.Workers = true, tasks, 3
-	var records []*kgo.Record
-	for i := range 230 {
-		records = append(records, countedKeys(i))
-	}
-	w.produce(spec.Inputs[0], records...)
+	w.produce(spec.Inputs[0], firstOf(230, countedKeys)...)
 	w.put(name, spec)
 	wantEqual(w.t, "the status's partitions", len(w.drain(name).Status.Partitions), 1)
 	w.wantCounts(spec)

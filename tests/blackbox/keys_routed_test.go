@@ -71,10 +71,8 @@ func (w *world) haltTaskOfKeyA(name string, spec harness.Spec) (sent []*kgo.Reco
 	sent = []*kgo.Record{
 		placedOn(2, keyA, "a0"), placedOn(2, keyA, "a1 bad"), placedOn(2, keyB, "b0"), placedOn(2, keyA, "a2"), placedOn(2, keyB, "b1"),
 	}
-	w.produce(spec.Inputs[0], sent[0])
+	w.produce(spec.Inputs[0], sent...)
 	w.put(name, spec)
-	w.drain(name)
-	w.produce(spec.Inputs[0], sent[1:]...)
 	w.waitHaltedAt(name, 2, 1)
 	w.waitRecords(spec.Outputs[0], 3)
 	w.waitOffsets(name, 0, 0, 1)

@@ -52,7 +52,7 @@ func TestBadSpecsAreRefusedByName(t *testing.T) {
 		{"tasks without state", fields{"tasks": 2}, "invalid-spec", "tasks"},
 		{"no tasks", fields{"state": true, "tasks": 0}, "invalid-spec", "tasks"},
 		{"too many tasks", fields{"state": true, "tasks": 1001}, "invalid-spec", "tasks"},
-		{"unknown zone", fields{"time": fields{"field": "/at", "zone": "Asia/Nowhere"}}, "invalid-spec", "Asia/Nowhere"},
+		{"unknown zone", fields{"time": fields{"field": "/at", "zone": "Asia/Nowhere"}}, "invalid-spec", "time.zone"},
 		{"time for no input", fields{"time": fields{"inputs": fields{absent: fields{"field": "/at"}}}}, "invalid-spec", absent},
 	} {
 		t.Run(bad.name, func(t *testing.T) {

@@ -160,7 +160,7 @@ func TestStateFollowsItsPartitionAcrossHosts(t *testing.T) {
 	spec := w.counterSpec(4)
 	spec.Inputs = append(spec.Inputs, w.topic("in2", 4)) // both count into the same stores
 	for _, input := range spec.Inputs {
-		w.produce(input, countedKeys(0)) // shows that the input is in place
+		w.produce(input, firstOf(23, countedKeys)...) // enough keys to show that the input is in place
 	}
 	w.put("t", spec)
 	loads := []*stream{w.startStream(spec.Inputs[0], countedKeys), w.startStream(spec.Inputs[1], countedKeys)}

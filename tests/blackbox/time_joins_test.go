@@ -62,8 +62,9 @@ func inputThatIsCaughtUpIsNotWaitedFor(w *world, name string) {
 	w.produce(spec.Inputs[0], dated(0, 50, "later"))
 	wantList(w.t, "the outputs", valuesOf(w.waitRecords(spec.Outputs[0], 2)), []string{"then silent", "later"})
 	w.waitEventTime(name, 10)
-	held := w.waitHeldBy(name, "").Status.HeldBy
-	wantEqual(w.t, "what holds time", held, &harness.Holder{Topic: spec.Inputs[1]})
+	w.waitFor(name, "to be held back by its right input", func(t harness.Transform) bool {
+		return t.Status.HeldBy != nil && *t.Status.HeldBy == harness.Holder{Topic: spec.Inputs[1]}
+	})
 }
 
 func runAndPreviewPairAsWorkersDo(w *world, name string) {
