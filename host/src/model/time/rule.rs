@@ -44,6 +44,8 @@ pub struct Sources {
     pub greatest: Option<i64>,
     pub least_disorder_ms: i64,
     pub most_disorder_ms: i64,
+    /// The longest idle time that is declared for any of them, or assumed.
+    pub idle_ms: Option<i64>,
     /// The holds of all the stages since the sources.
     pub hold_ms: i64,
     /// Whether nothing has been written to any of them for five seconds.
@@ -96,6 +98,7 @@ impl Bound {
             greatest: reached,
             least_disorder_ms: disorder_ms,
             most_disorder_ms: disorder_ms,
+            idle_ms: Some(rules.idle_ms()),
             ..Sources::default()
         };
         Self { time: less(reached, disorder_ms), pushes: true, sources }
@@ -108,6 +111,7 @@ impl Bound {
         self.time = less(self.time, more_ms);
         self.sources.least_disorder_ms += more_ms;
         self.sources.most_disorder_ms = self.sources.most_disorder_ms.max(declared_ms);
+        self.sources.idle_ms = self.sources.idle_ms.max(rules.declared_idle_ms);
         if let Some(silence) = &mut self.sources.silence {
             silence.idle_ms = silence.idle_ms.max(rules.declared_idle_ms.unwrap_or(0));
             silence.quiet_ms = rules.quiet_ms.or(silence.quiet_ms);
@@ -181,6 +185,7 @@ impl Sources {
             greatest: self.greatest.max(other.greatest),
             least_disorder_ms: self.least_disorder_ms.min(other.least_disorder_ms),
             most_disorder_ms: self.most_disorder_ms.max(other.most_disorder_ms),
+            idle_ms: self.idle_ms.max(other.idle_ms),
             hold_ms: self.hold_ms.max(other.hold_ms),
             is_still: self.is_still && other.is_still,
             silence,

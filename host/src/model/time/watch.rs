@@ -137,7 +137,10 @@ impl PartitionWatch {
 
     /// As if no transform wrote the partition.
     fn bound_of_records(&self, claim: &Claim) -> Bound {
-        let (rules, settled) = (&claim.rules, self.settled.confirmed);
+        let inherited = claim.writers.iter().filter_map(|writer| writer.bound().sources.idle_ms).max();
+        let rules =
+            &InputRules { declared_idle_ms: claim.rules.declared_idle_ms.max(inherited), ..claim.rules.clone() };
+        let settled = self.settled.confirmed;
         let reached = if claim.writers.is_empty() { claim.reached() } else { settled.and_then(|then| then.reached) };
         let mut bound = Bound::of_source(reached, rules);
         bound.sources.is_still = self.still_ms >= STILL_MS;
