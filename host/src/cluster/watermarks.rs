@@ -136,7 +136,10 @@ impl Watermarks {
         let former = known.writers_of.get(topic_id).into_iter().flatten();
         // What a deleted writer wrote is as much out of order as ever.
         let unfinished = former.filter(|id| live.iter().all(|writer| writer.id != **id)).filter_map(|id| {
-            let last = known.latest(id, |watermark| watermark.end(topic_id, partition.number).is_some())?;
+            // An end that its leader never gave could not be passed, and no later one is coming.
+            let has_end =
+                |watermark: &Watermark| watermark.end(topic_id, partition.number).is_some_and(|end| end < i64::MAX);
+            let last = known.latest(id, has_end)?;
             (!last.is_passed(topic_id, partition.number, position)).then(|| progress(id, &last.name, last.origin))
         });
         let live = live.iter().map(|writer| WriterProgress {

@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 
 use super::deploy::find_inputs;
 use super::error::{ControlError, Result};
-use super::export::{SNAPSHOT_FORMAT, Snapshot, SnapshotItem, changelog, describe_snapshot};
+use super::export::{SNAPSHOT_FORMAT, Snapshot, SnapshotInput, SnapshotItem, changelog, describe_snapshot};
 use super::layout::{Found, Starts, lay_out};
 use crate::cluster::{Created, WriteRequest, plan_changelog, plan_routed};
 use crate::engine::{Engine, delete_state, output_topic};
 use crate::model::{
-    Bytes, IMPORTED, KeyBy, KeyRules, Layout, OwnedRecord, Part, Partition, Route, TopicInfo, TopicRef, Transform,
-    is_keyed, key_partition, names,
+    Bytes, IMPORTED, KeyBy, KeyRules, Layout, OwnedRecord, Part, Partition, Route, RoutedKind, TopicInfo, TopicRef,
+    Transform, is_keyed, key_hash, key_partition, names,
 };
 use crate::runtime::{new_id, now_ms};
 use crate::state::{Change, Notes};
@@ -183,6 +183,15 @@ fn stored(change: &Change) -> Option<OwnedRecord> {
     Some(OwnedRecord { key: Some(Bytes(key)), value: value.map(Bytes), ..OwnedRecord::default() })
 }
 
+/// A routed record names its input by its place in the list.
+fn is_reordered(from: &Snapshot, transform: &Transform) -> bool {
+    let place_of = |input: &SnapshotInput| {
+        let is_same = |topic: &String| *topic == input.topic || transform.inputs[topic].topic_id == input.topic_id;
+        transform.spec().inputs.iter().position(is_same)
+    };
+    from.inputs.iter().enumerate().any(|(place, input)| place_of(input).is_some_and(|now| now != place))
+}
+
 pub fn import(
     engine: &Engine,
     transform: &Transform,
@@ -194,7 +203,9 @@ pub fn import(
     let out_of = from.map_or(division.tasks, |from| from.partitions);
     let rules = spec.inputs.iter().map(|input| division.key_by.as_ref()?.get(input));
     let reads_alike = division.key_by.as_ref().is_some_and(is_keyed)
-        && from.is_none_or(|from| from.inputs.iter().map(|input| input.key_by.as_ref()).eq(rules));
+        && from.is_none_or(|from| {
+            from.inputs.iter().map(|input| input.key_by.as_ref()).eq(rules) && !is_reordered(from, transform)
+        });
     let (mut changes, mut routed, mut buffer) = (Vec::new(), Vec::new(), Vec::new());
     for (index, (task, item)) in items.iter().enumerate() {
         let invalid = |reason: String| ControlError::invalid(&format!("changes[{index}]"), reason);
@@ -208,15 +219,22 @@ pub fn import(
                 changes.extend(tasks.into_iter().map(|task| (task, record.clone())));
             }
             SnapshotItem::Routed(_) if !reads_alike => {
-                let reason = "it is a record that was yet to be handled, so the inputs must be as many, with the same key_by. \
+                let reason = "it is a record that was yet to be handled, so the inputs must be as many and in the same order, with the same key_by. \
                      Or export again once the transform has caught up";
                 return Err(invalid(reason.into()));
             }
             SnapshotItem::Routed(record) => {
                 let mut record = record.clone();
                 let route = Route::open(&mut record).filter(|route| route.origin_in(transform).is_some());
-                let route =
+                let mut route =
                     Route { origin: IMPORTED, revision: 0, ..route.ok_or_else(|| invalid("it is damaged".into()))? };
+                if out_of != division.tasks {
+                    // The old tasks were at different times, and a timer went by its task's number.
+                    (route.event_time, route.hash) = match route.kind {
+                        RoutedKind::Record | RoutedKind::Letter => (None, route.hash),
+                        _ => (None, key_hash(record.key.unwrap_or_default())),
+                    };
+                }
                 routed.push((route.hash % division.tasks, OwnedRecord::new("", 0, &route.seal(&record, &mut buffer))));
             }
         }
@@ -250,7 +268,7 @@ pub(super) fn finish_import(
     let (changelog, division) = open_import(engine, transform, id, from)?;
     let layout = match (division.key_by, find_topic(engine, names::routed_topic(&changelog.name))?) {
         (None, _) => None,
-        (Some(key_by), routed @ Some(_)) => Some(Layout { key_by, routed }),
+        (Some(key_by), routed @ Some(_)) => Some(transform.spec().layout(key_by, routed)),
         (Some(key_by), None) => {
             Some(lay_out(engine, transform.spec(), (&changelog, key_by), (found, starts), created)?)
         }

@@ -44,8 +44,9 @@ pub fn check_layout(existing: &Transform, spec: &Spec) -> Result<()> {
         return Ok(());
     };
     let rules = BTreeSet::from_iter(existing.key_by().into_values());
+    let formats = if field == "formats" { ", and a key's format decides what the key is" } else { "" };
     let reason = format!(
-        "the state is divided by {} among {} tasks. To change that, pause, deploy the change, reset the offsets with the \
+        "the state is divided by {} among {} tasks{formats}. To change that, pause, deploy the change, reset the offsets with the \
          state cleared, and resume; or start a new transform from a snapshot",
         Vec::from_iter(rules).join(" and "),
         existing.tasks().unwrap_or(0)
@@ -90,7 +91,7 @@ pub fn lay_out(
         }
     }
     let routed = (!is_direct).then(|| created.create(link, &plan_routed(link, spec, changelog)?)).transpose()?;
-    Ok(Layout { key_by, routed })
+    Ok(spec.layout(key_by, routed))
 }
 
 /// Looks at each partition's first and last records. `None` if they are too few to tell.

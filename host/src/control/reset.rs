@@ -6,11 +6,11 @@ use super::deploy::{find_inputs, resolve_start};
 use super::error::{Code, ControlError, Result};
 use super::export::Snapshot;
 use super::import::finish_import;
-use super::layout::{Starts, create_state};
+use super::layout::{Found, Starts, create_state};
 use super::requests::{Request, write_to_transform};
 use super::waits::await_pause;
 use crate::cluster::{CheckedOffsets, Created};
-use crate::engine::Engine;
+use crate::engine::{Engine, PartitionStatus};
 use crate::kafka::{Admin, Position};
 use crate::model::{
     Applied, Checkpoint, Command, InputStart, Partition, Resume, Start, TopicInfo, Transform, parse_rfc3339,
@@ -106,11 +106,15 @@ fn check_none_partly_handled(
     starts: &Starts,
     committed: &CheckedOffsets,
 ) -> Result<()> {
-    for status in engine.view().partitions(transform) {
+    let statuses = engine.view().partitions(transform);
+    let target_of = |status: &PartitionStatus| starts.get(&status.topic)?.offsets.get(&status.partition).copied();
+    let asks_for_replay =
+        statuses.iter().any(|status| target_of(status).is_some_and(|target| Some(target) < status.offset));
+    for status in statuses.iter().filter(|_| !asks_for_replay) {
         let at = status.place();
-        let target = starts.get(&at.topic).and_then(|start| start.offsets.get(&at.number));
-        if let (Some(target), Some(handled), Some(routed)) = (target, status.offset, committed.offsets.get(&at))
-            && (handled..routed.offset).contains(target)
+        if let (Some(target), Some(handled), Some(routed)) =
+            (target_of(status), status.offset, committed.offsets.get(&at))
+            && (handled..routed.offset).contains(&target)
         {
             let reason = format!(
                 "the records of {at} from {handled} to {} are routed, and some may have been handled. Choose {} or later; or, to pass \
@@ -124,8 +128,9 @@ fn check_none_partly_handled(
     Ok(())
 }
 
-/// Gives the tasks whose offset in the routed topic is lost a new one, at its end.
-fn restart_lost_tasks(engine: &Engine, transform: &Transform, starts: &mut Starts) -> Result<()> {
+/// Gives the tasks whose offset in the routed topic is lost a new one, at its end. That passes over
+/// records of any input partition, so the reset must say for each where to go on.
+fn restart_lost_tasks(engine: &Engine, transform: &Transform, found: &Found, starts: &mut Starts) -> Result<()> {
     let Some(routed) = transform.routed() else {
         return Ok(());
     };
@@ -136,6 +141,13 @@ fn restart_lost_tasks(engine: &Engine, transform: &Transform, starts: &mut Start
     lost.retain(|at| Checkpoint::resume(committed.offsets.get(at), origin(at), u32::MAX) == Resume::Lost);
     if lost.is_empty() {
         return Ok(());
+    }
+    let is_named = |at: &Partition| starts.get(&at.topic).is_some_and(|start| start.offsets.contains_key(&at.number));
+    if let Some(at) = Partition::of_topics(found).into_iter().find(|at| !is_named(at)) {
+        let reason = format!(
+            "a task has lost its place among the routed records, so every partition needs an offset, and {at} has none"
+        );
+        return Err(ControlError::invalid("offsets", reason));
     }
     let offsets =
         engine.admin().offsets(&lost, Position::TrueEnd)?.into_iter().map(|(at, end)| (at.number, end)).collect();
@@ -192,7 +204,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
         }
     };
     if let Some(committed) = committed {
-        if transform.routed().is_some() && reset.offsets.is_some() && !clear {
+        if transform.routed().is_some() && !clear {
             check_none_partly_handled(engine, transform, &inputs, &committed)?;
         }
         inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
@@ -210,7 +222,7 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
             (Some(changelog), Some(layout))
         }
         None => {
-            restart_lost_tasks(engine, transform, &mut inputs)?;
+            restart_lost_tasks(engine, transform, &found, &mut inputs)?;
             (None, None)
         }
     };

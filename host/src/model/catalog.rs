@@ -176,7 +176,11 @@ impl Transform {
         if spec.tasks.is_some_and(|wanted| i64::from(wanted) != i64::from(tasks)) {
             return Some("tasks");
         }
-        (!keeps_partitions && spec.key_rules() != self.key_by()).then_some("key_by")
+        if !keeps_partitions && spec.key_rules() != self.key_by() {
+            return Some("key_by");
+        }
+        let layout = self.layout.as_ref()?;
+        (spec.layout(layout.key_by.clone(), None).decoded_keys != layout.decoded_keys).then_some("formats")
     }
 
     /// The spec as it runs on this transform's state.

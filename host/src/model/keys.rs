@@ -81,6 +81,8 @@ impl KeyRule {
 #[serde(deny_unknown_fields)]
 pub struct Layout {
     pub key_by: KeyRules,
+    /// The inputs that go by a key with a format. Without it, the same records would have other keys.
+    pub decoded_keys: Vec<String>,
     /// The topic that takes records to their tasks, once one has been needed.
     pub routed: Option<TopicRef>,
 }

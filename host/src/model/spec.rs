@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::formats::{Format, Part, SchemaChoice, TopicFormats};
-use super::keys::{KeyBy, KeyRules, is_keyed};
+use super::keys::{KeyBy, KeyRule, KeyRules, Layout, is_keyed};
 use super::names;
+use super::partition::TopicRef;
 use super::time::TimeRules;
 use super::timestamps::parse_rfc3339;
 
@@ -205,6 +206,13 @@ impl Spec {
     /// What new state would be divided by. Empty without state.
     pub fn key_rules(&self) -> KeyRules {
         if self.state { KeyBy::rules(self.key_by.as_ref(), &self.inputs) } else { KeyRules::new() }
+    }
+
+    pub fn layout(&self, key_by: KeyRules, routed: Option<TopicRef>) -> Layout {
+        let decoded = key_by
+            .iter()
+            .filter(|(input, rule)| KeyRule::parse(rule) == KeyRule::Key && self.format_of(input, Part::Key).is_some());
+        Layout { decoded_keys: decoded.map(|(input, _)| input.clone()).collect(), key_by, routed }
     }
 
     pub fn format_of(&self, topic: &str, part: Part) -> Option<&Format> {

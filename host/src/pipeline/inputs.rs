@@ -135,7 +135,7 @@ impl Input {
         match formats.decode(record, [true, false], &mut Vec::new(), patience) {
             Ok(_) => Err(SchemaError::Refused(format!(
                 "the key is in a schema registry's wire format, so it would not meet equal keys of the other inputs; \
-                 add \"key\": \"registry\" to the formats of {}",
+                 pause, add \"key\": \"registry\" to the formats of {}, reset the offsets with the state cleared, and resume",
                 self.topic
             ))),
             Err(SchemaError::Refused(_)) => Ok(()),

@@ -71,6 +71,8 @@ struct Watched {
     clock: TransformClock,
     stall: StallWatch,
     looked: Instant,
+    /// The offsets of the last claims, by partition.
+    offsets: BTreeMap<Partition, i64>,
     /// By writer.
     published: BTreeMap<String, Watermark>,
 }
@@ -80,10 +82,9 @@ impl Watched {
         (transform.last_origin(), transform.routed().is_some())
     }
 
-    fn new(transform: &Transform, watermarks: &Watermarks) -> Self {
-        let clock = TransformClock::starting_at(watermarks.of_inputs(transform).and_then(|published| published.time));
-        let (stall, published) = Default::default();
-        Self { since: Self::since(transform), clock, stall, looked: Instant::now(), published }
+    fn new(transform: &Transform) -> Self {
+        let (clock, stall, offsets, published) = Default::default();
+        Self { since: Self::since(transform), clock, stall, looked: Instant::now(), offsets, published }
     }
 
     fn look(&mut self, engine: &Engine, view: &ClusterView, transform: &Transform, facts: &Facts) -> Vec<Watermark> {
@@ -93,6 +94,11 @@ impl Watched {
         let Some(claims) = Claims::gather(view, transform, &facts.topics, &facts.ends, watermarks) else {
             return Vec::new();
         };
+        // A former owner's report may come after the new one's. Time goes by the later offsets, and would pass its timers.
+        if claims.all().any(|claim| self.offsets.get(&claim.partition) > Some(&claim.offset)) {
+            return Vec::new();
+        }
+        self.offsets = claims.all().map(|claim| (claim.partition.clone(), claim.offset)).collect();
         let signed = |writer, watermark| Watermark {
             writer,
             name: transform.name.clone(),
@@ -104,6 +110,8 @@ impl Watched {
         let mut tasks = &claims.inputs;
         if spec.state {
             let mut of_inputs = signed(inputs_id(&transform.id), reach.clone().into());
+            of_inputs.time = of_inputs.time.max(watermarks.of_inputs(transform).and_then(|earlier| earlier.time));
+            of_inputs.newest_output = of_inputs.time;
             of_inputs.stall = self.stall.observe(engine, view, &claims, &reach, round.wall_ms);
             of_inputs.handled = claims.input_offsets();
             if let Some(routed) = transform.routed() {
@@ -185,8 +193,7 @@ pub fn watermark_publisher() -> impl FnMut(&Engine) {
         };
         let mut news = Vec::new();
         for transform in &transforms {
-            let watch =
-                watched.entry(transform.id.clone()).or_insert_with(|| Watched::new(transform, &cluster.watermarks));
+            let watch = watched.entry(transform.id.clone()).or_insert_with(|| Watched::new(transform));
             for watermark in watch.look(engine, &view, transform, &facts) {
                 let before = watch.published.get(&watermark.writer);
                 // Readers wait to hear that it is complete as of some later moment, even if nothing has changed.

@@ -138,7 +138,8 @@ pub fn route_some(
     barriers: &mut Barriers,
     taken: &mut [usize],
 ) -> Result<Routed, Interruption> {
-    if writer.deployment.routed_backlog.load(Relaxed).saturating_mul(running.routed_record_bytes) > MAX_BACKLOG_BYTES {
+    let mean_bytes = running.bytes_routed.checked_div(running.records_routed).unwrap_or(0);
+    if writer.deployment.routed_backlog.load(Relaxed).saturating_mul(mean_bytes as i64) > MAX_BACKLOG_BYTES {
         return Ok(Routed::Wait(Wait::on("the tasks to handle what has been routed to them")));
     }
     let (reader, environment, wall_ms) = (around.reader, &around.guest.environment, now_ms());
@@ -192,9 +193,8 @@ pub fn route_some(
             }
         }
     };
-    if !merged.is_empty() {
-        running.routed_record_bytes = (bytes / merged.len()) as i64;
-    }
+    running.records_routed += merged.len();
+    running.bytes_routed += bytes;
     // With one task or several inputs, a guest may rely on the order of records with different keys.
     if let (Some(tasks @ 2..), 1) = (around.transform.tasks(), environment.inputs.len()) {
         merged = regroup(&merged, tasks, taken.len());

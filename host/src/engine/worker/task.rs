@@ -61,8 +61,9 @@ pub struct Running {
     /// For a routed task, how many records last went in one call.
     pub run_length: usize,
     pub spans: TaskSpans,
-    /// For a router, about the size of the records that it has lately sent.
-    pub routed_record_bytes: i64,
+    /// What a router has sent.
+    pub records_routed: usize,
+    pub bytes_routed: usize,
     pub waiting: Option<Waiting>,
     /// How long timers that could go on for ever have kept its records waiting.
     pub timer_debt: Duration,

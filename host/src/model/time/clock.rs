@@ -22,11 +22,6 @@ pub struct TransformClock {
 }
 
 impl TransformClock {
-    /// `input_time` is what has been published already.
-    pub fn starting_at(input_time: Option<i64>) -> Self {
-        Self { input_time, ..Self::default() }
-    }
-
     pub fn inputs(&mut self, claims: &[Claim], round: Round) -> Reach {
         let mut reach = self.inputs.observe(claims, round);
         self.input_time = self.input_time.max(reach.bound.time);
