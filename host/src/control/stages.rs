@@ -1,6 +1,7 @@
 //! Refuses changes to one stage that would make a later stage's windows wrong.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::Result;
@@ -51,26 +52,29 @@ pub fn check_timestamps_survive(engine: &Engine, name: &str, spec: &Spec) -> Res
     Ok(())
 }
 
-/// Once a writer is gone its topic is a source, and its readers' time goes on without what it had left.
+/// Once a writer is gone its topic is a source, and its readers' time goes on without what it, or a stage before it, had left.
 pub fn check_nothing_awaits(engine: &Engine, writer: &Transform) -> Result<()> {
     let (catalog, admin) = (&engine.cluster.catalog, engine.admin());
-    let (mut readers, flows) = (catalog.transforms(), catalog.flows());
+    let (mut readers, mut upstream, flows) = (catalog.transforms(), catalog.transforms(), catalog.flows());
     readers.retain(|reader| reader.spec().state && reader.id != writer.id && flows.leads(&writer.id, &reader.id));
     if readers.is_empty() {
         return Ok(());
     }
-    let partitions = Partition::of_topics(&admin.describe(&writer.spec().inputs)?);
+    upstream.retain(|stage| flows.leads(&stage.id, &writer.id));
+    let partitions = Partition::of_topics(&admin.describe(upstream.iter().flat_map(|stage| &stage.spec().inputs))?);
     let (earliest, mut ends) =
         (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::StableEnd)?);
     ends.retain(|at, end| earliest[at] < *end);
     let deadline = Instant::now() + CATCH_UP_PATIENCE;
     loop {
         let view = engine.view();
-        let (offsets, claims) = (view.unread(writer), view.claims(writer));
-        let has_records = ends.iter().any(|(at, end)| offsets.get(at) < Some(end));
-        let has_windows =
-            claims.values().any(|(_, claim)| claim.time.and_then(|(_, time)| time.timers?.hold_ms) > Some(0));
-        if !has_records && !has_windows {
+        let is_unfinished = |stage: &Arc<Transform>| {
+            let (offsets, claims) = (view.unread(stage), view.claims(stage));
+            let hold_ms = claims.values().filter_map(|(_, claim)| claim.time?.1.timers?.hold_ms).max();
+            hold_ms > Some(0)
+                || ends.iter().any(|(at, end)| stage.spec().inputs.contains(&at.topic) && offsets.get(at) < Some(end))
+        };
+        if !upstream.iter().any(is_unfinished) {
             return Ok(());
         }
         if Instant::now() > deadline {

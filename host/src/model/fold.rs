@@ -28,7 +28,7 @@ pub enum Refusal {
     Changed,
     #[error("the version is in use by {}", .0.join(", "))]
     InUse(Vec<String>),
-    #[error("{} would close windows without the records and results that this transform has yet to give. Let it finish, delete those first, or force it with --force or ?force=true", .0.join(", "))]
+    #[error("{} would close windows without the records and results that are yet to come through this transform. Let it finish, delete those first, or force it with --force or ?force=true", .0.join(", "))]
     HasReaders(Vec<String>),
     #[error("the module {0} does not exist")]
     UnknownModule(String),

@@ -63,6 +63,12 @@ impl Input {
         self.parts == [false; 2] && self.time.field.is_none() && !matches!(self.key, KeyRule::Field(_))
     }
 
+    /// Whether its partitions are merged as they were written, by Kafka's timestamps, and not by event time. That is
+    /// what keeps a key's order when the topic grows: by event time, its older records could wait behind another key's.
+    pub fn merges_as_written(&self) -> bool {
+        self.key == KeyRule::Key && !self.is_joined
+    }
+
     pub fn value_has_format(&self) -> bool {
         self.parts[Part::Value as usize]
     }

@@ -83,7 +83,8 @@ impl<'a> Glance<'a> {
                 Err(error) => return Err(error),
             }
         };
-        let merge_key = time.filter(|&time| time <= wall_ms + FAR_AHEAD_MS).unwrap_or(i64::MIN);
+        let order = if self.input.merges_as_written() { record.timestamp } else { time };
+        let merge_key = order.filter(|&time| time <= wall_ms + FAR_AHEAD_MS).unwrap_or(i64::MIN);
         Ok(Upcoming { offset: record.offset, time, merge_key, least: time, key })
     }
 }
