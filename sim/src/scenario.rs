@@ -70,7 +70,7 @@ fn play(workload: Rc<dyn Workload>) -> Result<(), String> {
     }
     runtime::sleep(STRAGGLERS);
 
-    let deadline = runtime::elapsed() + RECOVERY;
+    let deadline = runtime::elapsed() + RECOVERY + workload.delay();
     loop {
         workload.mend(&hosts);
         runtime::sleep(Duration::from_secs(2));

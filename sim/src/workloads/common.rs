@@ -1,5 +1,7 @@
 //! What the workloads share.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::broker::{BROKER, Epoch};
@@ -24,6 +26,10 @@ pub trait Workload {
     fn operate(&self, hosts: &Hosts);
     /// After the faults: undoes what the operator has left paused or broken.
     fn mend(&self, hosts: &Hosts);
+    /// How long the manual lets results wait, where that is more than a few seconds.
+    fn delay(&self) -> Duration {
+        Duration::ZERO
+    }
     /// It sees the committed logs, and nothing of the hosts.
     fn check(&self) -> Result<(), Finding>;
 }

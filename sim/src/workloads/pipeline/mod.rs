@@ -13,7 +13,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use self::plan::{Flow, Kind, Plan, Stage};
+use self::plan::{DEFAULT_IDLE_SECONDS, Flow, Kind, Plan, Stage, Stamp};
 use self::promises::MOST_PARTITIONS;
 use self::source::{Source, draw_key};
 use self::table::{ROWS, Table};
@@ -26,7 +26,7 @@ use crate::faults::{self, some_time};
 use crate::guests::Module;
 use crate::hosts::Hosts;
 use crate::model::Partition;
-use crate::runtime::{self, now_ms};
+use crate::runtime::{self, now_ms, true_ms};
 
 const LONG_HOLD_MS: i64 = 3 * 3_600_000;
 /// After this, no request to create a transform is still on its way, to bring it back once it is deleted.
@@ -100,6 +100,16 @@ impl Pipeline {
         }
     }
 
+    fn check_trimmed(&self, broker: &Broker, name: &str) -> Result<(), Finding> {
+        let is_routed = |topic: &str| topic.ends_with(".routed") && topic.contains(&format!(".{name}."));
+        let logs = broker.topics.iter().filter(|(topic, _)| is_routed(topic)).flat_map(|(_, topic)| &topic.logs);
+        let oldest = logs.filter_map(|log| log.committed_from(0).next()).map(|stored| true_ms(stored.written)).min();
+        if oldest.is_some() && oldest < self.mended_at.get() {
+            return Err(Finding::Unfinished(format!("the routed topic of {name} is not trimmed")));
+        }
+        Ok(())
+    }
+
     fn check_stage(&self, broker: &Broker, stage: &Stage) -> Result<(), Finding> {
         let (inputs, outputs) = (rows::inputs(broker, stage), rows::outputs(broker, stage));
         let pairs = promises::pairs(&inputs, &outputs);
@@ -136,7 +146,9 @@ impl Workload for Pipeline {
         self.flows().iter().for_each(|flow| create_topic(&flow.topic, flow.partitions, "delete"));
         create_topic("letters", 2, "delete");
         self.table.iter().for_each(Table::create_topics);
-        self.sources.iter().filter(|_| one_in(2)).for_each(|source| source.write_backlog());
+        if one_in(2) {
+            self.sources.iter().filter(|_| !one_in(4)).for_each(|source| source.write_backlog());
+        }
     }
 
     fn produce(&self) {
@@ -208,9 +220,16 @@ impl Workload for Pipeline {
         }
     }
 
+    /// Stamps count by partition, as a source's records do, so one that gets no records holds them up until it is idle.
+    fn delay(&self) -> Duration {
+        let stamps = |stage: &&Stage| matches!(stage.kind, Kind::Map { stamp, .. } if stamp != Stamp::Inherited);
+        Duration::from_secs(DEFAULT_IDLE_SECONDS as u64) * self.plan.stages.iter().filter(stamps).count() as u32
+    }
+
     fn check(&self) -> Result<(), Finding> {
         let mut outcome = self.mended_at.get().map(drop).ok_or(Finding::Unfinished("a stage does not run".into()));
-        for stage in &self.plan.stages {
+        for (stage, deployed) in self.plan.stages.iter().zip(&self.deployed) {
+            outcome = outcome.and(BROKER.with_borrow(|broker| self.check_trimmed(broker, &deployed.name.borrow())));
             match BROKER.with_borrow(|broker| self.check_stage(broker, stage)) {
                 Err(anomaly @ Finding::Anomaly(_)) => return Err(anomaly),
                 checked => outcome = outcome.and(checked),

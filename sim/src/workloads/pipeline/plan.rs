@@ -89,19 +89,24 @@ pub struct Plan {
     pub skew_ms: i64,
 }
 
-impl Timing {
-    fn json(&self) -> Value {
-        let mut json = json!({});
-        if let Some(field) = self.field {
+impl Flow {
+    fn is_source(&self) -> bool {
+        self.topic.starts_with("source")
+    }
+
+    /// Defaults are left out for a source only. Behind a stage, what is left out is that stage's to say.
+    fn declared(&self) -> Option<Value> {
+        let (timing, mut json) = (self.timing?, json!({}));
+        if let Some(field) = timing.field {
             json["field"] = format!("/{field}").into();
         }
-        if self.out_of_order_seconds != DEFAULT_OUT_OF_ORDER_SECONDS {
-            json["out_of_order_seconds"] = self.out_of_order_seconds.into();
+        if !self.is_source() || timing.out_of_order_seconds != DEFAULT_OUT_OF_ORDER_SECONDS {
+            json["out_of_order_seconds"] = timing.out_of_order_seconds.into();
         }
-        if self.idle_seconds != DEFAULT_IDLE_SECONDS {
-            json["idle_seconds"] = self.idle_seconds.into();
+        if !self.is_source() || timing.idle_seconds != DEFAULT_IDLE_SECONDS {
+            json["idle_seconds"] = timing.idle_seconds.into();
         }
-        json
+        Some(json)
     }
 }
 
@@ -140,7 +145,7 @@ impl Stage {
     }
 
     fn time(&self) -> Value {
-        let declared = self.inputs.iter().filter_map(|(flow, _)| Some((flow.topic.clone(), flow.timing?.json())));
+        let declared = self.inputs.iter().filter_map(|(flow, _)| Some((flow.topic.clone(), flow.declared()?)));
         let declared: serde_json::Map<_, _> = declared.collect();
         let mut time = match (declared.values().next(), self.out_of_order_seconds) {
             (Some(only), None) if self.inputs.len() == 1 => only.clone(),
@@ -275,8 +280,7 @@ impl Plan {
                 let input = &mut stage.inputs[0].0;
                 stage.output.mirror = input.mirror;
                 // It declares too little, and its readers say what the source needs.
-                let is_source = self.sources.iter().any(|source| source.topic == input.topic);
-                if is_source && (input.is_prompt || input.mirror.is_none()) && one_in(2) {
+                if input.is_source() && (input.is_prompt || input.mirror.is_none()) && one_in(2) {
                     let too_little = Timing { field: None, out_of_order_seconds: 0, idle_seconds: 4 };
                     stage.output.timing = input.timing.replace(too_little);
                 }

@@ -86,7 +86,8 @@ impl Source {
     pub fn write_backlog(&self) {
         let mut time = now_ms() - 600_000;
         while time < now_ms() {
-            let key = draw_key();
+            // It takes many keys in place for a transform with several inputs to start out direct.
+            let key = format!("k{}", fastrand::u8(..30));
             self.write(&key, self.place(&key), time - fastrand::i64(0..=self.disorder_ms));
             time += faults::some_time(10, 30_000).as_millis() as i64;
         }
