@@ -104,7 +104,14 @@ func TestOldStateHaltsWhereKeysPartAndTheRemedyCountsRight(t *testing.T) {
 			c.writeEachKey(spec.Inputs[0], byMurmur2)
 			return spec
 		},
-		// A host compares only the records that it handles itself.
+		"its inputs hashed differently before the upgrade": func(c *cluster, upgrade func()) harness.Spec {
+			spec := c.deployCounter(byMurmur2, c.topic("in", 4), c.topic("other", 4))
+			c.writeEachKey(spec.Inputs[0], byMurmur2)
+			c.writeEachKey(spec.Inputs[1], 4)
+			c.settle("t", spec)
+			upgrade()
+			return spec
+		},
 		"its inputs hash differently": func(c *cluster, upgrade func()) harness.Spec {
 			spec := c.deployCounter(byMurmur2, c.topic("in", 4), c.topic("other", 4))
 			upgrade()
