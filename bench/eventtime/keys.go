@@ -147,8 +147,8 @@ func (r *rig) runKeysTrial(h history, t *keysTrial) (micros float64, err error) 
 	if err != nil {
 		return 0, err
 	}
-	if last.Status.Routed != t.routed {
-		return 0, fmt.Errorf("routed is %t", last.Status.Routed)
+	if last.Status.Routed != t.routed || last.Status.Errors > 0 {
+		return 0, fmt.Errorf("routed is %t, and %d records failed", last.Status.Routed, last.Status.Errors)
 	}
 	if _, err := host.Terminate(harness.Patience); err != nil {
 		return 0, err
@@ -159,16 +159,18 @@ func (r *rig) runKeysTrial(h history, t *keysTrial) (micros float64, err error) 
 	return (ended - began) * 1e6 / float64(h), nil
 }
 
-// awaitDone waits until a stage has handled what is in its input, and closed the windows that are judged.
+// awaitDone waits until a stage has handled what is in its input, and emitted every window that is due.
 // It asks the host, since a routed transform's group has its router's offsets.
 func (r *rig) awaitDone(host *harness.Host, h history, spec harness.Spec) (harness.Transform, error) {
 	ends, err := r.kafka.EndOffsets(spec.Inputs[0])
 	if err != nil {
 		return harness.Transform{}, err
 	}
-	closesWindows := spec.Config["WINDOW_SECONDS"] != ""
-	// A minute more, since the status may show a time before its timers have fired.
-	closed := h.judgedUntil(time.Minute).Add(grace + time.Minute).UnixMilli()
+	outputs := int64(h)
+	if spec.Module == "window-totals" {
+		closedUntil := timeOf(int(h) - 1).Add(-disorder - grace)
+		outputs = merchants * int64(closedUntil.Sub(historyStart)/time.Minute)
+	}
 	return host.API.WaitFor(spec.Outputs[0], "to finish", func(t harness.Transform) bool {
 		reached := 0
 		for _, p := range t.Status.Partitions {
@@ -176,7 +178,7 @@ func (r *rig) awaitDone(host *harness.Host, h history, spec harness.Spec) (harne
 				reached++
 			}
 		}
-		return reached == partitions && (!closesWindows || t.Status.EventTime != nil && *t.Status.EventTime >= closed)
+		return t.Status.Errors > 0 || reached == partitions && t.Status.RecordsOut >= outputs
 	})
 }
 
