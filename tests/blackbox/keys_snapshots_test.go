@@ -14,7 +14,20 @@ func TestSnapshotKeepsKeysWithTheirState(t *testing.T) {
 	sideBySide(t, map[string]func(*world, string){
 		"windows": openWindowsMoveToMorePartitions,
 		"waiting": snapshotHoldsRoutedRecords,
+		"clocked": snapshotNeedsItsTimeField,
 	})
+}
+
+func snapshotNeedsItsTimeField(w *world, name string) {
+	spec := w.totalsSpec(name, w.topic(name+"-in", 1))
+	spec.Time.Field = "/at"
+	w.put(name, spec)
+	deploy := []string{
+		"deploy", "--name", name + "-moved", "--module", spec.Module, "--set", "SUM=amount", "--snapshot", w.export(name),
+		"--input", spec.Inputs[0], "--output", w.topic(name+"-moved", 1),
+	}
+	w.wantRefusal(deploy, "/at")
+	w.cli(append(deploy, "--time-field", "/at")...)
 }
 
 // export pauses a transform, and returns the path of its snapshot.

@@ -219,7 +219,7 @@ convert!(struct cluster::StateEntry => wire::StateEntry { partition, key, value 
 convert!(struct control::Snapshot <=> wire::Snapshot {
     format, transform, token, partitions, has_only_record_keys, inputs
 });
-convert!(struct control::SnapshotInput <=> wire::SnapshotInput { topic, topic_id, key_by, offsets });
+convert!(struct control::SnapshotInput <=> wire::SnapshotInput { topic, topic_id, key_by, time_field, offsets });
 convert!(struct control::Import => wire::Import { id, target, offsets });
 convert!(struct control::Letter => wire::Letter { record, error, redriven, state });
 convert!(enum control::LetterState => wire::LetterState { New, Waiting, Done, FailedAgain, Superseded });

@@ -12,7 +12,7 @@ use super::client::{Client, Connection, field, has_status, items, parse};
 use super::input::{self, Format};
 use super::output::{self, brief, line, or_dash, table, word};
 use crate::model::{OwnedRecord, format_ms};
-use crate::wire::{HeldBy, Letters, LogLine, Revisions, Rollout, RolloutState, Spec, Transform};
+use crate::wire::{Halt, HeldBy, Letters, LogLine, Revisions, Rollout, RolloutState, Spec, Transform};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -261,9 +261,12 @@ fn show_status(view: &Transform) -> Result<()> {
     for problem in &status.problems {
         line(format!("\n{} on host {}: {}", word(&problem.code), problem.host, problem.message))?;
     }
-    for (partition, halt) in
-        status.partitions.iter().filter_map(|partition| Some((partition, partition.halt.as_ref()?)))
-    {
+    let halts = || status.partitions.iter().filter_map(|partition| Some((partition, partition.halt.as_ref()?)));
+    // The other partitions of a task, or of a router, show the halt too, without the record's offset.
+    let is_echo = |halt: &Halt| {
+        halt.offset.is_none() && halts().any(|(_, other)| other.offset.is_some() && other.message == halt.message)
+    };
+    for (partition, halt) in halts().filter(|(_, halt)| !is_echo(halt)) {
         let offset = halt.offset.map(|offset| format!(" offset {offset}")).unwrap_or_default();
         line(format!(
             "\n{} at {} partition {}{offset}: {}\n{}",

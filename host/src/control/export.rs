@@ -34,6 +34,7 @@ pub struct SnapshotInput {
     pub topic_id: String,
     /// `None` for state that is divided by partition number without that being declared.
     pub key_by: Option<String>,
+    pub time_field: Option<String>,
     pub offsets: Vec<i64>,
 }
 
@@ -92,6 +93,7 @@ pub fn describe_snapshot(engine: &Engine, transform: &Transform) -> Result<Snaps
             topic: topic.clone(),
             topic_id: transform.inputs[topic].topic_id.clone(),
             key_by: transform.layout.as_ref().and_then(|layout| layout.key_by.get(topic).cloned()),
+            time_field: spec.time.field_of(topic).cloned(),
             offsets: offsets.into_iter().map(|(offset, _)| offset).collect(),
         });
     }

@@ -50,6 +50,12 @@ fn divide(transform: &Transform, found: &Found, from: Option<&Snapshot>) -> Resu
     if !(1..=SNAPSHOT_FORMAT).contains(&from.format) || from.partitions < 1 {
         return refuse("it is not a snapshot that this release reads".into());
     }
+    // Its timers and event time would be set against another clock.
+    if let Some(field) = from.inputs.iter().find_map(|input| input.time_field.as_ref())
+        && spec.inputs.iter().all(|input| spec.time.field_of(input).is_none())
+    {
+        return refuse(format!("its event time is from the field {field}; give the time settings again"));
+    }
     let (wanted, tasks) = (spec.key_rules(), spec.tasks.map_or(from.partitions, |tasks| tasks as i32));
     let stored: KeyRules =
         from.inputs.iter().filter_map(|input| Some((input.topic.clone(), input.key_by.clone()?))).collect();

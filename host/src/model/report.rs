@@ -147,7 +147,7 @@ pub struct Halt {
 impl Halt {
     pub fn new(code: HaltCode, message: impl Into<String>) -> Self {
         let remedy = match code {
-            HaltCode::RecordFailed => "Deploy a fix, or skip or dead-letter the record.",
+            HaltCode::RecordFailed => "Deploy a fix, pause and resume to try again, or skip or dead-letter the record.",
             HaltCode::TimerFailed => "Deploy a fix, or set on_error to skip or dead-letter.",
             HaltCode::DeadLetterFailed => {
                 "Mend the dead-letter topic's settings, then pause and resume; or deploy a fix; or skip the record."

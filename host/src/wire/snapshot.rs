@@ -29,6 +29,9 @@ pub struct SnapshotInput {
     /// What the state is divided by. Left out, that is the partition number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_by: Option<String>,
+    /// Where its records' event time was read. Left out, that is Kafka's timestamp.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_field: Option<String>,
     /// By partition, the next offset to process.
     pub offsets: Vec<i64>,
 }

@@ -600,6 +600,8 @@ export interface components {
             key_by?: string | null;
             /** @description By partition, the next offset to process. */
             offsets: number[];
+            /** @description Where its records' event time was read. Left out, that is Kafka's timestamp. */
+            time_field?: string | null;
             topic: string;
             topic_id: string;
         };

@@ -2,6 +2,7 @@
 //! tasks between calls.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::interruption::Interruption;
 use super::ordering::Barriers;
@@ -185,6 +186,17 @@ impl Session {
         Ok(())
     }
 
+    /// Keys may be found apart by a sample, while a task has no record to give it the turn in which it halts.
+    fn task_to_halt(&self, tasks: &[Task]) -> Option<Choice> {
+        let OutcomeWriter { transform, deployment, .. } = &self.writer;
+        if self.processor.is_none() || !transform.may_have_keys_apart() {
+            return None;
+        }
+        deployment.key_places.lock().fault(&transform.spec().inputs)?;
+        let task = tasks.iter().find(|task| matches!(task.phase, Phase::Running(..)))?;
+        Some(Choice::Task(task.id, Duration::ZERO))
+    }
+
     /// Does one piece of work, and returns whether there was any.
     pub fn work(&mut self, assignment: &mut Assignment, services: &Services) -> Result<bool, Interruption> {
         let mut choice = None;
@@ -199,6 +211,7 @@ impl Session {
             }
         }
         let Assignment { tasks, redrive, barriers, .. } = assignment;
+        let choice = choice.or_else(|| self.task_to_halt(tasks));
         let (reader, writer) = (&mut *self.reader, &mut self.writer);
         match (choice, &mut self.processor) {
             (Some(Choice::Task(TaskId(index), slice)), processor) => {
