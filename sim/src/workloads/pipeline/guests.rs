@@ -53,7 +53,7 @@ fn guarded(call: Call, record: &Record, work: fn(Call, Input) -> Answer) -> Answ
     if call.setting("skew") > 0 {
         return emit("a wrong candidate", Some(time), &id, 0, ("skew", 1));
     }
-    let may_be_redriven = call.environment.config.get("poison").is_some() && amount.is_some_and(is_poison);
+    let may_be_redriven = call.environment.config.contains_key("poison") && amount.is_some_and(is_poison);
     match call.state.as_ref().and_then(|state| state.event_time()) {
         Some(now) if time < now && !may_be_redriven => emit(&name, Some(time), &id, 0, ("late", now - time)),
         _ => work(call, Input { id, key, name, time, value, amount }),

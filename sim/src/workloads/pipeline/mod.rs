@@ -13,7 +13,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use self::plan::{DEFAULT_IDLE_SECONDS, Flow, Kind, Plan, Stage, Stamp};
+use self::plan::{DEFAULT_IDLE_SECONDS, Flow, Kind, Plan, Stage};
 use self::promises::MOST_PARTITIONS;
 use self::source::{Source, draw_key};
 use self::table::{ROWS, Table};
@@ -184,7 +184,7 @@ impl Workload for Pipeline {
                 configure(hosts, &name, "an operator changes a grace", "grace", pick(&[0, 1000, 8000]));
             }
             // Only a record has the guest declare the shorter hold that follows.
-            (3, Kind::Window { .. }) if self.plan.quiet_seconds.is_none() => {
+            (3, Kind::Window { .. }) if self.sources.iter().all(|source| self.plan.needs_pulse(&source.topic)) => {
                 configure(hosts, &name, "an operator changes a hold", "slack", pick(&[0, LONG_HOLD_MS]));
             }
             (1..3, _) if stage.has_poison() => {
@@ -215,15 +215,13 @@ impl Workload for Pipeline {
             }
         }
         self.mended_at.set(self.mended_at.get().or(Some(now_ms())));
-        if self.plan.quiet_seconds.is_none() {
-            self.sources.iter().for_each(|source| source.pulse());
-        }
+        self.sources.iter().filter(|source| self.plan.needs_pulse(&source.topic)).for_each(|source| source.pulse());
     }
 
     /// Stamps count by partition, as a source's records do, so one that gets no records holds them up until it is idle.
     fn delay(&self) -> Duration {
-        let stamps = |stage: &&Stage| matches!(stage.kind, Kind::Map { stamp, .. } if stamp != Stamp::Inherited);
-        Duration::from_secs(DEFAULT_IDLE_SECONDS as u64) * self.plan.stages.iter().filter(stamps).count() as u32
+        let stamping = self.plan.stages.iter().filter(|stage| stage.restamps());
+        Duration::from_secs(DEFAULT_IDLE_SECONDS as u64) * stamping.count() as u32
     }
 
     fn check(&self) -> Result<(), Finding> {

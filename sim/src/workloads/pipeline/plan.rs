@@ -119,6 +119,10 @@ impl Stage {
         self.kind == Kind::Count { has_poison: true }
     }
 
+    pub fn restamps(&self) -> bool {
+        matches!(self.kind, Kind::Map { stamp, .. } if stamp != Stamp::Inherited)
+    }
+
     pub fn is_by_partition(&self) -> bool {
         self.inputs[0].1 == "partition"
     }
@@ -194,6 +198,17 @@ impl Plan {
             plan.stages.push(stage);
         }
         plan
+    }
+
+    /// Whether the last windows close only if this source gets more records. Behind wall-time timers they
+    /// do anyway, unless a later stage goes by its own stamps or records.
+    pub fn needs_pulse(&self, source: &str) -> bool {
+        let needs = |stage: &Stage| {
+            let reads_source = stage.inputs.iter().any(|(flow, _)| flow.topic == source);
+            let declares = stage.inputs.iter().any(|(flow, _)| !flow.is_source() && flow.timing.is_some());
+            reads_source && stage.kind != Kind::Delay || declares || stage.restamps()
+        };
+        self.quiet_seconds.is_none() && self.stages.iter().any(needs)
     }
 
     fn draw_flow(&self, topic: String) -> Flow {

@@ -49,7 +49,7 @@ fn must_precede(stage: &Stage, first: &Row, second: &Row) -> bool {
     let mut counts = stage.inputs[second.input].0.partitions..=MOST_PARTITIONS;
     let may_run_past = first.partition != second.partition
         && counts.any(|tasks| murmur2_place(&second.name(stage), tasks) == second.partition);
-    was_waiting && !may_run_past && !second.value.is_null() && first.greatest < second.time
+    was_waiting && !may_run_past && !second.value.is_null() && first.greatest < second.rank
 }
 
 /// Each key's records are numbered from 1, by one state, in an order that the manual allows.

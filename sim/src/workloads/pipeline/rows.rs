@@ -18,7 +18,9 @@ pub struct Row {
     pub offset: i64,
     pub key: Option<String>,
     pub time: i64,
-    /// The greatest time in its partition up to here.
+    /// The time that partitions are merged by.
+    pub rank: i64,
+    /// The greatest rank in its partition up to here.
     pub greatest: i64,
     /// `Null` for a tombstone.
     pub value: Value,
@@ -40,7 +42,15 @@ impl Row {
     }
 }
 
-fn read(broker: &Broker, topic: &str, input: usize, field: Option<&str>, key_by: &str) -> Vec<Row> {
+#[derive(Default)]
+struct Rules {
+    input: usize,
+    field: Option<&'static str>,
+    key_by: &'static str,
+    is_merged_as_written: bool,
+}
+
+fn read(broker: &Broker, topic: &str, Rules { input, field, key_by, is_merged_as_written }: Rules) -> Vec<Row> {
     let mut rows = Vec::new();
     for (partition, log) in (0..).zip(broker.committed(topic)) {
         let mut greatest = i64::MIN;
@@ -52,10 +62,11 @@ fn read(broker: &Broker, topic: &str, input: usize, field: Option<&str>, key_by:
             if key_by == GROUP && !value.is_null() {
                 key = value["group"].as_str().map(str::to_owned);
             }
-            greatest = greatest.max(time);
+            let rank = if is_merged_as_written { record.timestamp.unwrap_or(0) } else { time };
+            greatest = greatest.max(rank);
             let (offset, written, readable) = (record.offset, stored.written, stored.readable.get());
             let id = format!("{topic}/{partition}/{offset}");
-            rows.push(Row { id, input, partition, offset, key, time, greatest, value, written, readable });
+            rows.push(Row { id, input, partition, offset, key, time, rank, greatest, value, written, readable });
         }
     }
     rows
@@ -63,11 +74,13 @@ fn read(broker: &Broker, topic: &str, input: usize, field: Option<&str>, key_by:
 
 pub fn inputs(broker: &Broker, stage: &Stage) -> Vec<Row> {
     let inputs = stage.inputs.iter().enumerate().flat_map(|(input, (flow, key_by))| {
-        read(broker, &flow.topic, input, flow.timing.and_then(|timing| timing.field), key_by)
+        let field = flow.timing.and_then(|timing| timing.field);
+        let is_merged_as_written = stage.inputs.len() == 1 && *key_by == "key";
+        read(broker, &flow.topic, Rules { input, field, key_by, is_merged_as_written })
     });
     inputs.collect()
 }
 
 pub fn outputs(broker: &Broker, stage: &Stage) -> Vec<Row> {
-    read(broker, &stage.output.topic, 0, None, "key")
+    read(broker, &stage.output.topic, Rules::default())
 }

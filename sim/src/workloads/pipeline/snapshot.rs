@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(180);
 
 enum Item {
     Change(Vec<u8>, Option<Vec<u8>>),
-    Routed(OwnedRecord),
+    Routed(Box<OwnedRecord>),
 }
 
 struct Export {
@@ -34,7 +34,7 @@ impl Item {
                 let (key, value) = change.encode();
                 Self::Change(key, value)
             }
-            SnapshotItem::Routed(record) => Self::Routed(OwnedRecord::new("", 0, &record)),
+            SnapshotItem::Routed(record) => Self::Routed(OwnedRecord::new("", 0, &record).into()),
         }
     }
 
