@@ -246,7 +246,7 @@ mod tests {
 
     #[test]
     fn state_fills_a_transaction_by_its_changelog_or_by_its_memory() {
-        let mut state = TaskState::throwaway(1);
+        let mut state = TaskState::throwaway();
         let mut count_up_to = |keys: u32, policy: &CommitPolicy| {
             (0..keys).for_each(|key| state.put(&key.to_be_bytes(), Some(&[0; 8])));
             state.settle();
