@@ -1,6 +1,7 @@
 //! A consumer group's coordinator, with static members and the eager protocol.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,8 +48,8 @@ pub struct Group {
     rebalancing_since: Option<Duration>,
     /// Every commit, oldest first.
     commits: BTreeMap<Partition, Vec<CommittedOffset>>,
-    /// Until when the coordinator knows only so many of a partition's commits.
-    forgetful: BTreeMap<Partition, (Duration, usize)>,
+    /// For how long the coordinator knows only so many of a partition's commits.
+    forgetful: BTreeMap<Partition, (Range<Duration>, usize)>,
     /// How many unfinished transactions hold each offset.
     pub pending: BTreeMap<Partition, usize>,
 }
@@ -89,13 +90,19 @@ impl Group {
         Ok(())
     }
 
-    pub fn stable_offsets(&self, partitions: &[Partition]) -> kafka::Result<BTreeMap<Partition, CommittedOffset>> {
+    /// A host that `asked` before the coordinator forgot is spared: it read the hosts' record of commits
+    /// earlier still, when that may not have had the forgotten one.
+    pub fn stable_offsets(
+        &self,
+        partitions: &[Partition],
+        asked: Duration,
+    ) -> kafka::Result<BTreeMap<Partition, CommittedOffset>> {
         if partitions.iter().any(|partition| self.pending.get(partition).is_some_and(|count| *count > 0)) {
             return Err(Error::unavailable("a transaction holds an offset"));
         }
         let latest = |at: &Partition| {
             let commits = self.commits.get(at)?;
-            let known = self.forgetful.get(at).filter(|(until, _)| runtime::elapsed() < *until);
+            let known = self.forgetful.get(at).filter(|(span, _)| span.start <= asked && runtime::elapsed() < span.end);
             Some((at.clone(), commits[..known.map_or(commits.len(), |(_, known)| *known)].last()?.clone()))
         };
         Ok(partitions.iter().filter_map(latest).collect())
@@ -110,7 +117,8 @@ impl Group {
     pub fn forget(&mut self, until: Duration, is_recorded: impl Fn(&Partition, &CommittedOffset) -> bool) {
         for (partition, commits) in &self.commits {
             if let Some(recorded) = commits.iter().position(|commit| is_recorded(partition, commit)) {
-                self.forgetful.insert(partition.clone(), (until, recorded.saturating_sub(fastrand::usize(..4))));
+                let known = recorded.saturating_sub(fastrand::usize(..4));
+                self.forgetful.insert(partition.clone(), (runtime::elapsed()..until, known));
             }
         }
         self.rebalance();

@@ -17,13 +17,13 @@ pub fn fetch_offsets(
     partitions: &[Partition],
     timeout: Duration,
 ) -> Result<BTreeMap<Partition, CommittedOffset>> {
-    let deadline = runtime::elapsed() + timeout;
+    let asked = runtime::elapsed();
     loop {
         let (group, partitions) = (group.to_owned(), partitions.to_vec());
         match request(1.0, move |broker| {
-            broker.groups.get(&group).map_or(Ok(BTreeMap::new()), |group| group.stable_offsets(&partitions))
+            broker.groups.get(&group).map_or(Ok(BTreeMap::new()), |group| group.stable_offsets(&partitions, asked))
         }) {
-            Err(_) if runtime::elapsed() < deadline => runtime::sleep(Duration::from_millis(100)),
+            Err(_) if runtime::elapsed() < asked + timeout => runtime::sleep(Duration::from_millis(100)),
             answer => return answer,
         }
     }

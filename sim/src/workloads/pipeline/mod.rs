@@ -100,12 +100,14 @@ impl Pipeline {
         }
     }
 
-    fn check_trimmed(&self, broker: &Broker, name: &str) -> Result<(), Finding> {
-        let is_routed = |topic: &str| topic.ends_with(".routed") && topic.contains(&format!(".{name}."));
-        let logs = broker.topics.iter().filter(|(topic, _)| is_routed(topic)).flat_map(|(_, topic)| &topic.logs);
-        let oldest = logs.filter_map(|log| log.committed_from(0).next()).map(|stored| true_ms(stored.written)).min();
-        if oldest.is_some() && oldest < self.mended_at.get() {
-            return Err(Finding::Unfinished(format!("the routed topic of {name} is not trimmed")));
+    /// Only those in use: an import that was given up leaves one that nothing reads.
+    fn check_trimmed(&self, broker: &Broker) -> Result<(), Finding> {
+        let read = broker.groups.values().flat_map(|group| group.seats.values()).flat_map(|seat| &seat.topics);
+        for (name, topic) in read.filter_map(|name| broker.topics.get_key_value(name)) {
+            let mut oldest = topic.logs.iter().filter_map(|log| log.committed_from(0).next());
+            if name.ends_with(".routed") && oldest.any(|stored| Some(true_ms(stored.written)) < self.mended_at.get()) {
+                return Err(Finding::Unfinished(format!("{name} is not trimmed")));
+            }
         }
         Ok(())
     }
@@ -218,21 +220,20 @@ impl Workload for Pipeline {
         self.sources.iter().filter(|source| self.plan.needs_pulse(&source.topic)).for_each(|source| source.pulse());
     }
 
-    /// Stamps count by partition, as a source's records do, so one that gets no records holds them up until it is idle.
+    /// Stamps and other fields count by partition, so one that gets no records holds them up until it is idle.
     fn delay(&self) -> Duration {
-        let stamping = self.plan.stages.iter().filter(|stage| stage.restamps());
-        Duration::from_secs(DEFAULT_IDLE_SECONDS as u64) * stamping.count() as u32
+        let waiting = self.plan.stages.iter().filter(|stage| stage.goes_by_own_records());
+        Duration::from_secs(DEFAULT_IDLE_SECONDS as u64) * waiting.count() as u32
     }
 
     fn check(&self) -> Result<(), Finding> {
         let mut outcome = self.mended_at.get().map(drop).ok_or(Finding::Unfinished("a stage does not run".into()));
-        for (stage, deployed) in self.plan.stages.iter().zip(&self.deployed) {
-            outcome = outcome.and(BROKER.with_borrow(|broker| self.check_trimmed(broker, &deployed.name.borrow())));
+        for stage in &self.plan.stages {
             match BROKER.with_borrow(|broker| self.check_stage(broker, stage)) {
                 Err(anomaly @ Finding::Anomaly(_)) => return Err(anomaly),
                 checked => outcome = outcome.and(checked),
             }
         }
-        outcome
+        outcome.and(BROKER.with_borrow(|broker| self.check_trimmed(broker)))
     }
 }

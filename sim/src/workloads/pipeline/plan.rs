@@ -119,8 +119,11 @@ impl Stage {
         self.kind == Kind::Count { has_poison: true }
     }
 
-    pub fn restamps(&self) -> bool {
-        matches!(self.kind, Kind::Map { stamp, .. } if stamp != Stamp::Inherited)
+    /// Whether its time needs more than its writers' watermarks: its own stamps, or a field that it reads.
+    pub fn goes_by_own_records(&self) -> bool {
+        let reads_field = |flow: &Flow| !flow.is_source() && flow.timing.is_some_and(|timing| timing.field.is_some());
+        let restamps = matches!(self.kind, Kind::Map { stamp, .. } if stamp != Stamp::Inherited);
+        restamps || self.inputs.iter().any(|(flow, _)| reads_field(flow))
     }
 
     pub fn is_by_partition(&self) -> bool {
@@ -205,8 +208,7 @@ impl Plan {
     pub fn needs_pulse(&self, source: &str) -> bool {
         let needs = |stage: &Stage| {
             let reads_source = stage.inputs.iter().any(|(flow, _)| flow.topic == source);
-            let declares = stage.inputs.iter().any(|(flow, _)| !flow.is_source() && flow.timing.is_some());
-            reads_source && stage.kind != Kind::Delay || declares || stage.restamps()
+            reads_source && stage.kind != Kind::Delay || stage.goes_by_own_records()
         };
         self.quiet_seconds.is_none() && self.stages.iter().any(needs)
     }
