@@ -10,6 +10,8 @@ use super::topics;
 use crate::kafka::{self, Position};
 use crate::model::{Partition, Record, Replays, Span, TaskSpan, Transform, envelope, span_key_prefix};
 
+type SpansByOrigin = Vec<(i64, Span)>;
+
 pub struct Spans(Journal);
 
 impl Spans {
@@ -30,7 +32,7 @@ impl Spans {
     }
 
     /// Oldest first, each with its origin; and those of routed tasks.
-    pub fn read(&self, transform_id: &str, partition: &Partition) -> kafka::Result<(Vec<(i64, Span)>, Vec<TaskSpan>)> {
+    pub fn read(&self, transform_id: &str, partition: &Partition) -> kafka::Result<(SpansByOrigin, Vec<TaskSpan>)> {
         let (prefix, mut spans, mut of_tasks) = (span_key_prefix(transform_id, partition), Vec::new(), Vec::new());
         self.scan(&prefix, |record| {
             let origin = || str::from_utf8(&record.key?[prefix.len()..]).ok()?.split('/').next()?.parse().ok();

@@ -42,13 +42,15 @@ impl UpcomingKey {
     }
 }
 
+type SeeKey<'a> = &'a mut dyn FnMut(&[u8]);
+
 /// How a partition's records are looked at.
 pub struct Glance<'a> {
     input: &'a Input,
     formats: &'a Formats,
     patience: Duration,
     wants_keys: bool,
-    see_key: Option<&'a mut dyn FnMut(&[u8])>,
+    see_key: Option<SeeKey<'a>>,
 }
 
 impl<'a> Glance<'a> {

@@ -42,8 +42,9 @@ fn encode(
         for output in &results.outputs[encoded.len()..][..count] {
             let topic = output.topic.map_or(&*environment.outputs[0], |name| str::from_utf8(name).unwrap_or(""));
             let reading = readings.get(index);
-            let keeps_text_key =
-                reading.is_some_and(|reading| reading.key_was_text && records[index].key == output.record.key);
+            let keeps_text_key = reading
+                .zip(records.get(index))
+                .is_some_and(|(reading, input)| reading.key_was_text && input.key == output.record.key);
             encoded.push(match buffer.len() {
                 ..MAX_ENCODED_BYTES => environment.formats.encode(
                     topic,

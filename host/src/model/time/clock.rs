@@ -48,7 +48,7 @@ impl TransformClock {
 
         let mut bound = inputs.bound;
         if guest.clone().any(|time| time.restamps) {
-            let shift_ms = guest.clone().filter_map(|time| time.stamp_shift_ms).fold(0, i64::max);
+            let shift_ms = guest.clone().filter_map(|time| time.stamp_shift_ms).max().unwrap_or(0);
             bound = self.follow_stamps(&inputs, tasks, shift_ms, round);
         }
         bound = bound.held(first_timer, hold_ms(timers.clone()));
@@ -72,7 +72,10 @@ impl TransformClock {
                 // It says nothing of these times, only whether all before it is silent.
                 let unlimited = |watermark: &Arc<Watermark>| {
                     let mut sources = watermark.sources;
-                    sources.silence.iter_mut().for_each(|silence| silence.limit = None);
+                    if let Some(silence) = &mut sources.silence {
+                        // What the writer's open windows will emit gets stamped too.
+                        silence.limit = silence.limit.map(|limit| limit.saturating_sub(shift_ms));
+                    }
                     Arc::new(Watermark { time: Some(i64::MAX), sources, ..Watermark::clone(watermark) })
                 };
                 let watermark = writer.watermark.as_ref().map(unlimited);
@@ -82,7 +85,7 @@ impl TransformClock {
             let rules = InputRules {
                 field: Some(String::new()),
                 declared_disorder_ms: Some(disorder_ms),
-                shift_ms,
+                shift_ms: shift_ms.max(0),
                 ..claim.rules.clone()
             };
             let writers = claim.writers.iter().map(writer).collect();
