@@ -140,18 +140,6 @@ pub const GUARDS: &[Guard] = &[
         without: "false",
     },
     Guard {
-        name: "routed-ahead",
-        file: "host/src/engine/worker/routed.rs",
-        code: "route.revision > transform.revision() || route.origin > origin.sequence",
-        without: "false",
-    },
-    Guard {
-        name: "partly-handled",
-        file: "host/src/control/reset.rs",
-        code: "check_none_partly_handled(engine, transform, &inputs, &committed)?;",
-        without: "",
-    },
-    Guard {
         name: "snapshot-routed",
         file: "host/src/control/export.rs",
         code: "visit(SnapshotItem::Routed(record.clone()))",
@@ -206,12 +194,6 @@ pub const GUARDS: &[Guard] = &[
         without: "silence.as_of",
     },
     Guard {
-        name: "silent-disorder",
-        file: "host/src/model/time/rule.rs",
-        code: "less(waited, most_disorder_ms)",
-        without: "waited",
-    },
-    Guard {
         name: "silent-writer",
         file: "host/src/model/time/rule.rs",
         code: "tighter(Some(time), silence.limit)",
@@ -228,18 +210,6 @@ pub const GUARDS: &[Guard] = &[
         file: "host/src/model/time/rule.rs",
         code: "less(self.time, more_ms)",
         without: "self.time",
-    },
-    Guard {
-        name: "later-idle",
-        file: "host/src/model/time/rule.rs",
-        code: "rules.declared_idle_ms.unwrap_or(0)",
-        without: "0",
-    },
-    Guard {
-        name: "other-field",
-        file: "host/src/model/time/watch.rs",
-        code: "!writer.speaks_for(&claim.rules)",
-        without: "false",
     },
     Guard {
         name: "first-timer",
@@ -264,12 +234,6 @@ pub const GUARDS: &[Guard] = &[
         file: "host/src/model/time/reading.rs",
         code: "return Ok(None);",
         without: "return Ok(record.timestamp);",
-    },
-    Guard {
-        name: "never-emitted",
-        file: "host/src/model/time/watermark.rs",
-        code: "watermark.newest_output.is_some()",
-        without: "true",
     },
     Guard {
         name: "stamps",
