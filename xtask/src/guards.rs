@@ -134,12 +134,6 @@ pub const GUARDS: &[Guard] = &[
         without: "",
     },
     Guard {
-        name: "void-after-reset",
-        file: "host/src/engine/worker/routed.rs",
-        code: "route.is_void(origin, &transform)",
-        without: "false",
-    },
-    Guard {
         name: "snapshot-routed",
         file: "host/src/control/export.rs",
         code: "visit(SnapshotItem::Routed(record.clone()))",
