@@ -73,7 +73,8 @@ mod tests {
     #[test]
     fn a_hold_ends_with_the_last_timer_that_was_set_under_it() {
         let (mut busy, mut idle) = (Holds::default(), Holds::default());
-        [&mut busy, &mut idle].map(|holds| holds.declare(1, 3000, Some(9000)));
+        busy.declare(1, 3000, Some(9000));
+        idle.declare(1, 3000, Some(9000));
         busy.declare(2, 1, Some(20_000));
         for (first, expected) in [(Some(9000), 3000), (Some(20_000), 1), (None, 1)] {
             assert_eq!(hold_ms([busy.sum_up(first, None), idle.sum_up(None, None)].into_iter()), expected);
