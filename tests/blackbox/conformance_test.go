@@ -22,6 +22,7 @@ func TestConformance(t *testing.T) {
 		t.Run(lang.name, func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, "my-guest", lang.name)
+			// The template has no state, so its unit test is not told where ichido is.
 			p.buildAndTest(t, lang.unitTest)
 			t.Run("the untouched template", func(t *testing.T) {
 				result := p.run(t, `{"key": "k", "value": "hello"}`+"\n"+`{"key": "gone"}`, "--format", "records")
@@ -38,7 +39,8 @@ func TestConformance(t *testing.T) {
 
 			p.overlay(t, filepath.Join("guest-sdk", "conformance", lang.name))
 			noError(t, os.WriteFile(filepath.Join(p.dir, "time-cases.json"), readTimeCases(t), 0o600))
-			p.buildAndTest(t, lang.unitTest)
+			p.succeed(t, "", "build")
+			p.testWithState(t, lang.unitTest)
 			for _, c := range conformanceCases() {
 				t.Run(c.name, func(t *testing.T) { lang.wantOutcome(t, p.runCase(t, c), c) })
 			}
@@ -48,14 +50,25 @@ func TestConformance(t *testing.T) {
 				wantContains(t, "the error", result.Stderr, "開始できません")
 				wantEqual(t, "whether a record was blamed", strings.Contains(result.Stderr, `"input"`), false)
 			})
-			// C has no helpers, and Rust's run in the samples.
-			if lang.name != "c" && lang.name != "rust" {
+			// Rust's run in the samples.
+			if lang.name != "rust" {
 				t.Run("the helpers for time", p.wantTimeCases)
 			}
+			t.Run("a group of another task", p.wantGroupsToStayInTheirTask)
 			t.Run("memory stays flat", p.wantFlatMemory)
 			t.Run("through Kafka", func(t *testing.T) { lang.conformThroughKafka(t, p) })
 		})
 	}
+}
+
+// testWithState runs unit tests whose test host starts `ichido unit-test-host`.
+func (p project) testWithState(t *testing.T, unitTest []string) {
+	t.Helper()
+	binary, err := harness.Binary()
+	noError(t, err)
+	command := p.command(unitTest[0], unitTest[1:]...)
+	command.Env = append(command.Env, "ICHIDO_BIN="+binary)
+	mustSucceed(t, command)
 }
 
 // conformanceOutcome is what came of some inputs, by `ichido run` or through Kafka.
@@ -74,8 +87,13 @@ func (p project) runCase(t *testing.T, c conformanceCase) conformanceOutcome {
 	for name, value := range conformanceConfig {
 		flags = append(flags, "--set", name+"="+value)
 	}
+	return p.runRecords(t, c.inputs, flags...)
+}
+
+func (p project) runRecords(t *testing.T, records []harness.Record, flags ...string) conformanceOutcome {
+	t.Helper()
 	var input strings.Builder
-	for _, record := range c.inputs {
+	for _, record := range records {
 		noError(t, json.NewEncoder(&input).Encode(record))
 	}
 	return outcomeOf(t, p.run(t, input.String(), flags...))

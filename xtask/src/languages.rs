@@ -43,22 +43,7 @@ pub fn check() -> Result<()> {
     check_go()?;
     check_python()?;
     check_javascript()?;
-    check_c()?;
-    check_rust_conformance()
-}
-
-fn check_rust_conformance() -> Result<()> {
-    let folder = "guest-sdk/conformance";
-    run(folder, "cargo", "fmt --check")?;
-    // The samples' own checks have built the same dependencies there.
-    let target = crate::paths::target().join("guests-native");
-    for args in [
-        "clippy --quiet --all-targets -- -D warnings",
-        "test --quiet",
-    ] {
-        finish(command(folder, "cargo", args).env("CARGO_TARGET_DIR", &target))?;
-    }
-    Ok(())
+    check_c()
 }
 
 fn check_go() -> Result<()> {
@@ -81,7 +66,10 @@ fn check_go() -> Result<()> {
     // These are no modules until they are in a project, so they borrow the SDK's.
     for (guest, files) in [
         ("../template", "main main_test"),
-        ("../../conformance/go", "main main_test timed timed_test"),
+        (
+            "../../conformance/go",
+            "main main_test timed timed_test values_test",
+        ),
     ] {
         let files = files.split(' ').map(|file| format!(" {guest}/{file}.go"));
         run(sdk, "go", &format!("vet{}", String::from_iter(files)))?;
@@ -142,17 +130,26 @@ fn check_javascript() -> Result<()> {
 }
 
 fn check_c() -> Result<()> {
-    let sources = "c/sdk/exports.c c/sdk/imports.c c/sdk/helpers.c c/sdk/testing.c \
+    let sources = "c/sdk/exports.c c/sdk/imports.c c/sdk/helpers.c \
+                   c/sdk/time/call.c c/sdk/time/dedup.c c/sdk/time/expiring.c \
+                   c/sdk/time/joins.c c/sdk/time/order.c c/sdk/time/windows.c \
                    c/template/src/transform.c c/template/test.c \
-                   conformance/c/src/transform.c conformance/c/test.c";
-    let headers = "c/sdk/ichido.h c/sdk/ichido_testing.h c/sdk/internal.h";
+                   conformance/c/src/transform.c conformance/c/src/timed.c conformance/c/test.c";
+    // It starts a process, which WASI cannot.
+    let native = "c/sdk/testing.c";
+    let headers = "c/sdk/ichido.h c/sdk/ichido_testing.h c/sdk/ichido_time.h c/sdk/internal.h \
+                   c/sdk/testing_child.h c/sdk/time/call.h c/sdk/wire.h \
+                   conformance/c/src/text.h conformance/c/src/timed.h \
+                   conformance/c/scripted_cases.h";
     run(
         "guest-sdk",
         python_tool("clang-format"),
-        &format!("--dry-run --Werror {sources} {headers}"),
+        &format!("--dry-run --Werror {sources} {native} {headers}"),
     )?;
-    let flags = "--target=wasm32-wasi -std=gnu11 -fsyntax-only -Wall -Wextra -Werror -Ic/sdk";
-    run("guest-sdk", wasm_clang(), &format!("{flags} {sources}"))
+    let flags = "-std=gnu11 -fsyntax-only -Wall -Wextra -Werror -Ic/sdk";
+    run("guest-sdk", "cc", &format!("{flags} {native}"))?;
+    let for_wasm = format!("--target=wasm32-wasi {flags} {sources}");
+    run("guest-sdk", wasm_clang(), &for_wasm)
 }
 
 fn wasm_clang() -> PathBuf {

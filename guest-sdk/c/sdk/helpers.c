@@ -80,3 +80,24 @@ ichido_bytes ichido_find_header(const ichido_record *record, const char *name) {
 
 // The host passes the settings as the environment too.
 const char *ichido_config(const char *name) { return getenv(name); }
+
+__attribute__((weak)) const char *ichido_on_timer(const ichido_timer *timer) {
+    (void)timer;
+    return "a timer is due, but ichido_on_timer is not defined";
+}
+
+int64_t ichido_stamp = NO_TIME;
+static bool in_timer;
+
+void ichido_stamp_timer(int64_t timestamp) {
+    if (in_timer)
+        ichido_stamp = timestamp;
+}
+
+const char *ichido_run_timer(const ichido_timer *timer) {
+    in_timer = true;
+    const char *error = ichido_on_timer(timer);
+    in_timer = false;
+    ichido_stamp = NO_TIME;
+    return error;
+}

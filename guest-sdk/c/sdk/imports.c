@@ -1,6 +1,6 @@
 // Calls to the host, in the canonical ABI. On wasm32, ichido_bytes and ichido_entry have the
 // layout of a list and of a pair of lists.
-#include "ichido.h"
+#include "internal.h"
 
 #include <string.h>
 
@@ -35,6 +35,7 @@ IMPORT("timers", "now") void host_now(ichido_clock, optional_time *);
 IMPORT("timers", "set") void host_timer_set(ichido_clock, const uint8_t *, size_t, int64_t);
 IMPORT("timers", "cancel") void host_timer_cancel(ichido_clock, const uint8_t *, size_t);
 IMPORT("timers", "hold-watermark") void host_hold_watermark(int64_t);
+IMPORT("batch-helpers", "call") void host_call_helper(const uint8_t *, size_t, ichido_bytes *);
 
 static ichido_bytes or_null(optional_bytes found) {
     return found.present ? found.bytes : (ichido_bytes){0};
@@ -87,3 +88,9 @@ void ichido_timer_cancel(ichido_clock clock, ichido_bytes key) {
 }
 
 void ichido_hold_watermark(int64_t ms) { host_hold_watermark(ms); }
+
+ichido_bytes ichido_call_helper(ichido_bytes request) {
+    ichido_bytes reply;
+    host_call_helper(request.data, request.len, &reply);
+    return reply;
+}

@@ -1,22 +1,19 @@
 #include "ichido_testing.h"
-#include "internal.h"
+#include "testing_child.h"
 
-#include <stdio.h>
-#include <string.h>
-
-// State, timers, clocks and tables share one sorted list. No topic's name holds a space.
-static const char STATE[] = " state", CLOCKS[] = " clocks";
-static const char *const TIMERS[] = {" event-time timers", " wall-time timers"};
-
-typedef struct item {
-    const char *space;
+typedef struct row {
+    const char *topic;
     ichido_entry entry;
-    struct item *next;
-} item;
+    struct row *older;
+} row;
 
-static item *items;
+// The rows of every table, newest first.
+static row *rows;
 static ichido_output *emitted;
 static size_t emitted_count;
+static int64_t next_offset;
+// Until a timer or a helper is used, there is no need to start the child to ask for timers.
+static bool may_have_timers;
 
 static void *copy(const void *data, size_t size) {
     return data ? memcpy(ichido_alloc(size), data, size) : NULL;
@@ -26,50 +23,11 @@ static ichido_bytes copy_bytes(ichido_bytes bytes) {
     return (ichido_bytes){copy(bytes.data, bytes.len), bytes.len};
 }
 
-static int compare(ichido_bytes a, ichido_bytes b) {
-    size_t shared = a.len < b.len ? a.len : b.len;
-    int order = shared ? memcmp(a.data, b.data, shared) : 0;
-    return order ? order : (a.len > b.len) - (a.len < b.len);
+static bool same_bytes(ichido_bytes a, ichido_bytes b) {
+    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
 }
 
-// The link that points to this key's item, or to the end of the list.
-static item **find(const char *space, ichido_bytes key) {
-    item **link = &items;
-    while (*link && (strcmp((*link)->space, space) || compare((*link)->entry.key, key)))
-        link = &(*link)->next;
-    return link;
-}
-
-static ichido_bytes get(const char *space, ichido_bytes key) {
-    item *found = *find(space, key);
-    return found ? found->entry.value : (ichido_bytes){0};
-}
-
-static void drop(const char *space, ichido_bytes key) {
-    item **link = find(space, key);
-    if (*link)
-        *link = (*link)->next;
-}
-
-static void put(const char *space, ichido_bytes key, ichido_bytes value) {
-    drop(space, key);
-    item **link = &items;
-    while (*link && compare((*link)->entry.key, key) < 0)
-        link = &(*link)->next;
-    item fresh = {ichido_format("%s", space), {copy_bytes(key), copy_bytes(value)}, *link};
-    *link = copy(&fresh, sizeof fresh);
-}
-
-static bool get_time(const char *space, ichido_bytes key, int64_t *time) {
-    ichido_bytes found = get(space, key);
-    if (found.data)
-        memcpy(time, found.data, sizeof *time);
-    return found.data != NULL;
-}
-
-static void put_time(const char *space, ichido_bytes key, int64_t time) {
-    put(space, key, (ichido_bytes){(const uint8_t *)&time, sizeof time});
-}
+// What the transform calls
 
 void ichido_emit(ichido_output output) {
     ichido_header *headers = copy(output.headers, output.header_count * sizeof *headers);
@@ -79,6 +37,10 @@ void ichido_emit(ichido_output output) {
     output.topic = output.topic ? ichido_format("%s", output.topic) : NULL;
     output.key = copy_bytes(output.key);
     output.value = copy_bytes(output.value);
+    if (!output.has_timestamp && ichido_stamp != NO_TIME) {
+        output.has_timestamp = true;
+        output.timestamp = ichido_stamp;
+    }
     emitted = ichido_resize(emitted, (emitted_count + 1) * sizeof output);
     emitted[emitted_count++] = output;
 }
@@ -88,53 +50,76 @@ void ichido_log(ichido_level level, const char *message) {
     fprintf(stderr, "%s: %s\n", names[level], message);
 }
 
-ichido_bytes ichido_table_get(const char *topic, ichido_bytes key) { return get(topic, key); }
-
-ichido_bytes ichido_state_get(ichido_bytes key) { return get(STATE, key); }
-
-void ichido_state_put(ichido_bytes key, ichido_bytes value) {
-    put(STATE, key, value.data ? value : ichido_text(""));
+ichido_bytes ichido_table_get(const char *topic, ichido_bytes key) {
+    for (const row *at = rows; at; at = at->older)
+        if (strcmp(at->topic, topic) == 0 && same_bytes(at->entry.key, key))
+            return at->entry.value;
+    return (ichido_bytes){0};
 }
 
-void ichido_state_delete(ichido_bytes key) { drop(STATE, key); }
+ichido_bytes ichido_state_get(ichido_bytes key) {
+    reply answer = ask((request){GET_ENTRY, .a = not_null(key)});
+    item found;
+    return read_item(&answer, &found) ? found.first : (ichido_bytes){0};
+}
+
+void ichido_state_put(ichido_bytes key, ichido_bytes value) {
+    tell((request){PUT_ENTRY, .a = not_null(key), .b = not_null(value)});
+}
+
+void ichido_state_delete(ichido_bytes key) { tell((request){PUT_ENTRY, .a = not_null(key)}); }
 
 size_t ichido_state_scan(ichido_bytes start, ichido_bytes end, uint32_t limit,
                          const ichido_entry **entries) {
-    size_t room = 0, count = 0;
-    for (item *at = items; at; at = at->next)
-        room++;
-    ichido_entry *found = ichido_alloc(room * sizeof *found);
-    for (item *at = items; at && count < limit; at = at->next)
-        if (!strcmp(at->space, STATE) && compare(at->entry.key, start) >= 0 &&
-            (!end.data || compare(at->entry.key, end) < 0))
-            found[count++] = at->entry;
+    reply answer = ask((request){SCAN_ENTRIES, .n = limit, .a = not_null(start), .b = end});
+    size_t count = 0;
+    item next;
+    for (reply ahead = answer; read_item(&ahead, &next);)
+        count++;
+    ichido_entry *found = ichido_alloc(count * sizeof *found);
+    for (size_t i = 0; read_item(&answer, &next); i++)
+        found[i] = (ichido_entry){next.key, next.first};
     *entries = found;
     return count;
 }
 
+static int64_t ask_for_time(request sent) {
+    reply answer = ask(sent);
+    item found;
+    return read_item(&answer, &found) ? found.timestamp : NO_TIME;
+}
+
 bool ichido_now(ichido_clock clock, int64_t *now) {
-    return get_time(CLOCKS, ichido_text(TIMERS[clock]), now);
+    int64_t time = ask_for_time((request){READ_CLOCK, .n = clock});
+    if (time != NO_TIME)
+        *now = time;
+    return time != NO_TIME;
 }
 
 void ichido_timer_set(ichido_clock clock, ichido_bytes key, int64_t at) {
-    put_time(TIMERS[clock], key, at);
+    may_have_timers = true;
+    tell((request){SET_TIMER, .n = clock, .m = at, .a = not_null(key)});
 }
 
-void ichido_timer_cancel(ichido_clock clock, ichido_bytes key) { drop(TIMERS[clock], key); }
-
-static int64_t watermark_hold;
-
-void ichido_hold_watermark(int64_t ms) {
-    if (ms > watermark_hold)
-        watermark_hold = ms;
+void ichido_timer_cancel(ichido_clock clock, ichido_bytes key) {
+    ichido_timer_set(clock, key, NO_TIME);
 }
 
-int64_t ichido_test_watermark_hold(void) { return watermark_hold; }
+void ichido_hold_watermark(int64_t ms) { tell((request){HOLD_WATERMARK, .n = ms}); }
+
+ichido_bytes ichido_call_helper(ichido_bytes encoded) {
+    may_have_timers = true;
+    return exchange((request){CALL_HELPER, .a = encoded});
+}
+
+// What the test calls
 
 void ichido_test_reset(void) {
-    watermark_hold = 0;
-    items = NULL;
+    replace_test_host();
+    rows = NULL;
     emitted_count = 0;
+    next_offset = 0;
+    may_have_timers = false;
     ichido_free_all();
 }
 
@@ -144,13 +129,89 @@ size_t ichido_test_outputs(const ichido_output **outputs) {
 }
 
 void ichido_test_table_put(const char *topic, ichido_bytes key, ichido_bytes value) {
-    put(topic, key, value);
+    row newest = {ichido_format("%s", topic), {copy_bytes(key), copy_bytes(value)}, rows};
+    rows = copy(&newest, sizeof newest);
 }
 
 void ichido_test_set_now(ichido_clock clock, int64_t now) {
-    put_time(CLOCKS, ichido_text(TIMERS[clock]), now);
+    if (clock == ICHIDO_WALL_TIME)
+        tell((request){START_WALL_TIME, .m = now});
+    else
+        tell((request){MOVE_CLOCK, .n = clock, .m = now});
+}
+
+static ichido_timer timer_of(item found) {
+    return (ichido_timer){(int32_t)found.start, (ichido_clock)found.end, found.key,
+                          found.timestamp};
 }
 
 bool ichido_test_timer(ichido_clock clock, ichido_bytes key, int64_t *at) {
-    return get_time(TIMERS[clock], key, at);
+    reply timers = ask((request){.command = LIST_TIMERS});
+    for (item found; read_item(&timers, &found);) {
+        ichido_timer timer = timer_of(found);
+        if (timer.clock == clock && same_bytes(timer.key, key)) {
+            *at = timer.at;
+            return true;
+        }
+    }
+    return false;
+}
+
+int64_t ichido_test_watermark_hold(void) { return ask_for_time((request){.command = READ_HOLD}); }
+
+void ichido_test_input(const char *topic) {
+    tell((request){DECLARE_INPUT, .a = ichido_text(topic)});
+}
+
+void ichido_test_upstream_input(const char *topic) {
+    tell((request){DECLARE_INPUT, .n = 1, .a = ichido_text(topic)});
+}
+
+void ichido_test_out_of_order(int64_t ms) { tell((request){ALLOW_DISORDER, .n = ms}); }
+
+// After an error, undoes the call's writes and drops the outputs from `first_output` on.
+static void end_call(const char *error, size_t first_output) {
+    tell((request){END_CALL, .n = error != NULL});
+    if (error)
+        emitted_count = first_output;
+}
+
+static const char *fire_due_timers(void) {
+    const char *error = NULL;
+    while (may_have_timers && !error) {
+        reply answer = ask((request){.command = BEGIN_TIMER});
+        item due;
+        if (!read_item(&answer, &due))
+            break;
+        ichido_timer timer = timer_of(due);
+        size_t first_output = emitted_count;
+        error = ichido_run_timer(&timer);
+        end_call(error, first_output);
+    }
+    return error;
+}
+
+const char *ichido_test_send(ichido_record record) {
+    record.topic = record.topic ? record.topic : "input";
+    record.offset = next_offset++;
+    tell((request){BEGIN_RECORD, .m = time_of(&record), .a = ichido_text(record.topic)});
+    size_t first_output = emitted_count;
+    const char *error = ichido_transform(&record);
+    end_call(error, first_output);
+    return error ? error : fire_due_timers();
+}
+
+const char *ichido_test_advance(ichido_clock clock, int64_t to) {
+    tell((request){MOVE_CLOCK, .n = clock, .m = to});
+    return fire_due_timers();
+}
+
+const char *ichido_test_idle(const char *topic) {
+    tell((request){SILENCE_INPUT, .a = ichido_text(topic)});
+    return fire_due_timers();
+}
+
+const char *ichido_test_watermark(const char *topic, int64_t to) {
+    tell((request){MOVE_WATERMARK, .m = to, .a = ichido_text(topic)});
+    return fire_due_timers();
 }

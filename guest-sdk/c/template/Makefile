@@ -1,7 +1,7 @@
 WASM_CC ?= clang
 CFLAGS ?= -O2
 FLAGS = -std=gnu11 -Wall -Wextra -Iichido-sdk $(CFLAGS)
-SOURCES = $(wildcard src/*.c) ichido-sdk/helpers.c
+SOURCES = $(wildcard src/*.c) ichido-sdk/helpers.c $(wildcard ichido-sdk/time/*.c)
 
 # With the stack first in memory, an overflow traps rather than overwriting data.
 build/{{name}}.wasm: $(SOURCES) ichido-sdk/imports.c ichido-sdk/exports.c | build

@@ -1,6 +1,10 @@
+#include "scripted_cases.h"
+
 #include <assert.h>
 #include <ichido_testing.h>
+#include <ichido_time.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void run(const char *action, const char *key, const char *value) {
     ichido_header header = {ichido_text("do"), ichido_text(action)};
@@ -11,8 +15,7 @@ static void run(const char *action, const char *key, const char *value) {
     assert(ichido_transform(&record) == NULL);
 }
 
-// The fake host serves every call.
-int main(void) {
+static void the_test_host_serves_every_call(void) {
     setenv("NAME", "value", 1);
     ichido_test_table_put("prices", ichido_text("tea"), ichido_text("3"));
     ichido_test_set_now(ICHIDO_EVENT_TIME, 7);
@@ -36,4 +39,26 @@ int main(void) {
     assert(ichido_test_watermark_hold() == 1);
     ichido_test_reset();
     assert(ichido_test_outputs(&outputs) == 0 && !ichido_state_get(ichido_text("a")).data);
+}
+
+static const char *keep_last(ichido_bytes *value, const ichido_record *record) {
+    *value = record->value;
+    return NULL;
+}
+
+static void mistakes_are_errors(void) {
+    ichido_test_reset();
+    ichido_record record = {.has_timestamp = true};
+    ichido_windows windows = {.name = "w", .size_ms = 1, .gap_ms = 1, .add = keep_last};
+    assert(strstr(ichido_window_update(&windows, record.key, &record), "exactly one"));
+    windows = (ichido_windows){"w", .calendar = ICHIDO_MONTH, .zone = "UTC", .add = keep_last};
+    assert(strstr(ichido_window_update_in(&windows, "Mars/Tharsis", record.key, &record), "Mars"));
+    record.has_timestamp = false;
+    assert(strstr(ichido_window_update(&windows, record.key, &record), "timestamp"));
+}
+
+int main(void) {
+    the_test_host_serves_every_call();
+    mistakes_are_errors();
+    check_scripted_cases();
 }

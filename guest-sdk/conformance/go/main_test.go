@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -40,5 +42,39 @@ func TestTheFakeHostServesEveryCall(t *testing.T) {
 	}
 	if logs := host.Logs(); len(logs) != 1 || logs[0] != "hello" {
 		t.Errorf("the log: %q", logs)
+	}
+}
+
+func TestStateCanBeEditedBetweenCalls(t *testing.T) {
+	host := newHost()
+	host.State["a"], host.State["b"] = []byte("1"), []byte("2")
+	wantOutputs(t, host, "get input a 1 -", "1")
+	delete(host.State, "a")
+	host.State["b"][0] = '3'
+	wantOutputs(t, host, "scan input a 1 z", "b 3")
+	wantOutputs(t, host, "fail input b 1 no", "failed")
+	wantOutputs(t, host, "put input c 1 4")
+	if got, want := fmt.Sprintf("%s", host.State), "map[b:3 c:4]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+
+	host.State["d"] = []byte("5")
+	if got := ichido.State.Get([]byte("d")); string(got) != "5" {
+		t.Errorf("outside a call, got %q", got)
+	}
+}
+
+func TestAWindowGoesOnFromWhatIsStored(t *testing.T) {
+	host := newHost()
+	host.State["tumbling/0/100/a"] = []byte("40")
+	ichido.Timers.Set(ichido.EventTime, []byte("tumbling/0/100/a"), time.UnixMilli(120))
+	wantOutputs(t, host, "tumbling input a 10 2")
+	wantOutputs(t, host, "advance 120", "a 0..100 42 @99")
+}
+
+func wantOutputs(t *testing.T, host *ichidotest.Host, command string, want ...string) {
+	t.Helper()
+	if got := run(host, command); !slices.Equal(got, want) {
+		t.Fatalf("%s: got %q, want %q", command, got, want)
 	}
 }

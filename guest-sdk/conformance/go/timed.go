@@ -3,6 +3,7 @@ package main
 // The actions that use the helpers for time.
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 const span, grace = 100 * time.Millisecond, 20 * time.Millisecond
 
 var (
+	days    = window.Calendar[int64]("days", window.Day, "America/New_York")
 	windows = map[string]interface {
 		Update([]byte, time.Time, func(*int64)) error
 		Close(ichido.Timer) (*window.Window[int64], error)
@@ -28,11 +30,18 @@ var (
 		"hopping":          window.Hopping[int64]("hopping", span, 40*time.Millisecond),
 		"sessions":         window.Sessions("sessions", span, add),
 		"patient-sessions": window.Sessions("patient", span, add).WithGrace(grace),
+		"correcting":       window.Tumbling[int64]("correcting", span).WithCorrections(span),
+		"days":             days,
+		"foreign-group":    window.Tumbling[int64]("foreign-group", span),
+		"partial-group":    window.Tumbling[int64]("partial-group", span).Partial(),
 	}
 	joins = map[string]join.Join{
-		"inner": join.Inner("inner", span, pair),
-		"left":  join.Left("left", span, pair),
-		"as-of": join.AsOf("as-of", span, pair),
+		"inner":   join.Inner("inner", span, pair),
+		"left":    join.Left("left", span, pair),
+		"as-of":   join.AsOf("as-of", span, pair),
+		"outer":   join.Outer("outer", span, pairEither).WithBefore(0),
+		"tables":  join.InnerTables("tables", pair),
+		"foreign": join.LeftTables("foreign", pair).ByForeignKey(afterArrow),
 	}
 	inOrder = order.New("order")
 	seen    = dedup.New("seen", span)
@@ -42,11 +51,24 @@ var (
 func add(total *int64, amount int64) { *total += amount }
 
 func pair(left ichido.Record, right *ichido.Record) ([]ichido.Output, error) {
-	partner := "none"
-	if right != nil {
-		partner = cmp.Or(string(right.Value), "null")
+	return pairEither(&left, right)
+}
+
+func pairEither(left, right *ichido.Record) ([]ichido.Output, error) {
+	value := fmt.Appendf(nil, "%s+%s", describe(left), describe(right))
+	return []ichido.Output{cmp.Or(left, right).WithValue(value)}, nil
+}
+
+func describe(side *ichido.Record) string {
+	if side == nil {
+		return "none"
 	}
-	return []ichido.Output{left.WithValue(fmt.Appendf(nil, "%s+%s", left.Value, partner))}, nil
+	return cmp.Or(string(side.Value), "null")
+}
+
+func afterArrow(left ichido.Record) ([]byte, error) {
+	_, key, _ := bytes.Cut(left.Value, []byte(">"))
+	return key, nil
 }
 
 func act(action string, record ichido.Record) (outputs []ichido.Output, err error) {
@@ -58,9 +80,14 @@ func act(action string, record ichido.Record) (outputs []ichido.Output, err erro
 	}
 	key, at := record.Key, record.Timestamp
 	chosenJoin, isJoin := joins[action]
+	sum := func(total *int64) { *total += number(record.Value) }
 	switch {
+	case action == "days" && record.Topic == "right":
+		err = days.UpdateIn("Asia/Tokyo", key, at, sum)
+	case action == "foreign-group" || action == "partial-group":
+		err = windows[action].Update([]byte("all"), at, sum)
 	case windows[action] != nil:
-		err = windows[action].Update(key, at, func(total *int64) { *total += number(record.Value) })
+		err = windows[action].Update(key, at, sum)
 	case isJoin && record.Topic == "left":
 		outputs, err = chosenJoin.Add(join.LeftSide, key, record)
 	case isJoin:
@@ -96,6 +123,9 @@ func fire(timer ichido.Timer) ([]ichido.Output, error) {
 			return nil, err
 		} else if closed != nil {
 			value := fmt.Appendf(nil, "%d..%d %d", closed.Start.UnixMilli(), closed.End.UnixMilli(), closed.Value)
+			if closed.Replaces != nil {
+				value = fmt.Append(value, " was ", *closed.Replaces)
+			}
 			return []ichido.Output{{Key: closed.Key, Value: value}}, nil
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +16,12 @@ import (
 	"ichido/ichidotest"
 )
 
+// endOfTime is a step that closes every window of every case.
+const endOfTime = "advance 9999999999999"
+
 type timeCase struct {
-	Name string
+	Name       string
+	KeepsState bool `json:"keeps_state"`
 
 	Do               string
 	Records, Outputs []string
@@ -89,30 +95,26 @@ func TestScriptedCases(t *testing.T) {
 		if c.WallTime != 0 {
 			host.SetNow(ichido.WallTime, time.UnixMilli(c.WallTime))
 		}
-		for _, step := range append(c.Steps, []string{"advance 9999"}) {
+		for _, step := range append(c.Steps, []string{endOfTime}) {
 			if got := run(host, step[0]); !slices.Equal(got, step[1:]) {
 				t.Fatalf("%s: got %q, want %q", step[0], got, step[1:])
 			}
 		}
-		if len(host.State) > 0 {
+		if len(host.State) > 0 && !c.KeepsState {
 			t.Errorf("state is left: %q", host.State)
 		}
 	})
 }
 
-func permute(chosen, rest []string, visit func([]string)) {
-	if len(rest) == 0 {
-		visit(chosen)
-	}
-	for i := range rest {
-		permute(append(chosen, rest[i]), slices.Concat(rest[:i], rest[i+1:]), visit)
-	}
-}
-
+// TestCasesInAnyOrder tries a few orders of each case. Order is the host's concern, and Rust's run
+// tries every one.
 func TestCasesInAnyOrder(t *testing.T) {
 	eachCase(t, "any_order", func(t *testing.T, c timeCase) {
-		for _, keepsUp := range []bool{true, false} {
-			permute(nil, c.Records, func(records []string) { checkOrder(t, c, records, keepsUp) })
+		random := rand.New(rand.NewPCG(1, 2))
+		for range 10 {
+			checkOrder(t, c, c.Records, true)
+			checkOrder(t, c, c.Records, false)
+			random.Shuffle(len(c.Records), reflect.Swapper(c.Records))
 		}
 	})
 }
@@ -131,10 +133,11 @@ func checkOrder(t *testing.T, c timeCase, records []string, keepsUp bool) {
 		}
 		got = append(got, run(host, c.Do+" "+record)...)
 	}
-	got = append(got, run(host, "advance 9999")...)
+	got = append(got, run(host, endOfTime)...)
 	slices.Sort(got)
 	slices.Sort(c.Outputs)
-	if !slices.Equal(got, c.Outputs) || len(host.State) > 0 || host.WatermarkHold().Milliseconds() != c.Hold {
+	leavesState := len(host.State) > 0 && !c.KeepsState
+	if !slices.Equal(got, c.Outputs) || leavesState || host.WatermarkHold().Milliseconds() != c.Hold {
 		t.Fatalf("%q (keeping up: %v) gave %q, the state %q and a hold of %v", records, keepsUp, got, host.State, host.WatermarkHold())
 	}
 }

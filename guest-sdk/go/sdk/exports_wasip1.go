@@ -11,11 +11,12 @@ import (
 
 	"ichido/internal/host"
 	"ichido/internal/timercall"
+	"ichido/internal/wire"
 )
 
 // The host reads these after an export has returned, so they outlive the call.
 var (
-	out        writer
+	out        wire.Writer
 	outSpan    host.Span
 	initResult struct {
 		failed  uint32
@@ -35,28 +36,28 @@ func initialize() unsafe.Pointer {
 		return nil, handlers.init()
 	}, struct{}{})
 	if err != nil {
-		out.results = []byte(validText(err.Error()))
-		initResult.failed, initResult.message = 1, host.SpanOf(out.results)
+		out.Buffer = []byte(validText(err.Error()))
+		initResult.failed, initResult.message = 1, host.SpanOf(out.Buffer)
 	}
 	return unsafe.Pointer(&initResult)
 }
 
 //go:wasmexport ichido:transform/batch-processor@0.1.0#process-batch
 func processBatch(address, length uint32) unsafe.Pointer {
-	in := reader{batch: host.Take(host.Span{Address: address, Length: length})}
+	in := wire.Reader{Buffer: host.Take(host.Span{Address: address, Length: length})}
 	// There is one thread, so the garbage collector's goroutines run only when we yield.
 	runtime.Gosched()
 
-	stepwise := in.int32()&flagStepwise != 0
-	count, partition, topic := in.int32(), in.int32(), string(in.bytes())
-	out.results = out.results[:0]
+	stepwise := in.Int32()&flagStepwise != 0
+	count, partition, topic := in.Int32(), in.Int32(), string(in.Bytes())
+	out.Buffer = out.Buffer[:0]
 	failed := false
 	for i := range count {
 		if stepwise && i > 0 && !host.Proceed(failed) {
 			break
 		}
-		outputs, err := guarded(handlers.record, in.record(topic, partition))
-		out.result(outputs, err)
+		outputs, err := guarded(handlers.record, readRecord(&in, topic, partition))
+		writeResult(outputs, err)
 		failed = err != nil
 	}
 	return results()
@@ -65,11 +66,11 @@ func processBatch(address, length uint32) unsafe.Pointer {
 //go:wasmexport ichido:transform/batch-timer-handler@0.1.0#on-timer
 func onTimer(partition int32, clock, keyAddress, keyLength uint32, at int64) unsafe.Pointer {
 	key := host.Take(host.Span{Address: keyAddress, Length: keyLength})
-	out.results = out.results[:0]
+	out.Buffer = out.Buffer[:0]
 	if handlers.timer == nil {
-		out.result(nil, errors.New("a timer is due, but ichido.OnTimer was never called"))
+		writeResult(nil, errors.New("a timer is due, but ichido.OnTimer was never called"))
 	} else {
-		out.result(guarded(runTimer, Timer{partition, Clock(clock), key, time.UnixMilli(at)}))
+		writeResult(guarded(runTimer, Timer{partition, Clock(clock), key, time.UnixMilli(at)}))
 	}
 	return results()
 }
@@ -85,7 +86,7 @@ func runTimer(timer Timer) (outputs []Output, err error) {
 }
 
 func results() unsafe.Pointer {
-	outSpan = host.SpanOf(out.results)
+	outSpan = host.SpanOf(out.Buffer)
 	return unsafe.Pointer(&outSpan)
 }
 

@@ -86,7 +86,7 @@ func (Scheduler) Set(clock Clock, key []byte, at time.Time) {
 func (Scheduler) Cancel(clock Clock, key []byte) { host.CancelTimer(uint32(clock), key) }
 
 // HoldWatermark declares that the outputs of event-time timers may be stamped up to this long before
-// the timer's time, so that they are not late for the next transform. The windows and joins call it.
+// the timer's time, so that they are not late for the next transform. Windows and joins need no call.
 func (Scheduler) HoldWatermark(by time.Duration) { host.HoldWatermark(by.Milliseconds()) }
 
 // The host takes only UTF-8 as text, and a Go string may hold any bytes.

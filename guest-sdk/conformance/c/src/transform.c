@@ -1,15 +1,13 @@
+#include "text.h"
+#include "timed.h"
+
 #include <ichido.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *greeting;
-
-static const char *string(ichido_bytes bytes) {
-    return ichido_format("%.*s", (int)bytes.len, bytes.data ? (const char *)bytes.data : "");
-}
-
-static int64_t number(ichido_bytes bytes) { return strtoll(string(bytes), NULL, 10); }
 
 static const char *or_none(bool present, int64_t n) {
     return present ? ichido_format("%" PRId64, n) : "none";
@@ -107,7 +105,7 @@ const char *ichido_transform(const ichido_record *record) {
     } else if (ichido_equals(action, "churn")) {
         churn(value);
     } else {
-        return "unknown action";
+        return timed_act(string(action), record);
     }
     return NULL;
 }
@@ -115,6 +113,8 @@ const char *ichido_transform(const ichido_record *record) {
 const char *ichido_on_timer(const ichido_timer *timer) {
     if (ichido_equals(timer->key, "bad"))
         return "bad timer";
+    if (memchr(timer->key.data, '/', timer->key.len))
+        return timed_fire(timer);
     const char *clock = timer->clock == ICHIDO_WALL_TIME ? "wall-time" : "event-time";
     const char *value =
         ichido_format("%" PRId32 " %s %" PRId64, timer->partition, clock, timer->at);

@@ -10,42 +10,27 @@ import (
 
 	"ichido"
 	"ichido/internal/helper"
+	"ichido/internal/wire"
 )
 
 // Dedup is a set of ids in state.
-type Dedup struct {
-	keys helper.Keys
-	keep int64
-}
+type Dedup struct{ shape helper.Shape }
 
 // New remembers ids for keep of event time, under the state and timer keys name/ID.
 func New(name string, keep time.Duration) Dedup {
-	return Dedup{helper.NewKeys(name), helper.Duration("keep", keep, 0)}
+	shape := helper.NewShape(helper.Dedup, name)
+	shape.First = helper.Duration("keep", keep, 0)
+	return Dedup{shape}
 }
 
 // Insert remembers id, and says whether it is new. A duplicate does not put the expiry off. An id is
 // new again from the timestamp of its expiry.
 func (d Dedup) Insert(id []byte, timestamp time.Time) (isNew bool, err error) {
-	key := d.keys.Of(id)
-	millis, err := helper.Millis(timestamp)
-	if err != nil {
-		return false, err
-	}
-	if stored := ichido.State.Get(key); stored != nil && !hasExpired(stored, millis) {
-		return false, nil
-	}
-	// Counted from its own timestamp, a late record's id could expire at once.
-	expiry := max(helper.Now(), millis) + d.keep
-	ichido.State.Put(key, helper.Sortable(expiry))
-	helper.WakeAt(key, expiry)
-	return true, nil
-}
-
-// hasExpired goes by the record's timestamp, since event time can be far behind the records. An id
-// that is stored without its expiry lasts until its timer fires.
-func hasExpired(stored []byte, millis int64) bool {
-	return len(stored) > 0 && millis >= helper.ReadSortable(stored)
+	reply, err := d.shape.Call(helper.Request{Op: helper.InsertID, Key: id, Time: wire.Millis(timestamp)})
+	return err == nil && reply.Status == wire.Yes, err
 }
 
 // Expire is to be called for every timer. For one of this set's, it forgets the id and returns true.
-func (d Dedup) Expire(timer ichido.Timer) bool { return d.keys.Expire(timer) }
+func (d Dedup) Expire(timer ichido.Timer) bool {
+	return helper.Must(d.shape.Fire(timer)).Status == wire.Yes
+}

@@ -9,54 +9,54 @@ import (
 	"time"
 
 	"ichido"
+	"ichido/internal/exact"
 	"ichido/internal/helper"
+	"ichido/internal/wire"
 )
 
 // Expiring holds a T for each key, as JSON.
 type Expiring[T any] struct {
-	keys helper.Keys
-	keep int64
+	shape helper.Shape
+	codec exact.Codec[T]
 }
 
 // New makes values that last for keep, under the state and timer keys name/KEY.
 func New[T any](name string, keep time.Duration) Expiring[T] {
-	return Expiring[T]{helper.NewKeys(name), helper.Duration("keep", keep, 0)}
+	shape := helper.NewShape(helper.Expiring, name)
+	shape.First = helper.Duration("keep", keep, 0)
+	return Expiring[T]{shape, exact.NewCodec[T]()}
 }
 
 // Get returns the key's value, unless it has expired by timestamp.
 func (e Expiring[T]) Get(key []byte, timestamp time.Time) (value T, found bool, err error) {
-	millis, err := helper.Millis(timestamp)
-	stored := ichido.State.Get(e.keys.Of(key))
-	if err != nil || stored == nil || millis >= helper.ReadSortable(stored) {
+	reply, err := e.shape.Call(helper.Request{Op: helper.GetValue, Key: key, Time: wire.Millis(timestamp)})
+	if len(reply.Items) == 0 {
 		return value, false, err
 	}
-	err = json.Unmarshal(stored[helper.SortableLength:], &value)
+	err = json.Unmarshal(reply.Items[0].First, &value)
 	return value, err == nil, err
 }
 
 // Put stores value until keep after timestamp, or for as long as the key had left if that is longer.
 // If event time is past the first of these, it returns [ichido.ErrLate].
+//
+// It fails if the value would not come back as it is: one with data in an unexported field, an int
+// inside an any, or a string that is not UTF-8.
 func (e Expiring[T]) Put(key []byte, timestamp time.Time, value T) error {
-	millis, err := helper.InTime(timestamp, e.keep)
+	encoded, err := e.codec.Encode(&value)
 	if err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(&value)
-	if err != nil {
-		return err
-	}
-	stateKey, expiry := e.keys.Of(key), millis+e.keep
-	if stored := ichido.State.Get(stateKey); stored != nil {
-		expiry = max(expiry, helper.ReadSortable(stored))
-	}
-	ichido.State.Put(stateKey, append(helper.Sortable(expiry), encoded...))
-	// At the expiry itself, package order releases the last records that may still read it.
-	helper.WakeAt(stateKey, expiry+1)
-	return nil
+	_, err = e.shape.Call(helper.Request{Op: helper.PutValue, Key: key, Time: wire.Millis(timestamp), Value: encoded})
+	return err
 }
 
 // Delete removes the key now.
-func (e Expiring[T]) Delete(key []byte) { helper.Remove(e.keys.Of(key)) }
+func (e Expiring[T]) Delete(key []byte) {
+	helper.Must(e.shape.Call(helper.Request{Op: helper.DeleteValue, Key: key}))
+}
 
 // Expire is to be called for every timer. For one of these values', it removes that and returns true.
-func (e Expiring[T]) Expire(timer ichido.Timer) bool { return e.keys.Expire(timer) }
+func (e Expiring[T]) Expire(timer ichido.Timer) bool {
+	return helper.Must(e.shape.Fire(timer)).Status == wire.Yes
+}

@@ -1,11 +1,14 @@
 //go:build !wasip1
 
-// Package ichidotest gives unit tests an in-memory host.
+// Package ichidotest gives unit tests a host.
 //
 // Call your own functions, or set OnRecord and OnTimer and use [Host.Send]. Then the host stands for
 // one task: it moves event time after every record, fires timers, and undoes the writes of a call
 // that returns an error. Once wall time is set, a timestamp ahead of it counts only when it is
 // reached. For the real rules of keys and time, use `ichido test`.
+//
+// State, timers, windows and joins are run by the ichido program, which must be on the PATH or named
+// by ICHIDO_BIN. A test that uses none of them does not need it.
 package ichidotest
 
 import (
@@ -18,7 +21,8 @@ import (
 // Host is what the ichido package reads and writes in a test.
 type Host struct {
 	Config map[string]string
-	State  map[string][]byte
+	// State may be read and edited between calls.
+	State map[string][]byte
 	// Tables is indexed by topic, then by key.
 	Tables map[string]map[string][]byte
 
@@ -32,29 +36,44 @@ type Host struct {
 	// OutOfOrder stands for the spec's time.out_of_order_seconds.
 	OutOfOrder time.Duration
 
-	fake       *host.Fake
-	inputs     map[string]*input
-	nextOffset int64
+	fake *host.Fake
+	// These say what the ichido program has been told of the fields above.
+	declaredInputs     map[input]bool
+	declaredOutOfOrder time.Duration
+
+	hasWallTime bool
+	nextOffset  int64
 }
 
 // NewHost puts an empty host in place. There is one at a time, so such tests cannot be parallel.
 func NewHost() *Host {
 	fake := host.Reset()
-	return &Host{Config: fake.Config, State: fake.State, Tables: fake.Tables, fake: fake, inputs: map[string]*input{}}
+	return &Host{Config: fake.Config, State: fake.State, Tables: fake.Tables, fake: fake, declaredInputs: map[input]bool{}}
 }
 
-// SetNow sets what a clock reads.
-func (h *Host) SetNow(clock ichido.Clock, now time.Time) { h.fake.Now[uint32(clock)] = now.UnixMilli() }
+// SetNow sets what a clock reads, and fires no timers. Event time never goes back.
+func (h *Host) SetNow(clock ichido.Clock, now time.Time) {
+	if clock == ichido.WallTime {
+		h.hasWallTime = true
+		h.fake.Tell(host.Request{Command: host.StartWallTime, M: now.UnixMilli()})
+	} else {
+		h.fake.Tell(host.Request{Command: host.MoveClock, N: int64(clock), M: now.UnixMilli()})
+	}
+}
 
 // Timer says when a timer is due, if it is set.
 func (h *Host) Timer(clock ichido.Clock, key string) (at time.Time, set bool) {
-	millis, set := h.fake.Timers[clock][key]
-	return time.UnixMilli(millis), set
+	for _, item := range h.fake.Find(host.Request{Command: host.ListTimers}) {
+		if timer := timerOf(item); timer.Clock == clock && string(timer.Key) == key {
+			return timer.At, true
+		}
+	}
+	return time.Time{}, false
 }
 
-// WatermarkHold returns the greatest value given to [ichido.Scheduler.HoldWatermark].
+// WatermarkHold returns the greatest hold that a helper or [ichido.Scheduler.HoldWatermark] has declared.
 func (h *Host) WatermarkHold() time.Duration {
-	return time.Duration(h.fake.HoldMillis) * time.Millisecond
+	return time.Duration(h.fake.Ask(host.Request{Command: host.ReadHold})[0].Timestamp) * time.Millisecond
 }
 
 // Logs returns the messages logged so far.

@@ -3,89 +3,109 @@
 package ichidotest
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"ichido"
+	"ichido/internal/host"
 	"ichido/internal/timercall"
+	"ichido/internal/wire"
 )
 
 // Send runs a record through OnRecord, at the next offset, and then the timers that have become due.
 // An empty topic stands for "input".
-func (h *Host) Send(record ichido.Record) ([]ichido.Output, error) {
+func (h *Host) Send(record ichido.Record) (outputs []ichido.Output, err error) {
 	if h.OnRecord == nil {
 		return nil, errors.New("set the host's OnRecord")
 	}
 	record.Topic, record.Offset = cmp.Or(record.Topic, "input"), h.nextOffset
 	h.nextOffset++
-	input := h.input(record.Topic)
-	outputs, err := h.attempt(func() ([]ichido.Output, error) { return h.OnRecord(record) })
-	if err != nil {
-		return nil, err
-	}
-	input.idle = false
-	if !record.Timestamp.IsZero() && !slices.Contains(h.UpstreamInputs, record.Topic) {
-		input.waiting = append(input.waiting, record.Timestamp.UnixMilli())
-	}
-	fired, err := h.fireDueTimers()
-	return append(outputs, fired...), err
+	h.declareInputs()
+	h.fake.KeepingStateInView(func() {
+		h.fake.Tell(host.Request{Command: host.BeginRecord, M: wire.Millis(record.Timestamp), A: []byte(record.Topic)})
+		outputs, err = h.finishCall(func() ([]ichido.Output, error) { return h.OnRecord(record) })
+		if err == nil {
+			var fired []ichido.Output
+			fired, err = h.fireDueTimers()
+			outputs = append(outputs, fired...)
+		}
+	})
+	return outputs, err
 }
 
 // Advance moves a clock forward, and runs the timers that have become due.
 func (h *Host) Advance(clock ichido.Clock, to time.Time) ([]ichido.Output, error) {
-	h.move(clock, to.UnixMilli())
-	return h.fireDueTimers()
+	if clock == ichido.WallTime && !h.hasWallTime {
+		h.SetNow(clock, to)
+	}
+	return h.moveTime(host.Request{Command: host.MoveClock, N: int64(clock), M: to.UnixMilli()})
 }
 
 // Idle stops an input from holding the others back until its next record, and runs timers.
 func (h *Host) Idle(topic string) ([]ichido.Output, error) {
-	h.input(topic).idle = true
-	return h.fireDueTimers()
+	return h.moveTime(host.Request{Command: host.SilenceInput, A: []byte(topic)})
 }
 
 // Watermark moves the time of one of UpstreamInputs forward, and runs timers.
 func (h *Host) Watermark(topic string, to time.Time) ([]ichido.Output, error) {
-	input := h.input(topic)
-	input.reached = max(input.reached, to.UnixMilli())
-	return h.fireDueTimers()
+	return h.moveTime(host.Request{Command: host.MoveWatermark, M: to.UnixMilli(), A: []byte(topic)})
 }
 
-func (h *Host) move(clock ichido.Clock, to int64) {
-	if now, known := h.fake.Now[uint32(clock)]; to != never && (!known || to > now) {
-		h.fake.Now[uint32(clock)] = to
+func (h *Host) moveTime(request host.Request) (outputs []ichido.Output, err error) {
+	h.declareInputs()
+	h.fake.Tell(request)
+	h.fake.KeepingStateInView(func() { outputs, err = h.fireDueTimers() })
+	return outputs, err
+}
+
+type input struct {
+	topic      string
+	isUpstream bool
+}
+
+// declareInputs passes on the host's fields, which a test may set at any time.
+func (h *Host) declareInputs() {
+	if h.OutOfOrder != h.declaredOutOfOrder {
+		h.declaredOutOfOrder = h.OutOfOrder
+		h.fake.Tell(host.Request{Command: host.AllowDisorder, N: h.OutOfOrder.Milliseconds()})
+	}
+	for _, topic := range h.Inputs {
+		h.declare(input{topic, false})
+	}
+	for _, topic := range h.UpstreamInputs {
+		h.declare(input{topic, true})
 	}
 }
 
-func (h *Host) attempt(call func() ([]ichido.Output, error)) ([]ichido.Output, error) {
-	state := maps.Clone(h.State)
-	timers := [2]map[string]int64{maps.Clone(h.fake.Timers[0]), maps.Clone(h.fake.Timers[1])}
-	outputs, err := call()
-	if err == nil {
-		return outputs, nil
+func (h *Host) declare(in input) {
+	if !h.declaredInputs[in] {
+		h.declaredInputs[in] = true
+		h.fake.Tell(host.Request{Command: host.DeclareInput, N: oneIf(in.isUpstream), A: []byte(in.topic)})
 	}
-	clear(h.State)
-	maps.Copy(h.State, state)
-	h.fake.Timers = timers
-	return nil, err
+}
+
+// finishCall runs the handler of a call that has begun. An error or a panic undoes its writes.
+func (h *Host) finishCall(handler func() ([]ichido.Output, error)) ([]ichido.Output, error) {
+	failed := true
+	defer func() { h.fake.Tell(host.Request{Command: host.EndCall, N: oneIf(failed)}) }()
+	outputs, err := handler()
+	if err != nil {
+		return nil, err
+	}
+	failed = false
+	return outputs, nil
 }
 
 func (h *Host) fireDueTimers() (outputs []ichido.Output, err error) {
-	h.move(ichido.EventTime, h.eventTime())
-	for due := h.dueTimers(); len(due) > 0; due = h.dueTimers() {
-		if h.OnTimer == nil {
-			return nil, errors.New("a timer is due; set the host's OnTimer")
+	for {
+		due := h.fake.Find(host.Request{Command: host.BeginTimer})
+		if len(due) == 0 {
+			return outputs, nil
 		}
-		timer := slices.MinFunc(due, func(a, b ichido.Timer) int {
-			return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Clock, b.Clock), bytes.Compare(a.Key, b.Key))
-		})
-		delete(h.fake.Timers[timer.Clock], string(timer.Key))
 		var fired []ichido.Output
 		stamp := timercall.Run(func() {
-			fired, err = h.attempt(func() ([]ichido.Output, error) { return h.OnTimer(timer) })
+			fired, err = h.finishCall(func() ([]ichido.Output, error) { return h.runTimer(timerOf(due[0])) })
 		})
 		if err != nil {
 			return nil, err
@@ -95,16 +115,22 @@ func (h *Host) fireDueTimers() (outputs []ichido.Output, err error) {
 			outputs = append(outputs, output)
 		}
 	}
-	return outputs, nil
 }
 
-func (h *Host) dueTimers() (due []ichido.Timer) {
-	for clock, now := range h.fake.Now {
-		for key, at := range h.fake.Timers[clock] {
-			if at <= now {
-				due = append(due, ichido.Timer{Clock: ichido.Clock(clock), Key: []byte(key), At: time.UnixMilli(at)})
-			}
-		}
+func (h *Host) runTimer(timer ichido.Timer) ([]ichido.Output, error) {
+	if h.OnTimer == nil {
+		return nil, errors.New("a timer is due; set the host's OnTimer")
 	}
-	return due
+	return h.OnTimer(timer)
+}
+
+func timerOf(item wire.Item) ichido.Timer {
+	return ichido.Timer{Partition: int32(item.Start), Clock: ichido.Clock(item.End), Key: item.Key, At: time.UnixMilli(item.Timestamp)}
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -1,4 +1,4 @@
-// Package host reaches the Ichido host in Wasm, and an in-memory stand-in for it anywhere else.
+// Package host reaches the Ichido host in Wasm, and the host of unit tests anywhere else.
 package host
 
 // Entry is a key and its value.

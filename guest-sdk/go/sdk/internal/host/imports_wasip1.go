@@ -1,6 +1,10 @@
 package host
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"ichido/internal/wire"
+)
 
 //go:wasmimport ichido:transform/config@0.1.0 get
 func configGet(name string, ret unsafe.Pointer)
@@ -38,6 +42,9 @@ func HoldWatermark(millis int64)
 //go:wasmimport ichido:transform/batch-control@0.1.0 proceed
 func Proceed(failed bool) bool
 
+//go:wasmimport ichido:transform/batch-helpers@0.1.0 call
+func helpersCall(request string, ret unsafe.Pointer)
+
 // Where imports put their results. They are globals because the host calls cabi_realloc in the
 // middle of an import, which may move the stack.
 var (
@@ -49,7 +56,7 @@ var (
 		present bool
 		millis  int64
 	}
-	entryList Span
+	entryList, helperReply Span
 )
 
 // list views bytes as a string, which go:wasmimport passes as a pointer and a length.
@@ -104,3 +111,8 @@ func Now(clock uint32) (int64, bool) {
 func SetTimer(clock uint32, key []byte, at int64) { timersSet(clock, list(key), at) }
 
 func CancelTimer(clock uint32, key []byte) { timersCancel(clock, list(key)) }
+
+func CallHelper(request []byte) wire.Reply {
+	helpersCall(list(request), unsafe.Pointer(&helperReply))
+	return wire.ReadReply(Take(helperReply))
+}
