@@ -39,6 +39,12 @@ def run(host: FakeHost, command: str) -> list[str]:
     return lines
 
 
+def check_nothing_is_left(host: FakeHost, case: Case) -> None:
+    assert host.timers == {}
+    if not case.get("keeps_state"):
+        assert host.state == {}
+
+
 @pytest.mark.parametrize("case", CASES["scripted"], ids=lambda case: case["name"])
 def test_scripted(case: Case) -> None:
     host = FakeHost(
@@ -51,7 +57,7 @@ def test_scripted(case: Case) -> None:
     )
     for command, *expected in [*case["steps"], ["advance 9999"]]:
         assert run(host, command) == expected, command
-    assert (host.state, host.timers) == ({}, {})
+    check_nothing_is_left(host, case)
 
 
 @pytest.mark.parametrize("case", CASES["any_order"], ids=lambda case: case["name"])
@@ -65,4 +71,5 @@ def test_any_order(case: Case) -> None:
             lines += run(host, f"{case['do']} {record}")
         lines += run(host, "advance 9999")
         assert sorted(lines) == sorted(case["outputs"]), (records, keeps_up)
-        assert (host.state, host.timers, host.watermark_hold_ms) == ({}, {}, case["hold"])
+        assert host.watermark_hold_ms == case["hold"]
+        check_nothing_is_left(host, case)

@@ -12,6 +12,7 @@
  * @property {(clock: Clock, key: Uint8Array, at: bigint) => void} timerSet
  * @property {(clock: Clock, key: Uint8Array) => void} timerCancel
  * @property {(ms: bigint) => void} holdWatermark
+ * @property {(request: Uint8Array) => Uint8Array} helperCall
  */
 
 /** @type {Host | undefined} */

@@ -122,7 +122,7 @@ export const timers = {
   cancel: (clock, key) => host().timerCancel(clock, toBytes(key)),
   /**
    * Declares that the outputs of event-time timers may be stamped up to `ms` before the timer's
-   * time, so that they are not late for the next transform. The windows and joins call it.
+   * time, so that they are not late for the next transform. Windows and joins need no call.
    * @param {bigint | number} ms
    */
   holdWatermark: (ms) => host().holdWatermark(toInt64(ms)),

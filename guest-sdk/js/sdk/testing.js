@@ -2,12 +2,12 @@
 
 /** @import { Bytes, Clock, InputRecord, Output, Timer } from "./index.js" */
 import { Buffer } from "node:buffer";
-import { toBytes } from "./convert.js";
+import { toBytes, toInt64 } from "./convert.js";
 import { install } from "./host.js";
 import { checkOutput, iterateOutputs } from "./outputs.js";
-import { EventClock } from "./time/event-clock.js";
-import { max } from "./time/helper.js";
+import { Command, Link } from "./testing/link.js";
 import { runTimer } from "./time/timer-call.js";
+import { NO_TIME } from "./time/wire.js";
 
 /**
  * An input record, with defaults for whatever is left out.
@@ -27,31 +27,41 @@ export function record({ key = null, value = null, ...rest }) {
   };
 }
 
-/** Hexadecimal sorts as the bytes do. @param {Bytes} key */
-const hex = (key) => Buffer.from(toBytes(key)).toString("hex");
+/** In the order of their numbers in commands. @type {Clock[]} */
+const CLOCKS = ["event-time", "wall-time"];
+
+/** @param {Clock} clock */
+function numberOf(clock) {
+  if (!CLOCKS.includes(clock)) throw new TypeError('a clock is "event-time" or "wall-time"');
+  return CLOCKS.indexOf(clock);
+}
+
+/** @param {Bytes} a @param {Bytes} b */
+const areEqual = (a, b) => Buffer.compare(toBytes(a), toBytes(b)) === 0;
+
+/** @returns {never} */
+function noOnTimer() {
+  throw new Error("a timer is due; give FakeHost an onTimer");
+}
 
 /** @template T @typedef {(argument: T) => Iterable<Output> | undefined | void} Handler */
 
 /**
- * Creating one makes it the host that `config`, `state`, `tables` and `timers` use.
+ * Creating one makes it the host that `config`, `state`, `tables`, `timers` and the helpers for time
+ * use.
  *
  * Call your own functions, or give them as `transform` and `onTimer` and `send` records. Then it
  * stands for one task: it moves event time after every record, fires timers, and undoes the writes
  * of a call that throws. Once `now` has a wall time, a timestamp ahead of that counts only when it
- * is reached. For the real rules of keys and time, use `ichido test`.
+ * is reached. For several tasks and partitions, use `ichido test`.
+ *
+ * State, timers and time are the real host's, so a test that uses them needs the `ichido` program,
+ * on the `PATH` or named by `ICHIDO_BIN`.
  */
 export class FakeHost {
-  /** What each clock reads. @type {Record<Clock, bigint | null>} */
-  now = { "event-time": null, "wall-time": null };
-  /** The greatest value given to `timers.holdWatermark`. */
-  watermarkHoldMs = 0n;
-
-  /** @type {Map<string, [Uint8Array, Uint8Array]>} */
-  #entries = new Map();
-  /** @type {Map<string, Timer>} */
-  #timers = new Map();
+  #link = new Link();
   #nextOffset = 0n;
-  #clock;
+  #hasWallTime = false;
   #handlers;
 
   /**
@@ -68,40 +78,58 @@ export class FakeHost {
    */
   constructor(given = {}) {
     const { config = {}, tables = {}, inputs = [], upstreamInputs = [], outOfOrderMs = 0 } = given;
-    this.#clock = new EventClock(inputs, upstreamInputs, BigInt(outOfOrderMs));
     this.#handlers = given;
+    const link = this.#link;
+    link.tell(Command.allowDisorder, { n: outOfOrderMs });
+    for (const topic of new Set([...inputs, ...upstreamInputs])) {
+      link.tell(Command.declareInput, { n: Number(upstreamInputs.includes(topic)), a: topic });
+    }
     install({
       configGet: (name) => (Object.hasOwn(config, name) ? (config[name] ?? null) : null),
       tableGet: (topic, key) => {
         const table = tables[topic];
         if (!table) throw new Error(`no such table: ${topic}`);
-        const row = Object.entries(table).find(([found]) => hex(found) === hex(key));
+        const row = Object.entries(table).find(([found]) => areEqual(found, key));
         return row ? toBytes(row[1]) : null;
       },
-      stateGet: (key) => this.#entries.get(hex(key))?.[1].slice() ?? null,
-      statePut: (key, value) => {
-        this.#entries.set(hex(key), [Uint8Array.from(key), Uint8Array.from(value)]);
-      },
-      stateDelete: (key) => {
-        this.#entries.delete(hex(key));
-      },
+      stateGet: (key) => link.ask(Command.get, { a: key })[0]?.first ?? null,
+      statePut: (key, value) => void link.ask(Command.put, { a: key, b: value }),
+      stateDelete: (key) => void link.ask(Command.put, { a: key, b: null }),
       stateScan: (start, end, limit) =>
-        [...this.#entries.values()]
-          .filter(([key]) => hex(key) >= hex(start) && (end === null || hex(key) < hex(end)))
-          .sort(([a], [b]) => Buffer.compare(a, b))
-          .slice(0, limit)
-          .map(([key, value]) => [key.slice(), value.slice()]),
-      timerNow: (clock) => this.now[clock],
-      timerSet: (clock, key, at) => {
-        this.#timers.set(clock + hex(key), { partition: 0, clock, key: Uint8Array.from(key), at });
-      },
-      timerCancel: (clock, key) => {
-        this.#timers.delete(clock + hex(key));
-      },
-      holdWatermark: (ms) => {
-        this.watermarkHoldMs = max(this.watermarkHoldMs, ms);
-      },
+        link
+          .ask(Command.scan, { n: Math.min(limit, 2 ** 32 - 1), a: start, b: end })
+          .map(({ key, first }) => [key, first ?? new Uint8Array()]),
+      timerNow: (clock) => this.#read(clock),
+      timerSet: (clock, key, at) => this.#setTimer(clock, key, at),
+      timerCancel: (clock, key) => this.#setTimer(clock, key, NO_TIME),
+      holdWatermark: (ms) => void link.ask(Command.holdWatermark, { n: ms }),
+      helperCall: (request) => link.callHelper(request),
     });
+  }
+
+  /**
+   * What each clock reads. Setting one moves it forward, and fires no timers.
+   * @returns {Record<Clock, bigint | null>}
+   */
+  get now() {
+    const times = /** @type {Record<Clock, bigint | null>} */ ({});
+    for (const clock of CLOCKS) {
+      Object.defineProperty(times, clock, {
+        enumerable: true,
+        get: () => this.#read(clock),
+        set: (time) => this.#setClock(clock, time),
+      });
+    }
+    return times;
+  }
+
+  set now(times) {
+    for (const clock of CLOCKS) this.#setClock(clock, times[clock]);
+  }
+
+  /** The greatest hold that a helper or `timers.holdWatermark` has declared. */
+  get watermarkHoldMs() {
+    return this.#link.ask(Command.greatestHold)[0].timestamp ?? 0n;
   }
 
   /**
@@ -109,7 +137,9 @@ export class FakeHost {
    * @param {Clock} clock @param {Bytes} key
    */
   timer(clock, key) {
-    return this.#timers.get(clock + hex(key))?.at ?? null;
+    const timers = this.#link.ask(Command.listTimers);
+    const ofClock = timers.filter(({ end }) => Number(end) === numberOf(clock));
+    return ofClock.find((timer) => areEqual(timer.key, key))?.timestamp ?? null;
   }
 
   /**
@@ -119,9 +149,8 @@ export class FakeHost {
   send(input) {
     const { transform } = this.#handlers;
     if (!transform) throw new Error("give FakeHost a transform");
-    this.#clock.inputs.add(input.topic);
-    const outputs = this.#attempt(() => transform({ ...input, offset: this.#nextOffset++ }));
-    this.#clock.see(input.topic, input.timestamp);
+    this.#link.tell(Command.beginRecord, { m: input.timestamp ?? NO_TIME, a: input.topic });
+    const outputs = this.#finishCall(() => transform({ ...input, offset: this.#nextOffset++ }));
     return [...outputs, ...this.#fireDueTimers()];
   }
 
@@ -130,7 +159,7 @@ export class FakeHost {
    * @param {Clock} clock @param {bigint | number} to
    */
   advance(clock, to) {
-    this.#move(clock, BigInt(to));
+    this.#move(clock, to);
     return this.#fireDueTimers();
   }
 
@@ -139,7 +168,7 @@ export class FakeHost {
    * @param {string} topic
    */
   idle(topic) {
-    this.#clock.idle.add(topic);
+    this.#link.tell(Command.idle, { a: topic });
     return this.#fireDueTimers();
   }
 
@@ -148,41 +177,66 @@ export class FakeHost {
    * @param {string} topic @param {bigint | number} to
    */
   watermark(topic, to) {
-    this.#clock.move(topic, BigInt(to));
+    this.#link.tell(Command.watermark, { m: to, a: topic });
     return this.#fireDueTimers();
   }
 
-  /** @param {Clock} clock @param {bigint | null} to */
+  /** @param {Clock} clock */
+  #read(clock) {
+    if (clock === "wall-time" && !this.#hasWallTime) return null;
+    return this.#link.ask(Command.readClock, { n: numberOf(clock) })[0].timestamp;
+  }
+
+  /** @param {Clock} clock @param {bigint | number} to */
   #move(clock, to) {
-    if (to !== null) this.now[clock] = max(to, this.now[clock] ?? to);
+    if (clock === "wall-time" && !this.#hasWallTime) {
+      this.#hasWallTime = true;
+      this.#link.tell(Command.startWallTime, { m: to });
+    }
+    this.#link.tell(Command.advance, { n: numberOf(clock), m: to });
+  }
+
+  /** @param {Clock} clock @param {bigint | null} time */
+  #setClock(clock, time) {
+    if (time !== null) this.#move(clock, time);
+    if (this.#read(clock) !== (time === null ? null : toInt64(time))) {
+      throw new RangeError("a clock cannot go back; create another FakeHost");
+    }
+  }
+
+  /** @param {Clock} clock @param {Uint8Array} key @param {bigint} at */
+  #setTimer(clock, key, at) {
+    this.#link.ask(Command.setTimer, { n: numberOf(clock), m: at, a: key });
   }
 
   /** @param {Handler<void>} call */
-  #attempt(call) {
-    const [entries, timers] = [new Map(this.#entries), new Map(this.#timers)];
+  #finishCall(call) {
+    let failed = true;
     try {
       const outputs = [...iterateOutputs(call())];
       outputs.forEach(checkOutput);
+      failed = false;
       return outputs;
-    } catch (error) {
-      [this.#entries, this.#timers] = [entries, timers];
-      throw error;
+    } finally {
+      this.#link.tell(Command.endCall, { n: Number(failed) });
     }
   }
 
   #fireDueTimers() {
-    this.#move("event-time", this.#clock.read(this.now["wall-time"]));
-    const { onTimer } = this.#handlers;
+    if (!this.#link.isOpen) {
+      // No timer has been set, so the reply is known.
+      this.#link.tell(Command.beginDueTimer);
+      return [];
+    }
+    const { onTimer = noOnTimer } = this.#handlers;
     /** @type {Output[]} */
     const outputs = [];
     for (;;) {
-      const [due] = [...this.#timers]
-        .filter(([, { clock, at }]) => at <= (this.now[clock] ?? at - 1n))
-        .sort(([idA, a], [idB, b]) => Number(a.at - b.at) || (idA < idB ? -1 : 1));
+      const [due] = this.#link.ask(Command.beginDueTimer);
       if (!due) return outputs;
-      if (!onTimer) throw new Error("a timer is due; give FakeHost an onTimer");
-      this.#timers.delete(due[0]);
-      outputs.push(...this.#attempt(() => runTimer(onTimer, due[1])));
+      const clock = CLOCKS[Number(due.end)];
+      const timer = { partition: Number(due.start), clock, key: due.key, at: due.timestamp ?? 0n };
+      outputs.push(...this.#finishCall(() => runTimer(onTimer, timer)));
     }
   }
 }

@@ -7,9 +7,9 @@ import sys
 from functools import partial
 
 from componentize_py_types import Err
-from ichido import Clock, Timer, _batch, _helper, _host
+from ichido import Clock, Timer, _batch, _host, _timer_call
 from wit_world import exports
-from wit_world.imports import batch_control, config, log, state, tables, timers
+from wit_world.imports import batch_control, batch_helpers, config, log, state, tables, timers
 
 # A component holds only the modules imported at build time. Python would load these on first use.
 for _name in ("_strptime", "ast", "tokenize", "unicodedata"):
@@ -30,6 +30,7 @@ class _WasmHost:
     state_delete = staticmethod(state.delete)
     state_scan = staticmethod(state.scan)
     hold_watermark = staticmethod(timers.hold_watermark)
+    helper_call = staticmethod(batch_helpers.call)
 
     def timer_now(self, clock: Clock) -> int | None:
         return timers.now(_CLOCKS[clock])
@@ -75,5 +76,5 @@ class BatchTimerHandler(exports.BatchTimerHandler):
         results: list[bytes] = []
         handler = getattr(_author, "on_timer", _no_timer_handler)
         timer = Timer(partition, Clock(clock.value), key, at)
-        _batch.append_result(results, partial(_helper.run_timer, handler), timer)
+        _batch.append_result(results, partial(_timer_call.run_timer, handler), timer)
         return b"".join(results)

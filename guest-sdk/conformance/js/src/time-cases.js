@@ -48,7 +48,7 @@ export function testTimeCases(guest) {
       for (const [command, ...expected] of [...given.steps, ["advance 9999"]]) {
         assert.deepEqual([command, run(host, command)], [command, expected]);
       }
-      assert.deepEqual(state.scan("", null, 1), []);
+      if (!given.keeps_state) assert.deepEqual(state.scan("", null, 1), []);
     });
   }
   for (const given of cases.any_order) {
@@ -61,7 +61,8 @@ export function testTimeCases(guest) {
       });
       const lines = [...commands, "advance 9999"].flatMap((command) => run(host, command));
       assert.deepEqual([commands, lines.sort()], [commands, given.outputs.toSorted()]);
-      assert.deepEqual([state.scan("", null, 1), host.watermarkHoldMs], [[], BigInt(given.hold)]);
+      assert.equal(host.watermarkHoldMs, BigInt(given.hold));
+      if (!given.keeps_state) assert.deepEqual(state.scan("", null, 1), []);
     };
     test(given.name, () => {
       for (const records of permutations(given.records)) {

@@ -4,31 +4,45 @@
 import { header, Late, text, withValue } from "ichido";
 import { Dedup } from "ichido/dedup";
 import { Expiring } from "ichido/expiring";
-import { Join } from "ichido/join";
+import { Join, TableJoin } from "ichido/join";
 import { InOrder } from "ichido/order";
-import { Hopping, Sessions, Tumbling } from "ichido/window";
+import { Calendar, Hopping, Sessions, Tumbling } from "ichido/window";
 
-/** @type {import("ichido/join").Combine} */
+/** @param {InputRecord | null} record */
+const show = (record) => (record ? text(record.value) || "null" : "none");
+
+/** @type {import("ichido/join").OuterCombine} */
 function pair(left, right) {
-  const partner = right ? text(right.value) || "null" : "none";
-  return [withValue(left, `${text(left.value)}+${partner}`)];
+  const present = left ?? right;
+  return present ? [withValue(present, `${show(left)}+${show(right)}`)] : [];
 }
+
+/** @param {InputRecord} left */
+const afterArrow = (left) => />(.*)/s.exec(text(left.value))?.[1];
 
 /** @param {number} a @param {number} b */
 const merge = (a, b) => a + b;
 
-/** @type {Record<string, Hopping<number> | Sessions<number>>} */
+const days = new Calendar("days", { unit: "day", zone: "America/New_York", initial: 0 });
+/** @type {Record<string, Hopping<number> | Calendar<number> | Sessions<number>>} */
 const windows = {
   tumbling: new Tumbling("tumbling", { sizeMs: 100, graceMs: 20, initial: 0 }),
   hopping: new Hopping("hopping", { sizeMs: 100, hopMs: 40, initial: 0 }),
   sessions: new Sessions("sessions", { gapMs: 100, initial: 0, merge }),
   "patient-sessions": new Sessions("patient", { gapMs: 100, graceMs: 20, initial: 0, merge }),
+  correcting: new Tumbling("correcting", { sizeMs: 100, correctionsMs: 100, initial: 0 }),
+  days,
+  "foreign-group": new Tumbling("foreign-group", { sizeMs: 100, initial: 0 }),
+  "partial-group": new Tumbling("partial-group", { sizeMs: 100, partial: true, initial: 0 }),
 };
-/** @type {Record<string, Join>} */
+/** @type {Record<string, Join | TableJoin>} */
 const joins = {
   inner: Join.inner("inner", { withinMs: 100 }, pair),
   left: Join.left("left", { withinMs: 100 }, pair),
   "as-of": Join.asOf("as-of", { withinMs: 100 }, pair),
+  outer: Join.outer("outer", { afterMs: 100 }, pair),
+  tables: TableJoin.inner("tables", {}, pair),
+  foreign: TableJoin.left("foreign", { foreignKey: afterArrow }, pair),
 };
 const order = new InOrder("order");
 const seen = new Dedup("seen", { keepMs: 100 });
@@ -43,8 +57,12 @@ export function* act(action, record) {
       for (const partition of [record.partition, record.partition + 1]) {
         yield* act(action.slice("twice:".length), { ...record, partition });
       }
+    } else if (action === "days") {
+      const zone = record.topic === "right" ? "Asia/Tokyo" : null;
+      days.update(key, time, (total) => total + amount, zone);
     } else if (action in windows) {
-      windows[action].update(key, time, (total) => total + amount);
+      const group = action.endsWith("-group") ? "all" : key;
+      windows[action].update(group, time, (total) => total + amount);
     } else if (action in joins) {
       yield* joins[action].add(record.topic === "left" ? "left" : "right", key, record);
     } else if (action.startsWith("ordered")) {
@@ -72,7 +90,9 @@ export function* fire(timer) {
   sums.expire(timer);
   for (const kind of Object.values(windows)) {
     const window = kind.close(timer);
-    if (window) yield { key: window.key, value: `${window.start}..${window.end} ${window.value}` };
+    if (!window) continue;
+    const was = window.replaces === null ? "" : ` was ${window.replaces}`;
+    yield { key: window.key, value: `${window.start}..${window.end} ${window.value}${was}` };
   }
   for (const join of Object.values(joins)) yield* join.fire(timer);
   const record = order.release(timer);

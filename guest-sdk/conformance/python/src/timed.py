@@ -7,26 +7,43 @@ from operator import add
 from ichido import Late, Output, Record, Timer
 from ichido.dedup import Dedup
 from ichido.expiring import Expiring
-from ichido.join import Join
+from ichido.join import Join, TableJoin
 from ichido.order import InOrder
-from ichido.window import Hopping, Sessions, Tumbling
+from ichido.window import Calendar, Hopping, Sessions, Tumbling
 
 
-def pair(left: Record, right: Record | None) -> list[Output]:
-    partner = b"none" if right is None else right.value or b"null"
-    return [left.with_value(b"%b+%b" % (left.value or b"", partner))]
+def pair(left: Record | None, right: Record | None) -> list[Output]:
+    present = left or right or Record()
+    return [present.with_value(b"%b+%b" % (show(left), show(right)))]
 
 
-WINDOWS: dict[bytes, Hopping[int] | Sessions[int]] = {
+def show(record: Record | None) -> bytes:
+    return b"none" if record is None else record.value or b"null"
+
+
+def after_arrow(left: Record) -> bytes | None:
+    _, arrow, key = (left.value or b"").partition(b">")
+    return key if arrow else None
+
+
+DAYS = Calendar("days", unit="day", zone="America/New_York", initial=0)
+WINDOWS: dict[bytes, Hopping[int] | Calendar[int] | Sessions[int]] = {
     b"tumbling": Tumbling("tumbling", size_ms=100, grace_ms=20, initial=0),
     b"hopping": Hopping("hopping", size_ms=100, hop_ms=40, initial=0),
     b"sessions": Sessions("sessions", gap_ms=100, initial=0, merge=add),
     b"patient-sessions": Sessions("patient", gap_ms=100, grace_ms=20, initial=0, merge=add),
+    b"correcting": Tumbling("correcting", size_ms=100, corrections_ms=100, initial=0),
+    b"days": DAYS,
+    b"foreign-group": Tumbling("foreign-group", size_ms=100, initial=0),
+    b"partial-group": Tumbling("partial-group", size_ms=100, partial=True, initial=0),
 }
-JOINS = {
+JOINS: dict[bytes, Join | TableJoin] = {
     b"inner": Join.inner("inner", pair, within_ms=100),
     b"left": Join.left("left", pair, within_ms=100),
     b"as-of": Join.as_of("as-of", pair, within_ms=100),
+    b"outer": Join.outer("outer", pair, after_ms=100),
+    b"tables": TableJoin.inner("tables", pair),
+    b"foreign": TableJoin.left("foreign", pair, foreign_key=after_arrow),
 }
 ORDER = InOrder("order")
 SEEN = Dedup("seen", keep_ms=100)
@@ -39,8 +56,12 @@ def act(action: bytes, record: Record) -> Iterator[Output]:
         if action.startswith(b"twice:"):
             for twin in record, replace(record, partition=record.partition + 1):
                 yield from act(action.removeprefix(b"twice:"), twin)
+        elif action == b"days":
+            zone = "Asia/Tokyo" if record.topic == "right" else None
+            DAYS.update(key, time, lambda total: total + int(value), zone)
         elif action in WINDOWS:
-            WINDOWS[action].update(key, time, lambda total: total + int(value))
+            group = b"all" if action.endswith(b"-group") else key
+            WINDOWS[action].update(group, time, lambda total: total + int(value))
         elif action in JOINS:
             yield from JOINS[action].add("left" if record.topic == "left" else "right", key, record)
         elif action.startswith(b"ordered"):
@@ -65,7 +86,9 @@ def fire(timer: Timer) -> Iterator[Output]:
     SUMS.expire(timer)
     for windows in WINDOWS.values():
         if window := windows.close(timer):
-            yield Output(window.key, b"%d..%d %d" % (window.start, window.end, window.value))
+            result = b"%d..%d %d" % (window.start, window.end, window.value)
+            was = b"" if window.replaces is None else b" was %d" % window.replaces
+            yield Output(window.key, result + was)
     for join in JOINS.values():
         yield from join.fire(timer)
     if record := ORDER.release(timer):

@@ -7,25 +7,15 @@
  */
 
 /** @import { Bytes, Timer } from "../index.js" */
-import { state } from "../index.js";
-import * as helper from "./helper.js";
-
-/**
- * Event time can be far behind the records, so the answer must not wait for the timer. An id that
- * is stored without its expiry lasts until its timer fires.
- * @param {Uint8Array} stored @param {bigint} time
- */
-const hasExpired = (stored, time) => stored.length > 0 && time >= helper.readSortable(stored);
+import { duration, Helper, Operation, required } from "./helper.js";
 
 /** Remembers ids for `keepMs` of event time, under the keys `name/ID`. */
 export class Dedup {
-  #keys;
-  #keep;
+  #helper;
 
   /** @param {string} name @param {{keepMs: number}} options */
   constructor(name, { keepMs }) {
-    this.#keys = new helper.Keys(name);
-    this.#keep = helper.duration("keepMs", keepMs, 0n);
+    this.#helper = new Helper("dedup", name, { firstMs: duration("keepMs", keepMs, 0n) });
   }
 
   /**
@@ -34,14 +24,7 @@ export class Dedup {
    * @param {Bytes} id @param {bigint | number | null} timestamp
    */
   insert(id, timestamp) {
-    const [key, time] = [this.#keys.of(id), helper.required(timestamp)];
-    const stored = state.get(key);
-    if (stored && !hasExpired(stored, time)) return false;
-    // Counted from its own timestamp, a late record's id could expire at once.
-    const expiry = helper.max(helper.now() ?? time, time) + this.#keep;
-    state.put(key, helper.sortable(expiry));
-    helper.wakeAt(key, expiry);
-    return true;
+    return this.#helper.call(Operation.insert, id, { time: required(timestamp) }) !== null;
   }
 
   /**
@@ -49,6 +32,6 @@ export class Dedup {
    * @param {Timer} timer
    */
   expire(timer) {
-    return this.#keys.expire(timer);
+    return this.#helper.offer(timer) !== null;
   }
 }

@@ -6,21 +6,21 @@
  */
 
 /** @import { Bytes, Timer } from "../index.js" */
-import { state, text } from "../index.js";
-import * as helper from "./helper.js";
+import { text } from "../index.js";
+import { duration, Helper, Operation, required } from "./helper.js";
+import * as kept from "./kept.js";
 
 /**
- * A value for each key, kept as JSON for `keepMs` under the keys `name/KEY`.
+ * A value for each key, kept for `keepMs` under the keys `name/KEY`. `ichido/window` lists what a
+ * value may be made of.
  * @template T
  */
 export class Expiring {
-  #keys;
-  #keep;
+  #helper;
 
   /** @param {string} name @param {{keepMs: number}} options */
   constructor(name, { keepMs }) {
-    this.#keys = new helper.Keys(name);
-    this.#keep = helper.duration("keepMs", keepMs, 0n);
+    this.#helper = new Helper("expiring", name, { firstMs: duration("keepMs", keepMs, 0n) });
   }
 
   /**
@@ -29,9 +29,8 @@ export class Expiring {
    * @returns {T | null}
    */
   get(key, timestamp) {
-    const [stored, time] = [state.get(this.#keys.of(key)), helper.required(timestamp)];
-    if (!stored || time >= helper.readSortable(stored)) return null;
-    return JSON.parse(text(stored.subarray(helper.SORTABLE)));
+    const found = this.#helper.call(Operation.get, key, { time: required(timestamp) })?.[0];
+    return found ? kept.decode(text(found.first)) : null;
   }
 
   /**
@@ -40,19 +39,12 @@ export class Expiring {
    * @param {Bytes} key @param {bigint | number | null} timestamp @param {T} value
    */
   put(key, timestamp, value) {
-    let expiry = helper.required(timestamp) + this.#keep;
-    helper.checkBefore(expiry + 1n);
-    const stateKey = this.#keys.of(key);
-    const stored = state.get(stateKey);
-    if (stored) expiry = helper.max(expiry, helper.readSortable(stored));
-    state.put(stateKey, helper.sortable(expiry) + helper.toJson(value));
-    // At the expiry itself, `InOrder` releases the last records that may still read it.
-    helper.wakeAt(stateKey, expiry + 1n);
+    this.#helper.call(Operation.put, key, { time: required(timestamp), value: kept.encode(value) });
   }
 
   /** @param {Bytes} key */
   delete(key) {
-    helper.remove(this.#keys.of(key));
+    this.#helper.call(Operation.delete, key);
   }
 
   /**
@@ -60,6 +52,6 @@ export class Expiring {
    * @param {Timer} timer
    */
   expire(timer) {
-    return this.#keys.expire(timer);
+    return this.#helper.offer(timer) !== null;
   }
 }

@@ -1,33 +1,108 @@
-// What the helpers for time share: their keys, their clock and the stamp of their outputs.
+// Calls to the host's helpers for time, as docs/batch-abi.md in Ichido's repository has them.
 
 /** @import { Bytes, Timer } from "../index.js" */
 import { toBytes, toInt64 } from "../convert.js";
-import { Late, state, text, timers } from "../index.js";
-import { resumedAt } from "./timer-call.js";
+import { host } from "../host.js";
+import { stampOutputs } from "./timer-call.js";
+import { NO_TIME, readReply, Writer } from "./wire.js";
 
-/** The length of what `sortable` gives. */
-export const SORTABLE = 16;
-export const GREATEST = 2n ** 63n - 1n;
-const LEAST = -(2n ** 63n);
-const SLASH = 0x2f;
+export const Operation = {
+  open: 0,
+  store: 1,
+  timer: 2,
+  addLeft: 3,
+  addRight: 4,
+  hold: 5,
+  insert: 6,
+  get: 7,
+  put: 8,
+  delete: 9,
+};
 
-// biome-ignore-start lint/complexity/useMathMinMax: Math takes no bigint
-/** @param {bigint} a @param {bigint} b */
-export const min = (a, b) => (a < b ? a : b);
-/** @param {bigint} a @param {bigint} b */
-export const max = (a, b) => (a > b ? a : b);
-// biome-ignore-end lint/complexity/useMathMinMax: as above
+const KINDS = {
+  fixed: 0,
+  sessions: 1,
+  day: 2,
+  week: 3,
+  month: 4,
+  inner: 5,
+  left: 6,
+  outer: 7,
+  "as-of": 8,
+  "inner-tables": 9,
+  "left-tables": 10,
+  "in-order": 11,
+  dedup: 12,
+  expiring: 13,
+};
+const PARTIAL = 1;
+const FOREIGN_KEY = 4;
+const LONGEST_MS = 2n ** 63n - 1n;
 
 /**
- * Event time may have leapt far past a timer, but the later timers have yet to fire. So one helper
- * that is fed from another's timer goes by that timer's time.
+ * @typedef {object} Shape
+ * @property {bigint} [firstMs]
+ * @property {bigint} [secondMs]
+ * @property {number} [graceMs]
+ * @property {number} [correctionsMs]
+ * @property {string | null} [zone]
+ * @property {boolean} [partial]
+ * @property {boolean} [hasForeignKey]
+ * @property {readonly string[]} [topics]
  */
-export const now = () => resumedAt() ?? timers.now("event-time");
 
-/** @param {bigint} time */
-export function checkBefore(time) {
-  const reached = now();
-  if (reached !== null && reached >= time) throw new Late();
+/** @param {unknown} topic */
+const isTopic = (topic) => typeof topic === "string" && topic !== "" && !topic.includes(",");
+
+/** One window, join or other helper. It holds only the shape that starts each request. */
+export class Helper {
+  #request = new Writer();
+  #shapeSize;
+
+  /** @param {keyof typeof KINDS} kind @param {string} name @param {Shape} shape */
+  constructor(kind, name, shape = {}) {
+    const { firstMs = 0n, secondMs = 0n, graceMs = 0, correctionsMs = 0, topics = [] } = shape;
+    // With a slash in a name, one helper could take another's keys for its own.
+    if (name.includes("/")) throw new RangeError("the name must not contain a slash");
+    if (!Array.isArray(topics) || !topics.every(isTopic)) {
+      throw new TypeError("topics must be an array of topics' names");
+    }
+    this.#request
+      .byte(KINDS[kind])
+      .byte((shape.partial ? PARTIAL : 0) | (shape.hasForeignKey ? FOREIGN_KEY : 0))
+      .field(name)
+      .field(shape.zone ?? null)
+      .field(topics.join(",") || null)
+      .int64(firstMs)
+      .int64(secondMs)
+      .int64(duration("graceMs", graceMs, 0n))
+      .int64(duration("correctionsMs", correctionsMs, 0n));
+    this.#shapeSize = this.#request.size;
+  }
+
+  /**
+   * The items of the host's reply, or null if that is no.
+   * @param {number} operation @param {Bytes} key
+   * @param {{time?: bigint, end?: bigint, extra?: Bytes | null, value?: Bytes | null}} fields
+   */
+  call(operation, key, { time = NO_TIME, end = 0n, extra = null, value = null } = {}) {
+    const request = this.#request;
+    request.size = this.#shapeSize;
+    request.byte(operation).int64(time).int64(end).field(toBytes(key)).field(extra).field(value);
+    return readReply(host().helperCall(request.written()));
+  }
+
+  /**
+   * What a timer brings, or null if it is another's. Its outputs get the item's timestamp.
+   *
+   * The host must see every timer, whatever its key: a deploy learns the shapes from one.
+   * @param {Timer} timer
+   */
+  offer({ key, at }) {
+    const items = this.call(Operation.timer, key, { time: toInt64(at) });
+    if (items?.[0]) stampOutputs(items[0].timestamp);
+    return items;
+  }
 }
 
 /** @param {bigint | number | null} timestamp */
@@ -38,116 +113,15 @@ export function required(timestamp) {
 
 /** @param {string} option @param {bigint | number} ms @param {bigint} least */
 export function duration(option, ms, least) {
-  if ((typeof ms === "bigint" || Number.isInteger(ms)) && ms >= least) return BigInt(ms);
+  const isWhole = typeof ms === "bigint" || Number.isInteger(ms);
+  if (isWhole && ms >= least) return ms > LONGEST_MS ? LONGEST_MS : BigInt(ms);
   throw new RangeError(`${option} must be a whole number, ${least} or more`);
 }
 
-/** @param {Bytes} key @param {bigint} at */
-export const wakeAt = (key, at) => timers.set("event-time", key, min(at, GREATEST));
-
 /**
- * Sets a timer whose outputs will be stamped `timestamp`.
- * @param {Bytes} key @param {bigint} at @param {bigint} timestamp
+ * A function that is rarely called would otherwise be missed only much later.
+ * @param {string} name @param {unknown} given
  */
-export function emitAt(key, at, timestamp) {
-  timers.holdWatermark(min(at - timestamp, GREATEST));
-  wakeAt(key, at);
-}
-
-/** @param {Bytes} key */
-export function remove(key) {
-  state.delete(key);
-  timers.cancel("event-time", key);
-}
-
-/** @param {Bytes[]} parts */
-export function concat(...parts) {
-  const arrays = parts.map(toBytes);
-  const whole = new Uint8Array(arrays.reduce((size, array) => size + array.length, 0));
-  let at = 0;
-  for (const array of arrays) {
-    whole.set(array, at);
-    at += array.length;
-  }
-  return whole;
-}
-
-/** Splits at the first slash. @param {Uint8Array} bytes @returns {[string, Uint8Array]} */
-export function splitWord(bytes) {
-  const slash = bytes.indexOf(SLASH);
-  return [text(bytes.subarray(0, slash)), bytes.subarray(slash + 1)];
-}
-
-/** Hexadecimal digits that sort as the numbers do. @param {bigint} number */
-export const sortable = (number) =>
-  (min(max(number, LEAST), GREATEST) - LEAST).toString(16).padStart(SORTABLE, "0");
-
-/** Reads the `sortable` that the bytes start with. @param {Uint8Array} bytes */
-export const readSortable = (bytes) => BigInt(`0x${text(bytes.subarray(0, SORTABLE))}`) + LEAST;
-
-/** @param {unknown} value */
-export function toJson(value) {
-  if (value === undefined) throw new TypeError("the value to keep is undefined");
-  return JSON.stringify(value);
-}
-
-/** The state and timer keys of one helper, which all start with `name/`. */
-export class Keys {
-  /** @param {string} name */
-  constructor(name) {
-    // With a slash in a name, one helper could take another's keys for its own.
-    if (name.includes("/")) throw new RangeError("the name must not contain a slash");
-    this.prefix = toBytes(`${name}/`);
-  }
-
-  /** @param {Bytes[]} rest */
-  of(...rest) {
-    return concat(this.prefix, ...rest);
-  }
-
-  /** The rest of a timer's key, if it is one of these. @param {Timer} timer */
-  restOf({ key }) {
-    const isOurs = this.prefix.every((byte, at) => key[at] === byte);
-    return isOurs ? key.subarray(this.prefix.length) : null;
-  }
-
-  /** Removes a timer's entry from state, and says whether it is one of these. @param {Timer} timer */
-  expire(timer) {
-    const isOurs = this.restOf(timer) !== null;
-    if (isOurs) state.delete(timer.key);
-    return isOurs;
-  }
-
-  /** As `expire`, but returns what was stored. @param {Timer} timer */
-  take(timer) {
-    const stored = this.restOf(timer) && state.get(timer.key);
-    if (stored) state.delete(timer.key);
-    return stored;
-  }
-
-  /**
-   * The entries for one key, in order of time: `name/TAG LENGTH/KEY/TIME`. The length keeps the
-   * entries of one key from falling among those of another.
-   * @param {string} tag @param {Bytes} key
-   */
-  timeline(tag, key) {
-    const bytes = toBytes(key);
-    const start = this.of(`${tag}${bytes.length}/`, bytes, "/");
-    /** @param {bigint} time */
-    const at = (time) => concat(start, sortable(time));
-    return {
-      at,
-      /** @param {bigint} first @param {bigint} last */
-      scan: (first, last, limit = 2 ** 31 - 1) =>
-        state.scan(at(first), concat(at(last), "~"), limit),
-    };
-  }
-
-  /** Reads the key of an entry of a `timeline`. @param {Uint8Array} stateKey */
-  parse(stateKey) {
-    const [head, rest] = splitWord(stateKey.subarray(this.prefix.length));
-    const length = Number(head.slice(1));
-    const time = readSortable(rest.subarray(length + 1));
-    return { tag: head[0], key: rest.slice(0, length), time };
-  }
+export function checkFunction(name, given) {
+  if (typeof given !== "function") throw new TypeError(`${name} must be a function`);
 }

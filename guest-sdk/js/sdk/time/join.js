@@ -1,79 +1,110 @@
 /**
- * Joins two inputs by a key and by time. The results do not depend on the order of arrival.
+ * Joins of two streams by key and time, and of two tables.
  *
- * Only records with equal keys meet, so to join by a field, deploy with `key_by` on it.
- *
- *     const paid = Join.left("paid", { withinMs: 600_000 }, (order, payment) => [
+ *     const paid = Join.left("paid", { afterMs: 600_000 }, (order, payment) => [
  *       withValue(order, payment ? "paid" : "unpaid"),
  *     ]);
  *
  *     export const transform = (record) =>
  *       paid.add(record.topic === "orders" ? "left" : "right", record.key, record);
  *     export const onTimer = (timer) => paid.fire(timer);
+ *
+ * Only records with equal keys meet, so to join by a field, deploy with `key_by` on it. State and
+ * timer keys start with `name/`.
  */
 
 /** @import { Bytes, InputRecord, Output, Timer } from "../index.js" */
-import { state } from "../index.js";
+/** @import { Item } from "./wire.js" */
 import { iterateOutputs } from "../outputs.js";
-import * as held from "./held.js";
-import * as helper from "./helper.js";
-import { resume, stamped } from "./timer-call.js";
+import { checkFunction, duration, Helper, Operation, required } from "./helper.js";
+import { stamped } from "./timer-call.js";
+import { packRecord, readRecord } from "./wire.js";
 
 /**
  * @typedef {(left: InputRecord, right: InputRecord | null) => Iterable<Output> | undefined} Combine
  * Gives the outputs for a left record and its partner, if it has one.
  */
 
-const LEFT = "l";
-const RIGHT = "r";
-// The right side of an as-of join. Its times are inverted, so that a scan goes back in time.
-const VERSION = "v";
+/**
+ * @typedef {(left: InputRecord | null, right: InputRecord | null) => Iterable<Output> | undefined} OuterCombine
+ * Gives the outputs for a left record, a right one, or both.
+ */
 
-/** A join, under state and timer keys that start with `name/`. */
+/**
+ * @typedef {object} JoinOptions Give at least one of the three bounds.
+ * @property {number} [withinMs] The default of the next two. Without it, that is 0.
+ * @property {number} [beforeMs] A right record pairs with a left one at most this long before it,
+ * @property {number} [afterMs] or this long after it.
+ * @property {boolean} [partial] As in `ichido/window`.
+ * @property {readonly string[]} [topics] As in `ichido/window`, for the outputs that `fire` returns.
+ */
+
+/**
+ * @typedef {object} TableJoinOptions
+ * @property {(left: InputRecord) => Bytes | null | undefined} [foreignKey] Gives the key of the
+ *   right row that a left row refers to, if any. It gets no tombstones, and needs a deployment with
+ *   `tasks = 1`. Without it, rows pair by their keys.
+ */
+
+/** A join of two streams. The results do not depend on the order of arrival. */
 export class Join {
-  #kind;
-  #keys;
-  #within;
+  #helper;
   #combine;
 
   /**
    * @private
-   * @param {"inner" | "left" | "as-of"} kind @param {string} name @param {number} withinMs
-   * @param {Combine} combine
+   * @param {"inner" | "left" | "outer" | "as-of"} kind @param {string} name
+   * @param {JoinOptions} options @param {Combine | OuterCombine} combine
    */
-  constructor(kind, name, withinMs, combine) {
-    this.#kind = kind;
-    this.#keys = new helper.Keys(name);
-    this.#within = helper.duration("withinMs", withinMs, 0n);
+  constructor(kind, name, { withinMs, beforeMs, afterMs, partial, topics }, combine) {
+    checkFunction("combine", combine);
+    if ((withinMs ?? beforeMs ?? afterMs) === undefined) {
+      throw new RangeError("give withinMs, beforeMs or afterMs");
+    }
+    const within = duration("withinMs", withinMs ?? 0, 0n);
+    const firstMs = duration("beforeMs", beforeMs ?? within, 0n);
+    const secondMs = duration("afterMs", afterMs ?? within, 0n);
+    this.#helper = new Helper(kind, name, { firstMs, secondMs, partial, topics });
     this.#combine = combine;
   }
 
   /**
-   * Combines each left and right record that are at most `withinMs` apart, as soon as both have
-   * come. The outputs get the later of their timestamps.
-   * @param {string} name @param {{withinMs: number}} options @param {Combine} combine
+   * Combines each left and right record that pair, as soon as both have come. The outputs get the
+   * later of their timestamps.
+   * @param {string} name @param {JoinOptions} options @param {Combine} combine
    */
-  static inner(name, { withinMs }, combine) {
-    return new Join("inner", name, withinMs, combine);
+  static inner(name, options, combine) {
+    return new Join("inner", name, options, combine);
   }
 
   /**
    * As `inner`, but a left record that finds no partner is combined with null once its time is up.
    * Those outputs get its timestamp.
-   * @param {string} name @param {{withinMs: number}} options @param {Combine} combine
+   * @param {string} name @param {JoinOptions} options @param {Combine} combine
    */
-  static left(name, { withinMs }, combine) {
-    return new Join("left", name, withinMs, combine);
+  static left(name, options, combine) {
+    return new Join("left", name, options, combine);
+  }
+
+  /**
+   * As `left`, and likewise for a right record that finds no partner.
+   * @param {string} name @param {JoinOptions} options @param {OuterCombine} combine
+   */
+  static outer(name, options, combine) {
+    return new Join("outer", name, options, combine);
   }
 
   /**
    * Combines each left record, once event time has passed it, with the latest right record that is
    * not after it. That is null if it is a tombstone or more than `withinMs` older. Of right records
    * with one timestamp, the last to come counts. The outputs get the left's timestamp.
-   * @param {string} name @param {{withinMs: number}} options @param {Combine} combine
+   * @param {string} name
+   * @param {{withinMs: number} & Pick<JoinOptions, "partial" | "topics">} options
+   * @param {Combine} combine
    */
-  static asOf(name, { withinMs }, combine) {
-    return new Join("as-of", name, withinMs, combine);
+  static asOf(name, { withinMs, partial, topics }, combine) {
+    duration("withinMs", withinMs, 0n);
+    return new Join("as-of", name, { beforeMs: withinMs, partial, topics }, combine);
   }
 
   /**
@@ -82,89 +113,100 @@ export class Join {
    * @param {"left" | "right"} side @param {Bytes} key @param {InputRecord} record
    */
   add(side, key, record) {
-    if (side !== "left" && side !== "right") throw new TypeError('a side is "left" or "right"');
-    const isLeft = side === "left";
-    const isAsOf = this.#kind === "as-of";
-    const time = helper.required(record.timestamp);
-    // Records of this very time may come until event time is past it.
-    helper.checkBefore(time + 1n);
-    const pairs = isAsOf ? [] : this.#pair(isLeft, key, record, time);
-    const stateKey =
-      isAsOf && !isLeft
-        ? this.#keys.timeline(VERSION, key).at(~time)
-        : held.key(this.#keys.timeline(isLeft ? LEFT : RIGHT, key).at(time), record);
-    const bytes = held.encode(record, time);
-    state.put(stateKey, pairs.length > 0 ? held.mark(bytes) : bytes);
-    const due = time + 1n + (isAsOf ? 0n : this.#within);
-    if (isLeft && this.#kind !== "inner") helper.emitAt(stateKey, due, time);
-    else helper.wakeAt(stateKey, due);
-    return pairs.flat();
+    required(record.timestamp);
+    const pairs = this.#helper.call(addition(side), key, { value: packRecord(record) }) ?? [];
+    return pairs.flatMap((pair) => combined(pair, this.#combine));
   }
 
   /**
    * Call this for every timer. If the timer is this join's, it returns the outputs that are due and
    * removes what is no longer needed.
    * @param {Timer} timer
+   */
+  fire(timer) {
+    const pair = this.#helper.offer(timer)?.[0];
+    return pair ? combined(pair, this.#combine) : [];
+  }
+}
+
+/**
+ * A join of two tables, each the latest record by key. Its result follows a change on either side,
+ * so `combine` should give one output with the left's key.
+ */
+export class TableJoin {
+  #helper;
+  #combine;
+  #foreignKey;
+
+  /**
+   * @private
+   * @param {"inner-tables" | "left-tables"} kind @param {string} name
+   * @param {TableJoinOptions} options @param {Combine} combine
+   */
+  constructor(kind, name, { foreignKey }, combine) {
+    checkFunction("combine", combine);
+    const hasForeignKey = foreignKey !== undefined;
+    if (hasForeignKey) checkFunction("foreignKey", foreignKey);
+    this.#helper = new Helper(kind, name, { hasForeignKey });
+    this.#combine = combine;
+    this.#foreignKey = foreignKey;
+  }
+
+  /**
+   * Has a result for each left row that has a right one.
+   * @param {string} name @param {TableJoinOptions} options @param {Combine} combine
+   */
+  static inner(name, options, combine) {
+    return new TableJoin("inner-tables", name, options, combine);
+  }
+
+  /**
+   * Has a result for each left row. One with no right row is combined with null.
+   * @param {string} name @param {TableJoinOptions} options @param {Combine} combine
+   */
+  static left(name, options, combine) {
+    return new TableJoin("left-tables", name, options, combine);
+  }
+
+  /**
+   * Takes in a row of either side, or its tombstone, and returns the outputs to emit. A result that
+   * is gone gives a tombstone with the left's key, for the first output topic.
+   * @param {"left" | "right"} side @param {Bytes} key @param {InputRecord} record
+   * @returns {Output[]}
+   */
+  add(side, key, record) {
+    const isLeftRow = side === "left" && record.value !== null;
+    const extra = isLeftRow ? this.#foreignKey?.(record) : null;
+    const pairs = this.#helper.call(addition(side), key, { extra, value: packRecord(record) });
+    return (pairs ?? []).flatMap((pair) =>
+      pair.first
+        ? combined(pair, this.#combine)
+        : stamped({ key: pair.key, value: null }, pair.timestamp),
+    );
+  }
+
+  /**
+   * Call this for every timer, so that a deploy can check the join against its state. It returns no
+   * outputs.
+   * @param {Timer} timer
    * @returns {Output[]}
    */
   fire(timer) {
-    if (!this.#keys.restOf(timer)) return [];
-    const { tag, key, time } = this.#keys.parse(timer.key);
-    if (tag === VERSION) {
-      this.#ageVersion(timer, key, ~time);
-      return [];
-    }
-    if (tag === RIGHT || this.#kind === "inner") {
-      state.delete(timer.key);
-      return [];
-    }
-    const left = this.#keys.take(timer);
-    if (!left || held.isMarked(left)) return [];
-    const right = this.#kind === "as-of" ? this.#versionAt(key, time) : null;
-    resume(timer, time);
-    return this.#outputs(held.decode(left), right, time);
+    this.#helper.offer(timer);
+    return [];
   }
+}
 
-  /** @param {InputRecord} left @param {InputRecord | null} right @param {bigint} timestamp */
-  #outputs(left, right, timestamp) {
-    const outputs = iterateOutputs(this.#combine(left, right));
-    return Array.from(outputs, (output) => stamped(output, timestamp));
-  }
+/** @param {"left" | "right"} side */
+function addition(side) {
+  if (side !== "left" && side !== "right") throw new TypeError('a side is "left" or "right"');
+  return side === "left" ? Operation.addLeft : Operation.addRight;
+}
 
-  /**
-   * The outputs for each of a record's partners so far.
-   * @param {boolean} isLeft @param {Bytes} key @param {InputRecord} record @param {bigint} time
-   */
-  #pair(isLeft, key, record, time) {
-    const others = this.#keys.timeline(isLeft ? RIGHT : LEFT, key);
-    return others.scan(time - this.#within, time + this.#within).map(([stateKey, stored]) => {
-      if (!isLeft && this.#kind === "left" && !held.isMarked(stored)) {
-        state.put(stateKey, held.mark(stored));
-      }
-      const other = held.decode(stored);
-      const later = helper.max(time, other.timestamp);
-      return isLeft ? this.#outputs(record, other, later) : this.#outputs(other, record, later);
-    });
-  }
-
-  /** @param {Bytes} key @param {bigint} time */
-  #versionAt(key, time) {
-    const [found] = this.#keys.timeline(VERSION, key).scan(~time, ~(time - this.#within), 1);
-    const version = found && held.decode(found[1]);
-    return version?.value ? version : null;
-  }
-
-  /**
-   * A version's timer fires when it replaces the one before, and again when it is too old.
-   * @param {Timer} timer @param {Bytes} key @param {bigint} time
-   */
-  #ageVersion(timer, key, time) {
-    const [older] = this.#keys.timeline(VERSION, key).scan(~time + 1n, helper.GREATEST, 1);
-    if (older) helper.remove(older[0]);
-    // One millisecond after the last record that may use it is combined.
-    const tooOld = helper.min(time + this.#within + 2n, helper.GREATEST);
-    const stored = state.get(timer.key);
-    if (timer.at < tooOld && stored && held.decode(stored).value) helper.wakeAt(timer.key, tooOld);
-    else state.delete(timer.key);
-  }
+/** @param {Item} pair @param {Combine | OuterCombine} combine @returns {Output[]} */
+function combined({ first, second, timestamp }, combine) {
+  // Only an outer join has pairs with no left record.
+  const left = /** @type {InputRecord} */ (first && readRecord(first));
+  const outputs = iterateOutputs(combine(left, second && readRecord(second)));
+  return Array.from(outputs, (output) => stamped(output, timestamp));
 }

@@ -1,18 +1,18 @@
 /** Puts records in order of time, for code whose result depends on their order. */
 
 /** @import { InputRecord, Timer } from "../index.js" */
-import { state } from "../index.js";
-import * as held from "./held.js";
-import * as helper from "./helper.js";
-import { resume } from "./timer-call.js";
+import { Helper, Operation, required } from "./helper.js";
+import { packRecord, readRecord } from "./wire.js";
+
+const NO_KEY = new Uint8Array();
 
 /** Holds each record until event time has passed it, under keys that start with `name/`. */
 export class InOrder {
-  #keys;
+  #helper;
 
   /** @param {string} name */
   constructor(name) {
-    this.#keys = new helper.Keys(name);
+    this.#helper = new Helper("in-order", name);
   }
 
   /**
@@ -20,11 +20,8 @@ export class InOrder {
    * @param {InputRecord} record
    */
   hold(record) {
-    const time = helper.required(record.timestamp);
-    helper.checkBefore(time + 1n);
-    const key = held.key(this.#keys.of(helper.sortable(time)), record);
-    state.put(key, held.encode(record, time));
-    helper.emitAt(key, time + 1n, time);
+    required(record.timestamp);
+    this.#helper.call(Operation.hold, NO_KEY, { value: packRecord(record) });
   }
 
   /**
@@ -33,8 +30,7 @@ export class InOrder {
    * @param {Timer} timer
    */
   release(timer) {
-    const stored = this.#keys.take(timer);
-    if (stored) resume(timer, timer.at - 1n);
-    return stored && held.decode(stored);
+    const held = this.#helper.offer(timer)?.[0]?.first;
+    return held ? /** @type {InputRecord & {timestamp: bigint}} */ (readRecord(held)) : null;
   }
 }

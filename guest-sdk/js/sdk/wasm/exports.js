@@ -3,6 +3,7 @@
 /** @import { Clock } from "../index.js" */
 import * as author from "ichido:author";
 import batchControl from "ichido:transform/batch-control@0.1.0";
+import batchHelpers from "ichido:transform/batch-helpers@0.1.0";
 import config from "ichido:transform/config@0.1.0";
 import state from "ichido:transform/state@0.1.0";
 import tables from "ichido:transform/tables@0.1.0";
@@ -38,6 +39,7 @@ export const initializer = {
       timerSet: timers.set,
       timerCancel: timers.cancel,
       holdWatermark: timers.holdWatermark,
+      helperCall: batchHelpers.call,
     });
     try {
       if (init?.() instanceof Promise) throw new TypeError("init cannot be async");

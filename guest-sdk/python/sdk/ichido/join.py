@@ -1,132 +1,208 @@
-"""Joins two inputs by a key and by time. The results do not depend on the order of arrival.
-
-Only records with equal keys meet, so to join by a field, deploy with `key_by` on it.
+"""Joins of two streams by key and time, and of two tables.
 
     def paid(order: Record, payment: Record | None) -> list[Output]:
         return [order.with_value(b"paid" if payment else b"unpaid")]
 
-    PAID = Join.left("paid", paid, within_ms=600_000)
+    PAID = Join.left("paid", paid, after_ms=600_000)
     on_timer = PAID.fire
 
     def transform(record: Record) -> list[Output]:
         return PAID.add("left" if record.topic == "orders" else "right", record.key, record)
+
+Only records with equal keys meet, so to join by a field, deploy with `key_by` on it. State and
+timer keys start with `name/`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from . import _held, _helper, state
-from ._helper import GREATEST, Timeline
+from ._helper import ADD_LEFT, ADD_RIGHT, Helper, at_least, required
 from ._records import Output, Record, Timer
+from ._timer_call import stamped
+from ._wire import Item, pack_record, read_record
 
 Side = Literal["left", "right"]
 Combine = Callable[[Record, Record | None], Iterable[Output] | None]
 """Gives the outputs for a left record and its partner, if it has one."""
+OuterCombine = Callable[[Record | None, Record | None], Iterable[Output] | None]
+"""Gives the outputs for a left record, a right one, or both."""
+ForeignKey = Callable[[Record], bytes | None]
+"""Gives the key of the right row that a left row refers to, if any. It gets no tombstones."""
 
-_LEFT, _RIGHT = b"l", b"r"
-# The right side of an as-of join. Its times are inverted, so that a scan goes back in time.
-_VERSION = b"v"
+_AnyCombine = Callable[..., Iterable[Output] | None]
 
 
 class Join:
-    """A join, under state and timer keys that start with `name/`."""
+    """A join of two streams. The results do not depend on the order of arrival.
+
+    A right record pairs with a left one if it is at most `before_ms` before it, or `after_ms` after
+    it. Each of those is by default `within_ms`, or 0 if only the other is given. `partial` and
+    `topics` are as in `ichido.window`; `topics` are those of the outputs that `fire` returns.
+    """
 
     def __init__(
-        self, kind: Literal["inner", "left", "as-of"], name: str, combine: Combine, within_ms: int
+        self,
+        kind: Literal["inner", "left", "outer", "as-of"],
+        name: str,
+        combine: _AnyCombine,
+        within_ms: int | None = None,
+        before_ms: int | None = None,
+        after_ms: int | None = None,
+        partial: bool = False,
+        topics: Sequence[str] = (),
     ) -> None:
-        _helper.at_least(0, within_ms=within_ms)
-        self._kind, self._prefix = kind, _helper.prefix(name)
-        self._combine, self._within = combine, within_ms
+        before, after = _bounds(within_ms, before_ms, after_ms)
+        self._helper = Helper(kind, name, before, after, partial=partial, topics=topics)
+        self._combine = combine
 
     @classmethod
-    def inner(cls, name: str, combine: Combine, *, within_ms: int) -> "Join":
-        """Combines each left and right record that are at most `within_ms` apart, as soon as both
-        have come. The outputs get the later of their timestamps."""
-        return cls("inner", name, combine, within_ms)
+    def inner(
+        cls,
+        name: str,
+        combine: Combine,
+        *,
+        within_ms: int | None = None,
+        before_ms: int | None = None,
+        after_ms: int | None = None,
+        partial: bool = False,
+        topics: Sequence[str] = (),
+    ) -> "Join":
+        """Combines each left and right record that pair, as soon as both have come. The outputs get
+        the later of their timestamps."""
+        return cls("inner", name, combine, within_ms, before_ms, after_ms, partial, topics)
 
     @classmethod
-    def left(cls, name: str, combine: Combine, *, within_ms: int) -> "Join":
+    def left(
+        cls,
+        name: str,
+        combine: Combine,
+        *,
+        within_ms: int | None = None,
+        before_ms: int | None = None,
+        after_ms: int | None = None,
+        partial: bool = False,
+        topics: Sequence[str] = (),
+    ) -> "Join":
         """As `inner`, but a left record that finds no partner is combined with `None` once its time
         is up. Those outputs get its timestamp."""
-        return cls("left", name, combine, within_ms)
+        return cls("left", name, combine, within_ms, before_ms, after_ms, partial, topics)
 
     @classmethod
-    def as_of(cls, name: str, combine: Combine, *, within_ms: int) -> "Join":
+    def outer(
+        cls,
+        name: str,
+        combine: OuterCombine,
+        *,
+        within_ms: int | None = None,
+        before_ms: int | None = None,
+        after_ms: int | None = None,
+        partial: bool = False,
+        topics: Sequence[str] = (),
+    ) -> "Join":
+        """As `left`, and likewise for a right record that finds no partner."""
+        return cls("outer", name, combine, within_ms, before_ms, after_ms, partial, topics)
+
+    @classmethod
+    def as_of(
+        cls,
+        name: str,
+        combine: Combine,
+        *,
+        within_ms: int,
+        partial: bool = False,
+        topics: Sequence[str] = (),
+    ) -> "Join":
         """Combines each left record, once event time has passed it, with the latest right record
         that is not after it. That is `None` if it is a tombstone or more than `within_ms` older. Of
         right records with one timestamp, the last to come counts. The outputs get the left's
         timestamp."""
-        return cls("as-of", name, combine, within_ms)
+        at_least(0, within_ms=within_ms)
+        return cls("as-of", name, combine, before_ms=within_ms, partial=partial, topics=topics)
 
     def add(self, side: Side, key: bytes, record: Record) -> list[Output]:
         """Takes in a record of either side, and returns the outputs to emit. One older than event
         time raises `Late`."""
-        tag = {"left": _LEFT, "right": _RIGHT}[side]
-        time = _helper.required(record.timestamp)
-        # Records of this very time may come until event time is past it.
-        due = time + 1
-        _helper.check_before(due)
-        outputs, is_matched = list[Output](), False
-        state_key = _held.key(Timeline(self._prefix, tag, key).at(time), record)
-        if self._kind != "as-of":
-            due += self._within
-            outputs, is_matched = self._pair(tag, key, record, time)
-        elif tag == _RIGHT:
-            state_key = Timeline(self._prefix, _VERSION, key).at(~time)
-        state.put(state_key, _held.encode(record, is_matched))
-        if tag == _LEFT and self._kind != "inner":
-            _helper.emit_at(state_key, due, time)
-        else:
-            _helper.wake_at(state_key, due)
-        return outputs
+        required(record.timestamp)
+        pairs = self._helper.call(_addition(side), key, value=pack_record(record))
+        return [output for pair in pairs or () for output in _combined(pair, self._combine)]
 
     def fire(self, timer: Timer) -> list[Output]:
         """Call this for every timer. If the timer is this join's, it returns the outputs that are
         due and removes what is no longer needed."""
-        if not timer.key.startswith(self._prefix):
-            return []
-        tag, key, time = Timeline.parse(self._prefix, timer.key)
-        if tag == _VERSION:
-            self._age_version(timer, key, ~time)
-            return []
-        if tag == _RIGHT or self._kind == "inner":
-            state.delete(timer.key)
-            return []
-        if not (left := _helper.take(timer.key)) or _held.is_marked(left):
-            return []
-        right = self._version_at(key, time) if self._kind == "as-of" else None
-        _helper.resume(timer, time)
-        return self._outputs(_held.decode(left), right, time)
+        pairs = self._helper.offer(timer)
+        return _combined(pairs[0], self._combine) if pairs else []
 
-    def _outputs(self, left: Record, right: Record | None, timestamp: int) -> list[Output]:
-        return [_helper.stamped(output, timestamp) for output in self._combine(left, right) or ()]
 
-    def _pair(self, tag: bytes, key: bytes, record: Record, time: int) -> tuple[list[Output], bool]:
-        """Combines a record with its partners so far, and says whether it has any."""
-        others = Timeline(self._prefix, _RIGHT if tag == _LEFT else _LEFT, key)
-        partners = others.scan(time - self._within, time + self._within)
+class TableJoin:
+    """A join of two tables, each the latest record by key. Its result follows a change on either
+    side, so `combine` should give one output with the left's key.
+
+    Rows pair by their keys, or by `foreign_key`, which needs a deployment with `tasks = 1`.
+    """
+
+    def __init__(
+        self,
+        kind: Literal["inner-tables", "left-tables"],
+        name: str,
+        combine: Combine,
+        foreign_key: ForeignKey | None,
+    ) -> None:
+        self._helper = Helper(kind, name, has_foreign_key=foreign_key is not None)
+        self._combine, self._foreign_key = combine, foreign_key
+
+    @classmethod
+    def inner(
+        cls, name: str, combine: Combine, foreign_key: ForeignKey | None = None
+    ) -> "TableJoin":
+        """Has a result for each left row that has a right one."""
+        return cls("inner-tables", name, combine, foreign_key)
+
+    @classmethod
+    def left(
+        cls, name: str, combine: Combine, foreign_key: ForeignKey | None = None
+    ) -> "TableJoin":
+        """Has a result for each left row. One with no right row is combined with `None`."""
+        return cls("left-tables", name, combine, foreign_key)
+
+    def add(self, side: Side, key: bytes, record: Record) -> list[Output]:
+        """Takes in a row of either side, or its tombstone, and returns the outputs to emit. A
+        result that is gone gives a tombstone with the left's key, for the first output topic."""
+        refers_to = None
+        if self._foreign_key is not None and side == "left" and record.value is not None:
+            refers_to = self._foreign_key(record)
+        pairs = self._helper.call(_addition(side), key, extra=refers_to, value=pack_record(record))
         outputs = []
-        for state_key, stored in partners:
-            if tag == _RIGHT and self._kind == "left" and not _held.is_marked(stored):
-                state.put(state_key, _held.marked(stored))
-            other = _held.decode(stored)
-            left, right = (record, other) if tag == _LEFT else (other, record)
-            outputs += self._outputs(left, right, max(time, _helper.required(other.timestamp)))
-        return outputs, bool(partners)
+        for pair in pairs or ():
+            if pair.first is None:
+                outputs.append(Output(pair.key, None, timestamp=pair.timestamp))
+            else:
+                outputs += _combined(pair, self._combine)
+        return outputs
 
-    def _version_at(self, key: bytes, time: int) -> Record | None:
-        found = Timeline(self._prefix, _VERSION, key).scan(~time, ~(time - self._within), 1)
-        version = _held.decode(found[0][1]) if found else None
-        return version if version and version.value is not None else None
+    def fire(self, timer: Timer) -> list[Output]:
+        """Call this for every timer, so that a deploy can check the join against its state. It
+        returns no outputs."""
+        self._helper.offer(timer)
+        return []
 
-    def _age_version(self, timer: Timer, key: bytes, time: int) -> None:
-        """A version's timer fires when it replaces the one before, and again when it is too old."""
-        for older, _ in Timeline(self._prefix, _VERSION, key).scan(~time + 1, GREATEST, 1):
-            _helper.remove(older)
-        # One millisecond after the last record that may use it is combined.
-        too_old = min(time + self._within + 2, GREATEST)
-        stored = state.get(timer.key)
-        if timer.at < too_old and stored and _held.decode(stored).value is not None:
-            _helper.wake_at(timer.key, too_old)
-        else:
-            state.delete(timer.key)
+
+def _bounds(within_ms: int | None, before_ms: int | None, after_ms: int | None) -> tuple[int, int]:
+    if within_ms is None and before_ms is None and after_ms is None:
+        raise TypeError("give within_ms, before_ms or after_ms")
+    within = 0 if within_ms is None else within_ms
+    before = within if before_ms is None else before_ms
+    after = within if after_ms is None else after_ms
+    at_least(0, within_ms=within, before_ms=before, after_ms=after)
+    return before, after
+
+
+def _addition(side: Side) -> int:
+    if side not in ("left", "right"):
+        raise ValueError('a side is "left" or "right"')
+    return ADD_LEFT if side == "left" else ADD_RIGHT
+
+
+def _combined(pair: Item, combine: _AnyCombine) -> list[Output]:
+    left = None if pair.first is None else read_record(pair.first)
+    right = None if pair.second is None else read_record(pair.second)
+    return [stamped(output, pair.timestamp) for output in combine(left, right) or ()]

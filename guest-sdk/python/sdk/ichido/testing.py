@@ -1,100 +1,143 @@
-"""An in-memory host for unit tests."""
+"""A host for unit tests."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import count
 
-from ._event_clock import EventClock
-from ._helper import run_timer
 from ._host import install
 from ._records import Clock, Output, Record, Timer
+from ._test_link import Command, Link
+from ._test_views import Clocks, State, Timers
+from ._timer_call import run_timer
+from ._wire import NO_TIME
 
 
-@dataclass
 class FakeHost:
-    """Creating one makes it the host that `config`, `state`, `tables` and `timers` use.
+    """Creating one makes it the host that `config`, `state`, `tables`, `timers` and the helpers for
+    time use.
 
     Call your own functions, or give them as `transform` and `on_timer` and `send` records. Then it
     stands for one task: it moves event time after every record, fires timers, and undoes the writes
     of a call that raises. Once `now` has a wall time, a timestamp ahead of that counts only when it
-    is reached. For the real rules of keys and time, use `ichido test`.
+    is reached. For several tasks and partitions, use `ichido test`.
+
+    State, timers and time are the real host's, so a test that uses them needs the `ichido` program,
+    on the `PATH` or named by `ICHIDO_BIN`.
+
+    - `inputs`: each holds event time back until it has a record or goes `idle`. Any other topic
+      becomes an input with its first record.
+    - `upstream_inputs`: those that another transform writes. Only `watermark` moves their time.
+    - `out_of_order_ms`: stands for the spec's `time.out_of_order_seconds`.
     """
 
-    config: dict[str, str] = field(default_factory=dict)
-    state: dict[bytes, bytes] = field(default_factory=dict)
-    tables: dict[str, dict[bytes, bytes]] = field(default_factory=dict)
-    now: dict[Clock, int] = field(default_factory=dict)
-    timers: dict[tuple[Clock, bytes], int] = field(default_factory=dict)
-    _: KW_ONLY
-    transform: Callable[[Record], Iterable[Output] | None] | None = None
-    on_timer: Callable[[Timer], Iterable[Output] | None] | None = None
-    inputs: Sequence[str] = ()
-    """Each holds event time back until it has a record or goes `idle`. Any other topic becomes an
-    input with its first record."""
-    upstream_inputs: Sequence[str] = ()
-    """Those that another transform writes. Only `watermark` moves their time."""
-    out_of_order_ms: int = 0
-    """Stands for the spec's `time.out_of_order_seconds`."""
-    watermark_hold_ms: int = field(default=0, init=False)
-    """The greatest value given to `timers.hold_watermark`."""
-
-    def __post_init__(self) -> None:
-        self._clock = EventClock(self.inputs, self.upstream_inputs, self.out_of_order_ms)
+    def __init__(
+        self,
+        config: dict[str, str] | None = None,
+        state: Mapping[bytes, bytes] | None = None,
+        tables: dict[str, dict[bytes, bytes]] | None = None,
+        now: Mapping[Clock, int] | None = None,
+        timers: Mapping[tuple[Clock, bytes], int] | None = None,
+        *,
+        transform: Callable[[Record], Iterable[Output] | None] | None = None,
+        on_timer: Callable[[Timer], Iterable[Output] | None] | None = None,
+        inputs: Sequence[str] = (),
+        upstream_inputs: Sequence[str] = (),
+        out_of_order_ms: int = 0,
+    ) -> None:
+        self.config = {} if config is None else config
+        self.tables = {} if tables is None else tables
+        self.transform, self.on_timer = transform, on_timer
+        self.inputs, self.upstream_inputs = inputs, upstream_inputs
+        self.out_of_order_ms = out_of_order_ms
         self._offsets = count()
+        self._link = link = Link()
+        self._state, self._timers, self._clocks = State(link), Timers(link), Clocks(link)
+
+        link.tell(Command.ALLOW_DISORDER, n=out_of_order_ms)
+        for topic in dict.fromkeys([*inputs, *upstream_inputs]):
+            link.tell(Command.DECLARE_INPUT, n=topic in upstream_inputs, a=topic.encode())
+        for clock, time in (now or {}).items():
+            self._clocks.advance(clock, time)
+        self._state.update(state or {})
+        self._timers.update(timers or {})
         install(self)
+
+    @property
+    def state(self) -> MutableMapping[bytes, bytes]:
+        return self._state
+
+    @state.setter
+    def state(self, entries: Mapping[bytes, bytes]) -> None:
+        self._state.replace(entries)
+
+    @property
+    def timers(self) -> MutableMapping[tuple[Clock, bytes], int]:
+        """When each timer is due."""
+        return self._timers
+
+    @timers.setter
+    def timers(self, timers: Mapping[tuple[Clock, bytes], int]) -> None:
+        self._timers.replace(timers)
+
+    @property
+    def now(self) -> MutableMapping[Clock, int]:
+        """What each clock reads. Setting one moves it forward, and fires no timers."""
+        return self._clocks
+
+    @now.setter
+    def now(self, times: Mapping[Clock, int]) -> None:
+        self._clocks.replace(times)
+
+    @property
+    def watermark_hold_ms(self) -> int:
+        """The greatest hold that a helper or `timers.hold_watermark` has declared."""
+        return self._link.ask(Command.GREATEST_HOLD)[0].timestamp or 0
 
     def send(self, record: Record) -> list[Output]:
         """Runs a record, at the next offset, and then the timers that have become due."""
         if (transform := self.transform) is None:
             raise ValueError("give FakeHost a transform")
-        self._clock.inputs.add(record.topic)
-        outputs = self._attempt(lambda: transform(replace(record, offset=next(self._offsets))))
-        self._clock.see(record.topic, record.timestamp)
-        return outputs + self._fire_due_timers()
+        record = replace(record, offset=next(self._offsets))
+        timestamp = NO_TIME if record.timestamp is None else record.timestamp
+        self._link.tell(Command.BEGIN_RECORD, m=timestamp, a=record.topic.encode())
+        return self._finish_call(partial(transform, record)) + self._fire_due_timers()
 
     def advance(self, clock: Clock, to: int) -> list[Output]:
         """Moves a clock forward, and runs the timers that have become due."""
-        self._move(clock, to)
+        self._clocks.advance(clock, to)
         return self._fire_due_timers()
 
     def idle(self, topic: str) -> list[Output]:
         """Stops an input from holding the others back until its next record, and runs timers."""
-        self._clock.idle.add(topic)
+        self._link.tell(Command.IDLE, a=topic.encode())
         return self._fire_due_timers()
 
     def watermark(self, topic: str, to: int) -> list[Output]:
         """Moves the time of an upstream input forward, and runs timers."""
-        self._clock.move(topic, to)
+        self._link.tell(Command.WATERMARK, m=to, a=topic.encode())
         return self._fire_due_timers()
 
-    def _move(self, clock: Clock, to: int) -> None:
-        self.now[clock] = max(to, self.now.get(clock, to))
-
-    def _attempt(self, call: Callable[[], Iterable[Output] | None]) -> list[Output]:
-        before = dict(self.state), dict(self.timers)
+    def _finish_call(self, call: Callable[[], Iterable[Output] | None]) -> list[Output]:
+        failed = True
         try:
-            return list(call() or ())
-        except BaseException:
-            self.state, self.timers = before
-            raise
+            outputs = list(call() or ())
+            failed = False
+            return outputs
+        finally:
+            self._link.tell(Command.END_CALL, n=failed)
 
     def _fire_due_timers(self) -> list[Output]:
-        if (reached := self._clock.read(self.now.get(Clock.WALL_TIME))) is not None:
-            self._move(Clock.EVENT_TIME, reached)
+        if not self._link.is_open:
+            # No timer has been set, so the reply is known.
+            self._link.tell(Command.BEGIN_DUE_TIMER)
+            return []
         outputs = []
-        while due := [
-            Timer(0, clock, key, at)
-            for (clock, key), at in self.timers.items()
-            if clock in self.now and at <= self.now[clock]
-        ]:
-            outputs += self._fire(min(due, key=lambda t: (t.at, t.clock.value, t.key)))
+        while items := self._link.ask(Command.BEGIN_DUE_TIMER):
+            [due] = items
+            timer = Timer(due.start, Clock(due.end), due.key, due.timestamp or 0)
+            outputs += self._finish_call(partial(run_timer, self.on_timer or _no_on_timer, timer))
         return outputs
-
-    def _fire(self, timer: Timer) -> list[Output]:
-        if (on_timer := self.on_timer) is None:
-            raise ValueError("a timer is due; give FakeHost an on_timer")
-        del self.timers[timer.clock, timer.key]
-        return self._attempt(lambda: run_timer(on_timer, timer))
 
     def config_get(self, name: str) -> str | None:
         return self.config.get(name)
@@ -103,26 +146,33 @@ class FakeHost:
         return self.tables[topic].get(key)
 
     def state_get(self, key: bytes) -> bytes | None:
-        return self.state.get(key)
+        return self._state.get(key)
 
     def state_put(self, key: bytes, value: bytes) -> None:
-        self.state[key] = value
+        self._state[key] = value
 
     def state_delete(self, key: bytes) -> None:
-        self.state.pop(key, None)
+        del self._state[key]
 
     def state_scan(self, start: bytes, end: bytes | None, limit: int) -> list[tuple[bytes, bytes]]:
-        keys = sorted(key for key in self.state if start <= key and (end is None or key < end))
-        return [(key, self.state[key]) for key in keys[:limit]]
+        entries = self._link.ask(Command.SCAN, n=limit, a=start, b=end)
+        return [(entry.key, entry.first or b"") for entry in entries]
 
     def timer_now(self, clock: Clock) -> int | None:
-        return self.now.get(clock)
+        return self._clocks.read(clock)
 
     def timer_set(self, clock: Clock, key: bytes, at: int) -> None:
-        self.timers[clock, key] = at
+        self._timers[clock, key] = at
 
     def timer_cancel(self, clock: Clock, key: bytes) -> None:
-        self.timers.pop((clock, key), None)
+        del self._timers[clock, key]
 
     def hold_watermark(self, ms: int) -> None:
-        self.watermark_hold_ms = max(self.watermark_hold_ms, ms)
+        self._link.ask(Command.HOLD_WATERMARK, n=ms)
+
+    def helper_call(self, request: bytes) -> bytes:
+        return self._link.call_helper(request)
+
+
+def _no_on_timer(timer: Timer) -> None:
+    raise ValueError("a timer is due; give FakeHost an on_timer")

@@ -22,5 +22,5 @@ def cancel(clock: Clock, key: bytes) -> None:
 
 def hold_watermark(ms: int) -> None:
     """Declares that the outputs of event-time timers may be stamped up to `ms` before the timer's
-    time, so that they are not late for the next transform. The windows and joins call it."""
+    time, so that they are not late for the next transform. Windows and joins need no call."""
     current().hold_watermark(index(ms))

@@ -1,0 +1,27 @@
+"""Lets a helper stamp the outputs of the timer that it handles."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from ._records import Output, Timer
+
+_stamp: int | None = None
+
+
+def run_timer(handler: Callable[[Timer], Iterable[Output] | None], timer: Timer) -> list[Output]:
+    """Runs the author's `on_timer`, and stamps its outputs as the helpers have asked."""
+    stamp_outputs(None)
+    return [stamped(output, _stamp) for output in handler(timer) or ()]
+
+
+def stamp_outputs(timestamp: int | None) -> None:
+    """Sets the timestamp for the rest of this timer's outputs."""
+    global _stamp
+    _stamp = timestamp
+
+
+def stamped(output: Output, timestamp: int | None) -> Output:
+    # What is no output is refused later, with a better message.
+    if timestamp is not None and isinstance(output, Output) and output.timestamp is None:
+        return replace(output, timestamp=timestamp)
+    return output
