@@ -10,6 +10,7 @@ mod dirs;
 mod disk;
 mod doctor;
 mod engine;
+mod helpers;
 mod http_client;
 mod identity;
 mod kafka;

@@ -17,6 +17,7 @@ from_host!(
     cluster = "../../host/src/cluster/mod.rs",
     control = "../../host/src/control/mod.rs",
     engine = "../../host/src/engine/mod.rs",
+    helpers = "../../host/src/helpers/mod.rs",
     kafka = "../../host/src/kafka/mod.rs",
     model = "../../host/src/model/mod.rs",
     pipeline = "../../host/src/pipeline/mod.rs",

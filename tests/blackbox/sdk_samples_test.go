@@ -52,6 +52,7 @@ func TestEverySampleTakesATombstone(t *testing.T) {
 		"mask":           {{"--set FIELD=a", "output"}},
 		"route":          {{"--set FIELD=a --set ROUTES=1=x,2=y,3=x --output rest --output x --output y", "rest x y"}},
 		"split":          {{"", "output"}, {"--set FIELD=a", "output"}},
+		"table-join":     {{"--state --set LEFT=input --set INTO=a", ""}, {"--state --set LEFT=other --set INTO=a", ""}},
 		"validate":       {{"", "output"}},
 		"window-totals":  {{"--state --drain-timers --set SUM=a", ""}},
 	}

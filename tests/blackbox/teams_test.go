@@ -147,6 +147,6 @@ func TestDeployHasNoSurprises(t *testing.T) {
 func TestPostgresSamplesFixtures(t *testing.T) {
 	t.Parallel()
 	p := project{dir: t.TempDir(), cache: t.TempDir()}
-	noError(t, harness.CopySample("../../samples/postgres", p.dir, "unwrap", "mask", "enrich", "deltas", "running-totals"))
+	noError(t, harness.CopySample("../../samples/postgres", p.dir, "unwrap", "mask", "table-join", "deltas", "running-totals"))
 	p.succeed(t, "", "test")
 }

@@ -11,7 +11,7 @@ import (
 	"ichido/tests/harness"
 )
 
-// Customers up to 50 may order, and keep their country. Those above come and go.
+// Customers up to 50 may order, and move between countries. Those above come and go.
 const firstRows = `
 INSERT INTO customers SELECT n, 'c' || n || '@example.com', (ARRAY['JP','DE','BR','NG','NZ'])[1 + n % 5] FROM generate_series(1, 50) n;
 INSERT INTO orders (customer_id, amount_cents) SELECT 1 + n % 50, 100 * n FROM generate_series(1, 200) n;`
@@ -23,6 +23,7 @@ SELECT setseed(%f);
 INSERT INTO orders (customer_id, amount_cents) SELECT 1 + floor(random() * 50), floor(random() * 1e5) FROM generate_series(1, 20);
 UPDATE orders SET amount_cents = amount_cents + 1, customer_id = 1 + floor(random() * 50) WHERE id IN (SELECT id FROM orders ORDER BY random() LIMIT 15);
 DELETE FROM orders WHERE id IN (SELECT id FROM orders ORDER BY random() LIMIT 18);
+UPDATE customers SET country = (ARRAY['JP','DE','BR','NG','NZ'])[1 + floor(random() * 5)] WHERE id <= 50 AND random() < 0.1;
 DELETE FROM customers WHERE id > 50 AND random() < 0.3;
 INSERT INTO customers VALUES (51 + floor(random() * 20), 'new@example.com', 'IS') ON CONFLICT (id) DO UPDATE SET country = 'FI';`, f.random.Float64()))
 	return err

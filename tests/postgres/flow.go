@@ -29,7 +29,7 @@ func newFlow() (*flow, error) {
 		return nil, err
 	}
 	f := &flow{dir: dir, sample: filepath.Join(dir, "sample"), random: rand.New(rand.NewPCG(1, 2))}
-	return f, harness.CopySample("../samples/postgres", f.sample, "unwrap", "mask", "enrich", "deltas", "running-totals")
+	return f, harness.CopySample("../samples/postgres", f.sample, "unwrap", "mask", "table-join", "deltas", "running-totals")
 }
 
 func succeed(path string, args ...string) (string, error) {

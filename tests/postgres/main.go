@@ -43,9 +43,9 @@ func run(check bool) error {
 
 func (f *flow) show(ctx context.Context) error {
 	fmt.Printf(`
-  PostgreSQL ─ Debezium ┬ unwrap ─ mask ─────────────── customers ┐
-                        └ unwrap ─ enrich ┬──────────── orders    ├ sink ─ PostgreSQL
-                                          └ deltas ─ running-totals ┘
+  PostgreSQL ─ Debezium ┬ unwrap ─ mask ┬─────────────── customers ┐
+                        └ unwrap ───── join ┬─────────── orders    ├ sink ─ PostgreSQL
+                                            └ deltas ─ running-totals ┘
 
 Console:    %s
 Dashboard:  psql %s -c 'TABLE dashboard.totals'

@@ -80,10 +80,13 @@ pub fn format() -> Result<()> {
     Ok(())
 }
 
-pub fn rust_guests() -> Result<()> {
+pub fn rust_guests(built: &mut Built) -> Result<()> {
+    let host = built.host()?;
     let native = |folder: &Path, line: &str| {
         let mut cargo = command(folder, line);
-        cargo.env("CARGO_TARGET_DIR", paths::target().join("guests-native"));
+        cargo
+            .env("CARGO_TARGET_DIR", paths::target().join("guests-native"))
+            .env("ICHIDO_BIN", &host);
         cargo
     };
     let sdk = sdk_elsewhere()?;
@@ -93,6 +96,12 @@ pub fn rust_guests() -> Result<()> {
             .run()?;
         native(folder, "cargo test --quiet --all-features").run()?;
     }
+    let conformance = Path::new("guest-sdk/conformance");
+    native(conformance, "cargo fmt --check").run()?;
+    native(conformance, "cargo clippy --quiet --all-targets")
+        .args(DENY_WARNINGS)
+        .run()?;
+    native(conformance, "cargo test --quiet").run()?;
     let mut documentation = native(&sdk, "cargo doc --quiet --all-features --no-deps");
     documentation.env("RUSTDOCFLAGS", "-Dwarnings").run()?;
     for (folder, target) in [

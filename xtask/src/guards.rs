@@ -214,14 +214,14 @@ pub const GUARDS: &[Guard] = &[
     Guard {
         name: "hold",
         file: "host/src/model/time/clock.rs",
-        code: "hold_ms(timers.clone())",
-        without: "0",
+        code: "hold_of_tasks(timers.clone())",
+        without: "hold_of_tasks(timers.clone().take(0))",
     },
     Guard {
         name: "hold-ends",
         file: "host/src/model/time/holds.rs",
-        code: "tasks.clone().map(|timers| timers.declared).max()",
-        without: "tasks.clone().map(|timers| timers.declared).max_by_key(|(_, ms)| *ms)",
+        code: "Some(timers.declared.0) == latest",
+        without: "true",
     },
     Guard {
         name: "tombstone-time",
@@ -245,6 +245,42 @@ pub const GUARDS: &[Guard] = &[
         name: "wall-timers",
         file: "host/src/model/time/clock.rs",
         code: "time.emits_on_wall_time && !time.restamps",
+        without: "false",
+    },
+    Guard {
+        name: "run-waits",
+        file: "host/src/engine/runs.rs",
+        code: "transform.has_begun_everywhere()",
+        without: "true",
+    },
+    Guard {
+        name: "run-start",
+        file: "host/src/model/fold.rs",
+        code: "transform.spec().inputs.contains(&topic.name)",
+        without: "false",
+    },
+    Guard {
+        name: "last-run",
+        file: "host/src/control/reprocess/offsets.rs",
+        code: "(None, _) => Ok(offsets),",
+        without: "(None, _) => Ok(offsets).map(|_| BTreeMap::new()),",
+    },
+    Guard {
+        name: "warm-up",
+        file: "host/src/pipeline/verdicts.rs",
+        code: "origin.is_warm_up(&raw.record)",
+        without: "false",
+    },
+    Guard {
+        name: "reads-back",
+        file: "host/src/control/reprocess/warm_up.rs",
+        code: "complete_from.saturating_sub(memory_ms)",
+        without: "complete_from",
+    },
+    Guard {
+        name: "correction",
+        file: "host/src/helpers/windows.rs",
+        code: "value.is_none() && self.has_closed(end)",
         without: "false",
     },
 ];

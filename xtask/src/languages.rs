@@ -85,7 +85,9 @@ fn check_python() -> Result<()> {
         "samples/python-phones",
     ];
     let mut sources = guests.map(|guest| format!("{guest}/src {guest}/test_transform.py"));
-    sources[0] += " guest-sdk/conformance/python/test_time.py";
+    for tests in ["time", "helpers", "kept_values"] {
+        sources[0] += &format!(" guest-sdk/conformance/python/test_{tests}.py");
+    }
     let all = format!(
         "--no-cache --config guest-sdk/ruff.toml {sdk} {SINK} tests/stock bench/python {}",
         sources.join(" ")

@@ -18,13 +18,13 @@ const STAGES: [Stage; 16] = [
     ("guests", |built| built.guests().map(drop)),
     ("format", |_| checks::format()),
     ("imports", |_| imports::check()),
-    ("rust-guests", |_| checks::rust_guests()),
     ("languages", |_| {
         languages::set_up().and_then(|()| languages::check())
     }),
     ("go", |_| checks::go()),
     ("web-lint", |_| checks::web_lint()),
     ("host", |built| built.host().map(drop)),
+    ("rust-guests", checks::rust_guests),
     ("host-lint", checks::host_lint),
     ("host-unit", checks::host_unit),
     ("sim", |_| simulation::check()),

@@ -192,7 +192,7 @@ convert!(enum model::HaltCode => wire::HaltCode {
 });
 convert!(struct model::Halt => wire::Halt { code, kind, offset, message, remedy });
 convert!(enum model::ProblemCode => wire::ProblemCode {
-    InputMissing, OutputMissing, GuestStartFailed, SecretMissing, SecretMismatch, HostResources, ModuleUnavailable,
+    InputMissing, OutputMissing, GuestStartFailed, HelperMisfit, SecretMissing, SecretMismatch, HostResources, ModuleUnavailable,
     TableUnavailable, StateUnavailable, RegistryUnavailable, KafkaDenied, KafkaUnsafe, TimeStalled,
     KafkaUnavailable
 });

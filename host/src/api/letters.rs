@@ -18,7 +18,7 @@ use crate::pipeline::show_all;
 use crate::wire;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_dead_letters)).routes(routes!(redrive))
+    OpenApiRouter::new().routes(routes!(list_dead_letters)).routes(routes!(plan_redrive, redrive))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -52,6 +52,18 @@ async fn list_dead_letters(State(app): State<App>, Name(name): Name, Query(query
             to_redrive: engine.letter_counts.refresh(&engine.cluster, &transform)?,
             some_deleted: control::has_deleted_letters(engine, &transform)?,
         }))
+    })
+    .await
+}
+
+/// Find which stages would take the dead letters for late, were they redriven now
+#[utoipa::path(get, path = "/v1/transforms/{name}/redrive", responses((status = 200, description = "The stages", body = wire::RedrivePlan)))]
+async fn plan_redrive(State(app): State<App>, Name(name): Name) -> Result<Response> {
+    app.scan(move |engine| {
+        let control::RedrivePlan { letters, late_for } =
+            control::plan_redrive(engine, &*read_transform(engine, &name)?)?;
+        let reader = |(name, letters, event_time)| wire::LateReader { name, letters, event_time };
+        Ok(Json(wire::RedrivePlan { letters, late_for: late_for.into_iter().map(reader).collect() }))
     })
     .await
 }

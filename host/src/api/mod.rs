@@ -13,6 +13,7 @@ mod offsets;
 mod openapi;
 mod preview;
 mod problem;
+mod reprocess;
 mod router;
 mod server;
 mod shape;

@@ -96,6 +96,9 @@ struct Reset {
     import: Option<String>,
     /// The head that the import was begun with.
     snapshot: Option<Snapshot>,
+    /// Go back even if state, its own or a later stage's, then counts records twice.
+    #[serde(default)]
+    force: bool,
 }
 
 /// Read the committed offsets
@@ -126,12 +129,13 @@ async fn get_offsets(State(app): State<App>, Name(name): Name) -> Result<Respons
     (status = 202, description = "The offsets that each partition's owner will commit", body = Places),
 ))]
 async fn reset_offsets(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
-    let Reset { to, offsets, state, import, snapshot } = request.json("invalid-request")?;
+    let Reset { to, offsets, state, import, snapshot, force } = request.json("invalid-request")?;
     let place = |place: Place| (Partition { topic: place.topic, number: place.partition }, place.offset);
     let reset = control::Reset {
         to,
         offsets: offsets.map(|places| places.into_iter().map(place).collect()),
         import,
+        force,
         snapshot: snapshot.convert(),
         clear_state: state.map(|choice| choice == StateChoice::Clear),
     };

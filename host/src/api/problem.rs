@@ -86,6 +86,7 @@ impl From<Refusal> for ApiError {
             Refusal::Loop(_) => Self::in_field(422, "topic-loop", "outputs", refusal),
             Refusal::TooManyLetterTopics => Self::in_field(422, "invalid-spec", "dead_letter_topic", refusal),
             Refusal::HostTooOld { .. } => Self::new(409, "host-too-old", refusal),
+            Refusal::RunNotStarted => Self::new(409, "conflict", refusal),
             Refusal::KeyReused => Self::new(422, "idempotency-key-reused", refusal),
         }
     }
@@ -124,6 +125,8 @@ impl From<ControlError> for ApiError {
             Code::NotPaused => (409, "not-paused"),
             Code::NotHalted => (409, "not-halted"),
             Code::Conflict => (409, "conflict"),
+            Code::NeedsReprocess => (409, "needs-reprocess"),
+            Code::CannotReprocess => (409, "cannot-reprocess"),
             Code::StateUnavailable => (503, "state-unavailable"),
             Code::HostResources => (503, "host-resources"),
             Code::RegistryUnavailable => (503, "registry-unavailable"),

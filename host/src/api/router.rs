@@ -9,7 +9,9 @@ use utoipa_axum::router::OpenApiRouter;
 use super::access::{self, Tokens};
 use super::app::App;
 use super::problem::ApiError;
-use super::{cluster, console, inspect, letters, modules, offsets, openapi, preview, snapshots, topics, transforms};
+use super::{
+    cluster, console, inspect, letters, modules, offsets, openapi, preview, reprocess, snapshots, topics, transforms,
+};
 use crate::engine::Engine;
 
 fn routes() -> OpenApiRouter<App> {
@@ -17,6 +19,7 @@ fn routes() -> OpenApiRouter<App> {
         modules::routes,
         transforms::routes,
         offsets::routes,
+        reprocess::routes,
         letters::routes,
         preview::routes,
         inspect::routes,

@@ -15,7 +15,7 @@ use super::app::App;
 use super::convert::Convert;
 use super::extract::{Name, Query, Write};
 use super::problem::Result;
-use crate::control::{self, catch_up, describe_rollout, find_transform, read_transform};
+use crate::control::{self, KeptState, catch_up, describe_rollout, find_transform, read_transform};
 use crate::engine::Engine;
 use crate::model::{Applied, Spec, Transform};
 use crate::wire;
@@ -144,7 +144,9 @@ struct CheckRequest {
 async fn check(State(app): State<App>, Name(name): Name, request: Write) -> Result<Response> {
     let CheckRequest { spec, coming_topics } = request.json("invalid-spec")?;
     app.scan(move |engine| {
-        Ok(Json::<wire::Spec>(control::check_spec(engine, &name, spec.convert(), &coming_topics)?.convert()))
+        Ok(Json::<wire::Spec>(
+            control::check_spec(engine, &name, spec.convert(), &coming_topics, KeptState::Existing)?.convert(),
+        ))
     })
     .await
 }

@@ -122,6 +122,10 @@ impl Client {
         parse(&self.get(&format!("transforms/{name}"))?)
     }
 
+    pub fn prints_json(&self) -> bool {
+        self.json
+    }
+
     /// Prints the reply itself for `--json`, and otherwise has `describe` do it.
     pub fn show(&self, reply: &Value, describe: impl FnOnce(&Value) -> Result<()>) -> Result<()> {
         if self.json { output::line(output::json(reply)?) } else { describe(reply) }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::arguments::{self, FormatArgs, GuardArgs, KeyArgs, TimeArgs, given};
 use super::client::{Client, Connection, parse};
 use super::project::{self, EnvArgs, Project};
+use super::reprocess::{Consent, Replay, replay};
 use super::specs::{self, SpecJson, TOPIC_FIELDS};
 use super::{inspect, modules, output, revise, snapshot};
 
@@ -95,6 +96,12 @@ pub struct Args {
     time: TimeArgs,
     #[command(flatten)]
     guard: GuardArgs,
+    /// In the same step, replay it and every stage below it: earliest, or an RFC 3339 time
+    #[arg(long, value_name = "FROM", conflicts_with = "snapshot")]
+    reprocess: Option<String>,
+    /// Reprocess without asking
+    #[arg(short, long, requires = "reprocess")]
+    yes: bool,
     /// Return once the change is stored
     #[arg(long)]
     no_wait: bool,
@@ -260,6 +267,10 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
     }
     if let Some(file) = &args.snapshot {
         snapshot::create_from(client, &name, &mut spec, file)?;
+    }
+    if let (Some(from), Some(running)) = (&args.reprocess, &running) {
+        let (spec, consent) = (Some((&spec, &running["revision"])), Consent { yes: args.yes, dry_run: false });
+        return replay(client, Replay { name: &name, from, spec, consent, waits: !args.no_wait });
     }
     // A spec built on the running one must not overwrite a change made meanwhile.
     let revision = running.as_ref().filter(|_| args.spec.is_none()).map(|running| &running["revision"]);

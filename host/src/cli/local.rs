@@ -92,7 +92,11 @@ fn start_runner(
 ) -> Result<Runner> {
     let topic = |name: &String| OutputTopic { partitions: partitions(name), ..OutputTopic::unknown(name) };
     let (topics, follow_input) = (spec.outputs.iter().map(topic).collect(), follows_input(spec, program.abi()));
-    Ok(Runner::start(program, environment, OutputRules { topics, follow_input, stamp: None, expiry: Expiry::Allowed })?)
+    Ok(Runner::start(
+        program,
+        environment,
+        OutputRules { topics, follow_input, stamp: None, expiry: Expiry::Allowed, run: None, warm_up_until: None },
+    )?)
 }
 
 /// One that needs what only a host has, secrets or a registry, is only compiled.

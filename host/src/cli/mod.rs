@@ -16,6 +16,7 @@ mod operate;
 mod output;
 mod project;
 mod registry;
+mod reprocess;
 mod revise;
 mod run;
 mod serve;
@@ -24,6 +25,7 @@ mod specs;
 mod state;
 mod test;
 mod topics;
+mod unit_test_host;
 mod values;
 
 use clap::{CommandFactory, Parser};
@@ -62,6 +64,8 @@ enum Command {
     Inspect(inspect::Command),
     #[command(flatten)]
     Operate(operate::Command),
+    /// Replay a transform and every stage below it
+    Reprocess(reprocess::Args),
     /// Manage module versions
     Module(modules::Args),
     #[command(flatten)]
@@ -90,6 +94,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Deploy(args) => deploy::run(&args),
         Command::Inspect(command) => inspect::run(command),
         Command::Operate(command) => operate::run(command),
+        Command::Reprocess(args) => reprocess::run(&args),
         Command::Module(args) => modules::run(args),
         Command::Topics(command) => topics::run(command),
         Command::Openapi => output::line(format!("{:#}", crate::api::document())),
@@ -103,11 +108,12 @@ fn execute(command: Command) -> anyhow::Result<()> {
 
 /// Returns the exit status.
 pub fn main() -> i32 {
-    // Not a subcommand, which shell completions would offer.
+    // Not subcommands, which shell completions would offer.
     if std::env::args_os().skip(1).eq([codegen::CHILD_ARGUMENT]) {
         return codegen::child_main();
     }
-    match execute(Command::parse()) {
+    let is_unit_test_host = std::env::args_os().skip(1).eq([unit_test_host::ARGUMENT]);
+    match if is_unit_test_host { unit_test_host::run() } else { execute(Command::parse()) } {
         Ok(()) => 0,
         Err(error) if error.is::<output::ReaderGone>() => 0,
         Err(error) => {

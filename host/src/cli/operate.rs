@@ -1,12 +1,16 @@
 //! The commands that change a running transform.
 
-use anyhow::{Context, Result, bail};
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::client::{field, items, parse};
 use super::inspect::Target;
-use super::output::{line, table};
-use crate::wire::{Revision, Revisions};
+use super::output::{confirm, line, table};
+use super::reprocess::Consent;
+use crate::model::format_ms;
+use crate::wire::{LateReader, RedrivePlan, Revision, Revisions};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,6 +43,9 @@ pub enum Command {
         /// What becomes of the state, if there is any
         #[arg(long, value_parser = ["keep", "clear"])]
         state: Option<String>,
+        /// Go back even if state, its own or a later stage's, then counts records twice
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         target: Target,
     },
@@ -57,7 +64,12 @@ pub enum Command {
         target: Target,
     },
     /// Run the dead letters through the current revision
-    Redrive(Target),
+    Redrive {
+        #[command(flatten)]
+        consent: Consent,
+        #[command(flatten)]
+        target: Target,
+    },
     /// Delete a transform, with its offsets and state
     Delete {
         /// Even if a later stage with state waits for records or windows that it has left
@@ -102,8 +114,9 @@ pub fn run(command: Command) -> Result<()> {
         Command::RotateSecrets(target) => revise(&target, "/rotate-secrets", Value::Null, "Rotated the secrets"),
         Command::Cancel(target) => target
             .call("DELETE", "/rollout", Value::Null, |_| line(format!("Cancelled the rollout of {}", target.name))),
-        Command::Reset { to, offsets, state, target } => {
-            let body = json!({"to": to, "offsets": (!offsets.is_empty()).then_some(offsets), "state": state});
+        Command::Reset { to, offsets, state, force, target } => {
+            let body =
+                json!({"to": to, "offsets": (!offsets.is_empty()).then_some(offsets), "state": state, "force": force});
             const COLUMNS: [&str; 3] = ["topic", "partition", "offset"];
             target.call("PATCH", "/offsets", body, |reply| {
                 table(COLUMNS, items(reply, "offsets").map(|place| COLUMNS.map(|name| field(place, name))))
@@ -127,15 +140,36 @@ pub fn run(command: Command) -> Result<()> {
                 line(format!("Passing over {topic} partition {partition} offset {offset}"))
             })
         }
-        Command::Redrive(target) => target.call("POST", "/redrive", Value::Null, |reply| {
-            line(format!("Redriving the letters in {}", field(reply, "topic")))
-        }),
+        Command::Redrive { consent, target } => redrive(&target, consent),
         Command::Delete { force, target } => {
             target.call("DELETE", if force { "?force=true" } else { "" }, Value::Null, |_| {
                 line(format!("Deleted {}", target.name))
             })
         }
     }
+}
+
+fn redrive(target: &Target, consent: Consent) -> Result<()> {
+    let client = target.connection.open()?;
+    let reply = client.get(&format!("transforms/{}/redrive", target.name))?;
+    let RedrivePlan { letters, late_for } = parse(&reply)?;
+    for LateReader { name, letters: late, event_time } in &late_for {
+        eprintln!(
+            "{name} has reached {}, and would take {late} of the {letters} letters for late",
+            format_ms(*event_time)
+        );
+    }
+    if !late_for.is_empty() {
+        eprintln!("To have them counted, use `ichido reprocess {}` in place of a redrive", target.name);
+    }
+    if consent.dry_run {
+        return client.show(&reply, |_| line(format!("{letters} letters would be redriven")));
+    }
+    let must_ask = !late_for.is_empty() && !consent.yes && std::io::stdin().is_terminal();
+    ensure!(!must_ask || confirm("Redrive anyway?")?, "nothing was done");
+    target.call("POST", "/redrive", Value::Null, |reply| {
+        line(format!("Redriving the letters in {}", field(reply, "topic")))
+    })
 }
 
 fn previous_revision(target: &Target) -> Result<u32> {

@@ -94,3 +94,13 @@ pub fn report(error: &anyhow::Error) {
         eprintln!("error: {}", printable(&format!("{error:#}")));
     }
 }
+
+/// Asks at the terminal. Without one, the answer is no.
+pub fn confirm(question: &str) -> Result<bool> {
+    let mut answer = String::new();
+    if io::stdin().is_terminal() {
+        eprint!("{question} [y/N] ");
+        io::stdin().read_line(&mut answer)?;
+    }
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}

@@ -128,9 +128,11 @@ impl Watermarks {
             id: id.to_owned(),
             name: name.to_owned(),
             time_fields: Vec::new(),
-            watermark: known.latest(id, |watermark| {
-                watermark.origin == origin && watermark.is_passed(topic_id, partition.number, position)
-            }),
+            watermark: known
+                .latest(id, |watermark| {
+                    watermark.origin == origin && watermark.is_passed(topic_id, partition.number, position)
+                })
+                .map(|watermark| watermark.for_topic(&partition.topic)),
         };
         let live = flows.writers_of(&partition.topic);
         let former = known.writers_of.get(topic_id).into_iter().flatten();

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::browse;
-use super::deploy::{check_change, check_topics, pin_schemas, pin_version, plan_topics, resolve_start};
+use super::deploy::{KeptState, check_change, check_topics, pin_schemas, pin_version, plan_topics, resolve_start};
 use super::error::Result;
 use super::layout::count_tasks;
 use super::preview::check_guest_starts;
 use super::requests::catch_up;
+use super::shapes::check_shapes;
 use super::stages::check_timestamps_survive;
 use crate::cluster::Unread;
 use crate::engine::Engine;
@@ -16,12 +17,12 @@ use crate::pipeline::{looks_framed, unformatted};
 
 /// Refuses what a deploy would, and returns the spec as a revision would hold it. It takes the
 /// topics that are `coming` on trust, and the module too unless the spec has a version.
-pub fn check_spec(engine: &Engine, name: &str, mut spec: Spec, coming: &[String]) -> Result<Spec> {
+pub fn check_spec(engine: &Engine, name: &str, mut spec: Spec, coming: &[String], kept: KeptState) -> Result<Spec> {
     spec.validate()?;
     catch_up(engine);
     let existing = engine.cluster.catalog.transform(name);
     let existing = existing.as_deref();
-    check_change(existing, &spec)?;
+    check_change(existing, &spec, kept)?;
     pin_schemas(engine.scratch_registry().as_ref(), &mut spec, existing)?;
     if existing.is_some_and(|existing| existing.spec().differs_only_in_pausing(&Spec { guard: None, ..spec.clone() })) {
         return Ok(spec);
@@ -48,6 +49,9 @@ pub fn check_spec(engine: &Engine, name: &str, mut spec: Spec, coming: &[String]
     if spec.version.is_some() {
         pin_version(engine, &mut spec, existing)?;
         check_guest_starts(engine, name, &spec)?;
+        if let (Some(existing), KeptState::Existing) = (existing, kept) {
+            check_shapes(engine, existing, &spec)?;
+        }
     }
     Ok(spec)
 }

@@ -8,7 +8,8 @@ use super::error::{Code, ControlError, Result};
 use super::layout::{Found, check_layout, count_tasks, create_state};
 use super::preview::check_guest_starts;
 use super::requests::{Request, write};
-use super::stages::check_timestamps_survive;
+use super::shapes::check_shapes;
+use super::stages::{check_one_run, check_timestamps_survive};
 use super::waits::{await_deleted_namesakes, await_predecessor};
 use crate::cluster::{CheckedOffsets, Cluster, Created, InputSettings, Link, TopicPlan, Unread, written_topics};
 use crate::engine::{Engine, output_topic, tables};
@@ -52,7 +53,15 @@ pub fn pin_version(engine: &Engine, spec: &mut Spec, existing: Option<&Transform
     })
 }
 
-pub(super) fn check_change(existing: Option<&Transform>, spec: &Spec) -> Result<()> {
+/// Which state a new spec must fit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeptState {
+    Existing,
+    /// It is cleared in the same step.
+    None,
+}
+
+pub(super) fn check_change(existing: Option<&Transform>, spec: &Spec, kept: KeptState) -> Result<()> {
     let Some(transform) = existing else {
         return spec
             .guard
@@ -72,7 +81,7 @@ pub(super) fn check_change(existing: Option<&Transform>, spec: &Spec) -> Result<
     if running.inputs != spec.inputs && spec.guard.is_some() {
         return Err(invalid("guard", "a guarded rollout cannot change the inputs, since it runs on the current ones"));
     }
-    check_layout(transform, spec)
+    if kept == KeptState::Existing { check_layout(transform, spec) } else { Ok(()) }
 }
 
 fn find_topics(admin: &dyn Admin, spec: &Spec) -> Result<Found> {
@@ -199,12 +208,16 @@ pub fn resolve_start(cluster: &Cluster, topic: &str, info: &TopicInfo, start: &S
             offsets
         }
     };
-    Ok(InputStart {
-        topic_id: info.id.clone(),
-        offsets: offsets.into_iter().map(|(partition, offset)| (partition.number, offset)).collect(),
-        onward_from: BTreeMap::new(),
-        forgotten: Vec::new(),
-    })
+    let mut resolved = InputStart::at(&info.id, offsets);
+    // What lies before the topic's last run has been replaced by it.
+    if let (Start::At(at), Some((_, complete_from, run_starts))) = (start, cluster.catalog.read().last_run_in(&info.id))
+        && parse_rfc3339(at) >= complete_from
+    {
+        for (number, offset) in &mut resolved.offsets {
+            *offset = run_starts.get(number).map_or(*offset, |run_start| *run_start.max(offset));
+        }
+    }
+    Ok(resolved)
 }
 
 /// With a scratch registry, it only checks.
@@ -237,12 +250,12 @@ pub fn plan_put(
     name: &str,
     existing: Option<&Transform>,
     mut spec: Spec,
-    change: Change,
+    (change, kept): (Change, KeptState),
     created: &mut Created,
 ) -> Result<Put> {
     let link = &engine.cluster.link;
     pin_version(engine, &mut spec, existing)?;
-    check_change(existing, &spec)?;
+    check_change(existing, &spec, kept)?;
     engine.cluster.catalog.read().admit(name, change, &spec)?;
     let base = existing.map_or_else(|| Base { id: new_id(), revision: 0 }, Transform::base);
     let mut put = Put {
@@ -273,6 +286,9 @@ pub fn plan_put(
     {
         check_guest_starts(engine, name, spec)?;
     }
+    if let (Some(existing), KeptState::Existing) = (existing, kept) {
+        check_shapes(engine, existing, spec)?;
+    }
     if existing.is_none() {
         await_deleted_namesakes(engine, name)?;
         await_predecessor(engine, &spec.start)?;
@@ -280,6 +296,7 @@ pub fn plan_put(
     for input in
         spec.inputs.iter().filter(|input| existing.is_none_or(|existing| !existing.inputs.contains_key(*input)))
     {
+        check_one_run(engine, (name, spec), input, &found[input])?;
         put.starts.insert(input.clone(), resolve_start(&engine.cluster, input, &found[input], &spec.start)?);
     }
     let mut unread = existing.map(|existing| engine.view().unread(existing)).unwrap_or_default();
@@ -325,7 +342,7 @@ pub fn deploy(engine: &Engine, request: &Request, spec: &Spec) -> Result<Applied
         let existing = existing.as_deref();
         request.check_revision(existing.map(Transform::revision))?;
         let change = if existing.is_some() { Change::Update } else { Change::Create };
-        let put = plan_put(engine, &request.name, existing, spec.clone(), change, created)?;
+        let put = plan_put(engine, &request.name, existing, spec.clone(), (change, KeptState::Existing), created)?;
         Ok(put_command(put, existing, request.write.repeatable))
     })
 }

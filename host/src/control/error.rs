@@ -21,6 +21,8 @@ pub enum Code {
     NotPaused,
     NotHalted,
     Conflict,
+    NeedsReprocess,
+    CannotReprocess,
     StateUnavailable,
     HostResources,
     RegistryUnavailable,

@@ -183,7 +183,7 @@ fn stored(change: &Change) -> Option<OwnedRecord> {
     Change::decode(&key, None)?;
     if let Change::Notes(Some(notes)) = change {
         let mut notes = Notes::decode(notes)?;
-        notes.holds.disown();
+        notes.disown();
         value = Some(notes.encode());
     }
     Some(OwnedRecord { key: Some(Bytes(key)), value: value.map(Bytes), ..OwnedRecord::default() })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::deploy::{plan_put, put_command};
+use super::deploy::{KeptState, plan_put, put_command};
 use super::error::{Code, ControlError, Result};
 use super::requests::{Request, write, write_to_transform};
 use super::stages::check_nothing_awaits;
@@ -20,7 +20,8 @@ fn revise(
     spec: impl Fn(&Transform) -> Result<Spec>,
 ) -> Result<Applied> {
     write_to_transform(engine, request, |transform, created| {
-        let put = plan_put(engine, &request.name, Some(transform), spec(transform)?, change, created)?;
+        let put =
+            plan_put(engine, &request.name, Some(transform), spec(transform)?, (change, KeptState::Existing), created)?;
         Ok(put_command(put, Some(transform), request.write.repeatable))
     })
 }

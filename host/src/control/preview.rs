@@ -9,8 +9,8 @@ use super::error::{Code, ControlError, Result};
 use crate::cluster::InputSettings;
 use crate::engine::{Engine, Guest, Owner, output_topic};
 use crate::kafka;
-use crate::model::{Failure, FailureKind, Level, OwnedRecord, Problem, Spec, WriterProgress};
-use crate::pipeline::{LogSink, Offline, Outcome, OutputTopic, Pause, Registry, RunError};
+use crate::model::{Failure, FailureKind, Level, OwnedRecord, Problem, Shape, Spec, WriterProgress};
+use crate::pipeline::{LogSink, Offline, Outcome, OutputTopic, Pause, Registry, RunError, Runner};
 use crate::runtime::{self, Instant};
 use crate::state::Timer;
 
@@ -48,6 +48,7 @@ impl From<RunError> for Unfinished {
     fn from(error: RunError) -> Self {
         match error {
             RunError::Start(failure) => Self::CannotStart(failure),
+            RunError::Misfit(reason) => Self::CannotStart(Failure::new(FailureKind::Error, reason)),
             RunError::State(error) => Self::Other(ControlError::new(Code::StateUnavailable, error)),
             RunError::Host(_) | RunError::Misplaced => Self::Other(ControlError::new(Code::HostResources, error)),
             RunError::Registry(_) => Self::Other(ControlError::new(Code::RegistryUnavailable, error)),
@@ -84,9 +85,8 @@ fn start(engine: &Engine, guest: &Guest, spec: &Spec) -> Result<Offline, Unfinis
     Ok(offline)
 }
 
-/// Refuses a spec whose guest fails to start. What this host alone lacks, such as a secret or the
-/// compiled code, is for the status to tell.
-pub(super) fn check_guest_starts(engine: &Engine, name: &str, spec: &Spec) -> Result<()> {
+/// `None` if this host lacks what it takes, such as a secret or the compiled code.
+fn start_alone(engine: &Engine, name: &str, spec: &Spec) -> Option<Result<Runner, RunError>> {
     // A guest can use neither as it starts.
     let spec = Spec { tables: Vec::new(), formats: Default::default(), ..spec.clone() };
     let owner = || Owner {
@@ -96,13 +96,21 @@ pub(super) fn check_guest_starts(engine: &Engine, name: &str, spec: &Spec) -> Re
         usage: Arc::default(),
         registry: engine.scratch_registry(),
     };
-    let Ok(guest) = wait_for("", START_CHECK_LIMIT, || Guest::load(engine, &spec, owner())) else {
-        return Ok(());
-    };
-    match guest.start(spec.outputs.iter().map(|name| OutputTopic::unknown(name)).collect(), None, None) {
-        Err(error @ RunError::Start(_)) => Err(ControlError::in_field(Code::GuestStartFailed, "config", error)),
+    let guest = wait_for("", START_CHECK_LIMIT, || Guest::load(engine, &spec, owner())).ok()?;
+    Some(guest.start(spec.outputs.iter().map(|name| OutputTopic::unknown(name)).collect(), None, None))
+}
+
+/// Refuses a spec whose guest fails to start. What this host alone lacks is for the status to tell.
+pub(super) fn check_guest_starts(engine: &Engine, name: &str, spec: &Spec) -> Result<()> {
+    match start_alone(engine, name, spec) {
+        Some(Err(error @ RunError::Start(_))) => Err(ControlError::in_field(Code::GuestStartFailed, "config", error)),
         _ => Ok(()),
     }
+}
+
+/// As `Runner::shapes`. `None` if the guest cannot be asked.
+pub(super) fn shapes_of(engine: &Engine, name: &str, spec: &Spec) -> Option<Vec<Shape<'static>>> {
+    start_alone(engine, name, spec)?.ok()?.shapes().ok()
 }
 
 fn run(

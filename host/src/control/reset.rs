@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::chain::{Stage, stateful_from};
 use super::deploy::{find_inputs, resolve_start};
 use super::error::{Code, ControlError, Result};
 use super::export::Snapshot;
@@ -25,6 +26,8 @@ pub struct Reset {
     pub import: Option<String>,
     /// The head that the import was begun with.
     pub snapshot: Option<Snapshot>,
+    /// Whether it may go back even if state then counts records twice.
+    pub force: bool,
 }
 
 fn explicit_starts(
@@ -47,12 +50,7 @@ fn explicit_starts(
                 format!("{at} holds offsets from {earliest} to {end}, not {offset}"),
             ));
         }
-        let start = starts.entry(topic.clone()).or_insert(InputStart {
-            topic_id: info.id.clone(),
-            offsets: BTreeMap::new(),
-            onward_from: BTreeMap::new(),
-            forgotten: Vec::new(),
-        });
+        let start = starts.entry(topic.clone()).or_insert(InputStart::at(&info.id, BTreeMap::new()));
         if start.offsets.insert(*partition, *offset).is_some() {
             return Err(ControlError::invalid("offsets", format!("{at} is listed twice")));
         }
@@ -149,13 +147,53 @@ fn restart_lost_tasks(engine: &Engine, transform: &Transform, found: &Found, sta
         );
         return Err(ControlError::invalid("offsets", reason));
     }
-    let offsets =
-        engine.admin().offsets(&lost, Position::TrueEnd)?.into_iter().map(|(at, end)| (at.number, end)).collect();
-    let mut start =
-        InputStart { topic_id: routed.id.clone(), offsets, onward_from: BTreeMap::new(), forgotten: Vec::new() };
+    let mut start = InputStart::at(&routed.id, engine.admin().offsets(&lost, Position::TrueEnd)?);
     note_onward_moves(transform, &routed.name, &mut start, &committed);
     starts.insert(routed.name.clone(), start);
     Ok(())
+}
+
+/// Refuses to go back over records whose effects some state still has: the transform's own, or a later stage's.
+fn check_nothing_counts_twice(
+    engine: &Engine,
+    transform: &Transform,
+    starts: &Starts,
+    (reset, clear): (&Reset, bool),
+) -> Result<()> {
+    let mut counting = stateful_from(&Stage::all(engine), &transform.name);
+    counting.retain(|stage| !clear || stage.name() != transform.name);
+    if counting.is_empty() {
+        return Ok(());
+    }
+    let mut targets = BTreeMap::new();
+    for (topic, start) in starts {
+        // Offsets in an earlier topic of this name mean nothing.
+        if transform.inputs.get(topic).is_some_and(|input| input.topic_id == start.topic_id) {
+            targets.extend(start.offsets.iter().map(|(&number, &offset)| (Partition::new(topic, number), offset)));
+        }
+    }
+    let committed = engine.committed(transform, &Vec::from_iter(targets.keys().cloned()))?;
+    let goes_back = |(at, &target): (&Partition, &i64)| {
+        let input = &transform.inputs[&at.topic];
+        match Checkpoint::resume(committed.get(at), input.origin(at.number), u32::MAX) {
+            Resume::Committed(offset, _) | Resume::Origin(Some((offset, _))) => {
+                offset > target.max(input.least_origin(at.number))
+            }
+            // Where it had come to is then the operator's to say.
+            Resume::Lost => reset.to.as_deref() == Some("earliest"),
+            Resume::Origin(None) | Resume::Wait => false,
+        }
+    };
+    if !targets.iter().any(goes_back) {
+        return Ok(());
+    }
+    let reason = format!(
+        "going back would make the state of {} count records twice. Use `ichido reprocess {}`, which replays all of them safely; or \
+         force it, with --force or \"force\": true",
+        Vec::from_iter(counting.iter().map(Stage::name)).join(", "),
+        transform.name
+    );
+    Err(ControlError::new(Code::NeedsReprocess, reason))
 }
 
 fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &mut Created) -> Result<Command> {
@@ -203,6 +241,9 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
             return Err(ControlError::invalid("to", "give either \"to\" or some \"offsets\""));
         }
     };
+    if !reset.force {
+        check_nothing_counts_twice(engine, transform, &inputs, (reset, clear))?;
+    }
     if let Some(committed) = committed {
         if transform.routed().is_some() && !clear {
             check_none_partly_handled(engine, transform, &inputs, &committed)?;

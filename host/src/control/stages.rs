@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::error::Result;
+use super::error::{Code, ControlError, Result};
 use crate::engine::Engine;
 use crate::kafka::{Cause, Position, TopicConfig};
-use crate::model::{Invalid, Partition, Refusal, Spec, Transform, timed_topics};
+use crate::model::{
+    Invalid, Partition, Refusal, Spec, Start, TopicInfo, Transform, format_ms, parse_rfc3339, timed_topics,
+};
 use crate::runtime::{self, Instant};
 
 /// Long enough for a transform that keeps up to commit what it has, and say so.
@@ -55,8 +57,10 @@ pub fn check_timestamps_survive(engine: &Engine, name: &str, spec: &Spec) -> Res
 /// Once a writer is gone its topic is a source, and its readers' time goes on without what it, or a stage before it, had left.
 pub fn check_nothing_awaits(engine: &Engine, writer: &Transform) -> Result<()> {
     let (catalog, admin) = (&engine.cluster.catalog, engine.admin());
-    let (mut readers, mut upstream, flows) = (catalog.transforms(), catalog.transforms(), catalog.flows());
-    readers.retain(|reader| reader.spec().state && reader.id != writer.id && flows.leads(&writer.id, &reader.id));
+    let (mut upstream, flows) = (catalog.transforms(), catalog.flows());
+    let waits =
+        |reader: &&Arc<Transform>| reader.spec().state && reader.id != writer.id && flows.leads(&writer.id, &reader.id);
+    let readers = Vec::from_iter(upstream.iter().filter(waits).map(|reader| reader.name.clone()));
     if readers.is_empty() {
         return Ok(());
     }
@@ -78,8 +82,39 @@ pub fn check_nothing_awaits(engine: &Engine, writer: &Transform) -> Result<()> {
             return Ok(());
         }
         if Instant::now() > deadline {
-            return Err(Refusal::HasReaders(readers.iter().map(|reader| reader.name.clone()).collect()).into());
+            return Err(Refusal::HasReaders(readers).into());
         }
         runtime::sleep(Duration::from_millis(100));
+    }
+}
+
+pub fn two_runs(topic: &str, writer: &str, complete_from: i64, stage: &str) -> ControlError {
+    let reason = format!(
+        "{topic} holds two runs of {writer}, the last of them from {} only, so {stage} would count some results twice. \
+         Start from that time or later, or reprocess {writer}",
+        format_ms(complete_from)
+    );
+    ControlError::new(Code::CannotReprocess, reason)
+}
+
+/// For an input that a transform is about to begin on.
+pub fn check_one_run(engine: &Engine, (name, spec): (&str, &Spec), input: &str, info: &TopicInfo) -> Result<()> {
+    let writers = engine.cluster.catalog.transforms();
+    if writers
+        .iter()
+        .any(|writer| writer.held_run().is_some() && writer.spec().outputs.iter().any(|output| output == input))
+    {
+        return Err(ControlError::new(
+            Code::Conflict,
+            format!("{input} is about to be written again; try again shortly"),
+        ));
+    }
+    match (&spec.start, engine.cluster.catalog.read().last_run_in(&info.id)) {
+        (Start::At(at), Some((writer, Some(complete_from), _)))
+            if spec.state && at != "latest" && parse_rfc3339(at) < Some(complete_from) =>
+        {
+            Err(two_runs(input, &writer, complete_from, name))
+        }
+        _ => Ok(()),
     }
 }

@@ -97,7 +97,7 @@ fn delete(cluster: &Cluster, garbage: &Garbage) -> kafka::Result<()> {
     let admin = &*cluster.link.admin;
     match garbage {
         Garbage::Blob(blob) => cluster.blobs.delete(blob),
-        Garbage::Changelog(topic) => delete_state(admin, topic),
+        Garbage::Changelogs(topics) => topics.iter().try_for_each(|topic| delete_state(admin, topic)),
         Garbage::Transform { name, id, changelog } => {
             // First, because it fails until every worker has left.
             admin.delete_group(&cluster.link.namespace.group(name, id))?;

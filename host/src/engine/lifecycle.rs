@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::host::Engine;
 use super::time::{ROUND, is_urgent, watermark_publisher};
-use super::{cleanup, key_check, rollout, routed_topics, status};
+use super::{cleanup, key_check, rollout, routed_topics, runs, status};
 use crate::model::HostReport;
 use crate::runtime::{self, Instant, now_ms};
 
@@ -53,6 +53,7 @@ impl Engine {
         self.every("trimmer", Duration::from_secs(1), routed_topics::trimmer())?;
         self.every("key-check", Duration::from_secs(1), key_check::key_checker())?;
         self.every("rollouts", Duration::from_millis(500), rollout::judge)?;
+        self.every("runs", Duration::from_millis(250), runs::start_those_ready)?;
         self.every("fencer", Duration::from_millis(250), cleanup::fencer())?;
         self.every("sweeper", Duration::from_secs(1), cleanup::sweeper())?;
         self.every("counts", Duration::from_secs(2), |engine| {

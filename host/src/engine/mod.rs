@@ -14,6 +14,7 @@ mod key_check;
 mod lifecycle;
 mod rollout;
 mod routed_topics;
+mod runs;
 mod services;
 mod status;
 mod supervisor;

@@ -101,7 +101,11 @@ impl Supervisor {
         };
         match (&before.code, &code) {
             // The last revision runs on while the next one is compiled.
-            (Code::Ready(_), Code::Loading) if !spec.paused && !before.transform.spec().paused => return,
+            (Code::Ready(_), Code::Loading)
+                if !transform.is_paused() && before.transform.run == transform.run && !before.transform.is_paused() =>
+            {
+                return;
+            }
             (_, Code::Loading) if is_same_view => return,
             (Code::Failed(old), Code::Failed(new)) if is_same_view && old == new => return,
             _ => {}

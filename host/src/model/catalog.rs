@@ -9,6 +9,7 @@ use super::guest::{Abi, Failure};
 use super::keys::{KeyBy, KeyRules, Layout, is_keyed};
 use super::names::is_internal_topic;
 use super::partition::TopicRef;
+use super::run::Run;
 use super::spec::{Guard, Spec};
 
 const MAX_EXAMPLES: usize = 5;
@@ -29,6 +30,16 @@ impl Catalog {
 
     pub fn version_of(&self, spec: &Spec) -> Option<&Arc<ModuleVersion>> {
         self.version(&spec.module, spec.version?)
+    }
+
+    /// If the writers of this topic have been reprocessed: the name of one, `RunPlan::complete_from`, and where the run began.
+    pub fn last_run_in(&self, topic_id: &str) -> Option<(String, Option<i64>, BTreeMap<i32, i64>)> {
+        let runs = self.transforms.values().filter_map(|transform| {
+            let run = transform.run.as_ref()?;
+            Some((&transform.name, run, run.ends_before.as_ref()?.iter().find(|end| end.topic.id == topic_id)?))
+        });
+        let (writer, run, end) = runs.max_by_key(|(_, run, _)| (run.number, run.plan.complete_from))?;
+        Some((writer.clone(), run.plan.complete_from, end.offsets.clone()))
     }
 
     pub fn users_of(&self, module: &str, version: u32) -> Vec<String> {
@@ -73,7 +84,7 @@ pub struct Blob {
 #[derive(Clone, Debug)]
 pub enum Garbage {
     Blob(Blob),
-    Changelog(String),
+    Changelogs(Vec<String>),
     Transform { name: String, id: String, changelog: Option<String> },
 }
 
@@ -98,6 +109,8 @@ pub struct Transform {
     pub letter_topics: BTreeMap<String, LetterTopic>,
     /// What every host's values of the live specs' secrets must match.
     pub secret_digests: SecretDigests,
+    /// The latest, once it has been reprocessed.
+    pub run: Option<Run>,
 }
 
 /// By `Secret::place`.
@@ -114,6 +127,24 @@ impl Transform {
 
     pub fn base(&self) -> Base {
         Base { id: self.id.clone(), revision: self.revision() }
+    }
+
+    /// One that has yet to start.
+    pub fn held_run(&self) -> Option<&Run> {
+        self.run.as_ref().filter(|run| run.ends_before.is_none())
+    }
+
+    /// By its spec, or until its run starts.
+    pub fn is_paused(&self) -> bool {
+        self.spec().paused || self.held_run().is_some()
+    }
+
+    /// Whether every partition's owner has committed its origin.
+    pub fn has_begun_everywhere(&self) -> bool {
+        let mut origins = self.spec().inputs.iter().flat_map(|input| self.inputs[input].origins.values());
+        let has_begun =
+            |routed: &TopicRef| (0..routed.partitions).all(|task| self.inputs[&routed.name].origin(task).begun);
+        origins.all(|origin| origin.begun) && self.routed().is_none_or(has_begun)
     }
 
     /// One that has not ended: it runs in shadow, or waits for a person.
@@ -214,9 +245,22 @@ pub struct Input {
     pub sequence: i64,
     pub origins: BTreeMap<i32, Origin>,
     pub skips: BTreeMap<i32, Skip>,
+    /// By partition, the least offset that it was ever told to begin at.
+    pub least_origins: BTreeMap<i32, i64>,
+    /// For each run that has written its records anew, the sequence of the start, and the timestamp from which it did.
+    pub rewrites: Vec<(i64, Option<i64>)>,
 }
 
 impl Input {
+    pub(super) fn new(topic_id: String, sequence: i64) -> Self {
+        let (origins, skips, least_origins, rewrites) = Default::default();
+        Self { topic_id, sequence, origins, skips, least_origins, rewrites }
+    }
+
+    pub fn least_origin(&self, partition: i32) -> i64 {
+        self.least_origins.get(&partition).copied().unwrap_or(0)
+    }
+
     /// A partition added later starts at its beginning.
     pub fn origin(&self, partition: i32) -> Origin {
         let added_later =
@@ -380,6 +424,8 @@ pub enum Applied {
     },
     Created,
     RolloutStarted,
+    /// Its number.
+    Run(i64),
     /// The offsets that a reset or a redrive named.
     Offsets(Arc<[(String, i32, i64)]>),
     Done,

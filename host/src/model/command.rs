@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::catalog::{Base, Blob, Change, RolloutState, SecretDigests, Skip, Tally};
 use super::guest::Abi;
 use super::keys::Layout;
-use super::partition::TopicRef;
+use super::partition::{Partition, TopicRef};
+use super::run::{RunPlan, TopicEnd};
 use super::spec::Spec;
 
 /// The newest format that this release folds. Whatever an older host would misread, or act on
@@ -74,6 +75,15 @@ pub enum Command {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         layout: Option<Layout>,
     },
+    /// Begins a run, which `model/run.rs` explains. The put is for one of the stages.
+    Reprocess {
+        put: Option<Box<Put>>,
+        stages: Vec<Replay>,
+    },
+    StartRun {
+        run: i64,
+        ends: Vec<TopicEnd>,
+    },
     /// From now on the inputs go through this topic, unless the state is no longer this changelog's.
     Route {
         name: String,
@@ -133,7 +143,20 @@ pub struct Put {
     pub letter_topic: Option<TopicRef>,
 }
 
+/// One stage of a run. But for the plan, it is as a `Reset`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Replay {
+    pub name: String,
+    pub base: Base,
+    pub last_origin: Option<i64>,
+    pub inputs: BTreeMap<String, InputStart>,
+    pub changelog: Option<TopicRef>,
+    pub layout: Option<Layout>,
+    pub plan: RunPlan,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct InputStart {
     pub topic_id: String,
@@ -146,13 +169,20 @@ pub struct InputStart {
     pub forgotten: Vec<i32>,
 }
 
+impl InputStart {
+    pub fn at(topic_id: &str, offsets: BTreeMap<Partition, i64>) -> Self {
+        let offsets = offsets.into_iter().map(|(partition, offset)| (partition.number, offset)).collect();
+        Self { topic_id: topic_id.to_owned(), offsets, ..Self::default() }
+    }
+}
+
 impl Command {
     /// The last release's format if that holds it, so that its hosts run on until a newer feature is used.
     pub fn format(&self) -> u32 {
         let is_new = match self {
             Self::Put(put) => put.layout.is_some() || put.spec.needs_format_3(),
             Self::Reset { layout, .. } => layout.is_some(),
-            Self::Route { .. } => true,
+            Self::Route { .. } | Self::Reprocess { .. } | Self::StartRun { .. } => true,
             _ => false,
         };
         if is_new { FORMAT } else { FORMAT - 1 }

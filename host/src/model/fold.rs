@@ -8,10 +8,11 @@ use super::catalog::{
     Applied, Base, Blob, Catalog, Change, Garbage, Input, LetterTopic, ModuleVersion, Origin, Revision, Rollout,
     RolloutState, Tally, Transform,
 };
-use super::command::{Command, Entry, InputStart, Put};
+use super::command::{Command, Entry, InputStart, Put, Replay};
 use super::keys::Layout;
 use super::names::is_internal_topic;
 use super::partition::TopicRef;
+use super::run::{Run, TopicEnd};
 use super::spec::{Secret, Spec};
 
 const MAX_RECEIPTS: usize = 10_000;
@@ -36,6 +37,8 @@ pub enum Refusal {
     Loop(Vec<String>),
     #[error("a guarded rollout is in progress; wait for its verdict or cancel it")]
     RolloutInProgress,
+    #[error("the transform is about to be replayed; try again once it has started")]
+    RunNotStarted,
     #[error("no guarded rollout is in progress")]
     NoRollout,
     #[error("a transform may use at most {MAX_LETTER_TOPICS} dead-letter topics in its life")]
@@ -181,7 +184,9 @@ impl Catalog {
                 }
             }
             Command::Reset { name, base, last_origin, inputs, changelog, layout } => {
-                let transform = self.transform_not_reset(&name, &base, last_origin)?;
+                if self.transform_not_reset(&name, &base, last_origin)?.held_run().is_some() {
+                    return Err(Refusal::RunNotStarted);
+                }
                 let offsets = inputs
                     .iter()
                     .filter(|(topic, _)| !is_internal_topic(topic))
@@ -189,15 +194,13 @@ impl Catalog {
                         start.offsets.iter().map(|(&partition, &offset)| (topic.clone(), partition, offset))
                     })
                     .collect();
-                inputs.into_iter().for_each(|(topic, start)| transform.begin_at(sequence, topic, start));
-                transform.letter_topics.values_mut().for_each(|topic| topic.ends_at_reset = topic.redrive_ends.clone());
-                if let Some(cleared) = changelog.and_then(|new| transform.changelog.replace(new)) {
-                    transform.changelog_since = sequence;
-                    transform.lay_out(sequence, layout);
-                    self.garbage.insert(sequence, Garbage::Changelog(cleared.name));
+                if let Some(cleared) = self.transform(&name, None)?.reset(sequence, inputs, changelog, layout) {
+                    self.garbage.insert(sequence, Garbage::Changelogs(vec![cleared]));
                 }
                 return Ok(Applied::Offsets(offsets));
             }
+            Command::Reprocess { put, stages } => return self.reprocess(sequence, entry, put, stages),
+            Command::StartRun { run, ends } => self.start_run(sequence, run, &ends),
             Command::Route { name, changelog_id, topic } => {
                 let transform = self.transform(&name, None)?;
                 let is_current = transform.changelog.as_ref().is_some_and(|changelog| changelog.id == changelog_id);
@@ -224,6 +227,60 @@ impl Catalog {
             Command::Swept { sequences } => self.garbage.retain(|sequence, _| !sequences.contains(sequence)),
         }
         Ok(Applied::Done)
+    }
+
+    fn reprocess(
+        &mut self,
+        sequence: i64,
+        entry: &Entry,
+        put: Option<Box<Put>>,
+        stages: Vec<Replay>,
+    ) -> Result<Applied, Refusal> {
+        for Replay { name, base, last_origin, .. } in &stages {
+            self.transform_not_reset(name, base, *last_origin)?;
+        }
+        // A reader that was deployed after the plan was made would get both runs.
+        let outputs = Vec::from_iter(stages.iter().flat_map(|stage| &stage.plan.outputs));
+        let mut others = self.transforms.values().filter(|other| stages.iter().all(|stage| stage.name != other.name));
+        if others.any(|other| other.spec().inputs.iter().any(|input| outputs.contains(&input))) {
+            return Err(Refusal::Changed);
+        }
+        put.map(|put| self.put(sequence, entry, *put)).transpose()?;
+        let mut cleared = Vec::new();
+        for Replay { name, inputs, changelog, layout, plan, .. } in stages {
+            let transform = self.transform(&name, None)?;
+            cleared.extend(transform.reset(sequence, inputs, changelog, layout));
+            transform.run = Some(Run { number: sequence, plan, ends_before: None });
+        }
+        self.garbage.insert(sequence, Garbage::Changelogs(cleared));
+        Ok(Applied::Run(sequence))
+    }
+
+    fn start_run(&mut self, sequence: i64, number: i64, ends: &[TopicEnd]) {
+        let runs =
+            self.transforms.values().filter_map(|transform| transform.held_run()).filter(|run| run.number == number);
+        let outputs =
+            runs.flat_map(|Run { plan, .. }| plan.outputs.iter().map(|output| (output.clone(), plan.complete_from)));
+        let complete_from = BTreeMap::from_iter(outputs);
+        let is_held = |transform: &&mut Arc<Transform>| transform.held_run().is_some_and(|run| run.number == number);
+        for transform in self.transforms.values_mut().filter(is_held).map(Arc::make_mut) {
+            for TopicEnd { topic, offsets } in ends {
+                if transform.spec().inputs.contains(&topic.name) {
+                    let start =
+                        InputStart { topic_id: topic.id.clone(), offsets: offsets.clone(), ..InputStart::default() };
+                    transform.begin_at(sequence, topic.name.clone(), start);
+                    let from = complete_from.get(&topic.name).copied().flatten();
+                    if let Some(input) = transform.inputs.get_mut(&topic.name) {
+                        input.rewrites.retain(|&(_, earlier_from)| earlier_from < from);
+                        input.rewrites.push((sequence, from));
+                    }
+                }
+            }
+            if let Some(run) = &mut transform.run {
+                run.ends_before =
+                    Some(ends.iter().filter(|end| run.plan.outputs.contains(&end.topic.name)).cloned().collect());
+            }
+        }
     }
 
     /// The checks that depend on the rest of the catalog.
@@ -275,6 +332,7 @@ impl Catalog {
                         layout: None,
                         letter_topics,
                         secret_digests,
+                        run: None,
                     },
                     Applied::Created,
                 )
@@ -349,13 +407,28 @@ impl Transform {
         push_bounded(&mut self.revisions, self.current.clone(), MAX_REVISIONS);
     }
 
+    /// Returns the name of the changelog that has been replaced, if one has.
+    fn reset(
+        &mut self,
+        sequence: i64,
+        inputs: BTreeMap<String, InputStart>,
+        changelog: Option<TopicRef>,
+        layout: Option<Layout>,
+    ) -> Option<String> {
+        inputs.into_iter().for_each(|(topic, start)| self.begin_at(sequence, topic, start));
+        self.letter_topics.values_mut().for_each(|topic| topic.ends_at_reset = topic.redrive_ends.clone());
+        let cleared = self.changelog.replace(changelog?)?;
+        self.changelog_since = sequence;
+        self.lay_out(sequence, layout);
+        Some(cleared.name)
+    }
+
     /// The tasks read a new routed topic from its beginning.
     fn lay_out(&mut self, sequence: i64, layout: Option<Layout>) {
         self.inputs.retain(|topic, _| !is_internal_topic(topic));
         self.layout = layout;
         if let Some(TopicRef { name, id, .. }) = self.routed().cloned() {
-            self.inputs
-                .insert(name, Input { topic_id: id, sequence, origins: BTreeMap::new(), skips: BTreeMap::new() });
+            self.inputs.insert(name, Input::new(id, sequence));
         }
     }
 
@@ -367,13 +440,10 @@ impl Transform {
     fn begin_at(&mut self, sequence: i64, topic: String, start: InputStart) {
         // Nothing known of a topic holds for another of the same name.
         self.inputs.retain(|name, input| *name != topic || input.topic_id == start.topic_id);
-        let input = self.inputs.entry(topic).or_insert(Input {
-            topic_id: start.topic_id,
-            sequence,
-            origins: BTreeMap::new(),
-            skips: BTreeMap::new(),
-        });
+        let input = self.inputs.entry(topic).or_insert(Input::new(start.topic_id, sequence));
         for (partition, offset) in start.offsets {
+            let least = if input.sequence == sequence { offset } else { offset.min(input.least_origin(partition)) };
+            input.least_origins.insert(partition, least);
             let onward_from = start.onward_from.get(&partition).copied();
             let was_forgotten = start.forgotten.contains(&partition);
             input.origins.insert(partition, Origin { sequence, offset, onward_from, was_forgotten, begun: false });

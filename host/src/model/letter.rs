@@ -61,8 +61,8 @@ impl LetterError {
         Partition::new(self.topic.as_ref().unwrap_or(&transform.spec().inputs[0]), self.partition)
     }
 
-    /// Whether a reset has its record processed again, so that redriving it too would double it, or
-    /// has cleared the state that its timer was for.
+    /// Whether a reset has its record processed again, or a run writes that record anew, so that redriving it
+    /// too would double it; or whether either has cleared the state that its timer was for.
     pub fn is_superseded(&self, written_ms: Option<i64>, transform: &Transform, replays: &Replays) -> bool {
         let input = self.input(transform);
         // Letters stored without an origin are placed by their time.
@@ -73,8 +73,11 @@ impl LetterError {
             None => origin < transform.changelog_since,
             // Offsets in an earlier topic of this name are other records'.
             Some(offset) => {
-                transform.inputs.get(&input.topic).is_some_and(|known| origin >= known.sequence)
-                    && replays.repeat(&input, origin, offset)
+                let known = transform.inputs.get(&input.topic).filter(|known| origin >= known.sequence);
+                let is_rewritten = |&(sequence, from): &(i64, Option<i64>)| origin < sequence && self.timestamp >= from;
+                known.is_some_and(|known| {
+                    known.rewrites.iter().any(is_rewritten) || replays.repeat(&input, origin, offset)
+                })
             }
         }
     }

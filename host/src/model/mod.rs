@@ -17,6 +17,8 @@ pub mod pointer;
 mod record;
 mod report;
 mod routed;
+mod run;
+mod shape;
 mod span;
 mod spec;
 mod time;
@@ -28,7 +30,7 @@ pub use catalog::{
     RolloutState, SecretDigests, Skip, Tally, Transform,
 };
 pub use checkpoint::{Checkpoint, CommitSummary, Resume};
-pub use command::{Command, Entry, FORMAT, InputStart, Put};
+pub use command::{Command, Entry, FORMAT, InputStart, Put, Replay};
 pub use flows::{Flows, time_fields, timed_topics};
 pub use fold::Refusal;
 pub use formats::{Format, Part, SchemaChoice, SchemaName, SchemaType, TopicFormats};
@@ -43,10 +45,13 @@ pub use report::{
     TransformReport, Trial,
 };
 pub use routed::{IMPORTED, Route, RoutedKind};
+pub use run::{RunPlan, TopicEnd};
+pub use shape::{HelperKind, Shape};
 pub use span::{Replays, Span, TaskSpan, span_key_prefix};
 pub use spec::{Guard, Invalid, Limits, OnError, Partitioner, Secret, Spec, Start};
 pub use time::{
-    Bound, Claim, HeldBy, Holds, InputRules, InputTimeRules, Offsets, PartitionTime, Reach, Round, TimeFormat,
-    TimeRules, Timers, TransformClock, Watermark, WriterProgress, inputs_id, lateness, least_time, time_now,
+    Bound, Claim, HeldBy, Hold, Holds, InputRules, InputTimeRules, Offsets, PartitionTime, Reach, Round, Silence,
+    TimeFormat, TimeRules, Timers, TransformClock, Watermark, WriterProgress, inputs_id, lateness, least_time,
+    time_now,
 };
 pub use timestamps::{format_ms, parse_rfc3339};

@@ -179,6 +179,7 @@ pub enum ProblemCode {
     InputMissing,
     OutputMissing,
     GuestStartFailed,
+    HelperMisfit,
     SecretMissing,
     SecretMismatch,
     HostResources,

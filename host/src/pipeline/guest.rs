@@ -58,10 +58,17 @@ pub struct Steps {
     pub allowed: Vec<Option<i64>>,
     /// The records' input, if its partitions share this task.
     pub mixed_input: Option<usize>,
+    /// The hash of each record's key, where tasks go by partition.
+    pub key_hashes: Vec<i32>,
     pub wall_ms: i64,
 }
 
 impl Steps {
+    /// That of the record that the guest is working on.
+    pub fn key_hash(&self) -> Option<i32> {
+        self.key_hashes.get(self.savepoints.len().checked_sub(1)?).copied()
+    }
+
     /// Between two records. Ending the call at a failure or a due timer leaves both to the caller.
     pub fn proceed(&mut self, state: &mut TaskState, failed: bool) -> state::Result<bool> {
         let started = self.savepoints.len();
@@ -92,6 +99,8 @@ pub enum CallError {
     State(state::Error),
     /// The system refused memory, or something else that the guest was entitled to.
     Host(String),
+    /// A helper does not fit the state.
+    Misfit(String),
     /// It asked the schema registry, which did not answer.
     Registry(SchemaError),
 }

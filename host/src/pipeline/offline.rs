@@ -15,7 +15,7 @@ use crate::model::{
     least_time, time_now,
 };
 use crate::runtime::now_ms;
-use crate::state::{self, Clock, TaskState, Timer};
+use crate::state::{self, Clock, Share, TaskState, Timer};
 
 /// Stops a timer that keeps setting itself from running for ever.
 const MAX_TIMERS_AT_ONCE: usize = 100_000;
@@ -200,12 +200,13 @@ impl Offline {
 
     /// Opens a task's state if need be, and moves the time that it goes by.
     fn advance(&mut self, task: i32, time: Option<i64>) {
-        if self.tasks.is_none() {
+        let Some(tasks) = self.tasks else {
             return;
-        }
+        };
         let is_keyed = self.is_keyed();
         let shared = self.states.values().flatten().find_map(|state| state.event_time()).filter(|_| is_keyed);
-        self.states.entry(task).or_insert_with(|| Some(Box::new(TaskState::throwaway())));
+        let state = self.states.entry(task).or_insert_with(|| Some(Box::new(TaskState::throwaway())));
+        state.iter_mut().for_each(|state| state.share = Share::of(task, tasks, is_keyed));
         for (_, state) in self.states.iter_mut().filter(|(number, _)| is_keyed || **number == task) {
             state.iter_mut().for_each(|state| state.advance_to(time.max(shared).max(self.published)));
         }
@@ -255,8 +256,7 @@ impl Offline {
             self.states.values_mut().flatten().for_each(|state| state.advance_to(self.published));
             self.fire(due_timer, &mut each)?;
             let claims = self.claims(pause)?;
-            let (outputs, newest_output) = self.clock.outputs(inputs, &claims[..count], &claims, round);
-            watermark = Watermark { newest_output, ..outputs.into() };
+            watermark = self.clock.outputs(inputs, &claims[..count], &claims, round);
         }
         Ok(watermark)
     }

@@ -8,6 +8,7 @@ use super::guest::RawOutput;
 use crate::model::{Abi, Header, Partitioner, Record, Spec, format_ms, key_partition};
 use crate::text::clip;
 
+const RUN_HEADER: &str = "ichido.run";
 const MAX_HEADERS: usize = 100_000;
 /// The level that librdkafka compresses at.
 const ZSTD_LEVEL: i32 = 3;
@@ -87,6 +88,10 @@ pub struct OutputRules {
     pub follow_input: bool,
     pub stamp: Option<Stamp>,
     pub expiry: Expiry,
+    /// The number of the run, once the transform has been reprocessed.
+    pub run: Option<String>,
+    /// In a run from a time, outputs stamped before this would come of a part of their records, and are dropped.
+    pub warm_up_until: Option<i64>,
 }
 
 /// What becomes of an output that is so old that its topic would delete it at once.
@@ -117,6 +122,7 @@ pub struct Output<'a> {
 }
 
 /// What an output came from. A timer has no topic or offset.
+#[derive(Clone, Copy)]
 pub(super) struct Provenance<'a> {
     pub topic: Option<&'a str>,
     pub partition: i32,
@@ -124,6 +130,16 @@ pub(super) struct Provenance<'a> {
     /// As decimal text, when stamping.
     pub partition_text: &'a str,
     pub offset_text: Option<&'a str>,
+    /// The rules', if it applies.
+    pub warm_up_until: Option<i64>,
+    /// As `Shape::topics`, for a helper's timer.
+    pub topics: &'a str,
+}
+
+impl Provenance<'_> {
+    pub fn is_warm_up(&self, output: &Record) -> bool {
+        self.warm_up_until.zip(output.timestamp.or(self.timestamp)).is_some_and(|(until, time)| time < until)
+    }
 }
 
 pub fn follows_input(spec: &Spec, abi: Abi) -> bool {
@@ -143,6 +159,13 @@ impl OutputRules {
             format!("the topic {name:?} is not one of the transform's outputs")
         })?;
         let (topic, mut record) = (&self.topics[index], raw.record);
+        // Readers of the other outputs have not waited for it.
+        if !origin.topics.is_empty() && origin.topics.split(',').all(|name| name != topic.name) {
+            return Err(format!(
+                "the helper declares that its timers' results go to {}, not {}",
+                origin.topics, topic.name
+            ));
+        }
         let partition = match (raw.partition, topic.partitions, record.key) {
             (Some(number), count, _) if number < 0 || count.is_some_and(|count| number >= count) => {
                 return Err(format!("{} has no partition {number}", topic.name));
@@ -162,6 +185,10 @@ impl OutputRules {
                 ("ichido.source.offset", origin.offset_text),
             ];
             record.headers.extend(headers.into_iter().filter_map(|(name, value)| Some(Header::text(name, value?))));
+        }
+        if let Some(run) = &self.run {
+            record.headers.retain(|header| header.name != RUN_HEADER);
+            record.headers.push(Header::text(RUN_HEADER, run));
         }
         topic.check(&record, now_ms)?;
         let is_expired = |time: i64, retention_ms: i64| time > 0 && now_ms - time > retention_ms;

@@ -10,9 +10,9 @@ use super::inputs::{Input, Reading};
 use super::outputs::{OutputRules, Provenance};
 use super::registry::SchemaError;
 use super::verdicts::{Judge, Verdict};
-use crate::model::{Failure, FailureKind, Part, Record, key_partition, lateness};
+use crate::model::{Failure, FailureKind, Part, Record, Shape, key_hash, key_partition, lateness};
 use crate::runtime::{Instant, now_ms};
-use crate::state::{self, Savepoint, Timer};
+use crate::state::{self, Clock, Savepoint, Share, TaskState, Timer};
 
 const MAX_BATCH_RECORDS: usize = 512;
 const MAX_BATCH_BYTES: usize = 256 * 1024;
@@ -36,6 +36,9 @@ pub enum RunError {
     State(#[from] state::Error),
     #[error("this host cannot run the guest: {0}")]
     Host(String),
+    /// A helper does not fit the state.
+    #[error("{0}")]
+    Misfit(String),
     /// Nothing has been settled or written, and the same call may be made again.
     #[error(transparent)]
     Registry(#[from] SchemaError),
@@ -51,6 +54,7 @@ impl From<CallError> for RunError {
             CallError::Guest(failure) => Self::Start(failure),
             CallError::State(error) => Self::State(error),
             CallError::Host(message) => Self::Host(message),
+            CallError::Misfit(message) => Self::Misfit(message),
             CallError::Registry(error) => Self::Registry(error),
         }
     }
@@ -207,7 +211,7 @@ impl Runner {
         let began = Instant::now();
         let results = match instance.process(&batch, state, &mut self.steps) {
             Ok(results) => results,
-            Err(error @ (CallError::State(_) | CallError::Host(_) | CallError::Registry(_))) => {
+            Err(error @ (CallError::State(_) | CallError::Host(_) | CallError::Misfit(_) | CallError::Registry(_))) => {
                 roll_back(state, self.steps.savepoints.first());
                 return Err(RunError::from(error).into());
             }
@@ -239,6 +243,12 @@ impl Runner {
                 timestamp: record.timestamp,
                 partition_text: &partition_text,
                 offset_text: Some(&offset_texts[index]),
+                // Once the replay has passed that time, an older record is a late one, which no run has had.
+                warm_up_until: self
+                    .rules
+                    .warm_up_until
+                    .filter(|&time| handled(&self.steps, index).event_time < Some(time)),
+                topics: "",
             };
             let Some(verdict) = judge.next(&origin) else {
                 break;
@@ -292,6 +302,10 @@ impl Runner {
             steps.allowed.resize(batch.records.len(), None);
             steps.mixed_input = matches!(self.tasks, Tasks::Routed).then(|| self.environment.input_of(batch.topic));
             steps.wall_ms = wall_ms;
+            steps.key_hashes.clear();
+            if state.share == Share::Partition {
+                steps.key_hashes.extend(batch.records.iter().map(|record| key_hash(record.key.unwrap_or_default())));
+            }
         }
     }
 
@@ -309,7 +323,7 @@ impl Runner {
         // Before the call, which may set it again.
         if let Some(state) = state {
             state.run_guest(self.guest_revision);
-            state.remove_timer(timer).map_err(RunError::State)?;
+            state.take_timer(timer).map_err(RunError::State)?;
         }
         let without_timer = savepoint(state);
         let partition_text = partition.to_string();
@@ -319,22 +333,28 @@ impl Runner {
             timestamp: Some(timer.at),
             partition_text: &partition_text,
             offset_text: None,
+            warm_up_until: self.rules.warm_up_until,
+            topics: "",
         };
         let (failed, flow) = loop {
             let (mut instance, fresh) = self.take_instance()?;
             match instance.on_timer(partition, timer, state) {
                 Ok(results) => {
+                    let topics = state.as_ref().map(|state| state.call.topics.clone()).unwrap_or_default();
                     let mut buffer = Vec::new();
                     let mut judge =
                         Judge::new(results, (&[], &[]), (&self.rules, &self.environment), &mut buffer, now_ms());
-                    let verdict = judge.next(&origin).unwrap_or(Ok(&[]));
+                    let verdict = judge.next(&Provenance { topics: &topics, ..origin }).unwrap_or(Ok(&[]));
                     let outcome = (verdict.is_err(), settle(verdict)?);
                     drop(judge);
                     self.instance = Some(instance);
                     break outcome;
                 }
                 Err(CallError::Guest(failure)) if fresh => break (true, settle(Err(failure))?),
-                Err(CallError::Guest(_)) => roll_back(state, without_timer.as_ref()),
+                Err(CallError::Guest(_)) => {
+                    roll_back(state, without_timer.as_ref());
+                    state.iter_mut().for_each(|state| state.call.resumed_at = None);
+                }
                 Err(error) => return Err(RunError::from(error).into()),
             }
         };
@@ -349,6 +369,14 @@ impl Runner {
             }
         }
         Ok(flow)
+    }
+
+    /// The helpers to which the guest gives its timers. It gets one that is no helper's, on empty state.
+    pub fn shapes(&mut self) -> Result<Vec<Shape<'static>>, RunError> {
+        let mut state = Some(Box::new(TaskState::throwaway()));
+        let timer = Timer { clock: Clock::Event, key: b"/".into(), at: 0 };
+        self.fire(0, &timer, &mut state, |_| Ok::<_, RunError>(Flow::Continue))?;
+        Ok(state.iter_mut().flat_map(|state| state.helpers().values()).map(|note| note.shape.clone()).collect())
     }
 }
 

@@ -99,6 +99,9 @@ impl<'a> Judge<'a> {
                 .encoded
                 .next()
                 .map_or(Ok(()), |encoded| encoded.map(|parts| parts.apply(&mut raw.record, self.buffer)));
+            if origin.is_warm_up(&raw.record) {
+                continue;
+            }
             match encoded.and_then(|()| self.rules.check(raw, origin, self.now_ms)) {
                 Ok(output) => self.checked.push(output),
                 Err(message) => drop(refusal.get_or_insert(message)),

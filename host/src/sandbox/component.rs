@@ -17,6 +17,7 @@ use super::context::Context;
 use super::context::limited_store;
 use super::wasi_p2::{self, Data};
 use super::wire;
+use super::wit_helpers::wit_input;
 use crate::model::{Abi, Header, Record};
 use crate::pipeline::{Batch, RawOutput};
 use crate::state::Timer;
@@ -129,7 +130,7 @@ impl Binding for Running {
         let processor = self.processor.as_ref().context("the module has no processor")?;
         let began = Instant::now();
         for record in batch.records {
-            let outputs = processor.call_process(&mut self.store, &wit_input(batch, record))?;
+            let outputs = processor.call_process(&mut self.store, &wit_input(batch.topic, batch.partition, record))?;
             put_result(results, &outputs)?;
             if began.elapsed() > TIME_SLICE || !self.store.data_mut().context.proceed(outputs.is_err())? {
                 break;
@@ -149,22 +150,6 @@ impl Binding for Running {
             (None, None) => wire::put_failed(results, NO_TIMER_HANDLER),
         }
         wire::check_result_size(results.len())
-    }
-}
-
-fn wit_input(batch: &Batch, record: &Record) -> types::InputRecord {
-    let headers = record
-        .headers
-        .iter()
-        .map(|header| types::Header { name: header.name.clone().into_owned(), value: header.value.map(Vec::from) });
-    types::InputRecord {
-        topic: batch.topic.to_owned(),
-        partition: batch.partition,
-        offset: record.offset,
-        timestamp: record.timestamp,
-        key: record.key.map(Vec::from),
-        value: record.value.map(Vec::from),
-        headers: headers.collect(),
     }
 }
 

@@ -1,5 +1,5 @@
 //! Everything that a guest is granted, whichever way it calls: config, a log, its partition's
-//! state and timers, and the deployment's tables. It gets no files and no network.
+//! state, timers and helpers, and the deployment's tables. It gets no files and no network.
 
 use std::sync::Arc;
 
@@ -8,6 +8,9 @@ use wasmtime::{Engine, Store, UpdateDeadline, bail, format_err};
 use super::budget::{Budget, exceeded};
 use super::guest_log::GuestLog;
 use super::wire::MAX_RESULT_BYTES;
+use crate::helpers::wire::{decode_request, encode_reply};
+use crate::helpers::{self, Operation, Reply};
+use crate::model::Shape;
 use crate::pipeline::{Environment, Steps, look_up};
 use crate::runtime::now_ms;
 use crate::state::{Clock, MAX_KEY_BYTES, Slice, TaskState};
@@ -165,6 +168,34 @@ impl Context {
     pub fn hold_watermark(&mut self, ms: i64) -> wasmtime::Result<()> {
         self.state()?.hold_watermark(ms);
         Ok(())
+    }
+
+    /// The outer error is a trap, and the inner one the guest's to handle.
+    pub fn call_helper(
+        &mut self,
+        shape: &Shape,
+        operation: Operation,
+    ) -> wasmtime::Result<Result<Reply, helpers::Error>> {
+        let (record_hash, wall_ms) = (self.steps.key_hash(), now_ms());
+        if let Some(topic) = shape.topics().find(|topic| self.environment.outputs.iter().all(|output| output != topic))
+        {
+            let reason =
+                format!("{:?} names the topic {topic}, which is not one of the transform's outputs", shape.name);
+            return Err(helpers::Error::Misfit(reason).into());
+        }
+        match helpers::call(self.state_to_write(&[], 0)?, shape, operation, record_hash, wall_ms) {
+            Err(helpers::Error::State(error)) => Err(error.into()),
+            Err(misfit @ helpers::Error::Misfit(_)) => Err(misfit.into()),
+            reply => Ok(reply),
+        }
+    }
+
+    pub fn call_helper_encoded(&mut self, request: &[u8]) -> wasmtime::Result<Vec<u8>> {
+        let (shape, operation) =
+            decode_request(request).ok_or_else(|| format_err!("a helper's request is malformed"))?;
+        let mut reply = Vec::with_capacity(128);
+        encode_reply(self.call_helper(&shape, operation)?, &mut reply)?;
+        Ok(reply)
     }
 
     pub fn proceed(&mut self, failed: bool) -> wasmtime::Result<bool> {

@@ -108,6 +108,13 @@ fn add_imports(linker: &mut Linker<Data>) -> wasmtime::Result<()> {
         host.data_mut().context.proceed(failed != 0).map(u32::from)
     })?;
 
+    linker.func_wrap(&interface("batch-helpers"), "call", |mut host: Host, request, len, result| {
+        let (memory, data) = split(&mut host)?;
+        let reply = data.context.call_helper_encoded(memory.read(request, len)?)?;
+        let place = give(&mut host, &reply, 1)?;
+        split(&mut host)?.0.write_words(result, &place)
+    })?;
+
     let state = interface("state");
     linker.func_wrap(&state, "get", |mut host: Host, key, len, result| {
         let (memory, data) = split(&mut host)?;

@@ -11,6 +11,7 @@ use super::context::Context;
 use super::guest_log::GuestLog;
 use super::wire::decode_results;
 use super::{component, core_batch, redpanda};
+use crate::helpers;
 use crate::model::{Abi, Failure, FailureKind};
 use crate::pipeline::{Batch, CallError, Environment, Instance, Program, Results, SchemaError, State, Steps};
 use crate::state::{self, Timer};
@@ -117,6 +118,9 @@ impl WasmInstance {
 fn classify(error: wasmtime::Error, last_words: &str, environment: &Environment) -> CallError {
     if let Some(outage) = error.downcast_ref::<SchemaError>() {
         return CallError::Registry(outage.clone());
+    }
+    if let Some(misfit @ helpers::Error::Misfit(_)) = error.downcast_ref() {
+        return CallError::Misfit(environment.secrets.line(misfit.to_string().as_bytes()));
     }
     match error.downcast::<state::Error>() {
         Ok(error) => CallError::State(error),

@@ -19,6 +19,7 @@ mod wasi_p1;
 mod wasi_p2;
 mod wire;
 mod wit;
+mod wit_helpers;
 mod wrap;
 
 pub use budget::limit_all_guests;

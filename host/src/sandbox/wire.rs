@@ -1,6 +1,7 @@
 //! The batch world's buffers, as `docs/batch-abi.md` lays them out.
 
 use super::budget::exceeded;
+use crate::helpers::wire::put_bytes;
 use crate::model::{Header, Record};
 use crate::pipeline::{Batch, RawOutput, Results};
 
@@ -17,11 +18,6 @@ pub fn check_result_size(bytes: usize) -> wasmtime::Result<()> {
         return exceeded(format!("the guest gave more than {} MiB of output", MAX_RESULT_BYTES >> 20));
     }
     Ok(())
-}
-
-fn put_bytes(buffer: &mut Vec<u8>, bytes: Option<&[u8]>) {
-    buffer.extend_from_slice(&bytes.map_or(-1, |bytes| bytes.len() as i32).to_le_bytes());
-    buffer.extend_from_slice(bytes.unwrap_or_default());
 }
 
 fn put_body(buffer: &mut Vec<u8>, record: &Record) {

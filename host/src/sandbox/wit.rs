@@ -1,6 +1,6 @@
 //! The bindings to the WIT, and the host's side of its imports.
 
-use ichido::transform::{batch_control, config, log, state, tables, timers, types, utf8};
+use ichido::transform::{batch_control, batch_helpers, config, log, state, tables, timers, types, utf8};
 
 use super::context::Context;
 use crate::model::Level;
@@ -11,7 +11,7 @@ wasmtime::component::bindgen!({
     inline: "
         package ichido:host;
         world everything {
-            include ichido:transform/full-transform@0.1.0;
+            include ichido:transform/windowed-transform@0.1.0;
             include ichido:transform/batch-transform@0.1.0;
             import ichido:transform/utf8@0.1.0;
         }
@@ -55,6 +55,12 @@ impl tables::Host for Context {
 impl batch_control::Host for Context {
     fn proceed(&mut self, failed: bool) -> Fallible<bool> {
         Context::proceed(self, failed)
+    }
+}
+
+impl batch_helpers::Host for Context {
+    fn call(&mut self, request: Vec<u8>) -> Fallible<Vec<u8>> {
+        self.call_helper_encoded(&request)
     }
 }
 

@@ -12,6 +12,9 @@ use super::binding::interface;
 use super::{core_batch, redpanda, wasi_p1};
 
 const TRANSFORM_WIT: &str = include_str!("../../assets/wit/transform.wit");
+const HELPERS_WIT: &str = include_str!("../../assets/wit/helpers.wit");
+const OPTIONAL_IMPORTS: &str =
+    "import timers; import windows; import joins; import in-order; import dedup; import expiring;";
 
 pub enum Prepared<'a> {
     Component(Cow<'a, [u8]>),
@@ -82,7 +85,9 @@ fn wrap(wasm: &[u8], outline: &Outline) -> Result<Vec<u8>> {
         let mut resolve = Resolve::default();
         let package = resolve.push_str(
             "transform.wit",
-            &format!("{TRANSFORM_WIT}\nworld uploaded {{ include transform; import timers; {exports} }}"),
+            &format!(
+                "{TRANSFORM_WIT}{HELPERS_WIT}world uploaded {{ include transform; {OPTIONAL_IMPORTS} {exports} }}"
+            ),
         )?;
         let world = resolve.select_world(&[package], Some("uploaded"))?;
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;

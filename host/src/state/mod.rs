@@ -2,6 +2,7 @@
 //! out, and come back in, as opaque keys and values.
 
 mod change;
+mod gaps;
 mod keys;
 mod notes;
 mod overlay;
@@ -10,6 +11,6 @@ mod task_state;
 
 pub use change::{Change, count_some};
 pub use keys::{Clock, Timer};
-pub use notes::Notes;
+pub use notes::{HelperNote, Notes};
 pub use store::{Entries, Error, Mark, Result, Slice, Store, Stores, Table};
-pub use task_state::{MAX_KEY_BYTES, Savepoint, TaskState, committed_entries, restore};
+pub use task_state::{MAX_KEY_BYTES, Savepoint, Share, TaskState, committed_entries, restore};

@@ -1,18 +1,64 @@
 //! One task's state: uncommitted writes in memory, over committed ones on disk.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::gaps::Gaps;
 use super::keys::{self, Clock, Timer};
-use super::notes::Notes;
+use super::notes::{HelperNote, Notes};
 use super::overlay::{self, Overlay};
 use super::store::{Error, Mark, Result, Slice, Store};
-use crate::model::Timers;
+use crate::model::{Hold, Timers};
 
 pub const MAX_KEY_BYTES: usize = 32 * 1024;
 
 #[derive(Clone, Copy)]
 pub struct Savepoint(usize);
+
+/// Which records a task gets.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Whole,
+    /// Those whose keys hash to it.
+    Keys {
+        task: i32,
+        tasks: i32,
+    },
+    /// Those of its partition number, whatever their keys.
+    Partition,
+}
+
+impl Share {
+    pub fn of(task: i32, tasks: i32, is_keyed: bool) -> Self {
+        match tasks {
+            1 => Self::Whole,
+            _ if is_keyed => Self::Keys { task, tasks },
+            _ => Self::Partition,
+        }
+    }
+}
+
+/// What the helpers know of the timer whose call is running.
+#[derive(Default)]
+pub struct TimerCall {
+    /// Its time, if it is an event timer that fires in its turn, and not by a redrive.
+    pub timer_at: Option<i64>,
+    /// The same, once a helper has given a result for it.
+    pub resumed_at: Option<i64>,
+    /// That helper's `Shape::topics`.
+    pub topics: String,
+}
+
+/// The guest revision that is running.
+#[derive(Clone, Copy, Default)]
+struct Guest {
+    revision: u32,
+    /// The most that it has declared.
+    hold: Hold,
+    /// The latest event timer that it has set.
+    last_timer: Option<i64>,
+}
 
 enum Undo {
     /// What the overlay held for the key, if anything.
@@ -31,8 +77,10 @@ pub struct TaskState {
     event_time_changed: bool,
     notes: Notes,
     stored_notes: Notes,
-    /// The guest revision that is running, the most hold that it has declared, and the latest event timer that it has set.
-    guest: (u32, i64, Option<i64>),
+    gaps: Gaps,
+    guest: Guest,
+    pub share: Share,
+    pub call: TimerCall,
     /// By clock, a time before which no timer is set. It spares a seek for each record.
     no_timer_before: [i64; 2],
     /// By clock, a key before which none is set for that time. Without it, each of a window's
@@ -65,7 +113,7 @@ impl TaskState {
     fn notes_from_contents(&self, hold_ms: Option<i64>) -> Result<Notes> {
         let (mut notes, mut last_timer) = (Notes::default(), None);
         self.visit(&[keys::ENTRY], &[keys::EVENT_TIME], |_, _| {
-            notes.has_foreign_keys = true;
+            (notes.has_foreign_keys, notes.has_own_state) = (true, true);
             false
         })?;
         if let Some(ms) = hold_ms {
@@ -73,7 +121,7 @@ impl TaskState {
                 last_timer = keys::scheduled(key).map(|timer| timer.at);
                 true
             })?;
-            notes.holds.declare(0, ms, last_timer);
+            notes.holds.declare(0, Hold::of(ms, []), last_timer);
         }
         Ok(notes)
     }
@@ -88,7 +136,10 @@ impl TaskState {
             event_time_changed: false,
             notes: Notes::default(),
             stored_notes: Notes::default(),
-            guest: (0, 0, None),
+            gaps: Gaps::default(),
+            guest: Guest::default(),
+            share: Share::Whole,
+            call: TimerCall::default(),
             no_timer_before: [i64::MIN; 2],
             no_key_before: Default::default(),
             timers_set_due: 0,
@@ -104,6 +155,8 @@ impl TaskState {
             notes: self.notes.clone(),
             stored_notes: Notes::default(),
             undo: Vec::new(),
+            gaps: Gaps::default(),
+            call: TimerCall::default(),
             no_key_before: self.no_key_before.clone(),
             ..*self
         }
@@ -167,12 +220,34 @@ impl TaskState {
 
     /// `None` deletes.
     pub fn put(&mut self, key: &[u8], value: Option<&[u8]>) {
-        self.write(keys::entry(key), value.map(Slice::from));
+        let key = keys::entry(key);
+        if value.is_some() {
+            self.gaps.note_entry(&key);
+        }
+        self.write(key, value.map(Slice::from));
     }
 
-    pub fn scan(&self, start: &[u8], end: Option<&[u8]>, mut visit: impl FnMut(&[u8], &[u8]) -> bool) -> Result<()> {
-        let end = end.map_or_else(|| [keys::ENTRY + 1].into(), keys::entry);
-        self.visit(&keys::entry(start), &end, |key, value| visit(&key[1..], value))
+    pub fn scan(
+        &mut self,
+        start: &[u8],
+        end: Option<&[u8]>,
+        mut visit: impl FnMut(&[u8], &[u8]) -> bool,
+    ) -> Result<()> {
+        let (start, end) = (keys::entry(start), end.map_or_else(|| [keys::ENTRY + 1].into(), keys::entry));
+        let (mut from, mut first, mut wants_more) = (start.clone(), None, true);
+        while wants_more && from < end {
+            let (stretch_start, stretch_end) = self.gaps.next_stretch(&from, &end);
+            self.visit(&stretch_start, &stretch_end, |key, value| {
+                first.get_or_insert_with(|| key.clone());
+                wants_more = visit(&key[1..], value);
+                wants_more
+            })?;
+            from = stretch_end;
+        }
+        if start < end {
+            self.gaps.note_empty(start, first.unwrap_or(end));
+        }
+        Ok(())
     }
 
     pub fn timer(&self, clock: Clock, key: &[u8]) -> Result<Option<i64>> {
@@ -194,7 +269,7 @@ impl TaskState {
             self.expect_timer(clock, at);
             if clock == Clock::Event {
                 self.timers_set_due += u64::from(Some(at) <= self.event_time);
-                self.guest.2 = self.guest.2.max(Some(at));
+                self.guest.last_timer = self.guest.last_timer.max(Some(at));
             }
         }
         self.write(timer, at.map(|at| at.to_be_bytes().into()));
@@ -232,6 +307,15 @@ impl TaskState {
         self.no_timer_before[clock as usize] = first.as_ref().map_or(i64::MAX, |timer| timer.at);
         self.no_key_before[clock as usize] = first.as_ref().map(|timer| timer.key.clone()).unwrap_or_default();
         Ok(first.filter(|timer| timer.at <= now))
+    }
+
+    pub fn all_timers(&self) -> Result<Vec<Timer>> {
+        let mut timers = Vec::new();
+        self.visit(&[keys::SCHEDULE], &[keys::SCHEDULE + 1], |key, _| {
+            timers.extend(keys::scheduled(key));
+            true
+        })?;
+        Ok(timers)
     }
 
     pub fn due_timer(&mut self, wall_ms: i64) -> Result<Option<Timer>> {
@@ -279,19 +363,52 @@ impl TaskState {
 
     /// It is not undone with a failed record: holding too much only delays.
     pub fn hold_watermark(&mut self, ms: i64) {
-        self.guest.1 = self.guest.1.max(ms);
+        self.hold_watermark_of(ms, []);
+    }
+
+    /// The same for some of the outputs. None stands for all.
+    pub fn hold_watermark_of<'a>(&mut self, ms: i64, topics: impl IntoIterator<Item = &'a str>) {
+        self.guest.hold = self.guest.hold.with(Hold::of(ms, topics));
+    }
+
+    pub fn declared_hold_ms(&self) -> i64 {
+        self.guest.hold.ms
+    }
+
+    pub fn guest_revision(&self) -> u32 {
+        self.guest.revision
+    }
+
+    /// Whether an earlier guest has had windows or joins here.
+    pub fn holds_for_another_revision(&self) -> bool {
+        self.notes.holds.has_other_than(self.guest.revision)
+    }
+
+    /// Like a hold, what is noted here is not undone with a failed record.
+    pub fn helpers(&mut self) -> &mut BTreeMap<String, HelperNote> {
+        &mut self.notes.helpers
     }
 
     /// Call before a guest runs, and `note_hold` afterwards.
     pub fn run_guest(&mut self, revision: u32) {
-        if self.guest.0 != revision {
-            self.guest = (revision, 0, None);
+        if self.guest.revision != revision {
+            self.guest = Guest { revision, ..Guest::default() };
         }
+        self.call = TimerCall::default();
+    }
+
+    /// Removes a timer, for its call. That comes after `run_guest`.
+    pub fn take_timer(&mut self, timer: &Timer) -> Result<()> {
+        let before = self.undo.len();
+        self.remove_timer(timer)?;
+        let was_set = self.undo.len() > before;
+        self.call.timer_at = (was_set && timer.clock == Clock::Event).then_some(timer.at);
+        Ok(())
     }
 
     pub fn note_hold(&mut self) {
-        let (revision, hold_ms, last_timer) = self.guest;
-        self.notes.holds.declare(revision, hold_ms, last_timer);
+        let Guest { revision, hold, last_timer } = self.guest;
+        self.notes.holds.declare(revision, hold, last_timer);
     }
 
     /// How far behind event time a record may be, and still be within its guest's grace.
@@ -300,22 +417,24 @@ impl TaskState {
         (self.notes.holds.greatest_ms() - 1).max(0)
     }
 
-    /// Notes whether all that was written between two savepoints is under this key.
+    /// Notes whether all that was written between two savepoints is under this key, and whether it is the helpers'.
     pub fn note_keys(&mut self, from: Savepoint, to: Option<Savepoint>, key: Option<&[u8]>) {
         let writes = &self.undo[from.0..to.map_or(self.undo.len(), |to| to.0)];
-        let is_foreign = |undo: &Undo| match undo {
-            Undo::Write(written, _) => keys::of_guest(written).is_some_and(|written| Some(written) != key),
-            Undo::Time(_) => false,
-        };
-        self.notes.has_foreign_keys = self.notes.has_foreign_keys || writes.iter().any(is_foreign);
+        let written = writes.iter().filter_map(|undo| match undo {
+            Undo::Write(written, _) => keys::of_guest(written),
+            Undo::Time(_) => None,
+        });
+        let notes = &mut self.notes;
+        notes.has_foreign_keys = notes.has_foreign_keys || written.clone().any(|written| Some(written) != key);
+        notes.has_own_state = notes.has_own_state || written.clone().any(|written| !notes.is_of_a_helper(written));
     }
 
     /// What a checkpoint says of the timers.
     pub fn timers(&mut self) -> Result<Timers> {
         let mut first = |clock| Ok::<_, Error>(self.first_due(clock, i64::MAX)?.map(|timer| timer.at));
         let (first, first_on_wall_time) = (first(Clock::Event)?, first(Clock::Wall)?);
-        let has_only_record_keys = !self.notes.has_foreign_keys;
-        Ok(Timers { has_only_record_keys, ..self.notes.holds.sum_up(first, first_on_wall_time) })
+        let (has_only_record_keys, memory_ms) = (!self.notes.has_foreign_keys, self.notes.memory_ms());
+        Ok(Timers { has_only_record_keys, memory_ms, ..self.notes.holds.sum_up(first, first_on_wall_time) })
     }
 
     pub fn savepoint(&self) -> Savepoint {
@@ -330,6 +449,7 @@ impl TaskState {
                     if let Some(timer) = keys::scheduled(&key) {
                         self.expect_timer(timer.clock, timer.at);
                     }
+                    self.gaps.note_entry(&key);
                     match before {
                         Some(value) => self.overlay.insert(key, value),
                         None => self.overlay.remove(&key),
@@ -426,14 +546,15 @@ mod tests {
     type Model = (BTreeMap<Vec<u8>, Vec<u8>>, BTreeMap<Vec<u8>, i64>);
 
     fn assert_matches(state: &mut TaskState, (entries, timers): &Model) {
-        let mut found = Vec::new();
-        state
-            .scan(&[], None, |key, value| {
+        for start in [vec![7; 50], vec![7; 21], Vec::new()] {
+            let mut found = Vec::new();
+            let visit = |key: &[u8], value: &[u8]| {
                 found.push((key.to_vec(), value.to_vec()));
                 true
-            })
-            .unwrap();
-        assert_eq!(found, entries.clone().into_iter().collect::<Vec<_>>());
+            };
+            state.scan(&start, None, visit).unwrap();
+            assert_eq!(found, entries.clone().split_off(&start).into_iter().collect::<Vec<_>>());
+        }
         let first = timers.iter().map(|(key, at)| (*at, key.clone())).min();
         let due = state.first_due(Clock::Wall, 100).unwrap();
         assert_eq!(due.map(|timer| (timer.at, timer.key)), first);

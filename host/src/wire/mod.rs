@@ -2,6 +2,7 @@
 //! that either can change without the other.
 
 mod guest;
+mod replay;
 mod snapshot;
 mod spec;
 mod status;
@@ -11,6 +12,7 @@ pub use guest::MAX_MODULE_BYTES;
 pub use guest::{
     Abi, Failure, FailureKind, Letter, LetterError, LetterState, Letters, Level, LogLine, Outcome, StateEntry,
 };
+pub use replay::{LateReader, RedrivePlan, ReplayedInput, ReplayedStage, ReprocessPlan};
 pub use snapshot::{Import, Place, Snapshot, SnapshotInput, SnapshotPage, StateChange, StateChangeKind};
 pub use spec::{Format, FormatName, SchemaChoice, Secret, Start, TopicFormats};
 pub use spec::{Guard, InputTimeRules, KeyBy, Limits, OnError, Partitioner, Spec, TimeFormat, TimeRules};

@@ -143,6 +143,7 @@ pub enum ProblemCode {
     InputMissing,
     OutputMissing,
     GuestStartFailed,
+    HelperMisfit,
     SecretMissing,
     SecretMismatch,
     HostResources,

@@ -11,31 +11,45 @@ fn init() -> Result {
         .map(drop)
 }
 
-fn emit(group: &[u8], sign: i128, amount: i64, out: &mut Emitter) {
-    let delta = format!(
-        r#"{{"count":{sign},"total":{}}}"#,
-        sign * i128::from(amount)
-    );
-    out.emit(Output::default().with_key(group).with_value(&delta));
+fn emit(group: &[u8], count: i64, total: i128, out: &mut Emitter) {
+    if (count, total) != (0, 0) {
+        let delta = format!(r#"{{"count":{count},"total":{total}}}"#);
+        out.emit(Output::default().with_key(group).with_value(&delta));
+    }
+}
+
+fn read_row(row: &str) -> Result<(i64, Vec<u8>)> {
+    let field = config::require("SUM")?;
+    let amount = (json::require(row, field)?.parse())
+        .map_err(|_| format!("{field} is not a 64-bit integer"))?;
+    Ok((
+        amount,
+        json::text(json::require(row, config::require("GROUP_BY")?)?)
+            .as_bytes()
+            .into(),
+    ))
 }
 
 fn compare(record: &Record, out: &mut Emitter) -> Result {
     let key = record.key.ok_or("the key is null")?;
-    if let Some((amount, group)) = state::get(key)
-        .as_deref()
-        .and_then(<[u8]>::split_first_chunk)
-    {
-        emit(group, -1, i64::from_be_bytes(*amount), out);
-        state::delete(key);
+    let stored = state::get(key);
+    let old = stored.as_deref().and_then(<[u8]>::split_first_chunk);
+    let old = old.map(|(amount, group)| (i128::from(i64::from_be_bytes(*amount)), group));
+    let new = record.value.map(|_| read_row(record.text()?)).transpose()?;
+    match (old, &new) {
+        // In one step, or the group's total would be without the row for a moment.
+        (Some((old_amount, old_group)), Some((amount, group))) if old_group == group => {
+            emit(group, 0, i128::from(*amount) - old_amount, out);
+        }
+        _ => {
+            old.inspect(|(amount, group)| emit(group, -1, -amount, out));
+            new.as_ref()
+                .inspect(|(amount, group)| emit(group, 1, (*amount).into(), out));
+        }
     }
-    if record.value.is_some() {
-        let (row, field) = (record.text()?, config::require("SUM")?);
-        let amount: i64 = json::require(row, field)?
-            .parse()
-            .map_err(|_| format!("{field} is not a 64-bit integer"))?;
-        let group = json::text(json::require(row, config::require("GROUP_BY")?)?);
-        emit(group.as_bytes(), 1, amount, out);
-        state::put(key, [&amount.to_be_bytes(), group.as_bytes()].concat());
+    match new {
+        Some((amount, group)) => state::put(key, [&amount.to_be_bytes(), &group[..]].concat()),
+        None => state::delete(key),
     }
     Ok(())
 }
@@ -58,6 +72,10 @@ fn takes_back_what_a_row_replaces() {
         send(TestRecord::new(r#"{"to":"DE","n":7}"#)),
         [delta("JP", -1, -5), delta("DE", 1, 7)]
     );
-    assert_eq!(send(TestRecord::default()), [delta("DE", -1, -7)]);
+    assert_eq!(
+        send(TestRecord::new(r#"{"to":"DE","n":9}"#)),
+        [delta("DE", 0, 2)]
+    );
+    assert_eq!(send(TestRecord::default()), [delta("DE", -1, -9)]);
     assert_eq!(send(TestRecord::default()), []);
 }

@@ -1,5 +1,5 @@
 //! Joins the input `LEFT` with the other input, by key and within `WITHIN_SECONDS`, and emits
-//! `{"left": …, "right": …}`. `KIND` is `inner`, `left` or `as-of`. A late record fails.
+//! `{"left": …, "right": …}`. `KIND` is `inner`, `left`, `outer` or `as-of`. A late record fails.
 
 use ichido_sdk::join::{Join, Side};
 use ichido_sdk::timers::Timer;
@@ -11,13 +11,37 @@ ichido_sdk::export!(add, init = init, on_timer = fire);
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-fn join() -> Result<Join> {
-    let within = config::parse("WITHIN_SECONDS")?.map(Duration::from_secs);
-    Ok(match config::get("KIND").unwrap_or("inner") {
-        "inner" => Join::inner("inner", within.unwrap_or(MINUTE), combine),
-        "left" => Join::left("left", within.unwrap_or(MINUTE), combine),
-        "as-of" => Join::as_of("as-of", within.unwrap_or(Duration::MAX), combine),
-        _ => return Err("KIND must be inner, left or as-of".into()),
+fn join() -> Result<&'static Join> {
+    config::cached(|| {
+        let seconds = |setting| Result::Ok(config::parse(setting)?.map(Duration::from_secs));
+        let (within, before, after) = (
+            seconds("WITHIN_SECONDS")?,
+            seconds("BEFORE_SECONDS")?,
+            seconds("AFTER_SECONDS")?,
+        );
+        let unless_given = within.unwrap_or(if before.or(after).is_some() {
+            Duration::ZERO
+        } else {
+            MINUTE
+        });
+        let join = match config::get("KIND").unwrap_or("inner") {
+            "inner" => Join::inner("inner", MINUTE, combine),
+            "left" => Join::left("left", MINUTE, combine),
+            "outer" => Join::outer("outer", MINUTE, combine_either),
+            "as-of" => {
+                return Ok(Join::as_of(
+                    "as-of",
+                    before.or(within).unwrap_or(Duration::MAX),
+                    combine,
+                ));
+            }
+            _ => return Err("KIND must be inner, left, outer or as-of".into()),
+        };
+        let join = join.with_bounds(
+            before.unwrap_or(unless_given),
+            after.unwrap_or(unless_given),
+        );
+        Ok(join.with_topics(Vec::from_iter(config::get("UNMATCHED")).leak()))
     })
 }
 
@@ -43,9 +67,21 @@ fn fire(timer: &Timer, out: &mut Emitter) -> Result {
 }
 
 fn combine(left: &Record, right: Option<&Record>, out: &mut Emitter) -> Result {
-    let right = right.map_or(Ok("null"), Record::text)?;
-    let pair = format!(r#"{{"left":{},"right":{right}}}"#, left.text()?);
-    out.emit(left.to_output().with_value(&pair));
+    combine_either(Some(left), right, out)
+}
+
+fn combine_either(left: Option<&Record>, right: Option<&Record>, out: &mut Emitter) -> Result {
+    let [a, b] = [left, right].map(|side| side.map_or(Ok("null"), Record::text));
+    let pair = format!(r#"{{"left":{},"right":{}}}"#, a?, b?);
+    let mut output = left
+        .or(right)
+        .ok_or("the pair is empty")?
+        .to_output()
+        .with_value(&pair);
+    if left.is_none() || right.is_none() {
+        output.topic = config::get("UNMATCHED");
+    }
+    out.emit(output);
     Ok(())
 }
 

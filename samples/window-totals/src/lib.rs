@@ -1,81 +1,63 @@
-//! Sums the integer JSON field `SUM` over tumbling windows of `WINDOW_SECONDS` (60), for each key.
-//! A window is emitted once, `GRACE_SECONDS` (0) after its end in event time, and stamped with its
-//! last millisecond. A record that comes later still fails.
-//!
-//! To total by a field, deploy with `key_by` on it. The setting `GROUP_BY` also groups by a field,
-//! but within each task, so a group whose records have different keys gets several partial totals.
+//! Sums the integer JSON field `SUM` for each key, over tumbling windows of `WINDOW_SECONDS` (60) or
+//! the days of a `TIME_ZONE`. A window is emitted once its end has passed in event time, and is stamped
+//! with its last millisecond. `../README.md` has the other settings.
+
+mod windows;
 
 use ichido_sdk::timers::Timer;
-use ichido_sdk::window::{Arrival, Tumbling};
-use ichido_sdk::{Emitter, Output, Record, Result, config, json};
-use serde::{Deserialize, Serialize};
-use std::num::NonZeroU64;
-use std::time::Duration;
+use ichido_sdk::{Emitter, Record, Result, config, json};
+use windows::{Totals, Windows};
 
 ichido_sdk::export!(add, init = init, on_timer = report);
 
-#[derive(Default, Serialize, Deserialize)]
-struct Totals {
-    count: u64,
-    total: i64,
+struct Settings {
+    sum: &'static str,
+    group_by: Option<&'static str>,
+    zone_field: Option<&'static str>,
+    windows: Windows,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    group: &'a str,
-    start: i64,
-    end: i64,
-    count: u64,
-    total: i64,
-}
-
-fn windows() -> Result<Tumbling<Totals>> {
-    let size = config::parse("WINDOW_SECONDS")?.map_or(60, NonZeroU64::get);
-    let grace = config::parse("GRACE_SECONDS")?.unwrap_or(0);
-    Ok(Tumbling::new("totals", Duration::from_secs(size)).with_grace(Duration::from_secs(grace)))
+impl Settings {
+    fn read() -> Result<Self> {
+        Ok(Self {
+            sum: config::require("SUM")?,
+            group_by: config::get("GROUP_BY"),
+            zone_field: config::get("TIME_ZONE_FIELD"),
+            windows: Windows::from_settings("totals", 60)?,
+        })
+    }
 }
 
 fn init() -> Result {
-    config::require("SUM").and(windows()).map(drop)
+    config::cached(Settings::read).map(drop)
 }
 
 fn add(record: &Record, _: &mut Emitter) -> Result {
     if record.value.is_none() {
         return Ok(());
     }
-    let (object, field) = (record.text()?, config::require("SUM")?);
-    let amount: i64 = (json::require(object, field)?.parse())
-        .map_err(|_| format!("the field {field} is not a 64-bit integer"))?;
-    let group = match config::get("GROUP_BY") {
-        Some(field) => json::text(json::require(object, field)?),
+    let (object, settings) = (record.text()?, config::cached(Settings::read)?);
+    let text_of = |field: Option<&str>| {
+        field
+            .map(|field| json::require(object, field).map(json::text))
+            .transpose()
+    };
+    let total = (json::require(object, settings.sum)?.parse())
+        .map_err(|_| format!("the field {} is not a 64-bit integer", settings.sum))?;
+    let group = match text_of(settings.group_by)? {
+        Some(group) => group,
         None => std::str::from_utf8(record.key.ok_or("the key is null")?)?.into(),
     };
-    let arrival = windows()?.update(&*group, record.time()?, |totals| {
-        totals.count += 1;
-        totals.total = totals
-            .total
-            .checked_add(amount)
-            .ok_or("the total overflows")?;
-        Ok(())
-    })?;
-    match arrival {
-        Arrival::InTime => Ok(()),
-        Arrival::Late => Err("the record came after its window closed".into()),
-    }
+    let zone = text_of(settings.zone_field)?;
+    settings
+        .windows
+        .update(&group, record.time()?, zone.as_deref(), |totals| {
+            totals.add(Totals { count: 1, total }, 1)
+        })
 }
 
 fn report(timer: &Timer, out: &mut Emitter) -> Result {
-    if let Some(window) = windows()?.close(timer)? {
-        let report = Report {
-            group: std::str::from_utf8(window.key)?,
-            start: window.start,
-            end: window.end,
-            count: window.value.count,
-            total: window.value.total,
-        };
-        out.emit_json(Output::default().with_key(window.key), &report)?;
-    }
-    Ok(())
+    config::cached(Settings::read)?.windows.report(timer, out)
 }
 
 #[test]
@@ -114,4 +96,22 @@ fn groups_by_a_field_within_its_task() {
     let mut send = |at| harness.send(TestRecord::new(r#"{"to":"JP","n":1}"#).with_timestamp(at));
     assert_eq!(send(0), Ok(vec![]));
     assert_eq!(send(60_000).unwrap()[0].key, Some("JP".into()));
+}
+
+#[test]
+fn a_day_is_as_long_as_its_zone_makes_it() {
+    use ichido_sdk::testing::{Harness, TestRecord};
+    const MARCH_7_2026: i64 = 1_772_859_600_000;
+    let mut harness = Harness::new(add)
+        .with_on_timer(report)
+        .with_config("SUM", "n")
+        .with_config("TIME_ZONE", "America/New_York");
+    let sale = |hour: i64| {
+        TestRecord::new(r#"{"n":1}"#)
+            .with_key("NY")
+            .with_timestamp(MARCH_7_2026 + hour * 3_600_000)
+    };
+    let days = (0..72).flat_map(|hour| harness.send(sale(hour)).unwrap());
+    let counts = days.map(|day| json::require(day.text(), "count").unwrap().to_owned());
+    assert_eq!(Vec::from_iter(counts), ["24", "23", "24"]);
 }

@@ -14,6 +14,8 @@
 //! ```
 
 use crate::{Result, host};
+use std::any::{Any, TypeId};
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -33,4 +35,27 @@ pub fn require(name: &str) -> Result<&'static str> {
 pub fn parse<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
     let parsed = get(name).map(str::parse).transpose();
     parsed.map_err(|why| format!("the setting {name} is not valid: {why}").into())
+}
+
+/// What `read` makes of the settings, worked out once for each instance. `read` must capture nothing.
+pub fn cached<T: 'static, Read: FnOnce() -> Result<T> + 'static>(read: Read) -> Result<&'static T> {
+    thread_local! {
+        static KNOWN: RefCell<Vec<(TypeId, &'static dyn Any)>> = const { RefCell::new(Vec::new()) };
+    }
+    const { assert!(size_of::<Read>() == 0, "the function must capture nothing") };
+    let id = TypeId::of::<Read>();
+    let known = KNOWN.with_borrow(|known| {
+        known
+            .iter()
+            .find(|(known, _)| *known == id)?
+            .1
+            .downcast_ref()
+    });
+    // One native test may have several harnesses, each with settings of its own.
+    if let Some(known) = known.filter(|_| cfg!(target_arch = "wasm32")) {
+        return Ok(known);
+    }
+    let value = &*Box::leak(Box::new(read()?));
+    KNOWN.with_borrow_mut(|known| known.push((id, value)));
+    Ok(value)
 }

@@ -28,69 +28,52 @@
 //! # fn main() {}
 //! ```
 
-use crate::timers::{self, Clock, Timer};
-use crate::{helper, state};
+use crate::helper::{self, Kind, Op, Request, Shape, WALL_TIME};
+use crate::timers::{Clock, Timer};
 use std::time::Duration;
 
 /// A set of ids in state, each of which is forgotten some time after it was first seen.
 #[derive(Clone, Copy, Debug)]
-pub struct Dedup {
-    name: &'static str,
-    keep_ms: i64,
-    clock: Clock,
-}
+pub struct Dedup(Shape);
 
 impl Dedup {
     /// Remembers ids for `keep` of event time, under state and timer keys that start with `name/`.
     /// Panics if `name` has a slash.
     pub const fn new(name: &'static str, keep: Duration) -> Self {
-        helper::check_name(name);
-        Self {
+        Self(Shape::new(
+            Kind::Dedup,
             name,
-            keep_ms: helper::milliseconds(keep),
-            clock: Clock::EventTime,
-        }
+            [helper::milliseconds(keep), 0],
+        ))
     }
 
     /// Measures the expiry on another clock than event time.
     pub const fn with_clock(mut self, clock: Clock) -> Self {
-        self.clock = clock;
+        self.0.flags = if matches!(clock, Clock::WallTime) {
+            WALL_TIME
+        } else {
+            0
+        };
         self
     }
 
     /// Remembers `id`, and returns whether it is new. `timestamp` is its record's. A duplicate does
     /// not put the expiry off. On event time, an id is new again from the timestamp of its expiry.
     pub fn insert(&self, id: impl AsRef<[u8]>, timestamp: Option<i64>) -> bool {
-        let key = helper::key(self.name, id.as_ref());
-        if state::get(&key).is_some_and(|stored| !has_expired(&stored, timestamp)) {
-            return false;
-        }
-        let seen_at = match self.clock {
-            // Counted from its own timestamp, a late record's id could expire at once.
-            Clock::EventTime => helper::now().max(timestamp),
-            Clock::WallTime => None,
+        let insert = Request {
+            op: Op::Insert,
+            time: timestamp,
+            key: id.as_ref(),
+            ..Request::default()
         };
-        let seen_at = seen_at.or_else(|| timers::now(Clock::WallTime));
-        let expiry = seen_at.unwrap_or(0).saturating_add(self.keep_ms);
-        match self.clock {
-            Clock::EventTime => state::put(&key, helper::sortable(expiry)),
-            Clock::WallTime => state::put(&key, []),
-        }
-        timers::set(self.clock, &key, expiry);
-        true
+        self.0.call(insert).expect("the id can be kept").is_yes()
     }
 
     /// Call this for every timer. If the timer is one of this set's, it forgets that id and returns
     /// true.
     pub fn expire(&self, timer: &Timer) -> bool {
-        helper::expire(timer, self.name)
+        self.0.fire(timer).expect("an id can be forgotten").is_yes()
     }
-}
-
-/// Event time can be far behind the records, so the answer must not wait for the timer. An id that
-/// is stored without its expiry lasts until its timer fires.
-fn has_expired(stored: &[u8], timestamp: Option<i64>) -> bool {
-    helper::split_sortable(stored).is_ok_and(|(expiry, _)| timestamp >= Some(expiry))
 }
 
 #[cfg(test)]
@@ -133,11 +116,6 @@ mod tests {
         assert!(passes(&mut harness, "a", 5000));
         assert!(passes(&mut harness, "late", 10));
         assert!(!passes(&mut harness, "late", 10));
-    }
-
-    #[test]
-    fn an_id_stored_without_its_expiry_is_a_duplicate() {
-        assert!(!has_expired(b"", Some(i64::MAX)));
     }
 
     #[test]

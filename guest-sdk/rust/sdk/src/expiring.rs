@@ -27,70 +27,68 @@
 //! # fn main() {}
 //! ```
 
-use crate::helper::{self, Arrival};
-use crate::timed_json;
-use crate::timers::{self, Clock, Timer};
-use crate::{Result, state};
+use crate::helper::{self, Arrival, Kind, Op, Request, Shape};
+use crate::timers::Timer;
+use crate::{Result, kept};
 use serde::{Serialize, de::DeserializeOwned};
 use std::marker::PhantomData;
 use std::time::Duration;
 
 /// A `T` for each key, kept as JSON.
 #[derive(Debug)]
-pub struct Expiring<T> {
-    name: &'static str,
-    keep_ms: i64,
-    value: PhantomData<fn() -> T>,
-}
+pub struct Expiring<T>(Shape, PhantomData<fn() -> T>);
 
 impl<T: Serialize + DeserializeOwned> Expiring<T> {
     /// Values that last for `keep`, under the state and timer keys `name/KEY`. Panics if `name` has
     /// a slash.
     pub const fn new(name: &'static str, keep: Duration) -> Self {
-        helper::check_name(name);
-        Self {
-            name,
-            keep_ms: helper::milliseconds(keep),
-            value: PhantomData,
-        }
+        Self(
+            Shape::new(Kind::Expiring, name, [helper::milliseconds(keep), 0]),
+            PhantomData,
+        )
     }
 
     /// The value of `key`, unless it has expired by `timestamp`.
     pub fn get(&self, key: impl AsRef<[u8]>, timestamp: i64) -> Result<Option<T>> {
-        let Some(stored) = state::get(helper::key(self.name, key.as_ref())) else {
-            return Ok(None);
+        let get = Request {
+            op: Op::Get,
+            time: Some(timestamp),
+            key: key.as_ref(),
+            ..Request::default()
         };
-        let (expiry, value) = timed_json::decode(&stored)?;
-        Ok((timestamp < expiry).then_some(value))
+        self.0.call(get)?.first().map(kept::decode).transpose()
     }
 
     /// Stores `value` until `keep` after `timestamp`, or for as long as the key had left if that is
     /// longer. It is late if event time is past the first of these.
     pub fn put(&self, key: impl AsRef<[u8]>, timestamp: i64, value: &T) -> Result<Arrival> {
-        let mut expiry = timestamp.saturating_add(self.keep_ms);
-        if helper::now() > Some(expiry) {
-            return Ok(Arrival::Late);
-        }
-        let key = helper::key(self.name, key.as_ref());
-        if let Some(stored) = state::get(&key) {
-            expiry = expiry.max(helper::split_sortable(&stored)?.0);
-        }
-        state::put(&key, timed_json::encode(expiry, value)?);
-        // At the expiry itself, `InOrder` releases the last records that may still read it.
-        timers::set(Clock::EventTime, &key, expiry.saturating_add(1));
-        Ok(Arrival::InTime)
+        let (key, value) = (key.as_ref(), kept::encode(value)?);
+        let put = Request {
+            op: Op::Put,
+            time: Some(timestamp),
+            key,
+            value: Some(&value),
+            ..Request::default()
+        };
+        Ok(self.0.call(put)?.arrival())
     }
 
     /// Removes `key` now.
     pub fn delete(&self, key: impl AsRef<[u8]>) {
-        let key = helper::key(self.name, key.as_ref());
-        state::delete(&key);
-        timers::cancel(Clock::EventTime, &key);
+        let delete = Request {
+            op: Op::Delete,
+            key: key.as_ref(),
+            ..Request::default()
+        };
+        self.0.call(delete).expect("the key is within the limit");
     }
 
     /// Call this for every timer. If the timer is one of these values', it removes that value and
     /// returns true.
     pub fn expire(&self, timer: &Timer) -> bool {
-        helper::expire(timer, self.name)
+        self.0
+            .fire(timer)
+            .expect("a value can be forgotten")
+            .is_yes()
     }
 }

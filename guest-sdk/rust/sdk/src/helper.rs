@@ -1,15 +1,14 @@
-//! What the helpers for time share: their keys, their clock and the stamp of their outputs.
+//! Calls the host's windows, joins and other helpers, and stamps their outputs.
 
-use crate::timers::{self, Clock, Timer};
-use crate::{Bytes, Result, state};
+use crate::timers::Timer;
+use crate::wire::{Reader, put_bytes};
+use crate::{Bytes, Result, host};
 use std::cell::Cell;
 use std::time::Duration;
 
 thread_local! {
     /// What an output with no timestamp gets. The least value leaves that to the host.
     static STAMP: Cell<i64> = const { Cell::new(i64::MIN) };
-    /// The time of the helper's timer that is being handled.
-    static RESUMED_AT: Cell<Option<i64>> = const { Cell::new(None) };
 }
 
 /// Whether a record came while it could still be counted.
@@ -45,32 +44,9 @@ pub fn stamped<T>(timestamp: i64, call: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Makes the rest of this timer's call stand for a result of the time `timestamp`.
-pub fn resume(timer: &Timer, timestamp: i64) {
-    STAMP.set(timestamp);
-    RESUMED_AT.set(Some(timer.at));
-}
-
-/// Undoes [`resume`].
+/// Undoes what [`Shape::fire`] does to the stamp.
 pub fn end_call() {
     STAMP.set(i64::MIN);
-    RESUMED_AT.set(None);
-}
-
-/// Event time may have leapt far past a timer, but the later timers have yet to fire. So one helper
-/// that is fed from another's timer goes by that timer's time.
-pub fn now() -> Option<i64> {
-    RESUMED_AT.get().or_else(|| timers::now(Clock::EventTime))
-}
-
-pub fn has_reached(time: i64) -> bool {
-    now() >= Some(time)
-}
-
-/// Sets a timer whose outputs will be stamped `timestamp`.
-pub fn emit_at(key: &[u8], at: i64, timestamp: i64) {
-    timers::hold_watermark(at.saturating_sub(timestamp));
-    timers::set(Clock::EventTime, key, at);
 }
 
 pub const fn milliseconds(duration: Duration) -> i64 {
@@ -89,78 +65,174 @@ pub const fn check_name(name: &str) {
     }
 }
 
-/// `name/REST`, as all the state and timer keys of a helper are.
-pub fn key(name: &str, rest: &[u8]) -> Bytes {
-    let mut key = Bytes::recycled();
-    key.0.extend_from_slice(name.as_bytes());
-    key.0.push(b'/');
-    key.0.extend_from_slice(rest);
-    key
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "serde"), allow(dead_code))]
+pub enum Kind {
+    Fixed,
+    Sessions,
+    Days,
+    Weeks,
+    Months,
+    InnerJoin,
+    LeftJoin,
+    OuterJoin,
+    AsOfJoin,
+    InnerTables,
+    LeftTables,
+    InOrder,
+    Dedup,
+    Expiring,
 }
 
-/// The rest of a timer's key, if it is of the helper with this name.
-pub fn key_under<'a>(timer: &Timer<'a>, name: &str) -> Option<&'a [u8]> {
-    timer.key.strip_prefix(name.as_bytes())?.strip_prefix(b"/")
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "serde"), allow(dead_code))]
+pub enum Op {
+    #[default]
+    Open,
+    Store,
+    Fire,
+    AddLeft,
+    AddRight,
+    Hold,
+    Insert,
+    Get,
+    Put,
+    Delete,
 }
 
-/// Removes a timer's entry from state, if it is of the helper with this name, and says whether it is.
-pub fn expire(timer: &Timer, name: &str) -> bool {
-    let is_ours = key_under(timer, name).is_some();
-    if is_ours {
-        state::delete(timer.key);
-    }
-    is_ours
+pub const PARTIAL: u8 = 1;
+pub const WALL_TIME: u8 = 2;
+pub const FOREIGN_KEY: u8 = 4;
+
+/// What every request says of its helper.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub kind: Kind,
+    pub flags: u8,
+    pub name: &'static str,
+    pub zone: &'static str,
+    pub topics: &'static [&'static str],
+    pub lengths_ms: [i64; 2],
+    pub grace_ms: i64,
+    pub corrections_ms: i64,
 }
 
-/// The length of what [`sortable`] gives.
-const SORTABLE: usize = 16;
-
-/// Hexadecimal digits that sort as the numbers do.
-pub fn sortable(number: i64) -> [u8; SORTABLE] {
-    let bits = (number ^ i64::MIN) as u64;
-    std::array::from_fn(|place| b"0123456789abcdef"[(bits >> (60 - 4 * place)) as usize & 15])
+#[derive(Default)]
+pub struct Request<'a> {
+    pub op: Op,
+    pub time: Option<i64>,
+    pub end: i64,
+    pub key: &'a [u8],
+    pub extra: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
 }
 
-/// Reads the [`sortable`] that `bytes` start with, and returns the rest too.
-pub fn split_sortable(bytes: &[u8]) -> Result<(i64, &[u8])> {
-    let (digits, rest) = bytes.split_at_checked(SORTABLE).ok_or(NOT_OURS)?;
-    let bits = u64::from_str_radix(std::str::from_utf8(digits)?, 16).map_err(|_| NOT_OURS)?;
-    Ok((bits as i64 ^ i64::MIN, rest))
+impl Shape {
+    pub const fn new(kind: Kind, name: &'static str, lengths_ms: [i64; 2]) -> Self {
+        check_name(name);
+        Self {
+            kind,
+            flags: 0,
+            name,
+            zone: "",
+            topics: &[],
+            lengths_ms,
+            grace_ms: 0,
+            corrections_ms: 0,
+        }
+    }
+
+    pub fn call(&self, request: Request) -> Result<Reply> {
+        let mut bytes = Bytes::recycled();
+        let buffer = &mut bytes.0;
+        buffer.extend_from_slice(&[self.kind as u8, self.flags]);
+        put_bytes(buffer, Some(self.name.as_bytes()));
+        put_bytes(buffer, Some(self.zone.as_bytes()));
+        put_bytes(buffer, Some(self.topics.join(",").as_bytes()));
+        let [first, second] = self.lengths_ms;
+        buffer.extend_from_slice(
+            [first, second, self.grace_ms, self.corrections_ms]
+                .map(i64::to_le_bytes)
+                .as_flattened(),
+        );
+        buffer.push(request.op as u8);
+        buffer.extend_from_slice(
+            [request.time.unwrap_or(i64::MIN), request.end]
+                .map(i64::to_le_bytes)
+                .as_flattened(),
+        );
+        for part in [Some(request.key), request.extra, request.value] {
+            put_bytes(buffer, part);
+        }
+        Reply(host::call_helper(&bytes)).unless_refused()
+    }
+
+    /// If the timer gives a result, the rest of its call's outputs get that result's timestamp.
+    pub fn fire(&self, timer: &Timer) -> Result<Reply> {
+        let reply = self.call(Request {
+            op: Op::Fire,
+            time: Some(timer.at),
+            key: timer.key,
+            ..Request::default()
+        })?;
+        if let Some(timestamp) = reply.items().find_map(|item| item.timestamp) {
+            STAMP.set(timestamp);
+        }
+        Ok(reply)
+    }
 }
 
-const NOT_OURS: &str = "other code has written state under a helper's name";
+pub struct Reply(pub Bytes);
 
-/// The entries that a helper keeps for one key, in order of time: `name/TAG LENGTH/KEY/TIME`.
-/// The length keeps the entries of one key from falling among those of another.
-pub struct Timeline(Vec<u8>);
+#[cfg_attr(all(target_arch = "wasm32", not(feature = "serde")), allow(dead_code))]
+pub struct Item<'a> {
+    pub start: i64,
+    pub end: i64,
+    pub timestamp: Option<i64>,
+    pub key: &'a [u8],
+    pub first: Option<&'a [u8]>,
+    pub second: Option<&'a [u8]>,
+}
 
-impl Timeline {
-    pub fn new(name: &str, tag: char, key: &[u8]) -> Self {
-        let head = format!("{name}/{tag}{}/", key.len());
-        Self([head.as_bytes(), key, b"/"].concat())
+impl Reply {
+    const YES: u8 = 0;
+    const LATE: u8 = 1;
+    const REFUSED: u8 = 2;
+
+    pub fn unless_refused(self) -> Result<Self> {
+        if self.0[0] != Self::REFUSED {
+            return Ok(self);
+        }
+        Err(String::from_utf8_lossy(self.first().unwrap_or_default()).into())
     }
 
-    /// The tag, key and time of a timer, if it is of the helper with this name.
-    pub fn parse<'a>(timer: &Timer<'a>, name: &str) -> Option<(char, &'a [u8], i64)> {
-        let (&tag, rest) = key_under(timer, name)?.split_first()?;
-        let slash = rest.iter().position(|&byte| byte == b'/')?;
-        let length = std::str::from_utf8(&rest[..slash]).ok()?.parse().ok()?;
-        let (key, rest) = rest[slash + 1..].split_at_checked(length)?;
-        Some((tag.into(), key, split_sortable(rest.get(1..)?).ok()?.0))
+    pub fn is_yes(&self) -> bool {
+        self.0[0] == Self::YES
     }
 
-    pub fn at(&self, time: i64) -> Vec<u8> {
-        [&self.0[..], &sortable(time)].concat()
+    pub fn arrival(&self) -> Arrival {
+        if self.0[0] == Self::LATE {
+            Arrival::Late
+        } else {
+            Arrival::InTime
+        }
     }
 
-    #[cfg(feature = "serde")]
-    pub fn time_of(&self, state_key: &[u8]) -> Result<i64> {
-        Ok(split_sortable(&state_key[self.0.len()..])?.0)
+    pub fn first(&self) -> Option<&[u8]> {
+        self.items().next()?.first
     }
 
-    /// Up to `limit` entries with `first <= time <= last`.
-    pub fn scan(&self, first: i64, last: i64, limit: u32) -> Vec<state::Entry> {
-        let end = [&self.at(last)[..], b"~"].concat();
-        state::scan(self.at(first), Some(&end), limit)
+    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        let mut reader = Reader(&self.0[1..]);
+        std::iter::from_fn(move || {
+            (!reader.0.is_empty()).then(|| Item {
+                start: reader.i64(),
+                end: reader.i64(),
+                timestamp: reader.timestamp(),
+                key: reader.bytes().unwrap_or_default(),
+                first: reader.bytes(),
+                second: reader.bytes(),
+            })
+        })
     }
 }

@@ -41,6 +41,8 @@ mod host;
 pub mod join;
 #[cfg(feature = "serde")]
 pub mod json;
+#[cfg(feature = "serde")]
+mod kept;
 pub mod log;
 pub mod order;
 mod output;
@@ -49,8 +51,6 @@ pub mod state;
 pub mod tables;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
-#[cfg(feature = "serde")]
-mod timed_json;
 pub mod timers;
 #[cfg(feature = "serde")]
 pub mod window;

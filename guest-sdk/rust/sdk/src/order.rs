@@ -24,45 +24,38 @@
 
 pub use crate::held::Held;
 
-use crate::helper::{self, Arrival};
+use crate::helper::{Arrival, Kind, Op, Request, Shape};
 use crate::timers::Timer;
-use crate::{Record, Result, state};
+use crate::{Record, Result, held};
 
 /// Holds each record until event time has passed it.
 #[derive(Clone, Copy, Debug)]
-pub struct InOrder {
-    name: &'static str,
-}
+pub struct InOrder(Shape);
 
 impl InOrder {
     /// Keeps records under state and timer keys that start with `name/`. Panics if `name` has a
     /// slash.
     pub const fn new(name: &'static str) -> Self {
-        helper::check_name(name);
-        Self { name }
+        Self(Shape::new(Kind::InOrder, name, [0; 2]))
     }
 
     /// Keeps a record for [`release`](Self::release). One older than event time is late.
     pub fn hold(&self, record: &Record) -> Result<Arrival> {
-        let timestamp = record.time()?;
-        let passed = timestamp.saturating_add(1);
-        if helper::has_reached(passed) {
-            return Ok(Arrival::Late);
-        }
-        let key = Held::key(
-            &helper::key(self.name, &helper::sortable(timestamp)),
-            record,
-        );
-        state::put(&key, Held::new(record, timestamp).bytes);
-        helper::emit_at(&key, passed, timestamp);
-        Ok(Arrival::InTime)
+        let record = held::encode(record);
+        Ok(self
+            .0
+            .call(Request {
+                op: Op::Hold,
+                value: Some(&record),
+                ..Request::default()
+            })?
+            .arrival())
     }
 
     /// Call this for every timer. If it is a held record's turn, it takes that record out of state
     /// and returns it, and the timer's outputs get the record's timestamp.
     pub fn release(&self, timer: &Timer) -> Option<Held> {
-        helper::key_under(timer, self.name)?;
-        helper::resume(timer, timer.at - 1);
-        Held::take(timer.key)
+        let reply = self.0.fire(timer).expect("a held record can be released");
+        reply.first().map(|record| Held(record.into()))
     }
 }

@@ -79,11 +79,10 @@ pub fn get_json<T: serde::de::DeserializeOwned>(key: impl AsRef<[u8]>) -> crate:
     get(key).map(|value| value.json("the state")).transpose()
 }
 
-/// Stores `value` under `key` as JSON, which `ichido state` shows as it is.
+/// Stores `value` under `key` as JSON, which `ichido state` shows as it is. What would not come
+/// back the same, such as an infinity, is an error.
 #[cfg(feature = "serde")]
 pub fn put_json(key: impl AsRef<[u8]>, value: &(impl serde::Serialize + ?Sized)) -> crate::Result {
-    let mut json = Bytes::recycled();
-    serde_json::to_writer(&mut json.0, value)?;
-    put(key, json);
+    put(key, crate::kept::encode(value)?);
     Ok(())
 }

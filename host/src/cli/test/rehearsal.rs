@@ -87,7 +87,11 @@ impl Rehearsal {
     fn writers_of(&self, index: usize) -> Vec<Vec<WriterProgress>> {
         let writers_of = |input: &String| {
             let writers = self.stages.iter().filter(|writer| writer.transform.spec.outputs.contains(input));
-            writers.map(|writer| writer.progress.clone()).collect()
+            let progress = |Running { progress, .. }: &Running| WriterProgress {
+                watermark: progress.watermark.clone().map(|watermark| watermark.for_topic(input)),
+                ..progress.clone()
+            };
+            writers.map(progress).collect()
         };
         self.stages[index].transform.spec.inputs.iter().map(writers_of).collect()
     }

@@ -80,7 +80,8 @@ impl Guest {
         stamp: Option<Stamp>,
     ) -> Result<Runner, RunError> {
         let expiry = if self.allow_expiry { Expiry::Allowed } else { Expiry::Refused { input_retention_ms } };
-        let rules = OutputRules { topics, follow_input: self.follow_input, stamp, expiry };
+        let rules =
+            OutputRules { topics, follow_input: self.follow_input, stamp, expiry, run: None, warm_up_until: None };
         Runner::start(self.program.clone(), self.environment.clone(), rules)
     }
 }

@@ -199,6 +199,8 @@ fn state_of(transform: &Transform, partitions: &[PartitionStatus], problems: &[H
     let settled = if transform.spec().paused { PartitionState::Paused } else { PartitionState::Running };
     if !problems.is_empty() {
         TransformState::Failing
+    } else if transform.held_run().is_some() {
+        TransformState::Starting
     } else if any(PartitionState::Halted) {
         TransformState::Halted
     } else if any(PartitionState::Restoring) {

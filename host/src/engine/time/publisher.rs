@@ -123,12 +123,8 @@ impl Watched {
             news.push(of_inputs);
         }
         let all: Vec<_> = claims.all().cloned().collect();
-        let (outputs, newest_output) = self.clock.outputs(reach, tasks, &all, round);
-        news.push(Watermark {
-            newest_output,
-            ends: facts.ends_of(&spec.outputs),
-            ..signed(transform.id.clone(), outputs.into())
-        });
+        let outputs = signed(transform.id.clone(), self.clock.outputs(reach, tasks, &all, round));
+        news.push(Watermark { ends: facts.ends_of(&spec.outputs), ..outputs });
         news
     }
 }

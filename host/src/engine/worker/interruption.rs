@@ -38,6 +38,7 @@ impl From<RunError> for Interruption {
     fn from(error: RunError) -> Self {
         match error {
             RunError::Start(_) => Problem::new(ProblemCode::GuestStartFailed, error).into(),
+            RunError::Misfit(_) => Problem::new(ProblemCode::HelperMisfit, error).into(),
             RunError::State(error) => error.into(),
             RunError::Registry(error) => Self::Schema(error),
             RunError::Misplaced => Self::Misplaced,

@@ -197,7 +197,7 @@ impl Worker {
     fn await_code(&self) -> Result<Arc<Plan>, Interruption> {
         while !self.handle.is_stopping() {
             let plan = self.deployment.plan();
-            if plan.transform.spec().paused || !matches!(plan.code, Code::Loading) {
+            if plan.transform.is_paused() || !matches!(plan.code, Code::Loading) {
                 return Ok(plan);
             }
             self.handle.got_through();
@@ -258,9 +258,7 @@ impl Worker {
             } else if session.writer.transactor.unfinished().is_none() {
                 // A wait comes just after upkeep and just before it: nothing is left undone, and no wakeup unanswered.
                 if is_upkeep {
-                    self.handle
-                        .wakeup
-                        .wait(assignment.idle_wait(&*session.reader, session.plan.transform.spec().paused));
+                    self.handle.wakeup.wait(assignment.idle_wait(&*session.reader, session.plan.transform.is_paused()));
                 }
                 upkeep_at = Instant::now();
             } else if assignment.has_backlog(&*session.reader)

@@ -8,7 +8,7 @@ use crate::engine::services::Services;
 use crate::kafka::{Event, Reader};
 use crate::model::{Halt, HaltCode, Partition};
 use crate::runtime::now_ms;
-use crate::state::{self, Mark, TaskState};
+use crate::state::{self, Mark, Share, TaskState};
 
 const RESTORE_RECORDS: usize = 1024;
 /// What a changelog record needs besides the guest's key and value.
@@ -85,8 +85,9 @@ pub fn restore_some(
     services.cluster.queries.serve(&changelog.topic.id, number, store);
     let max_entry_bytes = changelog.max_bytes.saturating_sub(CHANGELOG_OVERHEAD);
     let timers = progress.cursors[0].time().timers;
-    progress.state =
-        Some(Box::new(TaskState::open(store.clone(), timers.and_then(|timers| timers.hold_ms), max_entry_bytes)?));
+    let mut state = TaskState::open(store.clone(), timers.and_then(|timers| timers.hold_ms), max_entry_bytes)?;
+    state.share = Share::of(progress.number(), changelog.topic.partitions, writer.transform.is_keyed());
+    progress.state = Some(Box::new(state));
     // No watermark passes a task until its timers are known.
     if timers.is_none() {
         writer.transactor.enrol(task.id)?;

@@ -38,7 +38,7 @@ pub struct Session {
 pub fn start_guest(plan: &Plan, topics: &Topics) -> Result<Option<Processor>, Interruption> {
     let (transform, spec) = (&plan.transform, plan.transform.spec());
     let guest = match &plan.code {
-        _ if spec.paused => return Ok(None),
+        _ if transform.is_paused() => return Ok(None),
         Code::Loading => return Ok(None),
         Code::Failed(problem) => return Err(problem.clone().into()),
         Code::Ready(guest) => guest.clone(),
@@ -48,6 +48,8 @@ pub fn start_guest(plan: &Plan, topics: &Topics) -> Result<Option<Processor>, In
     let stamp = spec.stamp.then(|| Stamp { transform: transform.name.clone(), version, revision });
     let mut runner = guest.start(topics.outputs.clone(), topics.input_retention_ms, stamp)?;
     runner.guest_revision = transform.guest_revision;
+    runner.rules.run = transform.run.as_ref().map(|run| run.number.to_string());
+    runner.rules.warm_up_until = transform.run.as_ref().filter(|_| spec.state).and_then(|run| run.plan.complete_from);
     runner.tasks = match transform.tasks() {
         Some(_) if transform.routed().is_some() => Tasks::Routed,
         Some(tasks) if transform.is_keyed() => Tasks::Direct(tasks),
@@ -89,6 +91,9 @@ impl Session {
             ));
         }
         let revised = old.revision() != new.revision();
+        if old.run != new.run {
+            self.processor = None;
+        }
         let is_same_guest =
             |processor: &Processor| matches!(&plan.code, Code::Ready(guest) if Arc::ptr_eq(guest, &processor.guest));
         if revised || !self.processor.as_ref().is_some_and(is_same_guest) {

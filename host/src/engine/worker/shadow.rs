@@ -132,6 +132,7 @@ impl Shadow {
         // The candidate has a cache of its own, and every record that it misses is one that is not compared.
         let started = started.map(|mut runner| {
             runner.patience = SCHEMA_PATIENCE;
+            (runner.rules.run, runner.rules.warm_up_until) = (current.rules.run.clone(), current.rules.warm_up_until);
             runner
         });
         shadow.runner = started.map_err(|reason| shadow.update_trial(|trial| trial.cannot_start = Some(reason))).ok();

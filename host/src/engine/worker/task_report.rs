@@ -49,7 +49,7 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
                 report.restore =
                     progress.state_end.map(|end| Restore { done: mark.next_offset - from, total: end - from });
             }
-            Phase::Waiting(_) if around.transform.spec().paused => report.state = PartitionState::Paused,
+            Phase::Waiting(_) if around.transform.is_paused() => report.state = PartitionState::Paused,
             Phase::Waiting(_) => {
                 report.state = PartitionState::Restoring;
                 report.waiting_for = around.waiting_for.map(str::to_owned);

@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use super::holds::hold_ms;
+use super::holds::hold_of_tasks;
 use super::rule::Bound;
 use super::settings::InputRules;
 use super::watch::{Claim, Reach, Round, Samples, Watch};
-use super::watermark::{Watermark, WriterProgress};
+use super::watermark::{Spared, Watermark, WriterProgress};
 
 #[derive(Default)]
 pub struct TransformClock {
@@ -34,8 +34,8 @@ impl TransformClock {
         Reach { held_by: inputs.held_by.clone(), ..self.routed.observe(tasks, round) }
     }
 
-    /// `tasks` are the claims on what the guest reads, and `all` has every one that tells of timers or outputs. Also returns the newest output.
-    pub fn outputs(&mut self, inputs: Reach, tasks: &[Claim], all: &[Claim], round: Round) -> (Reach, Option<i64>) {
+    /// `tasks` are the claims on what the guest reads, and `all` has every one that tells of timers or outputs.
+    pub fn outputs(&mut self, inputs: Reach, tasks: &[Claim], all: &[Claim], round: Round) -> Watermark {
         let timers = all.iter().filter_map(|claim| claim.time.timers);
         let first_timer = timers.clone().filter_map(|timers| timers.first).min();
         self.handled.add(Some(inputs.clone()), |then| first_timer.is_none() || first_timer > then.bound.time);
@@ -51,17 +51,25 @@ impl TransformClock {
             let shift_ms = guest.clone().filter_map(|time| time.stamp_shift_ms).max().unwrap_or(0);
             bound = self.follow_stamps(&inputs, tasks, shift_ms, round);
         }
-        bound = bound.held(first_timer, hold_ms(timers.clone()));
-        if guest.clone().any(|time| time.emits_on_wall_time && !time.restamps) {
-            let first = timers.filter_map(|timers| timers.first_on_wall_time).min();
-            let on_wall_time = follow_wall_clock(&inputs, first);
+        let first_on_wall_time = timers.clone().filter_map(|timers| timers.first_on_wall_time).min();
+        let held_by = |hold_ms| {
+            let mut bound = bound.held(first_timer, hold_ms);
+            if !guest.clone().any(|time| time.emits_on_wall_time && !time.restamps) {
+                return bound;
+            }
+            let on_wall_time = follow_wall_clock(&inputs, first_on_wall_time);
             if let Some(silence) = &mut bound.sources.silence {
                 silence.greatest_then = on_wall_time.sources.greatest;
             }
             let is_alone = guest.clone().all(|time| time.emits_only_on_wall_time);
-            bound = if is_alone { on_wall_time } else { Bound::of_all(&[bound, on_wall_time]).0 };
-        }
-        (Reach { bound, complete_before, ..inputs }, newest_output)
+            if is_alone { on_wall_time } else { Bound::of_all(&[bound, on_wall_time]).0 }
+        };
+        let hold = hold_of_tasks(timers.clone());
+        let spared = hold.narrow.map(|narrow| {
+            let Bound { time, sources, .. } = held_by(narrow.elsewhere_ms);
+            Spared { but: narrow.topics, time, sources }
+        });
+        Watermark { newest_output, spared, ..Reach { bound: held_by(hold.ms), complete_before, ..inputs }.into() }
     }
 
     /// The stamps are taken as a source's records are, with the sources' settings. Behind another

@@ -4,6 +4,8 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
+use super::topic_set::Narrow;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PartitionTime {
@@ -46,6 +48,12 @@ pub struct Timers {
     pub hold_ms: Option<i64>,
     /// The latest guest revision to have run, and the hold that it declares.
     pub declared: (u32, i64),
+    /// If some of those holds are for certain outputs only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub narrow: Option<Narrow>,
+    /// `Notes::memory_ms`, for a replay from a time to go by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_ms: Option<i64>,
     /// The opposite of `Notes::has_foreign_keys`, for an export to see.
     pub has_only_record_keys: bool,
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::progress::PartitionTime;
 use super::rule::{Bound, Sources};
 use super::settings::InputRules;
+use super::topic_set::TopicSet;
 
 /// By topic, an offset for each partition.
 pub type Offsets = BTreeMap<String, Vec<i64>>;
@@ -29,6 +30,8 @@ pub struct Watermark {
     pub newest_output: Option<i64>,
     #[serde(default)]
     pub sources: Sources,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spared: Option<Spared>,
     /// An offset in the topic of watermarks. Whatever had entered the sources before the record
     /// below that offset was written has been handled, and lies before `ends`.
     #[serde(default)]
@@ -47,6 +50,14 @@ pub struct Watermark {
     pub stall: Option<String>,
 }
 
+/// What stands in for a watermark's time and sources, in the outputs that its longest hold is not for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spared {
+    pub but: TopicSet,
+    pub time: Option<i64>,
+    pub sources: Sources,
+}
+
 pub fn inputs_id(transform_id: &str) -> String {
     format!("{transform_id}.inputs")
 }
@@ -61,6 +72,14 @@ pub struct HeldBy {
 }
 
 impl Watermark {
+    /// As a reader of one output must take it.
+    pub fn for_topic(self: Arc<Self>, topic: &str) -> Arc<Self> {
+        match self.spared.filter(|spared| !spared.but.may_contain(topic)) {
+            Some(Spared { time, sources, .. }) => Arc::new(Self { time, sources, spared: None, ..Self::clone(&self) }),
+            None => self,
+        }
+    }
+
     /// Its key in the compacted topic. Keys come round again, so that what is kept thins out with
     /// age: 64 watermarks a quarter of a second apart, 64 two seconds apart, and so on up to weeks.
     pub fn key(&self, previous_at: Option<i64>) -> String {
@@ -74,9 +93,12 @@ impl Watermark {
     /// Whether it differs from an earlier one only in being later.
     pub fn repeats(&self, earlier: &Self) -> bool {
         let timeless = |watermark: &Self| {
-            let mut sources = watermark.sources;
-            sources.silence.iter_mut().for_each(|silence| (silence.as_of, silence.greatest_then) = (0, None));
-            Self { at: 0, complete_before: None, sources, ..watermark.clone() }
+            let mut copy = Self { at: 0, complete_before: None, ..watermark.clone() };
+            let sources = copy.spared.iter_mut().map(|spared| &mut spared.sources).chain([&mut copy.sources]);
+            for silence in sources.filter_map(|sources| sources.silence.as_mut()) {
+                (silence.as_of, silence.greatest_then) = (0, None);
+            }
+            copy
         };
         timeless(self) == timeless(earlier)
     }

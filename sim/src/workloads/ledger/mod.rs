@@ -102,6 +102,7 @@ impl Ledger {
                     to: to.map(str::to_owned),
                     offsets: offsets.clone(),
                     clear_state,
+                    force: true,
                 },
             )
         });

@@ -68,7 +68,7 @@ fn import(engine: &Engine, name: &str, export: &Export) -> control::Result<(Rese
     let items: Vec<_> = export.items.iter().map(|(task, item)| (*task, item.borrow())).collect();
     control::import(engine, &transform, (&begun.id, Some(&export.head)), &WriteRequest::internal(), &items)?;
     let (offsets, import, snapshot) = (Some(begun.offsets), Some(begun.id), Some(export.head.clone()));
-    Ok((Reset { to: None, offsets, clear_state: Some(true), import, snapshot }, transform.revision()))
+    Ok((Reset { to: None, offsets, clear_state: Some(true), import, snapshot, force: false }, transform.revision()))
 }
 
 fn ask<T: 'static>(hosts: &Hosts, work: impl FnOnce(&Engine) -> control::Result<T> + 'static) -> Option<Rc<T>> {

@@ -69,7 +69,12 @@ fn scripted() {
                 step[0]
             );
         }
-        assert_eq!(harness.state(), [], "{}", case["name"]);
+        assert_eq!(
+            harness.state().is_empty(),
+            case["keeps_state"] != true,
+            "{}",
+            case["name"]
+        );
     }
 }
 

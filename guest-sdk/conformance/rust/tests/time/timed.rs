@@ -2,10 +2,10 @@
 
 use ichido_sdk::dedup::Dedup;
 use ichido_sdk::expiring::Expiring;
-use ichido_sdk::join::{Join, Side};
+use ichido_sdk::join::{Join, Side, TableJoin};
 use ichido_sdk::order::InOrder;
 use ichido_sdk::timers::Timer;
-use ichido_sdk::window::{Hopping, Sessions, Tumbling};
+use ichido_sdk::window::{Calendar, Hopping, Sessions, Tumbling, Unit};
 use ichido_sdk::{Arrival, Emitter, Output, Record, Result};
 use std::time::Duration;
 
@@ -19,6 +19,12 @@ const PATIENT: Sessions<i64> = Sessions::new("patient", SPAN, add).with_grace(GR
 const INNER: Join = Join::inner("inner", SPAN, pair);
 const LEFT: Join = Join::left("left", SPAN, pair);
 const AS_OF: Join = Join::as_of("as-of", SPAN, pair);
+const CORRECTING: Tumbling<i64> = Tumbling::new("correcting", SPAN).with_corrections(SPAN);
+const DAYS: Calendar<i64> = Calendar::new("days", Unit::Day, "America/New_York");
+const OUTER: Join = Join::outer("outer", SPAN, either).with_bounds(Duration::ZERO, SPAN);
+const TABLES: TableJoin = TableJoin::inner("tables", pair);
+const FOREIGN: TableJoin = TableJoin::left("foreign", pair)
+    .with_foreign_key(|left| Ok(left.text()?.split_once('>').map(|(_, key)| key.into())));
 const ORDER: InOrder = InOrder::new("order");
 const SEEN: Dedup = Dedup::new("seen", SPAN);
 const SUMS: Expiring<i64> = Expiring::new("sums", SPAN);
@@ -29,10 +35,17 @@ fn add(total: &mut i64, amount: i64) -> Result {
 }
 
 fn pair(left: &Record, right: Option<&Record>, out: &mut Emitter) -> Result {
-    let partner = right.map_or("none", |right| right.text().unwrap_or("null"));
+    either(Some(left), right, out)
+}
+
+fn either(left: Option<&Record>, right: Option<&Record>, out: &mut Emitter) -> Result {
+    let [a, b] =
+        [left, right].map(|side| side.map_or("none", |side| side.text().unwrap_or("null")));
     out.emit(
-        left.to_output()
-            .with_value(&format!("{}+{partner}", left.text()?)),
+        left.or(right)
+            .ok_or("no record")?
+            .to_output()
+            .with_value(&format!("{a}+{b}")),
     );
     Ok(())
 }
@@ -66,6 +79,12 @@ fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
         "hopping" => HOPPING.update(key, time, sum)?,
         "sessions" => SESSIONS.update(key, time, sum)?,
         "patient-sessions" => PATIENT.update(key, time, sum)?,
+        "correcting" => CORRECTING.update(key, time, sum)?,
+        "days" if side == Side::Right => DAYS.update_in("Asia/Tokyo", key, time, sum)?,
+        "days" => DAYS.update(key, time, sum)?,
+        "outer" => OUTER.add(side, key, record, out)?,
+        "tables" => return TABLES.add(side, key, record, out),
+        "foreign" => return FOREIGN.add(side, key, record, out),
         "inner" => INNER.add(side, key, record, out)?,
         "left" => LEFT.add(side, key, record, out)?,
         "as-of" => AS_OF.add(side, key, record, out)?,
@@ -107,12 +126,18 @@ pub fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
         HOPPING.close(timer)?,
         SESSIONS.close(timer)?,
         PATIENT.close(timer)?,
+        CORRECTING.close(timer)?,
+        DAYS.close(timer)?,
     ];
     for window in closed.into_iter().flatten() {
-        let value = format!("{}..{} {}", window.start, window.end, window.value);
+        let was = window
+            .replaces
+            .map(|old| format!(" was {old}"))
+            .unwrap_or_default();
+        let value = format!("{}..{} {}{was}", window.start, window.end, window.value);
         out.emit(Output::new(&value).with_key(window.key));
     }
-    for join in [INNER, LEFT, AS_OF] {
+    for join in [INNER, LEFT, OUTER, AS_OF] {
         join.fire(timer, out)?;
     }
     if let Some(held) = ORDER.release(timer) {

@@ -73,6 +73,9 @@ interface!(timers = "ichido:transform/timers@0.1.0" {
     #[link_name = "hold-watermark"]
     fn hold_watermark(i64);
 });
+interface!(helpers = "ichido:transform/batch-helpers@0.1.0" {
+    fn call(*const u8, usize, *mut super::List<u8>);
+});
 interface!(control = "ichido:transform/batch-control@0.1.0" {
     fn proceed(u32) -> u32;
 });
@@ -170,6 +173,15 @@ pub fn timer_cancel(clock: Clock, key: &[u8]) {
 
 pub fn hold_watermark(ms: i64) {
     unsafe { timers::hold_watermark(ms) }
+}
+
+#[inline]
+pub fn call_helper(request: &[u8]) -> Bytes {
+    let mut reply = List::EMPTY;
+    unsafe {
+        helpers::call(request.as_ptr(), request.len(), &raw mut reply);
+        inbox::take_last(reply.length)
+    }
 }
 
 #[inline]

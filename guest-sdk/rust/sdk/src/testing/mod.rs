@@ -1,4 +1,5 @@
-//! Runs a transform in `cargo test`, with config, state, tables and timers kept in memory.
+//! Runs a transform in `cargo test`, with config and tables kept in memory. State, timers and windows
+//! are the host's own: a test that uses them starts `ichido`, from the `PATH` or as `ICHIDO_BIN`.
 //!
 //! ```
 //! use ichido_sdk::testing::{Harness, TestRecord};
@@ -15,7 +16,7 @@
 //! assert_eq!(harness.send(TestRecord::default()), Err("the value is null".into()));
 //! ```
 
-mod event_clock;
+mod child;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -23,13 +24,14 @@ pub(crate) mod world;
 
 pub use record::TestRecord;
 
+use crate::helper::Reply;
 use crate::log::Level;
 use crate::state::Entry;
 use crate::timers::{Clock, Timer};
 use crate::{Emitter, Record, Result, batch, helper};
-use event_clock::Inputs;
+use child::{Command, NO_ARGUMENTS};
 use std::time::Duration;
-use world::{Store, World};
+use world::World;
 
 /// What came out, or the message of the first error.
 pub type Outcome = std::result::Result<Vec<TestRecord>, String>;
@@ -41,7 +43,7 @@ type OnTimer = Box<dyn Fn(&Timer, &mut Emitter) -> Result>;
 ///
 /// Wall time starts at 0 and moves only with [`advance`](Self::advance). Event time is the least,
 /// over the inputs, of the greatest timestamp that each has sent. A record's partition number picks
-/// its store. For the real rules of keys and time, limits and output topics, use `ichido test`.
+/// its store. For the real rules of keys, limits and output topics, use `ichido test`.
 pub struct Harness {
     transform: Transform,
     /// Taken once it has succeeded.
@@ -49,9 +51,6 @@ pub struct Harness {
     on_timer: Option<OnTimer>,
     world: World,
     next_offset: i64,
-    inputs: Inputs,
-    /// Whether the test has said what time it is, so that a timestamp can be ahead of it.
-    has_wall_time: bool,
 }
 
 impl Harness {
@@ -63,8 +62,6 @@ impl Harness {
             on_timer: None,
             world: World::default(),
             next_offset: 0,
-            inputs: Inputs::default(),
-            has_wall_time: false,
         }
     }
 
@@ -106,90 +103,87 @@ impl Harness {
     /// Declares an input, which holds event time back until it has a record or goes
     /// [`idle`](Self::idle). Any other topic becomes an input with its first record.
     pub fn with_input(mut self, topic: &str) -> Self {
-        self.inputs.topics.insert(topic.into());
+        self.tell(Command::Input, 0, 0, topic);
         self
     }
 
     /// Declares an input that another transform writes. Its records may come in any order, and only
     /// [`watermark`](Self::watermark) moves its time.
     pub fn with_upstream_input(mut self, topic: &str) -> Self {
-        self.inputs.upstream.insert(topic.into());
-        self.with_input(topic)
+        self.tell(Command::Input, 1, 0, topic);
+        self
     }
 
     /// Stands for the spec's `time.out_of_order_seconds`.
     pub fn with_out_of_order(mut self, by: Duration) -> Self {
-        self.inputs.out_of_order_ms = helper::milliseconds(by);
+        self.tell(Command::Disorder, helper::milliseconds(by), 0, "");
         self
     }
 
     /// Starts wall time here. A timestamp that is ahead of it then counts only once it is reached.
     pub fn with_wall_time(mut self, now: i64) -> Self {
-        (self.world.wall_time, self.has_wall_time) = (now, true);
+        self.tell(Command::StartWallTime, 0, now, "");
         self
     }
 
     /// Runs one record, and then the timers that have become due.
     pub fn send(&mut self, record: TestRecord) -> Outcome {
         if let Some(init) = &self.init {
-            let started = self.world.enter(None, init);
+            let started = self.world.enter(true, init);
             started.map_err(|error| batch::describe(&error))?;
             self.init = None;
         }
         let input = record.to_batch(self.next_offset);
         self.next_offset += 1;
-        let partition = record.partition.unwrap_or(0);
-        let topic = record.input_topic();
-        self.inputs.topics.insert(topic.into());
-        let mut outputs = attempt(&mut self.world, partition, |out| {
+        let (task, time) = (
+            record.partition.unwrap_or(0),
+            record.timestamp.unwrap_or(i64::MIN),
+        );
+        self.tell(
+            Command::BeginRecord,
+            task.into(),
+            time,
+            record.input_topic(),
+        );
+        let mut outputs = finish_call(&mut self.world, |out| {
             batch::run(&input, out, &self.transform, |_| true);
         })?;
-        let store = self.world.stores.entry(partition).or_default();
-        store.event_clock.see(&self.inputs, topic, record.timestamp);
         outputs.extend(self.fire_due_timers()?);
         Ok(outputs)
     }
 
     /// Moves a clock forward to the time `to`, and runs the timers that have become due.
     pub fn advance(&mut self, clock: Clock, to: i64) -> Outcome {
-        match clock {
-            Clock::WallTime => self.world.wall_time = self.world.wall_time.max(to),
-            Clock::EventTime => {
-                for store in self.stores() {
-                    store.event_time = store.event_time.max(Some(to));
-                }
-            }
-        }
+        self.tell(Command::Advance, clock as i64, to, "");
         self.fire_due_timers()
     }
 
     /// Says that an input has caught up and gone silent, so that it holds no other back until its
     /// next record. Runs the timers that have become due.
     pub fn idle(&mut self, topic: &str) -> Outcome {
-        for store in self.stores() {
-            store.event_clock.idle.insert(topic.into());
-        }
+        self.tell(Command::Idle, 0, 0, topic);
         self.fire_due_timers()
     }
 
     /// Moves the time of an [upstream input](Self::with_upstream_input) forward, and runs the timers
     /// that have become due.
     pub fn watermark(&mut self, topic: &str, to: i64) -> Outcome {
-        for store in self.stores() {
-            store.event_clock.raise(topic, to);
-        }
+        self.tell(Command::Watermark, 0, to, topic);
         self.fire_due_timers()
     }
 
     /// The greatest value given to [`hold_watermark`](crate::timers::hold_watermark).
     pub fn watermark_hold_ms(&self) -> i64 {
-        self.world.watermark_hold_ms
+        self.ask(Command::GreatestHold)
+            .and_then(|reply| reply.items().next()?.timestamp)
+            .unwrap_or(0)
     }
 
     /// Every entry in state, by partition and then by key.
     pub fn state(&self) -> Vec<Entry> {
-        let stores = self.world.stores.values();
-        stores.flat_map(|store| store.entries.clone()).collect()
+        self.ask(Command::Entries)
+            .map(|reply| entries(&reply))
+            .unwrap_or_default()
     }
 
     /// Every line logged so far.
@@ -197,55 +191,59 @@ impl Harness {
         &self.world.logs
     }
 
-    /// Those of the first partition, and of any other that has had a record.
-    fn stores(&mut self) -> impl Iterator<Item = &mut Store> {
-        self.world.stores.entry(0).or_default();
-        self.world.stores.values_mut()
+    fn tell(&mut self, command: Command, n: i64, m: i64, topic: &str) {
+        self.world
+            .host
+            .get_mut()
+            .tell(command, (n, m, topic.as_bytes(), None));
+    }
+
+    /// `None` if the transform has used neither state nor timers.
+    fn ask(&self, command: Command) -> Option<Reply> {
+        let mut host = self.world.host.borrow_mut();
+        host.has_been_asked()
+            .then(|| host.ask(command, NO_ARGUMENTS))
     }
 
     fn fire_due_timers(&mut self) -> Outcome {
-        let wall_time = Some(self.world.wall_time).filter(|_| self.has_wall_time);
-        for store in self.world.stores.values_mut() {
-            let reached = (store.event_clock).read(&self.inputs, wall_time.unwrap_or(i64::MAX));
-            store.event_time = store.event_time.max(reached);
-        }
         let mut outputs = Vec::new();
-        while let Some((at, partition, (clock, key))) = self.earliest_due_timer() {
-            let store = self.world.stores.entry(partition).or_default();
-            store.timers.remove(&(clock, key.clone()));
+        while let Some(reply) = self.ask(Command::BeginTimer) {
+            let Some(due) = reply.items().next() else {
+                break;
+            };
             let on_timer = self.on_timer.as_ref();
             let on_timer = on_timer.expect("a timer is due; use Harness::with_on_timer");
             let timer = Timer {
-                partition,
-                clock,
-                key: &key,
-                at,
+                partition: due.start as i32,
+                clock: [Clock::EventTime, Clock::WallTime][due.end as usize],
+                key: due.key,
+                at: due.timestamp.unwrap_or(i64::MIN),
             };
-            outputs.extend(attempt(&mut self.world, partition, |out| {
+            outputs.extend(finish_call(&mut self.world, |out| {
                 batch::write_result(out, |out| on_timer(&timer, out));
             })?);
         }
         Ok(outputs)
     }
-
-    fn earliest_due_timer(&self) -> Option<(i64, i32, (Clock, Vec<u8>))> {
-        let due = self.world.stores.iter().flat_map(|(&partition, store)| {
-            (store.timers.iter())
-                .filter(|((clock, _), at)| self.world.now(*clock, store) >= Some(**at))
-                .map(move |(id, &at)| (at, partition, id.clone()))
-        });
-        due.min()
-    }
 }
 
-/// Runs one call, and undoes its writes if it fails.
-fn attempt(world: &mut World, partition: i32, call: impl FnOnce(&mut Emitter)) -> Outcome {
-    let before = world.stores.entry(partition).or_default().clone();
+fn entries(reply: &Reply) -> Vec<Entry> {
+    reply
+        .items()
+        .map(|entry| (entry.key.into(), entry.first.unwrap_or_default().into()))
+        .collect()
+}
+
+/// Runs a call that has begun, and has its writes undone if it fails.
+fn finish_call(world: &mut World, call: impl FnOnce(&mut Emitter)) -> Outcome {
     let mut out = Emitter::default();
     // Before, since an earlier call may have panicked.
     helper::end_call();
-    world.enter(Some(partition), || call(&mut out));
-    TestRecord::from_result(&out.buffer).inspect_err(|_| {
-        world.stores.insert(partition, before);
-    })
+    world.enter(false, || call(&mut out));
+    let outcome = TestRecord::from_result(&out.buffer);
+    world
+        .host
+        .get_mut()
+        .tell(Command::End, (outcome.is_err().into(), 0, b"", None));
+    outcome
 }

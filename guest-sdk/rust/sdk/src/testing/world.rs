@@ -1,34 +1,17 @@
 //! What a transform can see of its host during a native test.
 
-use super::event_clock::EventClock;
+use super::child::TestHost;
 use crate::log::Level;
-use crate::timers::Clock;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-
-const NOT_IN_INIT: &str = "only config and log work in init";
-
-type Table = BTreeMap<Vec<u8>, Vec<u8>>;
-
-/// All that a failed call's writes can touch, for one partition number.
-#[derive(Clone, Default)]
-pub struct Store {
-    pub entries: Table,
-    pub timers: BTreeMap<(Clock, Vec<u8>), i64>,
-    pub event_time: Option<i64>,
-    pub event_clock: EventClock,
-}
 
 #[derive(Default)]
 pub struct World {
     pub config: BTreeMap<String, &'static str>,
-    pub tables: BTreeMap<String, Table>,
+    pub tables: BTreeMap<String, BTreeMap<Vec<u8>, Vec<u8>>>,
     pub logs: Vec<(Level, String)>,
-    pub stores: BTreeMap<i32, Store>,
-    pub wall_time: i64,
-    pub watermark_hold_ms: i64,
-    /// `None` during `init`.
-    pub partition: Option<i32>,
+    pub host: RefCell<TestHost>,
+    pub is_in_init: bool,
 }
 
 thread_local! {
@@ -37,24 +20,12 @@ thread_local! {
 
 impl World {
     /// Lends this world to the SDK's functions while `call` runs.
-    pub fn enter<T>(&mut self, partition: Option<i32>, call: impl FnOnce() -> T) -> T {
-        self.partition = partition;
+    pub fn enter<T>(&mut self, is_in_init: bool, call: impl FnOnce() -> T) -> T {
+        self.is_in_init = is_in_init;
         CURRENT.set(Some(std::mem::take(self)));
         let result = call();
         *self = CURRENT.take().expect("harnesses are not nested");
         result
-    }
-
-    pub fn now(&self, clock: Clock, store: &Store) -> Option<i64> {
-        match clock {
-            Clock::EventTime => store.event_time,
-            Clock::WallTime => Some(self.wall_time),
-        }
-    }
-
-    fn store(&mut self) -> &mut Store {
-        let partition = self.partition.expect(NOT_IN_INIT);
-        self.stores.entry(partition).or_default()
     }
 }
 
@@ -66,9 +37,19 @@ fn with<T>(call: impl FnOnce(&mut World) -> T) -> T {
 }
 
 pub mod calls {
-    use super::{Clock, Level, NOT_IN_INIT, with};
+    use super::{Level, with};
     use crate::Bytes;
+    use crate::helper::Reply;
     use crate::state::Entry;
+    use crate::testing::child::{Arguments, Command};
+    use crate::timers::Clock;
+
+    fn ask(command: Command, arguments: Arguments) -> Reply {
+        with(|world| {
+            assert!(!world.is_in_init, "only config and log work in init");
+            world.host.get_mut().ask(command, arguments)
+        })
+    }
 
     pub fn config_get(name: &str) -> Option<&'static str> {
         with(|world| world.config.get(name).copied())
@@ -79,25 +60,21 @@ pub mod calls {
     }
 
     pub fn state_get(key: &[u8]) -> Option<Bytes> {
-        with(|world| world.store().entries.get(key).cloned().map(Bytes))
+        ask(Command::Get, (0, 0, key, None))
+            .first()
+            .map(|value| Bytes(value.into()))
     }
 
     pub fn state_put(key: &[u8], value: &[u8]) {
-        with(|world| world.store().entries.insert(key.into(), value.into()));
+        ask(Command::Put, (0, 0, key, Some(value)));
     }
 
     pub fn state_delete(key: &[u8]) {
-        with(|world| world.store().entries.remove(key));
+        ask(Command::Put, (0, 0, key, None));
     }
 
     pub fn state_scan(start: &[u8], end: Option<&[u8]>, limit: u32) -> Vec<Entry> {
-        with(|world| {
-            (world.store().entries.range(start.to_vec()..))
-                .take_while(|(key, _)| end.is_none_or(|end| key.as_slice() < end))
-                .take(limit as usize)
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect()
-        })
+        crate::testing::entries(&ask(Command::Scan, (limit.into(), 0, start, end)))
     }
 
     pub fn table_get(topic: &str, key: &[u8]) -> Option<Bytes> {
@@ -110,24 +87,28 @@ pub mod calls {
     }
 
     pub fn timer_now(clock: Clock) -> Option<i64> {
-        with(|world| match clock {
-            Clock::EventTime => world.store().event_time,
-            Clock::WallTime => Some(world.wall_time),
-        })
+        ask(Command::Now, (clock as i64, 0, b"", None))
+            .items()
+            .next()?
+            .timestamp
     }
 
     pub fn timer_set(clock: Clock, key: &[u8], at: i64) {
-        with(|world| world.store().timers.insert((clock, key.into()), at));
+        ask(
+            Command::SetTimer,
+            (clock as i64, at.max(i64::MIN + 1), key, None),
+        );
     }
 
     pub fn timer_cancel(clock: Clock, key: &[u8]) {
-        with(|world| world.store().timers.remove(&(clock, key.into())));
+        ask(Command::SetTimer, (clock as i64, i64::MIN, key, None));
     }
 
     pub fn hold_watermark(ms: i64) {
-        with(|world| {
-            assert!(world.partition.is_some(), "{NOT_IN_INIT}");
-            world.watermark_hold_ms = world.watermark_hold_ms.max(ms);
-        });
+        ask(Command::Hold, (ms, 0, b"", None));
+    }
+
+    pub fn call_helper(request: &[u8]) -> Bytes {
+        ask(Command::Helper, (0, 0, request, None)).0
     }
 }

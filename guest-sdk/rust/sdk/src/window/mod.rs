@@ -1,4 +1,5 @@
-//! Tumbling, hopping and session windows on event time. Each window of each key closes exactly once.
+//! Tumbling, hopping, calendar and session windows on event time. Each window of each key closes
+//! exactly once, unless it is corrected.
 //!
 //! Only records with equal keys meet, so to group by a field, deploy with `key_by` on it. A window
 //! closes once event time reaches its end and its grace period.
@@ -29,43 +30,16 @@
 //! # fn main() {}
 //! ```
 
+mod calendar;
 mod fixed;
 mod sessions;
+mod shared;
 
 pub use crate::Arrival;
+pub use calendar::{Calendar, Unit};
 pub use fixed::{Hopping, Tumbling};
 pub use sessions::Sessions;
-
-use crate::timers::Timer;
-use crate::{helper, state};
-use std::ops::Range;
-
-/// A window that has closed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Window<'a, T> {
-    /// The key given to `update`.
-    pub key: &'a [u8],
-    /// Its first millisecond.
-    pub start: i64,
-    /// The first millisecond after it.
-    pub end: i64,
-    /// Its final value.
-    pub value: T,
-}
-
-impl<'a, T> Window<'a, T> {
-    fn closed(timer: &Timer, key: &'a [u8], Range { start, end }: Range<i64>, value: T) -> Self {
-        state::delete(timer.key);
-        helper::resume(timer, end - 1);
-        Self {
-            key,
-            start,
-            end,
-            value,
-        }
-    }
-}
+pub use shared::Window;
 
 #[cfg(test)]
 mod tests {

@@ -1,0 +1,94 @@
+//! Works out which stages a replay takes in, and where each starts.
+
+use std::collections::BTreeMap;
+
+use super::offsets::{Source, current_end};
+use super::warm_up::{WarmUp, warm_ups};
+use crate::control::chain::{Stage, chain_from, stateful_from};
+use crate::control::deploy::find_inputs;
+use crate::control::error::{Code, ControlError, Result};
+use crate::control::layout::{Found, Starts};
+use crate::engine::Engine;
+use crate::model::{RunPlan, Spec, parse_rfc3339};
+use crate::runtime::now_ms;
+
+pub struct PlannedStage {
+    pub stage: Stage,
+    pub(super) found: Found,
+    pub(super) starts: Starts,
+    pub plan: RunPlan,
+    /// By input, about how many records it reads again. `None` for one that the run itself writes.
+    pub records: BTreeMap<String, Option<i64>>,
+}
+
+fn read_time(from: &str) -> Result<Option<i64>> {
+    match parse_rfc3339(from) {
+        None if from == "earliest" => Ok(None),
+        None => Err(ControlError::invalid("from", "must be \"earliest\" or an RFC 3339 time with an offset")),
+        Some(time) if time > now_ms() => Err(ControlError::invalid("from", format!("{from} is in the future"))),
+        time => Ok(time),
+    }
+}
+
+fn check_stage(stage: &Stage, chain: &[Stage], others: &[&Stage]) -> Result<()> {
+    let (name, conflict) = (stage.name(), |reason| Err(ControlError::new(Code::Conflict, reason)));
+    if stage.transform.open_rollout().is_some() || stage.spec.guard.is_some() {
+        return conflict(format!("{name} has a guarded rollout; let it end, or cancel it"));
+    }
+    for input in &stage.spec.inputs {
+        let writes = |writer: &Stage| writer.spec.outputs.contains(input);
+        let (replayed, other) =
+            (chain.iter().find(|writer| writes(writer)), others.iter().filter(|writer| writes(writer)));
+        for other in other {
+            if let Some(replayed) = replayed {
+                return conflict(format!(
+                    "{name} reads {input}, where the old results of {} lie among those of {}, which would not be replayed. \
+                     Reprocess a stage that comes before both, or give each a topic of its own",
+                    replayed.name(),
+                    other.name()
+                ));
+            }
+            if other.transform.held_run().is_some() {
+                return conflict(format!(
+                    "{}, which writes {input}, is about to be replayed; try again shortly",
+                    other.name()
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `spec` stands in for that of the first stage.
+pub fn plan(engine: &Engine, name: &str, spec: Option<Spec>, from: &str) -> Result<Vec<PlannedStage>> {
+    let (time, mut all) = (read_time(from)?, Stage::all(engine));
+    if let Some((first, spec)) = all.iter_mut().find(|stage| stage.name() == name).zip(spec) {
+        first.spec = spec;
+    }
+    let chain = chain_from(&all, name, Stage::feeds_or_fills_table_of);
+    let others = Vec::from_iter(all.iter().filter(|stage| chain.iter().all(|own| own.name() != stage.name())));
+    chain.iter().try_for_each(|stage| check_stage(stage, &chain, &others))?;
+    let warm_ups = time.map(|time| warm_ups(engine, &chain, &all, time)).transpose()?;
+    let mut planned = Vec::new();
+    for (index, stage) in chain.iter().enumerate() {
+        let (found, warm_up) = (find_inputs(engine.admin(), &stage.spec)?, warm_ups.as_ref().map(|all| all[index]));
+        let (mut starts, mut records) = (Starts::new(), BTreeMap::new());
+        let counted_by = stateful_from(&chain, stage.name()).first().map(|stateful| stateful.name().to_owned());
+        for (topic, info) in &found {
+            let (start, count) = if chain.iter().any(|writer| writer.spec.outputs.contains(topic)) {
+                (current_end(engine, topic, info)?, None)
+            } else {
+                let source = Source { engine, reader: stage, topic, info, counted_by: counted_by.as_deref() };
+                let (start, count) = source.start(warm_up.map(|warm_up| warm_up.reads_from))?;
+                (start, Some(count))
+            };
+            starts.insert(topic.clone(), start);
+            records.insert(topic.clone(), count);
+        }
+        let is_own = |topic: &&String| others.iter().all(|other| !other.spec.outputs.contains(topic));
+        let outputs = stage.spec.outputs.iter().filter(is_own).cloned().collect();
+        let plan = RunPlan { complete_from: warm_up.map(|WarmUp { complete_from, .. }| complete_from), outputs };
+        planned.push(PlannedStage { stage: stage.clone(), found, starts, plan, records });
+    }
+    Ok(planned)
+}
