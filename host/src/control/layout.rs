@@ -46,8 +46,8 @@ pub fn check_layout(existing: &Transform, spec: &Spec) -> Result<()> {
     let rules = BTreeSet::from_iter(existing.key_by().into_values());
     let formats = if field == "formats" { ", and a key's format decides what the key is" } else { "" };
     let reason = format!(
-        "the state is divided by {} among {} tasks{formats}. To change that, pause, deploy the change, reset the offsets with the \
-         state cleared, and resume; or start a new transform from a snapshot",
+        "the state is divided by {} among {} tasks{formats}. To change that, deploy with --reprocess earliest; or pause, deploy the \
+         change, reset the offsets with the state cleared, and resume; or start a new transform from a snapshot",
         Vec::from_iter(rules).join(" and "),
         existing.tasks().unwrap_or(0)
     );

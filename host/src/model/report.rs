@@ -163,7 +163,7 @@ impl Halt {
             }
             HaltCode::RecordUnreadable => "Pause and resume to try again, or reset the offset past it meanwhile.",
             HaltCode::PartitionsChanged => {
-                "Pause, take key_by out of the spec if it is there, reset the offsets to earliest with the state cleared, and resume: records then meet by key. If the inputs no longer hold every record, start a new transform from a snapshot."
+                "Take key_by out of the spec if it is there, and reprocess from earliest (`ichido deploy --reprocess earliest`): records then meet by key. If the inputs no longer hold every record, start a new transform from a snapshot."
             }
             HaltCode::ChangelogLost => {
                 "Pause and resume to ask again. If it halts again: pause, reset the offsets with the state cleared, and resume."

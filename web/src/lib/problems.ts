@@ -23,6 +23,11 @@ const PROBLEMS: Record<HostProblem["code"], Advice> = {
     remedy: "Change its config, its limits or its version.",
     cure: "another-spec",
   },
+  "helper-misfit": {
+    title: "A window or a join does not fit",
+    remedy: "Roll back, or make the change with `ichido deploy --reprocess`.",
+    cure: "another-spec",
+  },
   "secret-missing": {
     title: "A secret is missing",
     remedy: "Give the host the secret, or name another.",

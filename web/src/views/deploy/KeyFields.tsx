@@ -4,7 +4,7 @@ import { CheckField, NumberField, TextField } from "../../ui/fields";
 type Keys = Pick<Spec, "key_by" | "tasks">;
 
 const KEY_HINT = "Records with equal keys share state. Give a JSON Pointer such as /shop, or partition.";
-const CHANGE_HINT = "To change the key or the tasks, pause, deploy, and reset with the state cleared.";
+const CHANGE_HINT = "To change the key or the tasks, use ichido deploy --reprocess.";
 
 /** How a stateful transform's records are divided. `hasState` says that it is deployed with state already. */
 export function KeyFields(props: {
