@@ -122,7 +122,7 @@ fn check_python() -> Result<()> {
 fn check_javascript() -> Result<()> {
     let bin = root().join(TOOLS).join("node_modules/.bin");
     let sources = "guest-sdk/js guest-sdk/ts/template guest-sdk/conformance/js \
-                   guest-sdk/conformance/ts samples/ts-orders/src";
+                   guest-sdk/conformance/ts samples/payments/src samples/ts-orders/src";
     run(
         ".",
         bin.join("biome"),
