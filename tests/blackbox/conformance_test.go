@@ -38,6 +38,9 @@ func TestConformance(t *testing.T) {
 			}
 
 			p.overlay(t, filepath.Join("guest-sdk", "conformance", lang.name))
+			if lang.name == "rust" {
+				p.edit(t, "Cargo.toml", `path = "ichido-sdk"`, `path = "ichido-sdk", features = ["serde"]`)
+			}
 			noError(t, os.WriteFile(filepath.Join(p.dir, "time-cases.json"), readTimeCases(t), 0o600))
 			p.succeed(t, "", "build")
 			p.testWithState(t, lang.unitTest)
@@ -50,10 +53,7 @@ func TestConformance(t *testing.T) {
 				wantContains(t, "the error", result.Stderr, "開始できません")
 				wantEqual(t, "whether a record was blamed", strings.Contains(result.Stderr, `"input"`), false)
 			})
-			// Rust's run in the samples.
-			if lang.name != "rust" {
-				t.Run("the helpers for time", p.wantTimeCases)
-			}
+			t.Run("the helpers for time", p.wantTimeCases)
 			t.Run("a group of another task", p.wantGroupsToStayInTheirTask)
 			t.Run("memory stays flat", p.wantFlatMemory)
 			t.Run("through Kafka", func(t *testing.T) { lang.conformThroughKafka(t, p) })

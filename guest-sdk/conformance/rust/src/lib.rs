@@ -1,3 +1,5 @@
+mod timed;
+
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -75,12 +77,15 @@ pub fn transform(record: &Record, out: &mut Emitter) -> Result {
         b"cancel" => timers::cancel(Clock::EventTime, key),
         b"now" => reply(Some(or_none(timers::now(Clock::EventTime)).as_bytes())),
         b"churn" => churn(record.value.unwrap_or_default(), out),
-        _ => return Err("unknown action".into()),
+        _ => timed::act(str::from_utf8(action)?, record, out)?,
     }
     Ok(())
 }
 
 pub fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
+    if timer.key.contains(&b'/') {
+        return timed::fire(timer, out);
+    }
     if timer.key == b"bad" {
         return Err("bad timer".into());
     }

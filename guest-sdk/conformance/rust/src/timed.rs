@@ -1,4 +1,4 @@
-//! The actions that the cases use. They are apart from the guest, so that it builds without serde.
+//! The actions that use the helpers for time.
 
 use ichido_sdk::dedup::Dedup;
 use ichido_sdk::expiring::Expiring;
@@ -21,6 +21,8 @@ const LEFT: Join = Join::left("left", SPAN, pair);
 const AS_OF: Join = Join::as_of("as-of", SPAN, pair);
 const CORRECTING: Tumbling<i64> = Tumbling::new("correcting", SPAN).with_corrections(SPAN);
 const DAYS: Calendar<i64> = Calendar::new("days", Unit::Day, "America/New_York");
+const FOREIGN_GROUP: Tumbling<i64> = Tumbling::new("foreign-group", SPAN);
+const PARTIAL_GROUP: Tumbling<i64> = Tumbling::new("partial-group", SPAN).partial();
 const OUTER: Join = Join::outer("outer", SPAN, either).with_bounds(Duration::ZERO, SPAN);
 const TABLES: TableJoin = TableJoin::inner("tables", pair);
 const FOREIGN: TableJoin = TableJoin::left("foreign", pair)
@@ -56,11 +58,7 @@ fn action_of<'a>(record: &Record<'a>) -> Result<&'a str> {
     )?)
 }
 
-pub fn transform(record: &Record, out: &mut Emitter) -> Result {
-    act(action_of(record)?, record, out)
-}
-
-fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
+pub fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
     if let Some(action) = action.strip_prefix("twice:") {
         let mut twin = *record;
         twin.partition += 1;
@@ -82,6 +80,8 @@ fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
         "correcting" => CORRECTING.update(key, time, sum)?,
         "days" if side == Side::Right => DAYS.update_in("Asia/Tokyo", key, time, sum)?,
         "days" => DAYS.update(key, time, sum)?,
+        "foreign-group" => FOREIGN_GROUP.update(b"all", time, sum)?,
+        "partial-group" => PARTIAL_GROUP.update(b"all", time, sum)?,
         "outer" => OUTER.add(side, key, record, out)?,
         "tables" => return TABLES.add(side, key, record, out),
         "foreign" => return FOREIGN.add(side, key, record, out),
@@ -107,7 +107,7 @@ fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
             SUMS.delete(key);
             return Ok(());
         }
-        _ => return crate::guest::transform(record, out),
+        _ => return Err("unknown action".into()),
     };
     if arrival == Arrival::Late {
         out.emit(record.to_output().with_value("late"));
@@ -115,10 +115,7 @@ fn act(action: &str, record: &Record, out: &mut Emitter) -> Result {
     Ok(())
 }
 
-pub fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
-    if !timer.key.contains(&b'/') {
-        return crate::guest::on_timer(timer, out);
-    }
+pub fn fire(timer: &Timer, out: &mut Emitter) -> Result {
     SEEN.expire(timer);
     SUMS.expire(timer);
     let closed = [
@@ -128,6 +125,8 @@ pub fn on_timer(timer: &Timer, out: &mut Emitter) -> Result {
         PATIENT.close(timer)?,
         CORRECTING.close(timer)?,
         DAYS.close(timer)?,
+        FOREIGN_GROUP.close(timer)?,
+        PARTIAL_GROUP.close(timer)?,
     ];
     for window in closed.into_iter().flatten() {
         let was = window

@@ -1,15 +1,12 @@
 //! Runs `time-cases.json` through the harness.
 
-mod timed;
-
-use conformance as guest;
 use ichido_sdk::testing::{Harness, TestRecord};
 use ichido_sdk::timers::Clock;
 use serde_json::Value;
 use std::time::Duration;
 
 fn cases(group: &str) -> Vec<Value> {
-    let groups: Value = serde_json::from_str(include_str!("../../../time-cases.json")).unwrap();
+    let groups: Value = serde_json::from_str(include_str!("../../time-cases.json")).unwrap();
     groups[group].as_array().unwrap().clone()
 }
 
@@ -19,7 +16,7 @@ fn texts(list: &Value) -> Vec<&str> {
 }
 
 fn harness() -> Harness {
-    Harness::new(timed::transform).with_on_timer(timed::on_timer)
+    Harness::new(conformance::transform).with_on_timer(conformance::on_timer)
 }
 
 fn run(harness: &mut Harness, command: &str) -> Vec<String> {
