@@ -142,7 +142,7 @@ func routedResetGoesByTheInputsOffsets(w *world, name string) {
 	w.produce(in, placedOn(1, keyB, ""), placedOn(1, keyB, ""))
 	w.waitLag(name, 2)
 
-	w.cli("reset", name, "--offset", in+":2=2", "--state", "keep")
+	w.cli("reset", name, "--offset", in+":2=2", "--state", "keep", "--force")
 	w.waitOffsets(name, 1, 0, 2)
 	w.waitLag(name, 3)
 	w.resumeAndDrain(name)

@@ -51,17 +51,21 @@ func growthHaltsStateByPartition(w *world, name string) {
 	w.produce(in, keyed(keyB, ""))
 	halt := w.waitHalt(name, "partitions-changed").Halt
 	wantContains(w.t, "the reason", halt.Message, in)
-	wantContains(w.t, "the remedy", halt.Remedy, "clear")
+	wantContains(w.t, "the remedy", halt.Remedy, "key_by", "--reprocess earliest")
 	w.wantValues(out, "1", "2")
 
+	w.t.Log("a reset with the state cleared goes on by partition")
 	w.pauseAndReset(name, harness.Reset{To: "earliest", State: "clear"})
 	w.drain(name)
 	wantInAnyOrder(w.t, "the counts since, from a store for each partition", valuesOf(w.read(out))[2:], []string{"1", "1", "2"})
 	w.wantRouted(name, false, 2)
 
-	w.pause(name)
-	w.cli("deploy", "--name", name, "--key-by", "key")
-	w.pauseAndReset(name, harness.Reset{To: "earliest", State: "clear"})
+	w.t.Log("the remedy has records meet by key")
+	noError(w.t, w.kafka.GrowTopic(in, 3))
+	w.produce(in, placedOn(2, keyB, ""))
+	w.waitHalt(name, "partitions-changed")
+	w.cli("deploy", "--name", name, "--key-by", "key", "--reprocess", "earliest", "--yes")
+	w.waitRecords(out, 5+4)
 	w.drain(name)
-	wantList(w.t, "the counts by key", valuesOf(w.read(out))[5:], []string{"1", "2", "3"})
+	wantList(w.t, "the counts by key", valuesOf(w.read(out))[5:], []string{"1", "2", "3", "4"})
 }

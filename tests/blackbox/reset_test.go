@@ -153,7 +153,7 @@ func TestResetKeepsOrClearsState(t *testing.T) {
 
 	w.pause("t")
 	wantEqual(t, "the field", wantProblem(t, w.host.API.Reset("t", harness.Reset{To: "earliest"}), 422, "invalid-request").Field, "state")
-	w.cli(append(replay, "--state", "keep")...)
+	w.cli(append(replay, "--state", "keep", "--force")...)
 	w.resumeAndDrain("t")
 	w.wantValues(out, "1", "2", "3", "4")
 	w.wantState("t", "prefix=", "early=1", "k=4")

@@ -55,13 +55,13 @@ func lateRecordSaysWhatWouldHaveCoveredIt(w *world, name string) {
 	w.waitEventTime(name, 95)
 	w.produce(in, keyedAt(78, "behind", "click"))
 	halt := w.waitHalt(name, "record-failed").Halt
-	wantContains(w.t, "the halt", halt.Message, time.UnixMilli(ms(78)).UTC().Format("2006-01-02T15:04:05"), "17.000 s", "out_of_order_seconds to 22", "state cleared")
+	wantContains(w.t, "the halt", halt.Message, time.UnixMilli(ms(78)).UTC().Format("2006-01-02T15:04:05"), "17.000 s", "out_of_order_seconds to 22", "and reprocess")
 	w.waitFor(name, "to count it as late", func(t harness.Transform) bool { return t.Status.Late == 1 })
 
 	w.t.Log("the remedy works")
 	spec.Time.OutOfOrderSeconds = new(22)
 	w.put(name, spec)
-	w.pauseAndReset(name, harness.Reset{To: "earliest", State: "clear"})
+	w.cli("reprocess", name, "--from", "earliest", "--yes")
 	w.produce(in, keyedAt(200, "last", "click"))
 	wantList(w.t, "the sessions", valuesOf(w.waitRecords(spec.Outputs[0], 2)), []string{session(ms(78), ms(138), 1), session(ms(100), ms(160), 1)})
 }

@@ -227,6 +227,12 @@ func (a *API) Reset(name string, reset Reset) error {
 	return a.send("PATCH", TransformPath(name)+"/offsets", reset)
 }
 
+// Reprocess replays a transform and every stage below it. Headers are as for Do.
+func (a *API) Reprocess(name string, request Reprocess, headers ...string) (plan ReprocessPlan, err error) {
+	_, err = a.Call("POST", TransformPath(name)+"/reprocess", request, &plan, headers...)
+	return plan, err
+}
+
 // Skip passes over the record that a partition is halted on.
 func (a *API) Skip(name string, skip Skip) error {
 	return a.send("POST", TransformPath(name)+"/skip", skip)

@@ -249,6 +249,29 @@ type Reset struct {
 	To      string   `json:"to,omitempty"`
 	Offsets []Offset `json:"offsets,omitempty"`
 	State   string   `json:"state,omitempty"`
+	Force   bool     `json:"force,omitempty"`
+}
+
+// Reprocess is a request to replay a transform and every stage below it.
+type Reprocess struct {
+	From   string   `json:"from"`
+	DryRun bool     `json:"dry_run,omitempty"`
+	Spec   *Spec    `json:"spec,omitempty"`
+	Stages []string `json:"stages,omitempty"`
+}
+
+// ReprocessPlan is what a Reprocess does. A dry run has no Run.
+type ReprocessPlan struct {
+	Run    *int64
+	Stages []ReplayedStage
+}
+
+// ReplayedStage is one stage of a ReprocessPlan.
+type ReplayedStage struct {
+	Name         string
+	ClearsState  bool `json:"clears_state"`
+	Paused       bool
+	CompleteFrom *int64 `json:"complete_from"`
 }
 
 // Skip is a request to pass over a halted record.
