@@ -35,6 +35,9 @@ var (
 	releases    = []release{{"9540110", "ICHIDO_FIRST_RELEASE_BIN", "ICHIDO_FIRST_RELEASE_GUESTS", 1}, lastRelease}
 )
 
+// lastSourceVariable names a folder with the files of lastRelease.
+const lastSourceVariable = "ICHIDO_RELEASED_SOURCE"
+
 var current, brokers string
 
 func TestMain(m *testing.M) {
@@ -70,8 +73,14 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T, from release) *cluster {
-	c := &cluster{T: t, name: "u" + strings.ToLower(rand.Text()[:10]), from: from}
-	c.released = c.path(from.binaryVariable)
+	c := emptyCluster(t)
+	c.from, c.released = from, c.path(from.binaryVariable)
+	return c
+}
+
+// emptyCluster is for a test that runs no release's host.
+func emptyCluster(t *testing.T) *cluster {
+	c := &cluster{T: t, name: "u" + strings.ToLower(rand.Text()[:10])}
 	var err error
 	c.kafka, err = harness.Connect(brokers)
 	c.ok(err)
@@ -115,6 +124,11 @@ func (c *cluster) until(what string, check func() error) {
 // startReleased adds a host that runs the release.
 func (c *cluster) startReleased() *harness.Host {
 	c.Helper()
+	return c.startHost(c.released)
+}
+
+func (c *cluster) startHost(binary string) *harness.Host {
+	c.Helper()
 	host, err := harness.NewHost(harness.HostOptions{
 		Dir: c.TempDir(), Brokers: brokers, Cluster: c.name, Env: []string{"ICHIDO_SECRET_SALT=" + salt},
 	})
@@ -124,7 +138,7 @@ func (c *cluster) startReleased() *harness.Host {
 			c.Logf("the log of %s ends:\n%s", host.Addr, host.LogTail(40))
 		}
 	})
-	c.start(host, c.released)
+	c.start(host, binary)
 	return host
 }
 

@@ -126,13 +126,11 @@ func TestOldStateHaltsWhereKeysPartAndTheRemedyCountsRight(t *testing.T) {
 			host := c.startReleased()
 			spec := partKeys(c, func() { c.upgrade(host) })
 			remedy := c.waitHalt("t", "partitions-changed").Remedy
-			for _, word := range []string{"reset", "earliest", "clear"} {
+			for _, word := range []string{"reprocess", "earliest"} {
 				c.same(fmt.Sprintf("%q has %q", remedy, word), strings.Contains(remedy, word), true)
 			}
 
-			c.done(c.api.Pause("t"))
-			c.ok(c.api.Reset("t", harness.Reset{To: "earliest", State: "clear"}))
-			c.done(c.api.Resume("t"))
+			c.command(current, "deploy", "--name", "t", "--reprocess", "earliest", "--yes")
 			c.wantKeyBy("t", spec, "key", true)
 			c.wantCounts("t", spec, 3)
 		})

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 struct Release {
     commit: &'static str,
-    /// With `_BIN` and `_GUESTS`, the variables that tell the tests where its builds are.
+    /// With `_BIN`, `_GUESTS` and `_SOURCE`, the variables that tell the tests where those are.
     variable: &'static str,
     samples: &'static [&'static str],
 }
@@ -30,7 +30,8 @@ const RELEASES: [Release; 2] = [
 ];
 
 pub fn run() -> Result<()> {
-    tools::ensure(&[tools::C_TOOLCHAIN, tools::UTILITIES, tools::GO, tools::JAVA])?;
+    tools::ensure(&[tools::C_TOOLCHAIN, tools::UTILITIES, tools::JAVA])?;
+    tools::ensure(&[tools::GO, tools::NODE, tools::PYTHON])?;
     let mut test = command("tests", "go test -count=1 -timeout=30m -v ./upgrade");
     for release in &RELEASES {
         let source = release.extract()?;
@@ -40,10 +41,12 @@ pub fn run() -> Result<()> {
         test.env(binary_variable, binary);
         let guests = release.build_guests(&source)?;
         test.env(format!("{}_GUESTS", release.variable), guests);
+        test.env(format!("{}_SOURCE", release.variable), source);
     }
     let host = binaries::host("--package ichido")?;
     program_in(".", &host, "kafka --fetch").run()?;
     test.env("ICHIDO_BIN", host)
+        .env("RUSTC", Toolchain::find_or_install(BARE)?.rustc())
         // The first release does not know the flag that later brokers need.
         .env_remove("ICHIDO_TEST_KAFKA_VERSION")
         .run()
