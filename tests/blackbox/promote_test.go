@@ -14,7 +14,7 @@ func TestCandidateThatDiffersWaitsForAPerson(t *testing.T) {
 	w.deploy("t", spec)
 	load := w.startStream(in, customer)
 
-	result := w.cliWith("", "deploy", "--name", "t", "--version", "1", "--set", "FIELD=emial", "--guard", "--guard-records", "100")
+	result := w.cliWith("", "deploy", "--name", "t", "--version", "1", "--set", "FIELD=emial", "--set", "MISSING=pass", "--guard", "--guard-records", "100")
 	wantEqual(t, "the exit status", result.Exit, 1)
 	wantContains(t, "what deploy printed", result.Stdout+result.Stderr, "ichido promote t", privateDomain)
 	id := w.transform("t").Rollout.ID

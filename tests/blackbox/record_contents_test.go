@@ -46,7 +46,7 @@ func TestRolloutsExamplesAreNotKeptForEver(t *testing.T) {
 	w.deploy("t", spec)
 	load := w.startStream(spec.Inputs[0], customer)
 
-	id := w.startRollout("t", configured(spec, "FIELD=emial"), harness.Guard{Records: 20, MaxDifferenceRate: new(0.0)})
+	id := w.startRollout("t", configured(spec, "FIELD=emial", "MISSING=pass"), harness.Guard{Records: 20, MaxDifferenceRate: new(0.0)})
 	wantContains(t, "a difference", w.wantVerdict("t", id, "rejected").Tally.Examples[0].Detail, privateDomain)
 	load.finish()
 

@@ -151,7 +151,7 @@ func guardComparesDecodedOutputs(w *world, _ *fakeRegistry, name string) {
 	spec := w.maskingSpec(name)
 	w.deploy(name, spec)
 	w.startStream(spec.Inputs[0], func(i int) *kgo.Record { return &kgo.Record{Value: []byte(framed(1, "a@example.com", i))} })
-	id := w.startRollout(name, configured(spec, "FIELD=other"), harness.Guard{Records: 20, MaxDifferenceRate: new(0.0)})
+	id := w.startRollout(name, configured(spec, "FIELD=other", "MISSING=pass"), harness.Guard{Records: 20, MaxDifferenceRate: new(0.0)})
 	wantContains(w.t, "an example", w.wantVerdict(name, id, "rejected").Tally.Examples[0].Detail, "email", "a@example.com", "***")
 }
 

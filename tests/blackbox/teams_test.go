@@ -71,7 +71,7 @@ func TestTeamDeploysFromItsRepository(t *testing.T) {
 	wantContains(t, "the output", string(w.waitRecords(w.name("payments-masked"), 1)[0].Value), `"***"`)
 
 	t.Log("one bad project stops all of them")
-	r.edit(t, "mask/ichido.toml", `FIELD = "card"`, `FIELD = "pan"`)
+	r.edit(t, "mask/ichido.toml", `FIELD = "card"`, `FIELD = "pan", MISSING = "pass"`)
 	r.edit(t, "minutes/ichido.toml", "workers = 2", "workers = 2000")
 	wantContains(t, "the refusal", r.exits(1, "", production...), "nothing was changed", "minutes", "workers")
 	wantEqual(t, "the revisions", w.revisions(), revisions)

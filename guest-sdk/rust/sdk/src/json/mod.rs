@@ -54,11 +54,26 @@ pub fn text(json: &str) -> Cow<'_, str> {
 }
 
 /// The object with `json`, which is not checked, in place of every value that `path` can mean.
-/// `None` if there is none.
-///
-/// So that masking misses nothing, it follows every member that fits, and every element of an array
-/// for which the path gives no number. It fails if the path leads into JSON held in a string.
+/// `None` if there is none. To hide a value, use [`mask`], which also says whether it is ever missing.
 pub fn replace(object: &str, path: &str, json: &str) -> Result<Option<String>> {
+    Ok(mask(object, path, json)?.object)
+}
+
+/// What [`mask`] made of an object.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Masked {
+    /// The new object, or `None` if nothing was replaced.
+    pub object: Option<String>,
+    /// Whether the field is absent from a place that the path leads to, so that its value may be
+    /// there under another name. A null or an empty array on the way hides nothing, and does not count.
+    pub is_missing: bool,
+}
+
+/// Puts `json`, which is not checked, in place of every value that `path` can mean.
+///
+/// So that it misses nothing, it follows every member that fits, and every element of an array
+/// for which the path gives no number. It fails if the path leads into JSON held in a string.
+pub fn mask(object: &str, path: &str, json: &str) -> Result<Masked> {
     let (mut result, mut copied) = (String::new(), 0);
     let mut search = Search {
         object,
@@ -70,18 +85,14 @@ pub fn replace(object: &str, path: &str, json: &str) -> Result<Option<String>> {
             copied = place.end;
         },
     };
-    members(
-        object,
-        0..object.len(),
-        Path::new(path),
-        &mut |place, step| {
-            search.enter(place, step);
-        },
-    )?;
+    let is_missing = search.enter_object(0..object.len(), Path::new(path))?;
     if search.met_quoted_json {
         return Err(format!("the path {path} leads into a string that holds JSON").into());
     }
-    Ok((copied > 0).then(|| result + &object[copied..]))
+    Ok(Masked {
+        object: (copied > 0).then(|| result + &object[copied..]),
+        is_missing,
+    })
 }
 
 /// The object with `json`, which is not checked, at `path`: in place of what [`get`] finds, or else
@@ -135,20 +146,44 @@ struct Search<'a> {
     met_quoted_json: bool,
 }
 
+/// Each method returns whether the field is missing from what it enters.
 impl Search<'_> {
-    fn enter(&mut self, place: Range<usize>, step: Step) {
+    fn enter(&mut self, place: Range<usize>, step: Step) -> bool {
         let Step::Within(path) = step else {
-            return (self.found)(place);
+            (self.found)(place);
+            return false;
         };
-        let (object, value) = (self.object, &self.object[place.clone()]);
-        let enter = &mut |place, step| self.enter(place, step);
+        let value = &self.object[place.clone()];
         match value.as_bytes()[0] {
             // This value has been checked already.
-            b'{' => drop(members(object, place, path, enter)),
-            b'[' => elements(object, place, path, enter),
-            b'"' => self.met_quoted_json |= is_object_or_array(&text(value)),
-            _ => {}
+            b'{' => self.enter_object(place, path).unwrap_or(true),
+            b'[' => self.enter_array(place, path),
+            b'n' => false,
+            b'"' => {
+                self.met_quoted_json |= is_object_or_array(&text(value));
+                true
+            }
+            _ => true,
         }
+    }
+
+    #[inline(always)]
+    fn enter_object(&mut self, place: Range<usize>, path: Path) -> Result<bool> {
+        let (mut has_field, mut is_missing_within) = (false, None);
+        members(self.object, place, path, &mut |place, step| {
+            has_field |= matches!(step, Step::Arrived);
+            *is_missing_within.get_or_insert(false) |= self.enter(place, step);
+        })?;
+        Ok(!has_field && is_missing_within.unwrap_or(true))
+    }
+
+    fn enter_array(&mut self, place: Range<usize>, path: Path) -> bool {
+        let inside = &self.object[place.start + 1..place.end - 1];
+        let mut is_missing_within = None;
+        elements(self.object, place, path, &mut |place, step| {
+            *is_missing_within.get_or_insert(false) |= self.enter(place, step);
+        });
+        is_missing_within.unwrap_or(!inside.trim_ascii_start().is_empty())
     }
 }
 
