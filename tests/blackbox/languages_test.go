@@ -128,8 +128,8 @@ func TestSamplesUseThirdPartyLibraries(t *testing.T) {
 	}{
 		{
 			"python-phones", "python", []string{".venv/bin/pytest"},
-			`{"name": "一度", "phone": "(202) 555-0143"}`,
-			`{"name": "一度", "phone": "+12025550143", "country": "US"}`,
+			`{"name": "一度", "phone": "(202) 555-0143", "owes": 90071992547409.93}`,
+			`{"name":"\u4e00\u5ea6","phone":"+12025550143","owes":90071992547409.93,"country":"US"}`,
 			`{"phone": "none"}`, "NumberParseException",
 		},
 		{
@@ -172,14 +172,15 @@ const actions = {
   misspelt: () => [{ key: "k", vaule: "x" }],
   header: () => [{ value: "", headers: [{ name: "h", vaule: "x" }] }],
   recurse,
-  digits: () => [{ value: toJson(parseJson('[9007199254740993, -9223372036854775808, 1.5e300, "12345678901234567"]')) }],
+  digits: () => [{ value: toJson(parseJson('[9007199254740993, -9223372036854775808, 1.5e300, 90071992547409.93, 1e400, "12345678901234567"]')) }],
+  zone: () => [{ value: new Date(0).toLocaleDateString("en-US", { timeZone: "Asia/Tokyo" }) }],
   random: () => [{ value: Math.random() + " " + crypto.randomUUID() }],
 };
 export const transform = (record) => actions[text(record.value)]();
 `), 0o600))
 	p.succeed(t, "", "build")
 
-	wantOutput(t, p.run(t, "digits"), 0, `[9007199254740993,-9223372036854775808,1.5e+300,"12345678901234567"]`)
+	wantOutput(t, p.run(t, "digits"), 0, `[9007199254740993,-9223372036854775808,1.5e+300,90071992547409.93,1e400,"12345678901234567"]`)
 	seen := map[string]bool{}
 	for action, complaint := range map[string]string{
 		"async":     "async is not supported",
@@ -190,6 +191,7 @@ export const transform = (record) => actions[text(record.value)]();
 		"misspelt":  "an output has no field vaule",
 		"header":    "a header has no field vaule",
 		"thrown":    "src/transform.js:9",
+		"zone":      "needs locale data",
 		"recurse":   `"error"`,
 	} {
 		result := p.run(t, action+"\nrandom")

@@ -10,7 +10,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 import pytest
-from ichido import Clock, Record, Timer
+from ichido import Clock, ExactFloat, Record, Timer
 from ichido.expiring import Expiring
 from ichido.testing import FakeHost
 from ichido.window import Sessions, Tumbling
@@ -19,6 +19,7 @@ JSON_LEAVES = [None, True, 0, -1, 2**70, 0.1, -0.0, 1e22, 5e-324, "", "~", "tupl
 OTHER_LEAVES = [
     *map(float, ["inf", "-inf", "nan"]),
     *map(Decimal, ["2.50", "-0", "1E+3", "NaN", "0." + "1" * 40]),
+    ExactFloat("90071992547409.93"),
     -(10**5000),
     "\ud83d\ude00",
     b"",

@@ -1,7 +1,10 @@
 import json
+from copy import deepcopy
+from decimal import Decimal
+from random import Random
 
 import pytest
-from ichido import Clock, Output, Record, parse_json, state, to_json
+from ichido import Clock, ExactFloat, Output, Record, parse_json, state, to_json
 from ichido.testing import FakeHost
 
 from transform import transform
@@ -55,3 +58,28 @@ def test_json_is_the_standard_librarys() -> None:
             parse_json(text)
     with pytest.raises(TypeError, match="bytes is not JSON serializable"):
         to_json([b""])
+
+
+@pytest.mark.parametrize(
+    "text", ["90071992547409.93", "0." + "1" * 40, "1e400", "-1E-400", "4e-324", f"{2**53 + 1}.0"]
+)
+def test_json_keeps_a_number_that_a_float_would_change(text: str) -> None:
+    data = f'{{"a":[{text},"{text}",0.1],"b":{{}}}}'.encode()
+    value = parse_json(data)
+    assert to_json(value) == to_json(deepcopy(value)) == to_json(parse_json(b" " + data)) == data
+    number = value["a"][0]
+    assert (type(number), str(number), number * 2) == (ExactFloat, text, float(text) * 2)
+    assert to_json({1: (number,), None: True}) == f'{{"1":[{text}],"null":true}}'.encode()
+
+
+def test_json_gives_plain_floats_for_the_rest() -> None:
+    for text in ("0.1", "1.10", "-0.0", "0e999", "5e-324", "0.30000000000000004", "1." + "0" * 30):
+        assert type(parse_json(text.encode())) is float
+
+
+def test_json_keeps_the_value_of_any_number() -> None:
+    random = Random(1)
+    for _ in range(20_000):
+        whole, fraction = (random.randrange(10 ** random.randrange(12)) for _ in range(2))
+        text = f"{whole}.{fraction}" + random.choice(["", f"e{random.randrange(-340, 340)}"])
+        assert Decimal(to_json(parse_json(text.encode())).decode()) == Decimal(text)

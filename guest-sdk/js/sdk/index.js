@@ -13,6 +13,7 @@ import { toBytes, toInt64 } from "./convert.js";
 import { host } from "./host.js";
 import { decodeUtf8 } from "./utf8.js";
 
+export { ExactNumber } from "./exact-number.js";
 export { parseJson, toJson } from "./json.js";
 
 /** @typedef {Uint8Array | string} Bytes A string stands for its UTF-8. */

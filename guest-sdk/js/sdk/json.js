@@ -1,46 +1,80 @@
-// JSON that keeps every digit of a 64-bit integer. `JSON.parse` rounds those above 2^53.
+// JSON that keeps the value of every number. `JSON.parse` rounds each to a double.
 
+import { ExactNumber, survivesAsDouble, withStandIns } from "./exact-number.js";
 import { decodeUtf8 } from "./utf8.js";
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
-// It starts the strings that stand for such integers while the engine's own JSON runs.
-const MARK = "\0bigint-of-ichido:";
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+// A double keeps any number of up to 15 digits, unless it is extreme or a negative zero.
+const MAY_CHANGE = /\d(?:[\d.]{15}|[eE][+-]?\d{3})|-0(?:\.0+)?(?![.\d])/;
+const INTEGER = /^-?[1-9]\d*$/;
+// It starts the strings that stand for such numbers while the engine's own JSON runs.
+const MARK = "\0number-of-ichido:";
 const MARK_AS_JSON = JSON.stringify(MARK).slice(0, -1);
-const MARKED = /"\\u0000bigint-of-ichido:(-?\d+)"/g;
+const MARKED = /"\\u0000number-of-ichido:([^"]+)"/g;
 
 /** @param {string} token */
-const markIfUnsafe = (token) =>
-  /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))
-    ? `${MARK_AS_JSON}${token}"`
-    : token;
+function markIfUnsafe(token) {
+  if (token[0] === '"') return token;
+  const isSafe = INTEGER.test(token)
+    ? Number.isSafeInteger(Number(token))
+    : survivesAsDouble(token);
+  return isSafe ? token : `${MARK_AS_JSON}${token}"`;
+}
 
 /** @param {string} value */
 function refuseMark(value) {
-  if (value.includes(MARK)) throw new RangeError("a string holds the SDK's own mark for a bigint");
+  if (value.includes(MARK)) throw new RangeError("a string holds the SDK's own mark for a number");
+}
+
+/** @param {string} name @param {unknown} value */
+function unmark(name, value) {
+  if (name.startsWith(MARK)) throw new SyntaxError("a member's name must be a string");
+  if (typeof value !== "string" || !value.startsWith(MARK)) return value;
+  const text = value.slice(MARK.length);
+  return INTEGER.test(text) ? BigInt(text) : new ExactNumber(text);
 }
 
 /**
- * As `JSON.parse`, except that an integer which a number cannot hold exactly becomes a bigint.
+ * As `JSON.parse`, except for the numbers that a double would change: an integer becomes a bigint,
+ * and any other an `ExactNumber`.
  * @param {Uint8Array | string} source
  * @returns {unknown}
  */
 export function parseJson(source) {
   const json = typeof source === "string" ? source : decodeUtf8(source);
-  if (!/\d{16}/.test(json)) return JSON.parse(json);
+  if (!MAY_CHANGE.test(json)) return JSON.parse(json);
   if (json.includes(MARK_AS_JSON)) refuseMark(MARK);
-  return JSON.parse(json.replace(STRING_OR_NUMBER, markIfUnsafe), (_, value) =>
-    typeof value === "string" && value.startsWith(MARK) ? BigInt(value.slice(MARK.length)) : value,
-  );
+  const marked = json.replace(STRING_OR_NUMBER, markIfUnsafe);
+  return marked.length === json.length ? JSON.parse(json) : JSON.parse(marked, unmark);
+}
+
+class Digits {
+  /** @param {string} text */
+  constructor(text) {
+    this.text = text;
+  }
+}
+
+/** @param {string} name @param {unknown} item */
+function mark(name, item) {
+  refuseMark(name);
+  if (typeof item === "string") refuseMark(item);
+  if (typeof item === "number" && !Number.isFinite(item)) {
+    throw new RangeError(`JSON has no ${item}`);
+  }
+  if (item instanceof Digits) return MARK + item.text;
+  return typeof item === "bigint" ? MARK + item : item;
 }
 
 /**
- * As `JSON.stringify`, except that a bigint is written as a number, with all its digits.
+ * As `JSON.stringify`, except that a bigint or an `ExactNumber` is written as a number, with all its
+ * digits, and that NaN or an infinity throws, where it would become null.
  * @param {unknown} value
  */
 export function toJson(value) {
-  const json = JSON.stringify(value, (_, item) => {
-    if (typeof item === "string") refuseMark(item);
-    return typeof item === "bigint" ? `${MARK}${item}` : item;
-  });
+  const json = withStandIns(
+    (text) => new Digits(text),
+    () => JSON.stringify(value, mark),
+  );
   return json.replace(MARKED, "$1");
 }

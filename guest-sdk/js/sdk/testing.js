@@ -2,12 +2,18 @@
 
 /** @import { Bytes, Clock, InputRecord, Output, Timer } from "./index.js" */
 import { Buffer } from "node:buffer";
+import process from "node:process";
 import { toBytes, toInt64 } from "./convert.js";
 import { install } from "./host.js";
+import { refuseLocales } from "./locale.js";
 import { checkOutput, iterateOutputs } from "./outputs.js";
 import { Command, Link } from "./testing/link.js";
 import { runTimer } from "./time/timer-call.js";
 import { NO_TIME } from "./time/wire.js";
+
+// As in Wasm, so that a test does not pass on what only Node.js has.
+refuseLocales();
+process.env.TZ = "UTC";
 
 /**
  * An input record, with defaults for whatever is left out.

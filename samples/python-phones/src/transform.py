@@ -1,10 +1,9 @@
 """Rewrites the `phone` of each JSON contact in E.164, with the `phonenumbers` library."""
 
-import json
 from collections.abc import Iterator
 
 import phonenumbers
-from ichido import Output, Record, config
+from ichido import Output, Record, config, parse_json, to_json
 
 # The library imports each country's rules on first use, but a module holds only what was imported
 # at build time.
@@ -21,10 +20,10 @@ def transform(record: Record) -> Iterator[Output]:
     if record.value is None:
         yield record.with_value(None)
         return
-    contact = json.loads(record.value)
+    contact = parse_json(record.value)
     number = phonenumbers.parse(contact["phone"], config.get("REGION"))
     if not phonenumbers.is_valid_number(number):
         raise ValueError("phone is not a valid number")
     contact["phone"] = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
     contact["country"] = phonenumbers.region_code_for_number(number)
-    yield record.with_value(json.dumps(contact, ensure_ascii=False).encode())
+    yield record.with_value(to_json(contact))

@@ -3,14 +3,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect } from "node:util";
-import { state, text, timers } from "ichido";
+import { ExactNumber, state, text, timers } from "ichido";
 import { Expiring } from "ichido/expiring";
 import { FakeHost } from "ichido/testing";
 import { Tumbling } from "ichido/window";
 
 const JSON_LEAVES = [null, true, 0, -1, 0.1 + 0.2, 2 ** 60, 1e21, 5e-324, "", "~", "名\ud800\0"];
 const OTHER_LEAVES = [
-  ...[undefined, Number.NaN, Infinity, -Infinity, -0, 0n, -(2n ** 70n)],
+  ...[undefined, Number.NaN, Infinity, -Infinity, -0, 0n, -(2n ** 70n), new ExactNumber("1e400")],
   ...[new Date(1), new Date(Number.NaN), new Uint8Array(), Uint8Array.of(0, 1, 255).subarray(1)],
 ];
 const KEYS = ["a", "1", "0", "", "__proto__", "constructor", "toJSON", "length"];

@@ -5,6 +5,8 @@
 // `~["Set",1,["bigint","2"]]`. Prototypes must match exactly, since a subclass would come back as
 // its base.
 
+import { ExactNumber } from "../exact-number.js";
+
 const MARK = "~";
 const DEEPEST = 100;
 
@@ -77,6 +79,7 @@ function takeApart(value) {
   /** @param {(string | symbol)[]} kept */
   const properties = (kept) => kept.flatMap((key) => [key, property(value, key)]);
   if (prototype === Object.prototype) return ["Object", properties(keys)];
+  if (prototype === ExactNumber.prototype) return ["ExactNumber", [String(value)]];
   if (prototype === null) return ["null-prototype", properties(keys)];
   if (prototype === Array.prototype && Array.isArray(value)) {
     return ["sparse", [value.length, ...properties(keys.filter((key) => key !== "length"))]];
@@ -112,6 +115,8 @@ function untagged(tree) {
       return BigInt(tree[1]);
     case "number":
       return Number(tree[1]);
+    case "ExactNumber":
+      return new ExactNumber(tree[1]);
     case "Array":
       return parts;
     case "Object":

@@ -1,8 +1,11 @@
 // The web's globals that libraries most often expect, and that QuickJS lacks.
 import log from "ichido:transform/log@0.1.0";
 import random from "wasi:random/random@0.2.0";
+import { refuseLocales } from "../locale.js";
 import { decodeUtf8, encodeUtf8 } from "../utf8.js";
 import { describe, show } from "./errors.js";
+
+refuseLocales();
 
 // Top-level code runs at build time, when there is no host to call.
 let started = false;

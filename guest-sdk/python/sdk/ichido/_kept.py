@@ -13,6 +13,7 @@ from itertools import chain
 from math import isfinite
 from typing import Any
 
+from ._exact_float import ExactFloat
 from ._json_text import parse_json, to_json
 
 _MARK = b"~"
@@ -87,6 +88,7 @@ def _untagged(tree: object) -> object:
 _WRITERS: dict[type, Callable[[Any], tuple[object, ...]]] = {
     int: lambda number: ("int", hex(number)),
     float: lambda number: ("float", repr(number)),
+    ExactFloat: lambda number: ("exact-float", number.text),
     Decimal: lambda number: ("decimal", str(number)),
     str: lambda text: ("str", text.encode(errors="surrogatepass")),
     bytes: lambda data: ("bytes", data.hex()),
@@ -105,6 +107,7 @@ _READERS: dict[str, Callable[..., object]] = {
     "dict": lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True)),
     "int": lambda digits: int(digits, 16),
     "float": float,
+    "exact-float": ExactFloat,
     "decimal": Decimal,
     "str": lambda data: data.decode(errors="surrogatepass"),
     "bytes": bytes.fromhex,
