@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"ichido/tests/harness"
 )
 
@@ -34,10 +36,12 @@ WITH source (name, line) AS (
   SELECT 'customers', (id, '***', country)::text FROM customers
   UNION ALL SELECT 'orders', (o.id, customer_id, amount_cents, country)::text FROM orders o JOIN customers c ON c.id = customer_id
   UNION ALL SELECT 'totals', (country, count(*), sum(amount_cents))::text FROM orders o JOIN customers c ON c.id = customer_id GROUP BY country
+  UNION ALL SELECT 'notes', (tenant, id, stars, md5((body, scan, readers, links)::text))::text FROM notes
 ), sink (name, line) AS (
   SELECT 'customers', (id, email, country)::text FROM dashboard.customers
   UNION ALL SELECT 'orders', (id, customer_id, amount_cents, country)::text FROM dashboard.orders
   UNION ALL SELECT 'totals', ("group", count, total)::text FROM dashboard.totals
+  UNION ALL SELECT 'notes', (tenant, id, stars, md5((body, scan, readers, links)::text))::text FROM dashboard.notes
 )
 (SELECT 'missing', * FROM (TABLE source EXCEPT ALL TABLE sink) m) UNION ALL (SELECT 'extra', * FROM (TABLE sink EXCEPT ALL TABLE source) e) LIMIT 10`
 
@@ -56,26 +60,63 @@ func (f *flow) waitUntilEqual() error {
 	})
 }
 
-// orderChanges counts what Debezium has sent, with and without its repeats, and what was unwrapped.
-func (f *flow) orderChanges() (sent, distinct, unwrapped int, err error) {
+// change is one of Debezium's records, from inside Connect's envelope.
+type change struct {
+	Op     string
+	Source struct{ LSN int64 }
+	key    string
+	after  string
+}
+
+// changes reads what Debezium has sent for a table, without its tombstones.
+func (f *flow) changes(table string) ([]change, error) {
+	records, err := f.read("shop.public." + table)
+	var changes []change
+	for _, record := range records {
+		if record.Value == nil {
+			continue
+		}
+		var envelope struct {
+			Payload struct {
+				change
+				After json.RawMessage
+			}
+		}
+		if err := json.Unmarshal(record.Value, &envelope); err != nil || envelope.Payload.Op == "" {
+			return nil, errors.Join(err, errors.New("a change is not in Connect's envelope"))
+		}
+		found := envelope.Payload.change
+		found.key, found.after = string(record.Key), string(envelope.Payload.After)
+		changes = append(changes, found)
+	}
+	return changes, err
+}
+
+func (f *flow) read(topic string) ([]*kgo.Record, error) {
 	client, err := harness.Connect(f.kafka.Bootstrap())
 	if err != nil {
-		return 0, 0, 0, err
+		return nil, err
 	}
 	defer client.Close()
-	changes, err := client.ReadCommitted("shop.public.orders")
-	rows, rowsErr := client.ReadCommitted("order-rows")
-	seen := map[string]bool{}
-	for _, record := range changes {
-		var change struct {
-			Op     string
-			Source struct{ LSN int64 }
-		}
-		if json.Unmarshal(record.Value, &change) == nil {
-			sent, seen[fmt.Sprint(string(record.Key), change)] = sent+1, true
-		}
+	return client.ReadCommitted(topic)
+}
+
+// checkRepeats requires that Debezium has repeated changes to orders, and that each was passed on once.
+func (f *flow) checkRepeats() error {
+	changes, err := f.changes("orders")
+	rows, rowsErr := f.read("order-rows")
+	if err = errors.Join(err, rowsErr); err != nil {
+		return err
 	}
-	return sent, len(seen), len(rows), errors.Join(err, rowsErr)
+	distinct := map[change]bool{}
+	for _, change := range changes {
+		distinct[change] = true
+	}
+	fmt.Printf("The tables match. Debezium sent %d changes to orders, %d of them repeats; %d were passed on.\n", len(changes), len(changes)-len(distinct), len(rows))
+	if len(changes) == len(distinct) || len(rows) != len(distinct) {
+		return errors.New("either Debezium repeated nothing, so the check proved too little, or a repeat got through")
+	}
+	return nil
 }
 
 func (f *flow) check() error {
@@ -105,10 +146,8 @@ func (f *flow) check() error {
 	if err = errors.Join(err, f.waitUntilEqual()); err != nil {
 		return err
 	}
-	sent, distinct, unwrapped, err := f.orderChanges()
-	fmt.Printf("The tables match. Debezium sent %d changes to orders, %d of them repeats; %d were passed on.\n", sent, sent-distinct, unwrapped)
-	if err == nil && (sent == distinct || unwrapped != distinct) {
-		err = errors.New("either Debezium repeated nothing, so the check proved too little, or a repeat got through")
+	if err = f.checkRepeats(); err != nil {
+		return err
 	}
-	return err
+	return f.checkHardCases()
 }

@@ -125,6 +125,7 @@ func (f *flow) startIchido() (err error) {
 	for _, command := range [][]string{
 		{"topic", "create", "shop.public.customers", "--partitions", "3"},
 		{"topic", "create", "shop.public.orders", "--partitions", "3"},
+		{"topic", "create", "shop.public.notes", "--partitions", "3"},
 		{"apply", f.sample},
 	} {
 		if _, err := succeed("", append(command, "--url", f.host.URL)...); err != nil {
@@ -160,7 +161,7 @@ func (f *flow) startSink() error {
 	if err != nil {
 		return err
 	}
-	f.sink = f.process("sink", python, filepath.Join(f.sample, "sink.py"), f.kafka.Bootstrap(), f.registry.URL, f.databaseURL, "customers", "orders", "totals")
+	f.sink = f.process("sink", python, filepath.Join(f.sample, "sink.py"), f.kafka.Bootstrap(), f.registry.URL, f.databaseURL, "customers", "orders", "totals", "notes")
 	return f.sink.Start()
 }
 

@@ -43,9 +43,10 @@ func run(check bool) error {
 
 func (f *flow) show(ctx context.Context) error {
 	fmt.Printf(`
-  PostgreSQL ─ Debezium ┬ unwrap ─ mask ┬─────────────── customers ┐
-                        └ unwrap ───── join ┬─────────── orders    ├ sink ─ PostgreSQL
-                                            └ deltas ─ running-totals ┘
+  PostgreSQL ─ Debezium ┬ unwrap ─ mask ┬─────────────── customers ───┐
+                        ├ unwrap ───── join ┬─────────── orders ──────┼ sink ─ PostgreSQL
+                        │                   └ deltas ─ running-totals ┤
+                        └ unwrap ─────────────────────── notes ───────┘
 
 Console:    %s
 Dashboard:  psql %s -c 'TABLE dashboard.totals'

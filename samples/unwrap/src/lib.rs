@@ -1,58 +1,88 @@
-//! Turns Debezium's changes from PostgreSQL into rows and tombstones, keyed by the column `KEY` (`id`),
-//! and drops the changes that Debezium sends again after a crash.
+//! Turns Debezium's changes from PostgreSQL into whole rows and tombstones, and drops the changes that
+//! Debezium sends again after a crash.
+//!
+//! `KEY` names the columns of the primary key (`id`). `ON_TRUNCATE` is `fail`, `delete` or `ignore`.
 
-use ichido_sdk::{Emitter, Output, Record, Result, config, json, state};
+mod change;
+mod position;
+mod store;
+#[cfg(test)]
+mod tests;
+mod truncate;
+mod unchanged;
 
-ichido_sdk::export!(unwrap);
+use change::{Change, Operation};
+use ichido_sdk::{Emitter, Output, Record, Result, config};
+use store::Entry;
+
+ichido_sdk::export!(unwrap, init = init, on_timer = truncate::on_timer);
+
+#[derive(PartialEq)]
+enum OnTruncate {
+    Fail,
+    Delete,
+    Ignore,
+}
+
+fn on_truncate() -> Result<OnTruncate> {
+    match config::get("ON_TRUNCATE").unwrap_or("fail") {
+        "fail" => Ok(OnTruncate::Fail),
+        "delete" => Ok(OnTruncate::Delete),
+        "ignore" => Ok(OnTruncate::Ignore),
+        _ => Err("ON_TRUNCATE must be fail, delete or ignore".into()),
+    }
+}
+
+fn init() -> Result {
+    on_truncate().map(drop)
+}
 
 fn unwrap(record: &Record, out: &mut Emitter) -> Result {
     // Debezium's own tombstone has no position, so a repeat of it could delete a newer row.
-    if record.value.is_none() {
+    let Some(change) = Change::read(record)? else {
+        return Ok(());
+    };
+    let on_truncate = on_truncate()?;
+    if on_truncate == OnTruncate::Delete {
+        truncate::require_one_task();
+    }
+    match (change.operation, on_truncate) {
+        (Operation::Truncate, OnTruncate::Fail) => {
+            Err("the table was truncated: set ON_TRUNCATE to delete or ignore".into())
+        }
+        (Operation::Truncate, OnTruncate::Delete) => truncate::begin(&change, out),
+        (Operation::Truncate, OnTruncate::Ignore) => Ok(()),
+        _ => change_row(record, change, out),
+    }
+}
+
+fn change_row(record: &Record, mut change: Change, out: &mut Emitter) -> Result {
+    let key = change::key(record, config::get("KEY").unwrap_or("id"))?;
+    if !truncate::survives(&mut change)? || is_repeat(&change, store::entry(&key)?) {
         return Ok(());
     }
-    let (change, key) = (
-        record.text()?,
-        std::str::from_utf8(record.key.ok_or("the key is null")?)?,
-    );
-    let key = json::text(json::require(key, config::get("KEY").unwrap_or("id"))?);
-    let operation = json::text(json::require(change, "op")?);
-    if operation == "r" {
-        // A snapshot's position says nothing of the changes that were in progress during it.
-        state::delete(&*key);
-    } else {
-        // One row's changes wait for its lock, so their positions in the log only grow.
-        let position = json::require(change, "source.lsn")?
-            .parse::<u64>()?
-            .to_be_bytes();
-        if state::get(&*key).is_some_and(|last| last[..] >= position[..]) {
-            return Ok(());
-        }
-        state::put(&*key, position);
-    }
-    let output = Output::default().with_key(&*key);
-    out.emit(if operation == "d" {
-        output
-    } else {
-        output.with_value(json::require(change, "after")?)
-    });
+    let row = match change.operation {
+        Operation::Delete => None,
+        _ => Some(unchanged::whole_row(record, &change, &key)?),
+    };
+    store::put(&key, &change, row.as_deref());
+    let output = Output::default().with_key(&key);
+    out.emit(row.as_deref().map_or(output, |row| output.with_value(row)));
     Ok(())
 }
 
-#[test]
-fn passes_each_change_once() {
-    use ichido_sdk::testing::{Harness, TestRecord};
-    let mut harness = Harness::new(unwrap);
-    let mut send = |operation: &str, position: u64| {
-        let change =
-            format!(r#"{{"op":"{operation}","source":{{"lsn":{position}}},"after":{{"id":7}}}}"#);
-        harness
-            .send(TestRecord::new(change).with_key(r#"{"id":7}"#))
-            .unwrap()
-    };
-    let row = || vec![TestRecord::new(r#"{"id":7}"#).with_key("7")];
-    assert_eq!(send("r", 300), row());
-    assert_eq!(send("u", 255), row());
-    assert_eq!(send("d", 256), [TestRecord::default().with_key("7")]);
-    assert_eq!([send("u", 255), send("d", 256)], [[], []]);
-    assert_eq!(send("c", 257), row());
+fn is_repeat(change: &Change, last: Option<Entry>) -> bool {
+    let position = change.position;
+    match last {
+        // A snapshot's position says nothing of the changes that were in progress during it.
+        _ if change.operation == Operation::Read => false,
+        None | Some(Entry::Whole { was_read: true, .. }) => false,
+        Some(Entry::Whole { position: last, .. }) => !position.is_past(last),
+        Some(Entry::LsnOnly(lsn)) => {
+            // This may be a repeat too, but then the later repeats follow it and put the row right.
+            let may_have_waited = change.operation == Operation::Create
+                && (position.lsn < lsn && lsn < position.last_commit);
+            position.lsn <= lsn && !may_have_waited
+        }
+    }
 }
