@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{self, GuardArgs};
 use super::client::{Client, Connection, field, items, parse};
-use super::project::{Built, EnvArgs, Project, upstream_first};
+use super::project::{Builds, Built, EnvArgs, Project, upstream_first};
 use super::specs::{self, SpecJson};
 use super::{inspect, local, modules, output, revise};
 use crate::model::sha256_of;
@@ -103,6 +103,7 @@ struct Planner<'a> {
     client: &'a Client,
     pipeline: String,
     modules: Value,
+    builds: Builds,
     /// The topics that the steps so far would create.
     coming: Vec<String>,
 }
@@ -131,7 +132,7 @@ impl Planner<'_> {
         spec.entry("module").or_insert(json!(name));
         spec.entry("paused").or_insert(json!(current["paused"] == true));
         revise::module_of(&spec)?;
-        let built = project.build()?;
+        let built = self.builds.of(project)?;
         let version = stored_version(&self.modules, &spec, &built, running.as_ref())?;
         spec.insert("version".into(), json!(version));
         if version.is_none() {
@@ -199,7 +200,14 @@ pub fn run(args: &Args) -> Result<()> {
     let (client, env) = (args.connection.open()?, args.env.env.as_deref());
     let (pipeline, projects) = (pipeline_name(&args.dir, env)?, Project::all_under(&args.dir, env)?);
     ensure!(args.prune || !projects.is_empty(), "there is no ichido.toml under {}", args.dir.display());
-    let mut planner = Planner { args, client: &client, pipeline, modules: client.get("modules")?, coming: Vec::new() };
+    let mut planner = Planner {
+        args,
+        client: &client,
+        pipeline,
+        modules: client.get("modules")?,
+        builds: Builds::default(),
+        coming: Vec::new(),
+    };
     let plan = |project| {
         planner.plan(project).with_context(|| format!("nothing was changed, because of {}", project.dir.display()))
     };

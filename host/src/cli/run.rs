@@ -68,9 +68,8 @@ fn project(args: &Args) -> Result<Option<Project>> {
         return Project::here(args.env.env.as_deref()).map(Some).context("give a Wasm file, or run this in a project");
     };
     let project = Project::is_here().then(|| Project::here(args.env.env.as_deref())).transpose()?;
-    Ok(project.filter(|project| {
-        args.env.env.is_some() || project.source.module().canonicalize().ok() == module.canonicalize().ok()
-    }))
+    Ok(project
+        .filter(|project| args.env.env.is_some() || project.module().canonicalize().ok() == module.canonicalize().ok()))
 }
 
 fn spec(args: &Args, project: Option<&Project>) -> Result<Spec> {

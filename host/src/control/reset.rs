@@ -241,13 +241,13 @@ fn plan_reset(engine: &Engine, transform: &Transform, reset: &Reset, created: &m
             return Err(ControlError::invalid("to", "give either \"to\" or some \"offsets\""));
         }
     };
+    if let Some(committed) = committed.as_ref().filter(|_| transform.routed().is_some() && !clear) {
+        check_none_partly_handled(engine, transform, &inputs, committed)?;
+    }
     if !reset.force {
         check_nothing_counts_twice(engine, transform, &inputs, (reset, clear))?;
     }
     if let Some(committed) = committed {
-        if transform.routed().is_some() && !clear {
-            check_none_partly_handled(engine, transform, &inputs, &committed)?;
-        }
         inputs.iter_mut().for_each(|(topic, start)| note_onward_moves(transform, topic, start, &committed));
     }
     // A new changelog clears the state in one step, however large it is.

@@ -17,6 +17,7 @@ pub enum Source {
     Wasm(PathBuf),
 }
 
+#[derive(Clone)]
 pub struct Built {
     pub wasm: PathBuf,
     /// Stands for the module where two builds of the same sources differ.

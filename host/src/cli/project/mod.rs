@@ -6,6 +6,7 @@ mod folders;
 mod template;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +15,8 @@ use serde_json::Value;
 
 use self::assets::Language;
 pub use self::assets::MANIFEST;
-pub use self::build::{Built, Source};
+pub use self::build::Built;
+use self::build::Source;
 pub use self::folders::{files_under, upstream_first, watch};
 pub use self::template::{NewArgs, create};
 use super::specs::{self, SpecJson};
@@ -34,6 +36,8 @@ struct Manifest {
     name: String,
     lang: Option<Language>,
     wasm: Option<PathBuf>,
+    /// The folder of another project, whose module this one runs.
+    module_of: Option<PathBuf>,
     #[serde(default)]
     spec: toml::Table,
     #[serde(default)]
@@ -55,7 +59,43 @@ pub struct Project {
     /// The transform's, in the chosen environment.
     pub name: String,
     pub spec: SpecJson,
-    pub source: Source,
+    source: Source,
+    /// Where `source` lies: `dir`, or the folder that `module_of` names.
+    source_dir: PathBuf,
+}
+
+/// What one command has built, by folder, so that projects which share a module build it once.
+#[derive(Default)]
+pub struct Builds(BTreeMap<PathBuf, Built>);
+
+impl Builds {
+    pub fn of(&mut self, project: &Project) -> Result<Built> {
+        Ok(match self.0.entry(project.source_dir.canonicalize()?) {
+            Entry::Occupied(built) => built.get().clone(),
+            Entry::Vacant(place) => place.insert(project.build()?).clone(),
+        })
+    }
+}
+
+impl Manifest {
+    fn own_source(&self) -> Result<Source> {
+        match (self.lang, &self.wasm, &self.module_of) {
+            (Some(language), None, None) => Ok(Source::Code { language, package: self.name.clone() }),
+            (None, Some(wasm), None) => Ok(Source::Wasm(wasm.clone())),
+            _ => anyhow::bail!(
+                "give one of lang, wasm with the path of a module, and module_of with the folder of a project that has either"
+            ),
+        }
+    }
+
+    fn source(&self, dir: &Path) -> Result<(Source, PathBuf)> {
+        let (None, None, Some(other)) = (self.lang, &self.wasm, &self.module_of) else {
+            return Ok((self.own_source()?, dir.to_owned()));
+        };
+        let path = dir.join(other).join(MANIFEST);
+        let source = toml::from_str::<Self>(&read_text(&path)?)?.own_source();
+        Ok((source.with_context(|| format!("in {}", path.display()))?, dir.join(other)))
+    }
 }
 
 impl Project {
@@ -81,6 +121,7 @@ impl Project {
 
     fn parse(dir: &Path, text: &str, env: Option<&str>) -> Result<Self> {
         let mut manifest: Manifest = toml::from_str(text)?;
+        let (source, source_dir) = manifest.source(dir)?;
         let (mut name, mut spec) = (manifest.name.clone(), specs::from_toml(manifest.spec));
         if let Some(env) = env {
             // Falling back on the plain spec could point staging at production's topics.
@@ -94,12 +135,7 @@ impl Project {
         }
         [&manifest.name, &name].into_iter().try_for_each(|name| names::check_name(name)).map_err(anyhow::Error::msg)?;
         specs::read_schema_files(&mut spec, dir)?;
-        let source = match (manifest.lang, manifest.wasm) {
-            (Some(language), None) => Source::Code { language, package: manifest.name },
-            (None, Some(wasm)) => Source::Wasm(wasm),
-            _ => anyhow::bail!("give either lang, or wasm with the path of a module"),
-        };
-        Ok(Self { dir: dir.to_owned(), name, spec, source })
+        Ok(Self { dir: dir.to_owned(), name, spec, source, source_dir })
     }
 
     /// Every project in or under a folder, upstream first.
@@ -116,6 +152,11 @@ impl Project {
     }
 
     pub fn build(&self) -> Result<Built> {
-        self.source.build(&self.dir)
+        self.source.build(&self.source_dir)
+    }
+
+    /// Where the module is, or will be.
+    pub fn module(&self) -> PathBuf {
+        self.source_dir.join(self.source.module())
     }
 }

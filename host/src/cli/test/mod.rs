@@ -12,7 +12,7 @@ pub use self::fixture::save;
 use self::rehearsal::{Rehearsal, Stage};
 use super::local;
 use super::output::line;
-use super::project::{EnvArgs, MANIFEST, Project, files_under};
+use super::project::{Builds, EnvArgs, MANIFEST, Project, files_under};
 use super::registry::RegistryArgs;
 
 #[derive(clap::Args)]
@@ -32,12 +32,12 @@ pub struct Args {
     registry: RegistryArgs,
 }
 
-fn stage(project: &Project) -> Result<Stage> {
+fn stage(project: &Project, builds: &mut Builds) -> Result<Stage> {
     let mut spec = local::parse_spec(project.spec.clone())?;
     spec.validate().map_err(|invalid| anyhow!("{}: {}", invalid.field, invalid.reason))?;
     // A real one would end up in an expected file.
     spec.config.extend(spec.secrets.keys().map(|name| (name.clone(), "test-secret".into())));
-    Ok(Stage { name: project.name.clone(), spec, program: local::load_program(&project.build()?.wasm)? })
+    Ok(Stage { name: project.name.clone(), spec, program: local::load_program(&builds.of(project)?.wasm)? })
 }
 
 /// Returns the differences.
@@ -68,6 +68,7 @@ pub fn run(args: &Args) -> Result<()> {
     let inputs: Vec<_> = files_under(&args.dir)?.into_iter().filter(is_chosen).collect();
     ensure!(!inputs.is_empty(), "there is no fixture; put records in tests/NAME.input.jsonl");
     let (mut stages, mut failed) = (projects.iter().map(|_| None).collect::<Vec<_>>(), 0);
+    let mut builds = Builds::default();
     for input in &inputs {
         // A fixture runs through every project in or under the folder that holds its `tests`.
         let home = input.parent().and_then(Path::parent).unwrap_or(&args.dir);
@@ -78,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
         for (project, slot) in projects.iter().zip(&mut stages).filter(|(project, _)| project.dir.starts_with(home)) {
             schemas.extend(local::schema_files(&project.dir)?);
             if slot.is_none() {
-                *slot = Some(stage(project).with_context(|| format!("in {}", project.dir.display()))?);
+                *slot = Some(stage(project, &mut builds).with_context(|| format!("in {}", project.dir.display()))?);
             }
         }
         let schemas = Vec::from_iter(std::collections::BTreeMap::from_iter(schemas));

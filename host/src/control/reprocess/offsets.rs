@@ -65,7 +65,10 @@ impl Source<'_> {
             return Ok(());
         };
         let (needed, remedy) = match from {
-            Some(from) => (format!("all its records since {}", format_ms(from)), "Choose a later time"),
+            Some(from) => (
+                format!("all its records since {}", format_ms(from)),
+                "Choose a later time, which every stage must have passed (a replay also covers what one has yet to emit)",
+            ),
             None => ("its first records".into(), "Reprocess from a time"),
         };
         let reason = format!(
