@@ -101,7 +101,10 @@ func TestPaymentsSampleAgreesWithSQL(t *testing.T) {
 
 	t.Log("the limit is mended, and the stage reprocessed")
 	sample.edit(t, "screen/ichido.toml", `MINUTES = "1"`, `MINUTES = "3"`)
+	revisions := w.revisions()
+	revisions["screen"]++
 	sample.succeed(t, "", "apply", "--url", w.host.URL)
+	wantEqual(t, "the revisions", w.revisions(), revisions)
 	w.cli("reprocess", "screen", "--from", "earliest", "--yes")
 	right := paymentsBySQL(t, traffic, "3")
 	w.wantPayments(right)
