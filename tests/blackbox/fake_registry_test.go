@@ -1,12 +1,15 @@
 package blackbox
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -20,52 +23,77 @@ const (
 )
 
 type storedSchema struct {
-	ID         int    `json:"id"`
-	Version    int    `json:"version"`
-	Schema     string `json:"schema"`
-	SchemaType string `json:"schemaType,omitempty"`
-	subject    string
+	ID         int      `json:"id"`
+	Subject    string   `json:"subject"`
+	Version    int      `json:"version"`
+	Schema     string   `json:"schema"`
+	SchemaType string   `json:"schemaType,omitempty"`
+	References []fields `json:"references,omitempty"`
+	RuleSet    fields   `json:"ruleSet,omitempty"`
 }
 
-// fakeRegistry has what a real one cannot be made to have: faults, and GUIDs.
+// context is the start of a subject such as ":.eu:orders-value". Each context counts its own ids.
+func (s storedSchema) context() string { return s.Subject[:strings.LastIndex(s.Subject, ":")+1] }
+
+// fakeRegistry has what a real one cannot be made to have: faults, GUIDs, contexts and rules.
 type fakeRegistry struct {
 	url     string
 	mutex   sync.Mutex
 	schemas []storedSchema
-	fault   http.HandlerFunc
+	// faults are by method and path. That of "" is for every request.
+	faults map[string]http.HandlerFunc
+	// headers are those of the last request.
+	headers http.Header
 }
 
 func startFakeRegistry(t *testing.T) *fakeRegistry {
-	f, routes := &fakeRegistry{}, http.NewServeMux()
-	find := func(pattern string, matches func(r *http.Request, sent, stored storedSchema) bool) {
+	f, routes := &fakeRegistry{faults: map[string]http.HandlerFunc{}}, http.NewServeMux()
+	type matcher func(r *http.Request, sent, stored storedSchema) bool
+	find := func(pattern string, inTurn ...matcher) {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			var sent storedSchema
 			_ = json.NewDecoder(r.Body).Decode(&sent)
-			for _, stored := range slices.Backward(f.all()) {
-				if matches(r, sent, stored) {
-					_ = json.NewEncoder(w).Encode(stored)
-					return
+			for _, matches := range inTurn {
+				for _, stored := range slices.Backward(f.all()) {
+					if matches(r, sent, stored) {
+						_ = json.NewEncoder(w).Encode(stored)
+						return
+					}
 				}
 			}
-			http.Error(w, `{"error_code": 40403}`, 404)
+			noSuchSchema(w, r)
 		})
 	}
-	find("GET /api/schemas/ids/{id}", func(r *http.Request, _, s storedSchema) bool { return r.PathValue("id") == strconv.Itoa(s.ID) })
+	find("GET /api/schemas/ids/{id}", func(r *http.Request, _, s storedSchema) bool {
+		return r.PathValue("id") == strconv.Itoa(s.ID) && s.Subject == s.context()+r.FormValue("subject")
+	}, func(r *http.Request, _, s storedSchema) bool {
+		return r.PathValue("id") == strconv.Itoa(s.ID) && s.context() == ""
+	})
 	find("GET /api/schemas/guids/{id}", func(r *http.Request, _, s storedSchema) bool { return r.PathValue("id") == firstGUID && s.ID == 1 })
 	find("GET /api/subjects/{subject}/versions/{version}", func(r *http.Request, _, s storedSchema) bool {
-		return r.PathValue("subject") == s.subject && slices.Contains([]string{"latest", strconv.Itoa(s.Version)}, r.PathValue("version"))
+		return r.PathValue("subject") == s.Subject && slices.Contains([]string{"latest", strconv.Itoa(s.Version)}, r.PathValue("version"))
 	})
 	find("POST /api/subjects/{subject}", func(r *http.Request, sent, s storedSchema) bool {
-		return r.PathValue("subject") == s.subject && sent.Schema == s.Schema
+		return r.PathValue("subject") == s.Subject && sent.Schema == s.Schema
 	})
 	routes.HandleFunc("POST /api/subjects/{subject}/versions", func(w http.ResponseWriter, r *http.Request) {
-		var sent storedSchema
+		sent := storedSchema{Subject: r.PathValue("subject")}
 		_ = json.NewDecoder(r.Body).Decode(&sent)
-		_ = json.NewEncoder(w).Encode(storedSchema{ID: f.add(r.PathValue("subject"), sent.Schema)})
+		// As in Confluent's, a schema keeps its id under another subject of its context.
+		for _, stored := range slices.Backward(f.all()) {
+			if stored.Schema == sent.Schema && stored.context() == sent.context() {
+				sent.ID = stored.ID
+			}
+		}
+		_ = json.NewEncoder(w).Encode(fields{"id": f.store(sent)})
 	})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mutex.Lock()
-		fault := f.fault
+		f.headers = r.Header.Clone()
+		fault := f.faults[""]
+		if fault == nil {
+			fault = f.faults[r.Method+" "+strings.TrimPrefix(r.URL.Path, "/api")]
+		}
 		f.mutex.Unlock()
 		switch {
 		case fault != nil:
@@ -81,32 +109,67 @@ func startFakeRegistry(t *testing.T) *fakeRegistry {
 	return f
 }
 
+func noSuchSchema(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, `{"error_code": 40403}`, 404)
+}
+
+func refusing(status int, message string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, fmt.Sprintf(`{"message": %q}`, message), status)
+	}
+}
+
 func (f *fakeRegistry) all() []storedSchema {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return slices.Clone(f.schemas)
 }
 
-// add stores an Avro schema, and returns its id.
-func (f *fakeRegistry) add(subject, schema string) int {
+func (f *fakeRegistry) versions(subject string) []storedSchema {
+	return slices.DeleteFunc(f.all(), func(s storedSchema) bool { return s.Subject != subject })
+}
+
+func (f *fakeRegistry) lastHeader(name string) string {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	added := storedSchema{ID: len(f.schemas) + 1, Version: 1, Schema: schema, subject: subject}
+	return f.headers.Get(name)
+}
+
+// add stores an Avro schema under a new id, and returns that.
+func (f *fakeRegistry) add(subject, schema string) int {
+	return f.store(storedSchema{Subject: subject, Schema: schema})
+}
+
+// store gives a schema its subject's next version, and a new id unless it has one. It returns the id.
+func (f *fakeRegistry) store(added storedSchema) int {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	added.Version = 1
+	lastID := 0
 	for _, stored := range f.schemas {
-		if stored.subject == subject {
+		if stored.Subject == added.Subject {
 			added.Version++
 		}
+		if stored.context() == added.context() {
+			lastID = max(lastID, stored.ID)
+		}
 	}
+	added.ID = cmp.Or(added.ID, lastID+1)
 	f.schemas = append(f.schemas, added)
 	return added.ID
 }
 
 // fail answers every request with the handler, or with nil, properly again.
-func (f *fakeRegistry) fail(fault http.HandlerFunc) {
+func (f *fakeRegistry) fail(fault http.HandlerFunc) { f.failOn("", fault) }
+
+// failOn is fail for one request, such as "GET /schemas/ids/1".
+func (f *fakeRegistry) failOn(request string, fault http.HandlerFunc) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.fault = fault
+	f.faults[request] = fault
 }
+
+func requestForID(id int) string { return fmt.Sprint("GET /schemas/ids/", id) }
 
 func worldWithFakeRegistry(t *testing.T) (*world, *fakeRegistry) {
 	w, registry := emptyWorld(t), startFakeRegistry(t)

@@ -71,6 +71,8 @@ func TestReplaysCountNothingTwice(t *testing.T) {
 		"two-writers": topicOfTwoWritersIsRefused,
 		"from-a-time": replayFromTheMiddleOfAWindow,
 		"resized":     newSizeFromATime,
+		"shrunk":      smallerWindowsStartWhereAnOldOneDoes,
+		"old-letter":  replayFromATimeGoesBackToALetter,
 		"trimmed":     trimmedSourceIsRefused,
 		"letters":     replaySupersedesDeadLetters,
 		"reset":       resetThatWouldDoubleACountNeedsForce,
@@ -150,6 +152,37 @@ func newSizeFromATime(w *world, name string) {
 	w.waitPlanFrom(name, from)
 	run := w.startRun("deploy", "--name", name, "--set", "WINDOW_SECONDS=300", "--reprocess", timeArgument(from))
 	w.wantRunFrom(name, run, from, sold.totals(5*time.Minute, byTill).results())
+}
+
+// The old window from 1200 s is replaced, so the new ones must cover all of it.
+func smallerWindowsStartWhereAnOldOneDoes(w *world, name string) {
+	const from = 1345
+	sold := w.newTakings(name)
+	w.sellUntil(sold, 1950)
+	w.put(name, w.statefulSpec(name, "window-totals", sold.topic, "SUM=amount", "WINDOW_SECONDS=300"))
+	w.waitPlanFrom(name, from)
+	run := w.startRun("deploy", "--name", name, "--set", "WINDOW_SECONDS=60", "--reprocess", timeArgument(from))
+	w.wantRunFrom(name, run, 1200, sold.totals(time.Minute, byTill).results())
+}
+
+// The replay passes the letter's record, which came out of order, and so supersedes it.
+// It must not then drop its output as too early.
+func replayFromATimeGoesBackToALetter(w *world, name string) {
+	const from, failed = 400, 200
+	spec := w.deadLettering(w.sampleSpec(name, "puppet", w.topic(name+"-in", 1), "FAIL_ON=bad"))
+	w.produce(spec.Inputs[0], dated(0, 100, "early"), dated(0, 500, "good"), dated(0, failed, "bad"), dated(0, 600, "last"))
+	w.putStage(name, spec)
+	w.drain(name)
+	run := w.startRun("deploy", "--name", name, "--set", "FAIL_ON=nothing", "--reprocess", timeArgument(from))
+	got := w.waitRun(name, run, func(got []stampedValue) bool {
+		return slices.ContainsFunc(got, func(result stampedValue) bool { return result.at == ms(600) })
+	})
+	var times []int64
+	for _, result := range got {
+		times = append(times, result.at)
+	}
+	slices.Sort(times)
+	wantEqual(w.t, "the times of the new run's results", times, []int64{ms(failed), ms(500), ms(600)})
 }
 
 func trimmedSourceIsRefused(w *world, name string) {

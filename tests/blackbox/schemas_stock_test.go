@@ -40,8 +40,12 @@ func TestStockClientsOnTheRegistryOfDev(t *testing.T) {
 	for name, spec := range specs {
 		w.put(name, spec)
 	}
-	for name := range specs {
+	for name, spec := range specs {
 		wantEqual(t, "the failures of "+name, w.drain(name).Status.Errors, 0)
+		for _, subject := range []string{spec.Outputs[0] + "-key", spec.Outputs[0] + "-value"} {
+			_, err := (&harness.API{URL: harness.RegistryURL(port)}).Call("GET", "/subjects/"+subject+"/versions/latest", nil, nil)
+			noError(t, err)
+		}
 	}
 	runStock(t, nil, "clients.py", "check", w.brokers, harness.RegistryURL(port), w.cluster)
 	wantContains(t, "consume", w.cli("consume", specs["avro"].Outputs[0]), `"price":"-12345678901234567890.1200"`, `"day":"1969-07-20"`)

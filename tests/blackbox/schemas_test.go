@@ -3,7 +3,6 @@ package blackbox
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +12,9 @@ import (
 )
 
 const orderSchema = `{"type": "record", "name": "Order", "fields": [{"name": "email", "type": "string"}, {"name": "cents", "type": "long"}]}`
+
+// orderSchemaOf differs from orderSchema only in its doc, so that no registry takes them for one.
+func orderSchemaOf(doc string) string { return fmt.Sprintf(`{"doc": %q, %s`, doc, orderSchema[1:]) }
 
 // likeItsInput decodes a spec's input, and encodes its output with the same schemas.
 func likeItsInput(spec harness.Spec) harness.Spec {
@@ -164,15 +166,12 @@ func redpandaModuleUsesTheRegistry(w *world, registry *fakeRegistry, name string
 	w.drain(name)
 	spec.RegisterSchemas = true
 	wantContains(w.t, "a preview", w.preview(name, fields{"spec": spec, "last": 1}).Results[0].Candidate.String(), allowed)
-	versions := func() int {
-		return len(slices.DeleteFunc(registry.all(), func(s storedSchema) bool { return s.subject != "orders" }))
-	}
-	wantEqual(w.t, "the versions after a preview", versions(), 1)
+	wantEqual(w.t, "the versions after a preview", len(registry.versions("orders")), 1)
 	w.deploy(name, spec)
 	w.send(spec.Inputs[0], "b")
 	w.drain(name)
 	w.wantValues(spec.Outputs[0], refused, allowed)
-	wantEqual(w.t, "the versions", versions(), 2)
+	wantEqual(w.t, "the versions", len(registry.versions("orders")), 2)
 }
 
 func TestRegistryFaultCostsNoRecord(t *testing.T) {
@@ -196,7 +195,7 @@ func TestRegistryFaultCostsNoRecord(t *testing.T) {
 		"":                  func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
 		// A schema that the host has not seen.
-		id := registry.add("orders-value", orderSchema)
+		id := registry.add("orders-value", orderSchemaOf(cause))
 		registry.fail(fault)
 		w.send(spec.Inputs[0], framed(id, "a", id))
 		message := w.waitProblem("t", "registry-unavailable").Message
