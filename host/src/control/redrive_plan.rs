@@ -6,7 +6,7 @@ use super::error::Result;
 use super::letters::{Letter, LetterState, newest_letters};
 use super::preview::shapes_of;
 use crate::engine::Engine;
-use crate::model::{Record, Shape, Transform};
+use crate::model::{LetterError, Record, Shape, Transform};
 use crate::pipeline::{Formats, Glance, Input, REQUEST_PATIENCE};
 use crate::runtime::now_ms;
 
@@ -23,7 +23,8 @@ fn has_passed(shapes: &[Shape], has_hold: bool, time: i64, event_time: i64) -> b
     if shapes.is_empty() { has_hold && time < event_time } else { shapes.iter().any(is_late) }
 }
 
-pub fn plan_redrive(engine: &Engine, transform: &Transform) -> Result<RedrivePlan> {
+/// The letters that a redrive would take, each with its event time if it has one.
+pub fn new_letters(engine: &Engine, transform: &Transform) -> Result<Vec<(LetterError, Option<i64>)>> {
     let (inputs, formats) = (Input::all_of(transform.spec()), Formats::for_decoding(engine.registry.clone()));
     let time_of = |letter: &Letter| {
         let input = inputs.iter().find(|input| Some(&input.topic) == letter.error.topic.as_ref());
@@ -35,8 +36,13 @@ pub fn plan_redrive(engine: &Engine, transform: &Transform) -> Result<RedrivePla
             None => record.timestamp,
         }
     };
-    let mut letters = newest_letters(engine, transform, MAX_RECORDS as usize)?;
-    letters.retain(|letter| matches!(letter.state, LetterState::New));
+    let letters = newest_letters(engine, transform, MAX_RECORDS as usize)?.into_iter();
+    let letters = letters.filter(|letter| matches!(letter.state, LetterState::New));
+    Ok(letters.map(|letter| (letter.error.clone(), time_of(&letter))).collect())
+}
+
+pub fn plan_redrive(engine: &Engine, transform: &Transform) -> Result<RedrivePlan> {
+    let letters = new_letters(engine, transform)?;
     let (view, mut late_for) = (engine.view(), Vec::new());
     for stage in stateful_from(&Stage::all(engine), &transform.name) {
         let claims = view.claims(&stage.transform);
@@ -45,8 +51,11 @@ pub fn plan_redrive(engine: &Engine, transform: &Transform) -> Result<RedrivePla
             claims.values().filter_map(|(_, claim)| claim.time?.1.timers).any(|timers| timers.declared.1 > 0);
         let shapes = shapes_of(engine, stage.name(), &stage.spec).unwrap_or_default();
         // A timer's letter runs at its own stage whatever the time.
-        let meeting = letters.iter().filter(|letter| letter.error.timer.is_none() || stage.name() != transform.name);
-        let late = meeting.filter_map(time_of).filter(|&time| has_passed(&shapes, has_hold, time, event_time)).count();
+        let meeting = letters.iter().filter(|(error, _)| error.timer.is_none() || stage.name() != transform.name);
+        let late = meeting
+            .filter_map(|(_, time)| *time)
+            .filter(|&time| has_passed(&shapes, has_hold, time, event_time))
+            .count();
         late_for.extend((late > 0).then(|| (stage.name().to_owned(), late, event_time)));
     }
     Ok(RedrivePlan { letters: letters.len(), late_for })

@@ -8,8 +8,9 @@ use crate::control::chain::{Stage, chain_from, stateful_from};
 use crate::control::deploy::find_inputs;
 use crate::control::error::{Code, ControlError, Result};
 use crate::control::layout::{Found, Starts};
+use crate::control::redrive_plan::new_letters;
 use crate::engine::Engine;
-use crate::model::{RunPlan, Spec, parse_rfc3339};
+use crate::model::{LetterError, RunPlan, Spec, parse_rfc3339};
 use crate::runtime::now_ms;
 
 pub struct PlannedStage {
@@ -19,6 +20,18 @@ pub struct PlannedStage {
     pub plan: RunPlan,
     /// By input, about how many records it reads again. `None` for one that the run itself writes.
     pub records: BTreeMap<String, Option<i64>>,
+}
+
+impl PlannedStage {
+    /// The time of the oldest letter that the replay would supersede, and whose results it would drop as too early.
+    fn oldest_dropped(&self, letters: &[(LetterError, Option<i64>)]) -> Option<i64> {
+        let is_superseded = |error: &LetterError| {
+            let start = error.topic.as_ref().and_then(|topic| self.starts.get(topic)?.offsets.get(&error.partition));
+            error.timer.is_some() || start.is_some_and(|start| error.offset >= Some(*start))
+        };
+        let times = letters.iter().filter(|(error, _)| is_superseded(error)).filter_map(|(_, time)| *time);
+        times.min().filter(|&time| Some(time) < self.plan.complete_from)
+    }
 }
 
 fn read_time(from: &str) -> Result<Option<i64>> {
@@ -61,19 +74,41 @@ fn check_stage(stage: &Stage, chain: &[Stage], others: &[&Stage]) -> Result<()> 
 
 /// `spec` stands in for that of the first stage.
 pub fn plan(engine: &Engine, name: &str, spec: Option<Spec>, from: &str) -> Result<Vec<PlannedStage>> {
-    let (time, mut all) = (read_time(from)?, Stage::all(engine));
+    let (mut time, mut all) = (read_time(from)?, Stage::all(engine));
     if let Some((first, spec)) = all.iter_mut().find(|stage| stage.name() == name).zip(spec) {
         first.spec = spec;
     }
     let chain = chain_from(&all, name, Stage::feeds_or_fills_table_of);
     let others = Vec::from_iter(all.iter().filter(|stage| chain.iter().all(|own| own.name() != stage.name())));
     chain.iter().try_for_each(|stage| check_stage(stage, &chain, &others))?;
-    let warm_ups = time.map(|time| warm_ups(engine, &chain, &all, time)).transpose()?;
+    let mut letters = Vec::new();
+    for stage in chain.iter().filter(|_| time.is_some()) {
+        match new_letters(engine, &stage.transform) {
+            Err(ControlError::Request { code: Code::MissingTopic, .. }) => letters.push(Vec::new()),
+            found => letters.push(found?),
+        }
+    }
+    // An earlier start may supersede more letters.
+    loop {
+        let planned = plan_chain(engine, (&chain, &all, &others), time)?;
+        match planned.iter().zip(&letters).filter_map(|(stage, letters)| stage.oldest_dropped(letters)).min() {
+            Some(oldest) if Some(oldest) < time => time = Some(oldest),
+            _ => return Ok(planned),
+        }
+    }
+}
+
+fn plan_chain(
+    engine: &Engine,
+    (chain, all, others): (&[Stage], &[Stage], &[&Stage]),
+    time: Option<i64>,
+) -> Result<Vec<PlannedStage>> {
+    let warm_ups = time.map(|time| warm_ups(engine, chain, all, time)).transpose()?;
     let mut planned = Vec::new();
     for (index, stage) in chain.iter().enumerate() {
         let (found, warm_up) = (find_inputs(engine.admin(), &stage.spec)?, warm_ups.as_ref().map(|all| all[index]));
         let (mut starts, mut records) = (Starts::new(), BTreeMap::new());
-        let counted_by = stateful_from(&chain, stage.name()).first().map(|stateful| stateful.name().to_owned());
+        let counted_by = stateful_from(chain, stage.name()).first().map(|stateful| stateful.name().to_owned());
         for (topic, info) in &found {
             let (start, count) = if chain.iter().any(|writer| writer.spec.outputs.contains(topic)) {
                 (current_end(engine, topic, info)?, None)

@@ -8,7 +8,7 @@ use crate::control::chain::{Stage, stateful_from};
 use crate::control::error::{Code, ControlError, Result};
 use crate::control::preview::shapes_of;
 use crate::engine::Engine;
-use crate::model::{PartitionTime, Shape, time_fields};
+use crate::model::{HelperKind, PartitionTime, Shape, time_fields};
 
 #[derive(Clone, Copy, Default)]
 pub struct WarmUp {
@@ -57,6 +57,31 @@ fn check_one_time(stage: &Stage, all: &[Stage], times: &[PartitionTime]) -> Resu
     Ok(())
 }
 
+/// Moves a time back to where the old windows and the new ones both start. The old results before it and the new
+/// ones from it on then have each record once.
+fn common_start(old: &[Shape], new: &[Shape], time: i64) -> Option<i64> {
+    let (mut step, mut overlap) = (1i64, 0);
+    for Shape { name, .. } in old.iter().chain(new).filter(|shape| shape.kind.is_window()) {
+        match [old, new].map(|shapes| shapes.iter().find(|shape| shape.name == *name)) {
+            [Some(old), Some(new)] if new.continues(old) => {}
+            [Some(old), Some(new)] if old.kind == HelperKind::Fixed && new.kind == HelperKind::Fixed => {
+                step = [old.step_ms, new.step_ms].into_iter().try_fold(step, least_common_multiple)?;
+                overlap = overlap.max(old.length_ms - old.step_ms);
+            }
+            _ => return None,
+        }
+    }
+    time.checked_sub(overlap)?.div_euclid(step).checked_mul(step)
+}
+
+fn least_common_multiple(one: i64, other: i64) -> Option<i64> {
+    let (mut divisor, mut rest) = (one, other);
+    while rest != 0 {
+        (divisor, rest) = (rest, divisor % rest);
+    }
+    (one / divisor).checked_mul(other).filter(|&multiple| multiple > 0)
+}
+
 /// One for each stage of the chain.
 pub fn warm_ups(engine: &Engine, chain: &[Stage], all: &[Stage], time: i64) -> Result<Vec<WarmUp>> {
     let (view, mut warm_ups) = (engine.view(), vec![WarmUp::default(); chain.len()]);
@@ -76,7 +101,35 @@ pub fn warm_ups(engine: &Engine, chain: &[Stage], all: &[Stage], time: i64) -> R
             };
             complete_from = complete_from.min(emitted.saturating_sub(corrections_ms));
         }
+        if stage.spec.state && stage.spec != *stage.transform.spec() {
+            let shapes = |spec| shapes_of(engine, stage.name(), spec).unwrap_or_default();
+            match common_start(&shapes(stage.transform.spec()), &shapes(&stage.spec), complete_from) {
+                Some(time) => complete_from = time,
+                None => return refuse(stage, "gets windows that may never start together with its old ones"),
+            }
+        }
         warm_ups[index] = WarmUp { complete_from, reads_from: complete_from.saturating_sub(memory_ms) };
     }
     Ok(warm_ups)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn resized_windows_are_replayed_from_where_both_start() {
+        const MINUTE: i64 = 60_000;
+        let fixed =
+            |length: i64, step: i64| [Shape { length_ms: length * MINUTE, step_ms: step * MINUTE, ..Shape::default() }];
+        let start = |old: &[Shape], new: &[Shape]| common_start(old, new, 572 * MINUTE).map(|ms| ms / MINUTE);
+        assert_eq!(start(&fixed(60, 60), &fixed(60, 60)), Some(572));
+        assert_eq!(start(&fixed(60, 60), &fixed(15, 15)), Some(540));
+        assert_eq!(start(&fixed(1, 1), &fixed(5, 5)), Some(570));
+        assert_eq!(start(&fixed(1440, 1440), &fixed(30, 30)), Some(0));
+        assert_eq!(start(&fixed(60, 10), &fixed(4, 4)), Some(520));
+        let calendar = |kind| [Shape { kind, ..Shape::default() }];
+        assert_eq!(start(&calendar(HelperKind::Months), &calendar(HelperKind::Days)), None);
+        assert_eq!(start(&fixed(1, 1), &[]), None);
+    }
 }

@@ -71,7 +71,7 @@ pub fn lateness(time: i64, event_time: i64, rules: &InputRules) -> String {
     let enough = behind_ms.saturating_add(rules.disorder_ms()).saturating_add(999) / 1000;
     format!(
         "its time, {}, is {:.3} s behind event time. Event time never goes back, so skip or dead-letter it; or, to count it, \
-         set time.out_of_order_seconds to {enough} or more and reprocess",
+         set time.out_of_order_seconds to {enough} or more and reprocess (if it was redriven or is a correction, only reprocess)",
         format_ms(time),
         behind_ms as f64 / 1000.0
     )
