@@ -10,7 +10,8 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer. Any other host takes over its partitions."
       - alert: IchidoAllHostsDown
-        expr: max by (job) (up{job="ichido"}) == 0
+        # Hosts that vanish from service discovery have no `up` at all.
+        expr: absent(up{job="ichido"} == 1)
         for: 1m
         labels: { owner: hosts, severity: page }
         annotations:

@@ -254,7 +254,7 @@ impl Doctor<'_> {
 
 /// A working registry says that it has no such schema.
 pub fn probe_registry(registry: &dyn Registry) -> Result<(), SchemaError> {
-    match registry.subjects().definition(SchemaId::Number(i32::MAX as u32)) {
+    match registry.subjects().definition(SchemaId::Number(i32::MAX as u32), None) {
         Ok(_) | Err(SchemaError::Refused(_)) => Ok(()),
         Err(error) => Err(error),
     }

@@ -129,6 +129,7 @@ impl Convert<wire::Format> for model::Format {
         match self {
             Self::Registry => wire::Format::Named(wire::FormatName::Registry),
             Self::Input => wire::Format::Named(wire::FormatName::Input),
+            Self::InputUnregistered => wire::Format::Named(wire::FormatName::InputUnregistered),
             Self::Schema(choice) => wire::Format::Schema(choice.convert()),
         }
     }
@@ -139,6 +140,7 @@ impl Convert<model::Format> for wire::Format {
         match self {
             Self::Named(wire::FormatName::Registry) => model::Format::Registry,
             Self::Named(wire::FormatName::Input) => model::Format::Input,
+            Self::Named(wire::FormatName::InputUnregistered) => model::Format::InputUnregistered,
             Self::Schema(choice) => model::Format::Schema(choice.convert()),
         }
     }

@@ -41,11 +41,12 @@ async fn list_dead_letters(State(app): State<App>, Name(name): Name, Query(query
     app.scan(move |engine| {
         let transform = read_transform(engine, &name)?;
         let mut letters: Vec<wire::Letter> = control::newest_letters(engine, &transform, limit)?.convert();
-        let parts = |error: &wire::LetterError| transform.spec().formatted_parts(error.topic.as_deref().unwrap_or(""));
-        show_all(
-            engine.registry.as_ref(),
-            letters.iter_mut().map(|letter| (&mut letter.record, Some(parts(&letter.error)))),
-        );
+        let records = letters.iter_mut().map(|letter| {
+            let topic = letter.error.topic.clone().unwrap_or_default();
+            let parts = transform.spec().formatted_parts(&topic);
+            (&mut letter.record, topic, Some(parts))
+        });
+        show_all(engine.registry.as_ref(), records);
         Ok(Json(wire::Letters {
             topic: transform.spec().dead_letter_topic.clone(),
             letters,

@@ -130,9 +130,12 @@ async fn preview(State(app): State<App>, Name(name): Name, request: Write) -> Re
                 .unwrap_or_else(|failure| vec![Outcome { outputs: Vec::new(), error: Some(failure) }; inputs.len()]);
             sides.1 = Some(side(running, &current, logs));
         }
-        let parts: Vec<_> =
-            inputs.iter().map(|input| input.topic.as_ref().map(|topic| spec.formatted_parts(topic))).collect();
-        show_all(registry.as_ref(), inputs.iter_mut().zip(parts));
+        let records = inputs.iter_mut().map(|input| {
+            let topic = input.topic.clone();
+            let parts = topic.as_ref().map(|topic| spec.formatted_parts(topic));
+            (input, topic.unwrap_or_default(), parts)
+        });
+        show_all(registry.as_ref(), records);
         let mut current = current.into_iter();
         let results = inputs.into_iter().zip(candidate).map(|(input, candidate)| {
             let current = current.next();

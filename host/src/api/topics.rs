@@ -19,7 +19,7 @@ use crate::cluster::{InputSettings, TopicPlan};
 use crate::control::{Code, ControlError, browse};
 use crate::engine::{Engine, output_topic};
 use crate::kafka::{Admin, Position};
-use crate::model::{OwnedRecord, Partition, Refusal, TopicFormats, TopicInfo, key_partition, names};
+use crate::model::{Format, OwnedRecord, Part, Partition, Refusal, TopicFormats, TopicInfo, key_partition, names};
 use crate::pipeline::{Supplier, show_all};
 use crate::runtime::now_ms;
 use crate::wire;
@@ -56,6 +56,9 @@ struct ProduceRequest {
     records: Vec<OwnedRecord>,
     /// How to encode JSON. Left out: as a transform that reads the topic has it, if any does.
     formats: Option<wire::TopicFormats>,
+    /// Checks the records, and writes nothing.
+    #[serde(default)]
+    dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -127,12 +130,22 @@ async fn create_topic(State(app): State<App>, Segments(name): Segments<String>, 
     .await
 }
 
-fn encode(engine: &Engine, topic: &String, formats: Option<TopicFormats>, records: &mut [OwnedRecord]) -> Result<()> {
+fn encode(
+    engine: &Engine,
+    topic: &String,
+    (formats, dry_run): (Option<TopicFormats>, bool),
+    records: &mut [OwnedRecord],
+) -> Result<()> {
     let transforms = engine.cluster.catalog.transforms();
     let mut readers = transforms.iter().map(|transform| transform.spec()).filter(|spec| !spec.outputs.contains(topic));
-    let formats = formats.or_else(|| readers.find_map(|spec| spec.formats.get(topic)).cloned());
-    let mut supplier =
-        Supplier::new(engine.registry.clone(), formats.map(|formats| (topic.clone(), formats)).into_iter().collect());
+    // With the subject's latest, and not with a reader's own schema.
+    let latest = |read: &TopicFormats| {
+        let [key, value] = Part::BOTH.map(|part| read.of(part).map(|_| Format::Registry));
+        TopicFormats { key, value }
+    };
+    let formats = formats.or_else(|| readers.find_map(|spec| spec.formats.get(topic)).map(latest));
+    let registry = if dry_run { engine.scratch_registry() } else { engine.registry.clone() };
+    let mut supplier = Supplier::new(registry, formats.map(|formats| (topic.clone(), formats)).into_iter().collect());
     for (index, record) in records.iter_mut().enumerate() {
         let encoded = supplier.encode(topic, record);
         encoded.map_err(|error| ControlError::of_schema(Code::InvalidRequest, &format!("records[{index}]"), error))?;
@@ -145,10 +158,10 @@ fn encode(engine: &Engine, topic: &String, formats: Option<TopicFormats>, record
 async fn produce_records(State(app): State<App>, Segments(name): Segments<String>, request: Write) -> Result<Response> {
     check_name(&name)?;
     app.scan(move |engine| {
-        let ProduceRequest { mut records, formats } = request.json("invalid-request")?;
+        let ProduceRequest { mut records, formats, dry_run } = request.json("invalid-request")?;
         let admin = engine.admin();
         let info = find(admin, &name)?;
-        encode(engine, &name, formats.convert(), &mut records)?;
+        encode(engine, &name, (formats.convert(), dry_run), &mut records)?;
         let (topic, now) = (output_topic(admin, &name, &info)?, now_ms());
         let place = |(index, owned): (usize, _)| {
             let (record, invalid) =
@@ -164,6 +177,9 @@ async fn produce_records(State(app): State<App>, Segments(name): Segments<String
             }
         };
         let placed = records.iter().enumerate().map(place).collect::<Result<Vec<_>>>()?;
+        if dry_run {
+            return Ok(Json(Produced { produced: 0 }));
+        }
         if !placed.is_empty() {
             engine.cluster.user_records.produce(&request.request, &topic, &placed)?;
         }
@@ -223,7 +239,7 @@ async fn read_records(
             positions.iter().map(|(partition, offset)| format!("{}:{offset}", partition.number)).collect();
         show_all(
             engine.registry.as_ref().filter(|_| query.decode == Some(true)),
-            records.iter_mut().map(|record| (record, None)),
+            records.iter_mut().map(|record| (record, name.clone(), None)),
         );
         Ok(Json(Records { records, next: next.join(","), more }))
     })

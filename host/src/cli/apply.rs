@@ -11,7 +11,7 @@ use super::arguments::{self, GuardArgs};
 use super::client::{Client, Connection, field, items, parse};
 use super::project::{Builds, Built, EnvArgs, Project, upstream_first};
 use super::specs::{self, SpecJson};
-use super::{inspect, local, modules, output, revise};
+use super::{inspect, local, modules, other_writers, output, revise};
 use crate::model::sha256_of;
 use crate::text_file::read_text;
 
@@ -33,6 +33,9 @@ pub struct Args {
     /// Do not ask before pruning destroys state
     #[arg(long, requires = "prune")]
     yes: bool,
+    /// Let a new transform read from the start into outputs that an earlier one has written
+    #[arg(long)]
+    start_over: bool,
     #[command(flatten)]
     guard: GuardArgs,
     #[command(flatten)]
@@ -117,6 +120,7 @@ impl Planner<'_> {
             // Another checkout of an unnamed folder changes nothing by itself.
             Some(owner)
                 if self.pipeline.contains('@')
+                    && owner.contains('@')
                     && owner.split_once('/').map(|(_, env)| env) == self.args.env.env.as_deref() =>
             {
                 owner
@@ -187,7 +191,7 @@ fn carry_out(client: &Client, steps: &mut [Step]) -> Result<()> {
         if running.is_none() && spec.get("create_topics") == Some(&json!(true)) {
             revise::create_inputs(client, spec)?;
         }
-        let stored = revise::put(client, name, spec, running.as_ref().map(|running| &running["revision"]));
+        let stored = revise::put(client, name, spec, revise::Over::seen(running.as_ref()));
         let view = stored
             .and_then(|stored| stored.wait(client))
             .with_context(|| format!("stopped at {name}; those before it are deployed"))?;
@@ -217,6 +221,13 @@ pub fn run(args: &Args) -> Result<()> {
         transform["spec"]["managed_by"] == planner.pipeline && steps.iter().all(|step| transform["name"] != step.name)
     };
     let gone: Vec<_> = items(&all, "transforms").filter(is_gone).collect();
+    for step in &steps {
+        let refused = || format!("nothing was changed, because of {}", step.name);
+        other_writers::check_environments(&all, &planner.pipeline, &step.spec).with_context(refused)?;
+        if step.running.is_none() && !args.start_over {
+            other_writers::check_writes_nothing_again(&client, (&all, &gone), &step.spec).with_context(refused)?;
+        }
+    }
     let removal = if args.prune { "delete" } else { "gone" };
     let rows = steps.iter().map(|step| json!({"name": step.name, "action": step.action(), "changes": step.changes}));
     let rows =

@@ -17,7 +17,7 @@ use ureq::http::{Request, Response};
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
     /// A host's address
-    #[arg(long, env = "ICHIDO_URL", default_value = "http://127.0.0.1:8420", global = true)]
+    #[arg(long, env = "ICHIDO_URL", hide_env_values = true, default_value = "http://127.0.0.1:8420", global = true)]
     url: String,
     /// A bearer token
     #[arg(long, env = "ICHIDO_TOKEN", hide_env_values = true, global = true)]

@@ -10,6 +10,7 @@ use super::arguments::{self, FormatArgs, GuardArgs, KeyArgs, TimeArgs, given};
 use super::client::{Client, Connection, parse};
 use super::project::{self, EnvArgs, Project};
 use super::reprocess::{Consent, Replay, replay};
+use super::revise::Over;
 use super::specs::{self, SpecJson, TOPIC_FIELDS};
 use super::{inspect, modules, output, revise, snapshot};
 
@@ -273,8 +274,9 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         return replay(client, Replay { name: &name, from, spec, consent, waits: !args.no_wait });
     }
     // A spec built on the running one must not overwrite a change made meanwhile.
-    let revision = running.as_ref().filter(|_| args.spec.is_none()).map(|running| &running["revision"]);
-    let stored = revise::put(client, &name, &spec, revision)?;
+    let over =
+        running.as_ref().filter(|_| args.spec.is_none()).map_or(Over::Anything, |running| Over::seen(Some(running)));
+    let stored = revise::put(client, &name, &spec, over)?;
     if let Some(running) = &running {
         let changes = specs::differences("", &running["spec"], &stored.spec());
         changes.iter().for_each(|change| eprintln!("  {}", crate::text::printable(change)));

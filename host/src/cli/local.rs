@@ -157,7 +157,7 @@ impl LocalTransform {
     pub fn put_row(&mut self, topic: &str, row: OwnedRecord) -> Result<()> {
         anyhow::ensure!(row.key.is_some(), "a table's row has no key");
         let row = self.encode(OwnedRecord { topic: Some(topic.to_owned()), ..row })?;
-        let (key, value) = decode_row(&*self.registry, &row.borrow(), self.spec.formatted_parts(topic))?;
+        let (key, value) = decode_row(&*self.registry, (topic, &row.borrow()), self.spec.formatted_parts(topic))?;
         let row = Row {
             timestamp: row.timestamp.unwrap_or(-1),
             partition: row.partition.unwrap_or(0),

@@ -13,6 +13,7 @@ mod inspect;
 mod local;
 mod modules;
 mod operate;
+mod other_writers;
 mod output;
 mod project;
 mod registry;

@@ -27,6 +27,15 @@ pub struct RegistryArgs {
     /// A file that holds a bearer token, in place of ICHIDO_SCHEMA_REGISTRY_TOKEN
     #[arg(long, env = "ICHIDO_SCHEMA_REGISTRY_TOKEN_FILE", value_name = "FILE")]
     schema_registry_token_file: Option<PathBuf>,
+    /// A header for each request, such as Confluent Cloud's target-sr-cluster
+    #[arg(
+        long,
+        env = "ICHIDO_SCHEMA_REGISTRY_HEADERS",
+        hide_env_values = true,
+        value_delimiter = ',',
+        value_name = "NAME=VALUE"
+    )]
+    schema_registry_header: Vec<String>,
     /// PEM certificates to trust for it, in place of the system's
     #[arg(long, env = "ICHIDO_SCHEMA_REGISTRY_CA", value_name = "FILE")]
     schema_registry_ca: Option<PathBuf>,
@@ -64,10 +73,10 @@ pub fn format_of_file(path: &Path) -> Result<Value> {
     read_schema(path).map(|(kind, text)| json!({"type": kind, "schema": text}))
 }
 
-/// `registry`, `input`, a schema's file, or `SUBJECT[:VERSION]`.
+/// `registry`, `input`, `input-unregistered`, a schema's file, or `SUBJECT[:VERSION]`.
 pub fn parse_format(text: &str) -> Result<Value> {
     Ok(match text.rsplit_once(':').and_then(|(subject, version)| Some((subject, version.parse::<u32>().ok()?))) {
-        _ if matches!(text, "registry" | "input") => json!(text),
+        _ if matches!(text, "registry" | "input" | "input-unregistered") => json!(text),
         _ if schema_type(text.as_ref()).is_some() => format_of_file(text.as_ref())?,
         Some((subject, version)) => json!({"subject": subject, "version": version}),
         None => json!({"subject": text}),
@@ -88,7 +97,8 @@ impl RegistryArgs {
             _ => bail!("for the schema registry, give both a user and a password, or only a token"),
         };
         let identity = self.schema_registry_cert.clone().zip(self.schema_registry_key.clone());
-        HttpSubjects::new(url, credentials, &Trust { ca: self.schema_registry_ca.clone(), identity }).map(Some)
+        let trust = Trust { ca: self.schema_registry_ca.clone(), identity };
+        HttpSubjects::new(url, credentials, &self.schema_registry_header, &trust).map(Some)
     }
 
     pub fn open(&self) -> Result<Option<Arc<dyn Registry>>> {
@@ -110,7 +120,7 @@ impl RegistryArgs {
                 };
                 Reference { name, subject: subject.clone(), version: 1 }
             });
-            subjects.add(subject, &Definition { kind, text, references: references.collect() })?;
+            subjects.add(subject, &Definition { kind, text, references: references.collect(), write_rule: None })?;
         }
         Ok(CachedRegistry::over(subjects))
     }

@@ -28,14 +28,33 @@ pub fn module_of(spec: &SpecJson) -> Result<String> {
 }
 
 /// With a `revision`, only if the transform is still at it.
-pub fn put(client: &Client, name: &str, spec: &SpecJson, revision: Option<&Value>) -> Result<Stored> {
-    let revision = revision.map(|revision| format!("\"{revision}\""));
-    let precondition = revision.as_deref().map(|revision| ("if-match", revision));
+pub fn put(client: &Client, name: &str, spec: &SpecJson, over: Over) -> Result<Stored> {
+    let precondition = match over {
+        Over::Anything => None,
+        Over::Nothing => Some(("if-none-match", "*".to_owned())),
+        Over::Revision(revision) => Some(("if-match", format!("\"{revision}\""))),
+    };
+    let precondition = precondition.as_ref().map(|(header, tag)| (*header, &**tag));
     let reply =
         client.send("PUT", &format!("transforms/{name}"), precondition.as_slice(), &serde_json::to_vec(spec)?)?;
     let view: Transform = serde_json::from_slice(reply.body())?;
     view.notes.iter().for_each(|note| eprintln!("note: {}", printable(note)));
     Ok(Stored { rollout: view.rollout.as_ref().filter(|_| reply.status() == 202).map(|rollout| rollout.id), view })
+}
+
+/// What a spec may replace.
+#[derive(Clone, Copy)]
+pub enum Over<'a> {
+    Anything,
+    Nothing,
+    Revision(&'a Value),
+}
+
+impl<'a> Over<'a> {
+    /// Only what was running when the spec was made, so that a change made meanwhile is not lost.
+    pub fn seen(running: Option<&'a Value>) -> Self {
+        running.map_or(Self::Nothing, |running| Self::Revision(&running["revision"]))
+    }
 }
 
 impl Stored {

@@ -150,8 +150,9 @@ pub fn run(args: Args) -> Result<()> {
         let batch = batch.into_iter().map(encode).collect::<Result<Vec<_>>>()?;
         transform.offline.run(&batch, |index, timer, outcome| {
             let mut failed = outcome.error.as_ref().map(|_| batch[index].clone());
-            let parts = transform.spec.formatted_parts(batch[index].topic.as_deref().unwrap_or(""));
-            show_all(Some(&registry), failed.iter_mut().map(|input| (input, Some(parts))));
+            let topic = batch[index].topic.as_deref().unwrap_or("");
+            let parts = transform.spec.formatted_parts(topic);
+            show_all(Some(&registry), failed.iter_mut().map(|input| (input, topic.into(), Some(parts))));
             printer.print(timer.map_or(Ok(failed.as_ref()), Err), outcome)
         })?;
         printer.writer.flush()

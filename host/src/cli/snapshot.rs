@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::client::{Client, parse};
 use super::specs::SpecJson;
@@ -20,12 +21,23 @@ const MAX_BATCH_BYTES: usize = 3 << 20;
 #[serde(deny_unknown_fields)]
 struct End {
     changes: u64,
+    /// Of the head and the changes, each as this program writes it, so that a file's line ends do not count.
+    #[serde(default)]
+    sha256: Option<String>,
+}
+
+/// Adds an item to a checksum, and returns its line.
+fn summed(sum: &mut Sha256, item: &impl Serialize) -> Result<String> {
+    let line = output::json(item)?;
+    sum.update(&line);
+    Ok(line)
 }
 
 fn write_all(client: &Client, name: &str, out: impl Write) -> Result<u64> {
     let (snapshot, mut out, mut changes) =
         (parse::<Snapshot>(&client.get(&format!("transforms/{name}/snapshot"))?)?, BufWriter::new(out), 0);
-    writeln!(out, "{}", output::json(&snapshot)?)?;
+    let mut sum = Sha256::new();
+    writeln!(out, "{}", summed(&mut sum, &snapshot)?)?;
     for partition in 0..snapshot.partitions {
         let mut next = Some(0);
         while let Some(from) = next {
@@ -34,11 +46,13 @@ fn write_all(client: &Client, name: &str, out: impl Write) -> Result<u64> {
                 snapshot.token
             );
             let page: SnapshotPage = serde_json::from_slice(client.send("GET", &path, &[], &[])?.body())?;
-            page.changes.iter().try_for_each(|change| Result::<()>::Ok(writeln!(out, "{}", output::json(change)?)?))?;
+            page.changes
+                .iter()
+                .try_for_each(|change| Result::<()>::Ok(writeln!(out, "{}", summed(&mut sum, change)?)?))?;
             (changes, next) = (changes + page.changes.len() as u64, page.next);
         }
     }
-    writeln!(out, "{}", output::json(&End { changes })?)?;
+    writeln!(out, "{}", output::json(&End { changes, sha256: Some(hex::encode(sum.finalize())) })?)?;
     out.flush()?;
     Ok(changes)
 }
@@ -85,13 +99,15 @@ fn fill(
         client.send("POST", &format!("{path}/imports/{id}"), &[], body.as_bytes())
     };
     let (mut batch, mut bytes, mut count, mut end) = (Vec::new(), 0, 0, None);
+    let mut sum = Sha256::new();
+    summed(&mut sum, snapshot)?;
     for line in lines {
         let (at, line) = line?;
         match serde_json::from_slice(&line) {
             _ if end.is_some() => bail!("{at} is past the snapshot's end"),
-            Ok(change) => batch.push(change),
+            Ok(change) => summed(&mut sum, &change).map(|_| batch.push(change))?,
             Err(error) => {
-                end = Some(serde_json::from_slice::<End>(&line).map_err(|_| error).context(at)?.changes);
+                end = Some(serde_json::from_slice::<End>(&line).map_err(|_| error).context(at)?);
                 continue;
             }
         }
@@ -101,9 +117,12 @@ fn fill(
             bytes = 0;
         }
     }
+    let end = end.filter(|end| end.changes == count).with_context(|| {
+        format!("it has been cut short or edited: its last line does not say that it has {count} changes")
+    })?;
     ensure!(
-        end == Some(count),
-        "it has been cut short or edited: its last line does not say that it has {count} changes"
+        end.sha256.is_none_or(|sha256| sha256 == hex::encode(sum.finalize())),
+        "it has been damaged or edited: it does not have the sha256 of its last line"
     );
     send(&mut batch)?;
     client.call(

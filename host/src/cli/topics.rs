@@ -141,7 +141,8 @@ fn produce(args: ProduceArgs) -> Result<()> {
         Ok(input::open(args.input.as_deref(), args.format)?.map(move |entry| with_key(entry?, key_field.as_deref())))
     };
     // A file is checked whole first, so that mending it and running again doubles nothing.
-    if args.input.as_ref().is_some_and(|path| path.is_file()) {
+    let is_file = args.input.as_ref().is_some_and(|path| path.is_file());
+    if is_file {
         records()?.try_for_each(|record| record.map(drop))?;
     }
     if args.create {
@@ -150,12 +151,22 @@ fn produce(args: ProduceArgs) -> Result<()> {
     let format = |text: &Option<String>| text.as_deref().map(super::registry::parse_format).transpose();
     let formats =
         arguments::given([("key", json!(format(&args.key_format)?)), ("value", json!(format(&args.value_format)?))]);
-    let (formats, mut produced) = ((!formats.is_empty()).then_some(formats), 0);
-    let sent = input::batches(records()?, 10_000, |batch| {
-        client.call("POST", &format!("topics/{topic}/records"), &json!({"records": batch, "formats": formats}))?;
-        produced += batch.len();
-        Ok(())
-    });
+    let formats = (!formats.is_empty()).then_some(formats);
+    let send_all = |dry_run: bool, count: &mut usize| {
+        input::batches(records()?, 10_000, |batch| {
+            let request = json!({"records": batch, "formats": formats, "dry_run": dry_run});
+            client.call("POST", &format!("topics/{topic}/records"), &request).map(|_| *count += batch.len())
+        })
+    };
+    let (mut checked, mut produced) = (0, 0);
+    // Only the host knows the topic's schemas and limits.
+    if is_file {
+        let fits = send_all(true, &mut checked);
+        fits.with_context(|| {
+            format!("nothing was written to {topic}; counting from the file's record {}", checked + 1)
+        })?;
+    }
+    let sent = send_all(false, &mut produced);
     sent.with_context(|| format!("after {produced} records were written to {topic}"))?;
     client.show(&json!({"produced": produced}), |_| line(format!("Produced {produced} records to {topic}")))
 }

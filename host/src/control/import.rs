@@ -91,6 +91,12 @@ fn divide(transform: &Transform, found: &Found, from: Option<&Snapshot>) -> Resu
 
 /// The snapshot's for an input that it has read, and those of the spec's `start` for another.
 fn offsets(from: Option<&Snapshot>, to: &Snapshot, uses_start: bool) -> Result<Vec<(Partition, i64)>> {
+    // In format 1 each input has a partition for each task, and no checksum shows that an offset is gone.
+    if let Some(from) = from.filter(|from| from.format == 1)
+        && let Some(input) = from.inputs.iter().find(|input| input.offsets.len() != from.partitions as usize)
+    {
+        return refuse(format!("it does not have {} offsets for {}", from.partitions, input.topic));
+    }
     let mut places = Vec::new();
     for input in &to.inputs {
         let known = from.and_then(|from| from.inputs.iter().find(|known| known.topic_id == input.topic_id));

@@ -8,7 +8,7 @@ use super::topic_config::TopicConfig;
 use crate::model::{Partition, TopicInfo};
 use crate::runtime;
 
-const NEW_TOPIC_PAUSES: [Duration; 10] = [Duration::from_millis(50); 10];
+const NEW_TOPIC_PAUSES: [Duration; 40] = [Duration::from_millis(50); 40];
 
 pub struct NewTopic<'a> {
     pub name: &'a str,

@@ -11,7 +11,7 @@ use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 use super::ffi::{MESSAGE_ROOM, c_string};
 use crate::kafka::{Cause, Error, Result};
 use crate::runtime::{self, now_ms};
-use crate::sign_in::{SignIn, Token};
+use crate::sign_in::{RetryAfter, SignIn, Token};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
@@ -45,7 +45,9 @@ impl Tokens {
                 if let Some(failure) = failure.filter(|_| before.is_none()) {
                     tracing::warn!("{failure}");
                 }
-                runtime::sleep(pause.unwrap_or(RETRY_AFTER));
+                runtime::sleep(
+                    pause.unwrap_or_else(|error| error.downcast_ref().map_or(RETRY_AFTER, RetryAfter::pause)),
+                );
             }
         })?;
         Ok(tokens)

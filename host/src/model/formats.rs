@@ -52,8 +52,10 @@ impl TopicFormats {
 pub enum Format {
     /// Read by the schema that each record names. A deploy turns an output's into a `Schema`.
     Registry,
-    /// Written with the input record's own schema.
+    /// Written with the input record's own schema, which is registered under the output's subject.
     Input,
+    InputUnregistered,
+    /// An output is written with it. An input's value is given its shape.
     Schema(SchemaChoice),
 }
 

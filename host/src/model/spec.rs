@@ -200,7 +200,12 @@ impl Spec {
     }
 
     pub fn needs_format_3(&self) -> bool {
-        self.key_by.is_some() || self.tasks.is_some() || self.time.needs_format_3()
+        let mut formats = self.formats.values().flat_map(|formats| [&formats.key, &formats.value]);
+        self.key_by.is_some()
+            || self.tasks.is_some()
+            || self.time.needs_format_3()
+            || formats.any(|format| *format == Some(Format::InputUnregistered))
+            || self.inputs.iter().any(|input| self.reader_schema(input).is_some())
     }
 
     /// What new state would be divided by. Empty without state.
@@ -217,6 +222,10 @@ impl Spec {
 
     pub fn format_of(&self, topic: &str, part: Part) -> Option<&Format> {
         self.formats.get(topic)?.of(part)
+    }
+
+    pub fn reader_schema(&self, input: &str) -> Option<&SchemaChoice> {
+        if let Some(Format::Schema(choice)) = self.format_of(input, Part::Value) { Some(choice) } else { None }
     }
 
     /// Whether the topic's key and its value have a format.
@@ -295,11 +304,16 @@ impl Spec {
 
     fn format_fault(&self, topic: &String, part: Part, format: &Format) -> Option<&'static str> {
         let is_decoded = |input: &String| self.format_of(input, part).is_some();
+        let is_reader = part == Part::Value && !self.tables.contains(topic) && matches!(format, Format::Schema(_));
         Some(match format {
             Format::Registry => return None,
-            _ if !self.outputs.contains(topic) => "must be \"registry\", since the topic is only read",
-            Format::Input if self.inputs.iter().all(is_decoded) => return None,
-            Format::Input => "is \"input\", which needs that of every input to be \"registry\"",
+            _ if !self.outputs.contains(topic) && !is_reader => {
+                "must be \"registry\", since the topic is only read; an input's value may also name a reader's schema"
+            }
+            Format::Input | Format::InputUnregistered if self.inputs.iter().all(is_decoded) => return None,
+            Format::Input | Format::InputUnregistered => {
+                "is \"input\", which needs that of every input to be \"registry\""
+            }
             Format::Schema(SchemaChoice { r#type, schema, .. }) if r#type.is_some() != schema.is_some() => {
                 "needs both a type and a schema, or neither"
             }

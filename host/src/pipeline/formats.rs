@@ -5,13 +5,66 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use super::framing::Framing;
-use super::registry::{Registry, SchemaError, SchemaId, require_registry};
-use crate::model::{Format, Header, Part, Record, Spec};
+use super::registry::{Registry, SchemaError, require_registry};
+use crate::model::{Format, Header, Part, Record, SchemaChoice, Spec};
 
 enum Encoding {
-    AsInput,
+    /// With where to register the input's schema, unless it is not to be.
+    AsInput(Option<OutputSubject>),
     Pinned(Framing),
+}
+
+/// Connect's converters look a record's schema up under its own topic's subject.
+struct OutputSubject {
+    name: String,
+    /// The last input's framing, and what it became.
+    last: Mutex<Option<(Framing, Framing)>>,
+}
+
+impl OutputSubject {
+    fn framing_for(
+        &self,
+        registry: &dyn Registry,
+        input: &Framing,
+        patience: Duration,
+    ) -> Result<Framing, SchemaError> {
+        if let Some((_, output)) = self.last.lock().as_ref().filter(|(last, _)| last.is_same_as(input)) {
+            return Ok(output.clone());
+        }
+        input.check_writable().map_err(SchemaError::Refused)?;
+        let output = input.copied_to(registry, &self.name, patience).map_err(|error| match error {
+            SchemaError::Pending => error,
+            SchemaError::Refused(reason) => SchemaError::Refused(self.explain(&reason)),
+            SchemaError::Unavailable(reason) => SchemaError::Unavailable(self.explain(&reason)),
+        })?;
+        *self.last.lock() = Some((input.clone(), output.clone()));
+        Ok(output)
+    }
+
+    fn explain(&self, reason: &str) -> String {
+        format!(
+            "the input's schema cannot be registered under {} (the format \"input-unregistered\" does without): {reason}",
+            self.name
+        )
+    }
+}
+
+/// What to decode of a topic's records.
+#[derive(Clone, Copy)]
+pub struct Decoding<'a> {
+    pub topic: &'a str,
+    pub parts: [bool; 2],
+    /// The pinned schema whose shape the value is given.
+    pub reader: Option<&'a SchemaChoice>,
+}
+
+impl<'a> Decoding<'a> {
+    pub fn new(topic: &'a str, parts: [bool; 2]) -> Self {
+        Self { topic, parts, reader: None }
+    }
 }
 
 #[derive(Default)]
@@ -44,19 +97,29 @@ impl Decoded {
     pub fn of(
         registry: &dyn Registry,
         record: &Record,
-        parts: [bool; 2],
+        Decoding { topic, parts, reader }: Decoding,
         json: &mut Vec<u8>,
         patience: Duration,
     ) -> Result<Self, SchemaError> {
         let mut decoded = Self::default();
         for part in Part::BOTH.into_iter().filter(|&part| parts[part as usize]) {
             let mut decode = || {
-                let Some((framing, body)) = Framing::of(registry, record, part, patience)? else {
+                let Some((framing, body)) = Framing::of(registry, (topic, record), part, patience)? else {
                     return Ok(None);
                 };
                 let start = json.len();
-                framing.decode(body, json).inspect_err(|_| json.truncate(start))?;
-                Ok(Some((framing, start..json.len())))
+                let framing = match reader.filter(|_| part == Part::Value) {
+                    None => framing.decode(body, json).map(|()| framing),
+                    Some(choice) => {
+                        // No record is to blame for a reader's schema that is gone.
+                        let reader = Framing::chosen(registry, choice, patience).map_err(|error| match error {
+                            SchemaError::Refused(reason) => SchemaError::Unavailable(reason),
+                            outage => outage,
+                        })?;
+                        framing.decode_as(reader, choice.message.is_some(), body, json)
+                    }
+                };
+                Ok(Some((framing.inspect_err(|_| json.truncate(start))?, start..json.len())))
             };
             let refused = |error: SchemaError| error.about(format_args!("the {} cannot be decoded", part.name()));
             decoded.0[part as usize] = decode().map_err(refused)?;
@@ -107,11 +170,14 @@ impl Formats {
         let mut formats = Self { registry, may_register: spec.register_schemas, ..Self::default() };
         for (topic, chosen) in &spec.formats {
             let registry = require_registry(formats.registry.as_ref())?;
-            let encoding = |part| match chosen.of(part) {
-                Some(Format::Input) => Ok(Some(Encoding::AsInput)),
+            let encoding = |part: Part| match chosen.of(part) {
+                Some(Format::Input) => Ok(Some(Encoding::AsInput(Some(OutputSubject {
+                    name: part.subject(topic),
+                    last: Mutex::default(),
+                })))),
+                Some(Format::InputUnregistered) => Ok(Some(Encoding::AsInput(None))),
                 Some(Format::Schema(choice)) => {
-                    let id = SchemaId::Number(choice.id.unwrap_or(0));
-                    Framing::new(registry, id, choice.message.as_deref(), patience).map(Encoding::Pinned).map(Some)
+                    Framing::chosen(registry, choice, patience).map(Encoding::Pinned).map(Some)
                 }
                 Some(Format::Registry) | None => Ok(None),
             };
@@ -136,14 +202,14 @@ impl Formats {
     pub fn decode(
         &self,
         record: &Record,
-        parts: [bool; 2],
+        decoding: Decoding,
         json: &mut Vec<u8>,
         patience: Duration,
     ) -> Result<Decoded, SchemaError> {
-        if parts == [false; 2] {
+        if decoding.parts == [false; 2] {
             return Ok(Decoded::default());
         }
-        Decoded::of(require_registry(self.registry.as_ref())?, record, parts, json, patience)
+        Decoded::of(require_registry(self.registry.as_ref())?, record, decoding, json, patience)
     }
 
     pub fn encodes(&self) -> bool {
@@ -158,26 +224,34 @@ impl Formats {
         output: &Record,
         (input, keeps_text_key): (Option<&Decoded>, bool),
         buffer: &mut Vec<u8>,
-    ) -> Result<Encoded, String> {
+        patience: Duration,
+    ) -> Result<Encoded, SchemaError> {
+        let refused = |error: SchemaError| match error {
+            SchemaError::Refused(reason) => SchemaError::Refused(format!("in an output to {topic}, {reason}")),
+            outage => outage,
+        };
         let mut encoded = Encoded::default();
         for (part, encoding) in Part::BOTH.into_iter().zip(self.encodings.get(topic).into_iter().flatten()) {
             let (Some(encoding), Some(json)) = (encoding, output.part(part)) else {
                 continue;
             };
-            let framing = match encoding {
-                Encoding::Pinned(framing) => framing,
-                Encoding::AsInput => input.and_then(|input| input.framing(part)).ok_or_else(|| {
+            let framing = match (encoding, input.and_then(|input| input.framing(part))) {
+                (Encoding::Pinned(framing), _) | (Encoding::AsInput(None), Some(framing)) => framing,
+                (Encoding::AsInput(Some(subject)), Some(input)) => {
+                    &subject.framing_for(require_registry(self.registry.as_ref())?, input, patience).map_err(refused)?
+                }
+                (Encoding::AsInput(_), None) => {
                     let part = part.name();
-                    format!(
+                    return Err(SchemaError::Refused(format!(
                         "{topic} takes its {part}'s schema from the input, but this came of a timer or a null {part}"
-                    )
-                })?,
+                    )));
+                }
             };
-            let is_text = part == Part::Key && keeps_text_key && matches!(encoding, Encoding::AsInput);
+            let is_text = part == Part::Key && keeps_text_key && matches!(encoding, Encoding::AsInput(_));
             let quoted = is_text.then(|| serde_json::Value::from(String::from_utf8_lossy(json)).to_string());
             encoded
                 .add(part, framing, quoted.as_ref().map_or(json, |quoted| quoted.as_bytes()), buffer)
-                .map_err(|reason| format!("in an output to {topic}, {reason}"))?;
+                .map_err(|reason| refused(SchemaError::Refused(reason)))?;
         }
         Ok(encoded)
     }

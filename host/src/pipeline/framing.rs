@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::registry::{Definition, Registry, Schema, SchemaError, SchemaId};
+use super::registry::{Definition, Registry, Schema, SchemaError, SchemaId, SchemaKey};
 use crate::model::{Part, Record, SchemaChoice, SchemaName, SchemaType, varint};
 
 /// How one key or value is written.
 #[derive(Clone)]
 pub struct Framing {
-    id: SchemaId,
     schema: Arc<Schema>,
     message: usize,
     pub in_header: bool,
@@ -61,14 +60,22 @@ fn take_message(frame: &mut &[u8], schema: &Schema) -> Option<usize> {
         count @ 1..=100 => (0..count).map(|_| varint::take(frame)).collect::<Option<_>>()?,
         _ => return None,
     };
-    schema.messages.iter().position(|message| message.indexes == indexes)
+    let in_text = schema.messages.iter().position(|message| message.indexes == indexes);
+    in_text.or_else(|| schema.messages.iter().position(|message| message.descriptor_indexes == indexes))
+}
+
+/// What a part of a topic's record names as its schema, if it names any.
+pub fn schema_key(topic: &str, record: &Record, part: Part) -> Option<SchemaKey> {
+    let header = id_header(record, part);
+    let id = take_id(&mut header.unwrap_or(record.part(part)?), header.is_some()).ok()?;
+    Some(SchemaKey::new(id, part.subject(topic)))
 }
 
 impl Framing {
     /// Also returns what follows the frame. `None` if the part is null.
     pub fn of<'a>(
         registry: &dyn Registry,
-        record: &Record<'a>,
+        (topic, record): (&str, &Record<'a>),
         part: Part,
         patience: Duration,
     ) -> Result<Option<(Self, &'a [u8])>, SchemaError> {
@@ -78,20 +85,20 @@ impl Framing {
         let header = id_header(record, part);
         let (mut frame, in_header) = (header.unwrap_or(bytes), header.is_some());
         let id = take_id(&mut frame, in_header).map_err(SchemaError::Refused)?;
-        let schema = registry.schema(id, patience)?;
+        let schema = registry.schema(&SchemaKey::new(id, part.subject(topic)), patience)?;
         let message = take_message(&mut frame, &schema)
             .ok_or_else(|| SchemaError::Refused(format!("its message indexes name no message of schema {id}")))?;
-        Ok(Some((Self { id, schema, message, in_header }, if in_header { bytes } else { frame })))
+        Ok(Some((Self { schema, message, in_header }, if in_header { bytes } else { frame })))
     }
 
     /// `message` may leave out its package.
-    pub fn new(
+    fn new(
         registry: &dyn Registry,
-        id: SchemaId,
+        key: &SchemaKey,
         message: Option<&str>,
         patience: Duration,
     ) -> Result<Self, SchemaError> {
-        let schema = registry.schema(id, patience)?;
+        let (id, schema) = (key.id, registry.schema(key, patience)?);
         let message = match message.filter(|name| !name.is_empty()) {
             None => 0,
             Some(wanted) => {
@@ -104,14 +111,36 @@ impl Framing {
                 })?
             }
         };
-        Ok(Self { id, schema, message, in_header: matches!(id, SchemaId::Guid(_)) })
+        Ok(Self { schema, message, in_header: matches!(id, SchemaId::Guid(_)) })
     }
 
-    pub fn named(registry: &dyn Registry, name: &SchemaName, patience: Duration) -> Result<Self, SchemaError> {
+    /// Of a choice that has been pinned.
+    pub fn chosen(registry: &dyn Registry, choice: &SchemaChoice, patience: Duration) -> Result<Self, SchemaError> {
+        let key = SchemaKey::new(SchemaId::Number(choice.id.unwrap_or(0)), choice.subject.clone().unwrap_or_default());
+        Self::new(registry, &key, choice.message.as_deref(), patience)
+    }
+
+    /// The same schema as it is registered under another subject, which may give it another id.
+    pub fn copied_to(&self, registry: &dyn Registry, subject: &str, patience: Duration) -> Result<Self, SchemaError> {
+        let Schema { id, subject: own, .. } = &*self.schema;
+        let key = SchemaKey { id: *id, subject: own.clone(), copied_to: Some(subject.into()) };
+        Ok(Self { schema: registry.schema(&key, patience)?, ..*self })
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.schema, &other.schema) && (self.message, self.in_header) == (other.message, other.in_header)
+    }
+
+    pub fn named(
+        registry: &dyn Registry,
+        name: &SchemaName,
+        subject: String,
+        patience: Duration,
+    ) -> Result<Self, SchemaError> {
         let guid = || Some(SchemaId::Guid(hex::decode(name.guid.as_ref()?.replace('-', "")).ok()?.try_into().ok()?));
         let id = name.id.map(SchemaId::Number).or_else(guid);
         let id = id.ok_or_else(|| SchemaError::Refused("its schema needs an id or a GUID".into()))?;
-        Self::new(registry, id, Some(&name.name), patience)
+        Self::new(registry, &SchemaKey::new(id, subject), Some(&name.name), patience)
     }
 
     /// Registers a choice's text, or finds its version, and returns the choice as a revision holds it.
@@ -131,13 +160,13 @@ impl Framing {
             Err(SchemaError::Unavailable(_)) => find()?,
             answer => answer?,
         };
-        let framing = Self::new(registry, SchemaId::Number(found.id), choice.message.as_deref(), patience)?;
         let (version, id, message) = (Some(found.version), Some(found.id), choice.message.clone());
-        Ok((SchemaChoice { subject: Some(subject), version, id, message, r#type: None, schema: None }, framing))
+        let pinned = SchemaChoice { subject: Some(subject), version, id, message, r#type: None, schema: None };
+        Self::chosen(registry, &pinned, patience).map(|framing| (pinned, framing))
     }
 
     pub fn name(&self) -> SchemaName {
-        let (id, guid) = match self.id {
+        let (id, guid) = match self.schema.id {
             SchemaId::Number(id) => (Some(id), None),
             guid => (None, Some(guid.to_string())),
         };
@@ -146,12 +175,47 @@ impl Framing {
 
     pub fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), SchemaError> {
         let decoded = self.schema.messages[self.message].codec.decode(body, json);
-        decoded.map_err(|reason| SchemaError::Refused(format!("it does not match schema {}: {reason}", self.id)))
+        decoded.map_err(|reason| SchemaError::Refused(format!("it does not match schema {}: {reason}", self.schema.id)))
+    }
+
+    /// Decodes to the shape of a reader's schema, and returns how that shape is written. Of a Protobuf reader
+    /// it takes the message that has the writer's name, unless one `is_chosen`.
+    pub fn decode_as(
+        &self,
+        reader: Self,
+        is_chosen: bool,
+        body: &[u8],
+        json: &mut Vec<u8>,
+    ) -> Result<Self, SchemaError> {
+        let (written, ids) = (&self.schema.messages[self.message], (self.schema.id, reader.schema.id));
+        let refuse = |reason: &str| {
+            SchemaError::Refused(format!("schema {} cannot be read as the reader's schema {}: {reason}", ids.0, ids.1))
+        };
+        let mut names = reader.schema.messages.iter().map(|message| &message.name);
+        let message = match reader.schema.kind == SchemaType::Protobuf && !is_chosen {
+            true => names.position(|name| *name == written.name),
+            false => Some(reader.message),
+        };
+        let message = message.ok_or_else(|| refuse(&format!("that has no message {}", written.name)))?;
+        let decoded = written.codec.decode_as(&*reader.schema.messages[message].codec, body, json);
+        decoded.ok_or_else(|| refuse("they are of different types"))?.map_err(|reason| refuse(&reason))?;
+        Ok(Self { message, in_header: self.in_header, ..reader })
+    }
+
+    /// Fails if nothing may be written with it.
+    pub fn check_writable(&self) -> Result<(), String> {
+        if let Some(rule) = &self.schema.write_rule {
+            let id = self.schema.id;
+            return Err(format!(
+                "schema {id} has the rule {rule}, which Ichido cannot apply; values would be written without it"
+            ));
+        }
+        self.schema.messages[self.message].codec.check_encodes()
     }
 
     /// The prefix, or the header's value.
     pub fn put_frame(&self, out: &mut Vec<u8>) {
-        match self.id {
+        match self.schema.id {
             SchemaId::Number(id) => out.extend([0].into_iter().chain(id.to_be_bytes())),
             SchemaId::Guid(guid) => out.extend([1].into_iter().chain(guid)),
         }
@@ -164,6 +228,7 @@ impl Framing {
 
     /// Most modules write a key as bare text, so a key that does not fit as JSON is tried as a string.
     pub fn put_body(&self, part: Part, json: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+        self.check_writable()?;
         let (codec, start) = (&self.schema.messages[self.message].codec, out.len());
         let json = str::from_utf8(json).map_err(|_| format!("the {} is not UTF-8, so it is not JSON", part.name()))?;
         let Err(reason) = codec.encode(json, out) else {
@@ -173,12 +238,12 @@ impl Framing {
         if part == Part::Key && codec.encode(&serde_json::Value::from(json).to_string(), out).is_ok() {
             return Ok(());
         }
-        Err(format!("the {} does not fit schema {}: {reason}", part.name(), self.id))
+        Err(format!("the {} does not fit schema {}: {reason}", part.name(), self.schema.id))
     }
 }
 
 impl SchemaChoice {
     pub fn definition(&self) -> Option<Definition> {
-        Some(Definition { kind: self.r#type?, text: self.schema.clone()?, references: Vec::new() })
+        Some(Definition { kind: self.r#type?, text: self.schema.clone()?, ..Definition::default() })
     }
 }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::formats::{Decoded, Formats};
+use super::formats::{Decoded, Decoding, Formats};
 use super::framing::looks_framed;
 use super::registry::SchemaError;
-use crate::model::{InputRules, KeyRule, Part, Record, Spec, plain_key, pointer};
+use crate::model::{InputRules, KeyRule, Part, Record, SchemaChoice, Spec, plain_key, pointer};
 
 /// How the records of one input are read.
 #[derive(Clone, Default)]
@@ -16,6 +16,7 @@ pub struct Input {
     pub key: KeyRule,
     /// Whether the key and the value have a format.
     parts: [bool; 2],
+    reader: Option<SchemaChoice>,
     /// Whether its keys are to meet those of another topic, and so of another schema id.
     is_joined: bool,
 }
@@ -53,6 +54,7 @@ impl Input {
             time: spec.time.of(topic),
             key: key_by.get(topic).map(|rule| KeyRule::parse(rule)).unwrap_or_default(),
             parts: spec.formatted_parts(topic),
+            reader: spec.reader_schema(topic).filter(|choice| choice.id.is_some()).cloned(),
             is_joined: spec.inputs.len() > 1,
         };
         spec.inputs.iter().map(input).collect()
@@ -114,7 +116,8 @@ impl Input {
         if *rule == KeyRule::Key && self.key == KeyRule::Key {
             self.check_key_format(formats, record, patience)?;
         }
-        let decoded = formats.decode(record, parts, buffer, patience)?;
+        let decoding = Decoding { topic: &self.topic, parts, reader: self.reader.as_ref() };
+        let decoded = formats.decode(record, decoding, buffer, patience)?;
         let view = decoded.view(record, buffer);
         let time = self.time.time_of(&view).map_err(SchemaError::Refused)?;
         let json = match (rule, view.value) {
@@ -138,7 +141,7 @@ impl Input {
         if !self.is_joined || self.parts != [false, true] || is_number || !looks_framed(record, Part::Key) {
             return Ok(());
         }
-        match formats.decode(record, [true, false], &mut Vec::new(), patience) {
+        match formats.decode(record, Decoding::new(&self.topic, [true, false]), &mut Vec::new(), patience) {
             Ok(_) => Err(SchemaError::Refused(format!(
                 "the key is in a schema registry's wire format, so it would not meet equal keys of the other inputs; \
                  pause, add \"key\": \"registry\" to the formats of {}, reset the offsets with the state cleared, and resume",

@@ -31,9 +31,10 @@ pub use outcome::Outcome;
 pub use outputs::{Expiry, Output, OutputRules, OutputTopic, Stamp, follows_input, would_expire};
 pub use readable::{Supplier, pin_formats, show_all};
 pub use registry::{
-    Codec, Definition, Message, REQUEST_PATIENCE, Reference, Registry, Schema, SchemaError, SchemaId, Subjects, Version,
+    Codec, Definition, Message, REQUEST_PATIENCE, Reference, Registry, Schema, SchemaError, SchemaId, SchemaKey,
+    Subjects, Version,
 };
 pub use runner::{Flow, RunError, Runner, Tasks, refusal};
 pub use secrets::{MAX_LINE_BYTES, MAX_RAW_BYTES, Secrets};
-pub use table_rows::{Row, decode_row, look_up};
+pub use table_rows::{Row, decode_row, look_up, refused_schemas};
 pub use verdicts::Verdict;

@@ -20,7 +20,7 @@ impl Outcome {
             let mut record =
                 OwnedRecord { partition: output.partition, offset: None, ..OwnedRecord::new(topic, 0, &output.record) };
             if let Some(registry) = &formats.registry {
-                show(&**registry, &mut record, formats.parts(topic), REQUEST_PATIENCE);
+                show(&**registry, &mut record, (topic, formats.parts(topic)), REQUEST_PATIENCE);
             }
             record
         });

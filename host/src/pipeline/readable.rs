@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::formats::{Decoded, Encoded};
+use super::formats::{Decoded, Decoding, Encoded};
 use super::framing::{Framing, looks_framed};
 use super::registry::{REQUEST_PATIENCE, Registry, SchemaError, require_registry};
-use crate::model::{Format, OwnedRecord, Part, Record, SchemaChoice, Spec, TopicFormats};
+use crate::model::{Format, OwnedRecord, Part, Record, SchemaChoice, SchemaType, Spec, TopicFormats, sha256_of};
 use crate::runtime::Instant;
 
 fn with_contents(record: &OwnedRecord, contents: &Record) -> OwnedRecord {
@@ -16,10 +16,16 @@ fn with_contents(record: &OwnedRecord, contents: &Record) -> OwnedRecord {
 }
 
 /// Decodes these parts. One that cannot be stays bytes, and the record says why.
-pub fn show(registry: &dyn Registry, record: &mut OwnedRecord, parts: [bool; 2], patience: Duration) {
+pub fn show(registry: &dyn Registry, record: &mut OwnedRecord, (topic, parts): (&str, [bool; 2]), patience: Duration) {
     for part in Part::BOTH.into_iter().filter(|&part| parts[part as usize]) {
         let (stored, mut json) = (record.borrow(), Vec::new());
-        match Decoded::of(registry, &stored, Part::BOTH.map(|each| each == part), &mut json, patience) {
+        match Decoded::of(
+            registry,
+            &stored,
+            Decoding::new(topic, Part::BOTH.map(|each| each == part)),
+            &mut json,
+            patience,
+        ) {
             Ok(decoded) => {
                 if let Some(framing) = decoded.framing(part) {
                     *record = with_contents(record, &decoded.view(&stored, &json));
@@ -31,24 +37,25 @@ pub fn show(registry: &dyn Registry, record: &mut OwnedRecord, parts: [bool; 2],
     }
 }
 
-/// For a reply, which is bounded in time and size. `parts` is `None` where the records' looks must tell.
+/// For a reply, which is bounded in time and size. Each record comes with the topic that it was first written to, and
+/// the parts to decode, or `None` where its looks must tell.
 pub fn show_all<'a>(
     registry: Option<&Arc<dyn Registry>>,
-    records: impl Iterator<Item = (&'a mut OwnedRecord, Option<[bool; 2]>)>,
+    records: impl Iterator<Item = (&'a mut OwnedRecord, String, Option<[bool; 2]>)>,
 ) {
     const MAX_BYTES: usize = 64 << 20;
     let Some(registry) = registry else {
         return;
     };
     let (deadline, mut bytes) = (Instant::now() + REQUEST_PATIENCE, 0);
-    for (record, parts) in records {
+    for (record, topic, parts) in records {
         let parts = parts.unwrap_or_else(|| Part::BOTH.map(|part| looks_framed(&record.borrow(), part)));
         if bytes > MAX_BYTES && parts != [false; 2] {
             record.schemas.get_or_insert_default().error =
                 Some("the reply is too large to decode; ask for fewer".into());
             continue;
         }
-        show(&**registry, record, parts, deadline.saturating_duration_since(Instant::now()));
+        show(&**registry, record, (&topic, parts), deadline.saturating_duration_since(Instant::now()));
         bytes += record.borrow().size();
     }
 }
@@ -91,7 +98,12 @@ impl Supplier {
                 continue;
             };
             let framing = match named.of_mut(part) {
-                Some(name) => Some(Framing::named(require_registry(self.registry.as_ref())?, name, REQUEST_PATIENCE)?),
+                Some(name) => Some(Framing::named(
+                    require_registry(self.registry.as_ref())?,
+                    name,
+                    part.subject(topic),
+                    REQUEST_PATIENCE,
+                )?),
                 None if looks_framed(&contents, part) || json.first() == Some(&0) || str::from_utf8(json).is_err() => {
                     None
                 }
@@ -109,7 +121,27 @@ impl Supplier {
     }
 }
 
-/// Fixes the schema of each output, registering those that the spec spells out. What an `earlier` spec has
+/// A reader's schema that a spec spells out gets a subject of its own: under the topic's, it would become the
+/// producers' latest.
+fn pin_reader(registry: &dyn Registry, topic: &str, choice: &SchemaChoice) -> Result<SchemaChoice, SchemaError> {
+    let subject = match &choice.schema {
+        Some(text) => format!("ichido-reader-{}", &sha256_of(text.as_bytes())[..16]),
+        None => Part::Value.subject(topic),
+    };
+    match Framing::pin(registry, choice, subject, REQUEST_PATIENCE)? {
+        (_, framing) if framing.name().r#type == SchemaType::Json => {
+            Err(SchemaError::Refused("a reader's schema must be Avro or Protobuf; a JSON Schema has no renames".into()))
+        }
+        (pinned, _) => Ok(pinned),
+    }
+}
+
+fn pin_writer(registry: &dyn Registry, subject: String, choice: &SchemaChoice) -> Result<SchemaChoice, SchemaError> {
+    let (pinned, framing) = Framing::pin(registry, choice, subject, REQUEST_PATIENCE)?;
+    framing.check_writable().map(|()| pinned).map_err(SchemaError::Refused)
+}
+
+/// Fixes the schema of each output and reader, registering those that the spec spells out. What an `earlier` spec has
 /// pinned is not asked for again, so that a fix or a rollback deploys while the registry is down.
 /// An error comes with the spec's field that is at fault.
 pub fn pin_formats(
@@ -117,18 +149,22 @@ pub fn pin_formats(
     spec: &mut Spec,
     earlier: &[&Spec],
 ) -> Result<(), (String, SchemaError)> {
-    for (topic, formats) in spec.formats.iter_mut().filter(|(topic, _)| spec.outputs.contains(topic)) {
+    for (topic, formats) in &mut spec.formats {
+        let is_output = spec.outputs.contains(topic);
         for part in Part::BOTH {
             let choice = match formats.of(part) {
-                Some(Format::Registry) => &SchemaChoice::default(),
+                Some(Format::Registry) if is_output => &SchemaChoice::default(),
                 Some(Format::Schema(choice)) => choice,
-                Some(Format::Input) | None => continue,
+                _ => continue,
             };
             if choice.id.is_some() && earlier.iter().any(|spec| spec.format_of(topic, part) == formats.of(part)) {
                 continue;
             }
-            let (choice, _) = require_registry(registry)
-                .and_then(|registry| Framing::pin(registry, choice, part.subject(topic), REQUEST_PATIENCE))
+            let choice = require_registry(registry)
+                .and_then(|registry| match is_output {
+                    true => pin_writer(registry, part.subject(topic), choice),
+                    false => pin_reader(registry, topic, choice),
+                })
                 .map_err(|error| (format!("formats.{topic}.{}", part.name()), error))?;
             *formats.of_mut(part) = Some(Format::Schema(choice));
         }

@@ -1,5 +1,6 @@
 //! What the pipeline needs of a schema registry, whatever serves it.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,6 +50,22 @@ impl fmt::Display for SchemaId {
     }
 }
 
+/// What a schema is asked for by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SchemaKey {
+    pub id: SchemaId,
+    /// Ids count separately in each of a registry's contexts, and the subject tells which is meant.
+    pub subject: String,
+    /// Has it registered under this subject too, and gives that copy.
+    pub copied_to: Option<String>,
+}
+
+impl SchemaKey {
+    pub fn new(id: SchemaId, subject: String) -> Self {
+        Self { id, subject, copied_to: None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
     pub name: String,
@@ -61,6 +78,8 @@ pub struct Definition {
     pub kind: SchemaType,
     pub text: String,
     pub references: Vec<Reference>,
+    /// Names a rule by which a writer must change values, such as by encrypting them.
+    pub write_rule: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +91,7 @@ pub struct Version {
 
 /// Where definitions are kept. Each call is a request, with a time-out.
 pub trait Subjects: Send + Sync {
-    fn definition(&self, id: SchemaId) -> Result<Definition, SchemaError>;
+    fn definition(&self, id: SchemaId, subject: Option<&str>) -> Result<Definition, SchemaError>;
     /// `None` is the latest.
     fn version(&self, subject: &str, version: Option<u32>) -> Result<Version, SchemaError>;
     /// The subject's version that has this definition.
@@ -84,20 +103,37 @@ pub trait Subjects: Send + Sync {
 }
 
 /// Both append, and name the field at fault when they fail.
-pub trait Codec: Send + Sync {
+pub trait Codec: Any + Send + Sync {
     fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), String>;
     fn encode(&self, json: &str, body: &mut Vec<u8>) -> Result<(), String>;
+    /// Gives what this schema wrote the shape of a reader's. `None` if that is of another type.
+    fn decode_as(&self, reader: &dyn Any, body: &[u8], json: &mut Vec<u8>) -> Option<Result<(), String>>;
+    /// Fails if nothing could be encoded.
+    fn check_encodes(&self) -> Result<(), String> {
+        Ok(())
+    }
 }
 
 pub struct Message {
     pub name: String,
-    /// Its place in a Protobuf file.
+    /// Its place in a Protobuf file's text, as Confluent's Java counts.
     pub indexes: Vec<i64>,
+    /// Its place when each `map<>` counts as a message, as it does in a descriptor.
+    pub descriptor_indexes: Vec<i64>,
     pub codec: Box<dyn Codec>,
 }
 
+impl Message {
+    pub fn only(name: String, codec: impl Codec) -> Vec<Self> {
+        vec![Self { name, indexes: Vec::new(), descriptor_indexes: Vec::new(), codec: Box::new(codec) }]
+    }
+}
+
 pub struct Schema {
+    pub id: SchemaId,
+    pub subject: String,
     pub kind: SchemaType,
+    pub write_rule: Option<String>,
     /// Never empty. Only Protobuf has more than one.
     pub messages: Vec<Message>,
 }
@@ -105,7 +141,7 @@ pub struct Schema {
 pub trait Registry: Send + Sync {
     fn subjects(&self) -> &dyn Subjects;
     /// One that is not in the cache is fetched in the background, and waited for only this long.
-    fn schema(&self, id: SchemaId, patience: Duration) -> Result<Arc<Schema>, SchemaError>;
+    fn schema(&self, key: &SchemaKey, patience: Duration) -> Result<Arc<Schema>, SchemaError>;
     /// The same registry, except that what is registered stays in memory.
     fn scratch(&self) -> Arc<dyn Registry>;
 }

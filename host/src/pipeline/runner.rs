@@ -234,8 +234,9 @@ impl Runner {
         let partition_text = decimal(batch.partition.into());
         let offset_texts: Vec<_> = records.iter().map(|record| decimal(record.offset)).collect();
         let mut buffer = Vec::new();
-        let mut judge = Judge::new(results, (records, readings), (&self.rules, &self.environment), &mut buffer, now);
-        let (mut settled, mut kept) = (0, 0);
+        let mut judge =
+            Judge::new(results, (records, readings), (&self.rules, &self.environment, self.patience), &mut buffer, now);
+        let (mut settled, mut kept, mut outage) = (0, 0, None);
         for (index, record) in records.iter().enumerate() {
             let origin = Provenance {
                 topic: Some(batch.topic),
@@ -251,6 +252,7 @@ impl Runner {
                 topics: "",
             };
             let Some(verdict) = judge.next(&origin) else {
+                outage = judge.outage.take().filter(|_| index == 0);
                 break;
             };
             let failed = verdict.is_err();
@@ -267,6 +269,9 @@ impl Runner {
         drop(judge);
         self.instance = Some(instance);
         roll_back(state, self.steps.savepoints.get(kept));
+        if let Some(outage) = outage {
+            return Err(RunError::Registry(outage).into());
+        }
         if let Some(state) = state {
             let savepoints = &self.steps.savepoints[..kept];
             for (index, (&from, record)) in savepoints.iter().zip(records).enumerate() {
@@ -342,8 +347,13 @@ impl Runner {
                 Ok(results) => {
                     let topics = state.as_ref().map(|state| state.call.topics.clone()).unwrap_or_default();
                     let mut buffer = Vec::new();
-                    let mut judge =
-                        Judge::new(results, (&[], &[]), (&self.rules, &self.environment), &mut buffer, now_ms());
+                    let mut judge = Judge::new(
+                        results,
+                        (&[], &[]),
+                        (&self.rules, &self.environment, self.patience),
+                        &mut buffer,
+                        now_ms(),
+                    );
                     let verdict = judge.next(&Provenance { topics: &topics, ..origin }).unwrap_or(Ok(&[]));
                     let outcome = (verdict.is_err(), settle(verdict)?);
                     drop(judge);

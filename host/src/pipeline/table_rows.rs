@@ -1,9 +1,10 @@
 //! The rows of a table. Those with a format are decoded as they are loaded, so a look-up never waits
 //! for the registry.
 
-use super::formats::Decoded;
-use super::registry::{REQUEST_PATIENCE, Registry, SchemaError};
-use crate::model::{Record, plain_key, varint};
+use super::formats::{Decoded, Decoding};
+use super::framing::schema_key;
+use super::registry::{REQUEST_PATIENCE, Registry, SchemaError, SchemaKey};
+use crate::model::{Part, Record, plain_key, varint};
 use crate::state::{self, Slice, Table};
 
 /// Starts the value of a row that cannot be decoded, before the reason. No JSON starts so.
@@ -50,14 +51,14 @@ impl<'a> Row<'a> {
 /// The key and the value to store. A refusal means that the key cannot be decoded, so nobody can ask for it.
 pub fn decode_row(
     registry: &dyn Registry,
-    row: &Record,
+    (topic, row): (&str, &Record),
     [key, value]: [bool; 2],
 ) -> Result<(Vec<u8>, Option<Slice>), SchemaError> {
     let mut json = Vec::new();
-    let decoded = Decoded::of(registry, row, [key, false], &mut json, REQUEST_PATIENCE)?;
+    let decoded = Decoded::of(registry, row, Decoding::new(topic, [key, false]), &mut json, REQUEST_PATIENCE)?;
     let stored_key = decoded.view(row, &json).key.unwrap_or_default();
     let stored_key = if key { plain_key(stored_key).into_owned() } else { stored_key.to_vec() };
-    match Decoded::of(registry, row, [false, value], &mut json, REQUEST_PATIENCE) {
+    match Decoded::of(registry, row, Decoding::new(topic, [false, value]), &mut json, REQUEST_PATIENCE) {
         Ok(decoded) => Ok((stored_key, decoded.view(row, &json).value.map(Slice::from))),
         // Leaving it out would pass for a missing row, or for the row before it.
         Err(SchemaError::Refused(reason)) => {
@@ -65,6 +66,13 @@ pub fn decode_row(
         }
         Err(error) => Err(error),
     }
+}
+
+/// The schemas that a row names and the registry does not give. It may yet.
+pub fn refused_schemas(registry: &dyn Registry, (topic, row): (&str, &Record), parts: [bool; 2]) -> Vec<SchemaKey> {
+    let keys =
+        Part::BOTH.into_iter().filter(|&part| parts[part as usize]).filter_map(|part| schema_key(topic, row, part));
+    keys.filter(|key| matches!(registry.schema(key, REQUEST_PATIENCE), Err(SchemaError::Refused(_)))).collect()
 }
 
 /// The inner error says why the row cannot be decoded.

@@ -1,11 +1,13 @@
 //! Turns a call's results into verdicts. A record's outputs pass together or not at all.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::formats::Encoded;
 use super::guest::{Environment, RawOutput, Results};
 use super::inputs::Reading;
 use super::outputs::{Output, OutputRules, Provenance};
+use super::registry::SchemaError;
 use crate::model::{Failure, FailureKind, Record};
 
 pub type Verdict<'a> = Result<&'a [Output<'a>], Failure>;
@@ -23,15 +25,18 @@ pub(super) struct Judge<'a> {
     rules: &'a OutputRules,
     environment: &'a Environment,
     now_ms: i64,
+    /// Why the records after those that have a verdict must wait.
+    pub outage: Option<SchemaError>,
 }
 
-/// Stops after the record that fills the buffer, and leaves the rest to be run again.
+/// Stops after the record that fills the buffer, or before one that must wait for the registry, and leaves the
+/// rest to be run again.
 fn encode(
     results: &mut Results,
     (records, readings): (&[Record], &[Reading]),
-    environment: &Environment,
+    (environment, patience): (&Environment, Duration),
     buffer: &mut Vec<u8>,
-) -> Vec<Result<Encoded, String>> {
+) -> (Vec<Result<Encoded, String>>, Option<SchemaError>) {
     let mut encoded = Vec::with_capacity(results.outputs.len());
     for index in 0..results.records.len() {
         if buffer.len() > MAX_ENCODED_BYTES / 2 {
@@ -45,18 +50,22 @@ fn encode(
             let keeps_text_key = reading
                 .zip(records.get(index))
                 .is_some_and(|(reading, input)| reading.key_was_text && input.key == output.record.key);
-            encoded.push(match buffer.len() {
-                ..MAX_ENCODED_BYTES => environment.formats.encode(
-                    topic,
-                    &output.record,
-                    (reading.map(|reading| &reading.decoded), keeps_text_key),
-                    buffer,
-                ),
-                _ => Err(format!("encoded, one record's outputs are over {} MiB", MAX_ENCODED_BYTES >> 21)),
-            });
+            if buffer.len() >= MAX_ENCODED_BYTES {
+                encoded.push(Err(format!("encoded, one record's outputs are over {} MiB", MAX_ENCODED_BYTES >> 21)));
+                continue;
+            }
+            let input = (reading.map(|reading| &reading.decoded), keeps_text_key);
+            match environment.formats.encode(topic, &output.record, input, buffer, patience) {
+                Ok(parts) => encoded.push(Ok(parts)),
+                Err(SchemaError::Refused(reason)) => encoded.push(Err(reason)),
+                Err(outage) => {
+                    results.records.truncate(index);
+                    return (encoded, Some(outage));
+                }
+            }
         }
     }
-    encoded
+    (encoded, None)
 }
 
 impl<'a> Judge<'a> {
@@ -64,12 +73,14 @@ impl<'a> Judge<'a> {
     pub fn new(
         mut results: Results<'a>,
         inputs: (&[Record], &[Reading]),
-        (rules, environment): (&'a OutputRules, &'a Environment),
+        (rules, environment, patience): (&'a OutputRules, &'a Environment, Duration),
         buffer: &'a mut Vec<u8>,
         now_ms: i64,
     ) -> Self {
-        let encoded =
-            if environment.formats.encodes() { encode(&mut results, inputs, environment, buffer) } else { Vec::new() };
+        let (encoded, outage) = match environment.formats.encodes() {
+            true => encode(&mut results, inputs, (environment, patience), buffer),
+            false => (Vec::new(), None),
+        };
         Self {
             records: results.records.into_iter(),
             raw: results.outputs.into_iter(),
@@ -79,6 +90,7 @@ impl<'a> Judge<'a> {
             rules,
             environment,
             now_ms,
+            outage,
         }
     }
 

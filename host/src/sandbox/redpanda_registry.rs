@@ -48,7 +48,7 @@ fn decode(mut rest: &[u8]) -> Option<Definition> {
             version: varint::take(rest)?.try_into().ok()?,
         })
     });
-    Some(Definition { kind, text, references: references.collect::<Option<_>>()? })
+    Some(Definition { kind, text, references: references.collect::<Option<_>>()?, write_rule: None })
 }
 
 /// An outage ends the call rather than reach the guest, which would blame its record.
@@ -94,7 +94,7 @@ fn read<T>(host: &mut Host<T>, at: u32, size: u32) -> wasmtime::Result<Vec<u8>> 
 }
 
 fn definition_length<T>(mut host: Host<T>, id: u32, at: u32) -> wasmtime::Result<i32> {
-    let answer = ask(&mut host, |subjects, _| Ok(encode(&[], &subjects.definition(SchemaId::Number(id))?)))?;
+    let answer = ask(&mut host, |subjects, _| Ok(encode(&[], &subjects.definition(SchemaId::Number(id), None)?)))?;
     give_length(&mut host, answer, at)
 }
 

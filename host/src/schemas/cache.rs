@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use lru::LruCache;
 use parking_lot::{Condvar, Mutex};
 
-use super::scratch::ScratchSubjects;
+use super::scratch::{ScratchSubjects, is_scratch_id};
 use super::{avro, json_schema, protobuf};
 use crate::model::SchemaType;
-use crate::pipeline::{Definition, Registry, Schema, SchemaError, SchemaId, Subjects};
+use crate::pipeline::{Definition, Registry, Schema, SchemaError, SchemaId, SchemaKey, Subjects};
 use crate::runtime;
 use crate::text::clip;
 
@@ -37,20 +37,29 @@ struct Entry {
 struct Shared {
     subjects: Arc<dyn Subjects>,
     /// With the number of fetches under way.
-    entries: Mutex<(LruCache<SchemaId, Entry>, usize)>,
+    entries: Mutex<(LruCache<SchemaKey, Entry>, usize)>,
     fetched: Condvar,
 }
 
-pub struct CachedRegistry(Arc<Shared>);
+pub struct CachedRegistry {
+    own: Arc<Shared>,
+    /// Behind a scratch copy, the real registry's cache. A shadow would otherwise pass over the records that came
+    /// while it fetched what the host has already.
+    real: Option<Arc<Shared>>,
+}
 
 impl CachedRegistry {
     pub fn over(subjects: impl Subjects + 'static) -> Arc<dyn Registry> {
-        let entries = Mutex::new((LruCache::new(MAX_SCHEMAS), 0));
-        Arc::new(Self(Arc::new(Shared { subjects: Arc::new(subjects), entries, fetched: Condvar::new() })))
+        Arc::new(Self { own: Shared::over(subjects), real: None })
     }
 }
 
 impl Shared {
+    fn over(subjects: impl Subjects + 'static) -> Arc<Self> {
+        let entries = Mutex::new((LruCache::new(MAX_SCHEMAS), 0));
+        Arc::new(Self { subjects: Arc::new(subjects), entries, fetched: Condvar::new() })
+    }
+
     /// By name, the text of each schema that it refers to, at any depth.
     fn references(&self, definition: &Definition) -> Result<BTreeMap<String, String>, SchemaError> {
         let (mut texts, mut wanted, mut bytes) = (BTreeMap::new(), definition.references.clone(), 0);
@@ -73,10 +82,11 @@ impl Shared {
         Ok(texts)
     }
 
-    fn fetch(&self, id: SchemaId) -> Result<Arc<Schema>, SchemaError> {
+    fn fetch(&self, key: &SchemaKey) -> Result<Arc<Schema>, SchemaError> {
         let mut pauses = UNKNOWN_PAUSES.into_iter();
         let (definition, references) = loop {
-            match self.subjects.definition(id).and_then(|found| self.references(&found).map(|texts| (found, texts))) {
+            let found = self.subjects.definition(key.id, Some(&key.subject));
+            match found.and_then(|found| self.references(&found).map(|texts| (found, texts))) {
                 Err(SchemaError::Refused(_)) if let Some(pause) = pauses.next() => std::thread::sleep(pause),
                 outcome => break outcome?,
             }
@@ -88,29 +98,39 @@ impl Shared {
         };
         let unusable =
             |reason: String| SchemaError::Refused(format!("the schema cannot be used: {}", clip(&reason, 1000)));
-        Ok(Arc::new(Schema { kind: definition.kind, messages: messages.map_err(unusable)? }))
+        let (messages, kind) = (messages.map_err(unusable)?, definition.kind);
+        let mut schema = Schema { id: key.id, subject: key.subject.clone(), kind, write_rule: None, messages };
+        schema.write_rule.clone_from(&definition.write_rule);
+        if let Some(subject) = &key.copied_to {
+            let copy = self.subjects.register(subject, &definition)?;
+            // A GUID is the same under every subject.
+            if let SchemaId::Number(id) = &mut schema.id {
+                *id = copy.id;
+            }
+            // A subject may add rules of its own.
+            (schema.subject, schema.write_rule) = (subject.clone(), schema.write_rule.or(copy.definition.write_rule));
+        }
+        Ok(Arc::new(schema))
     }
 
-    fn finish(&self, id: SchemaId) {
-        let mut outcome = Err(SchemaError::Refused(format!("schema {id} cannot be compiled")));
-        runtime::survive(|| outcome = self.fetch(id));
+    fn finish(&self, key: SchemaKey) {
+        let mut outcome = Err(SchemaError::Refused(format!("schema {} cannot be compiled", key.id)));
+        runtime::survive(|| outcome = self.fetch(&key));
         let (entries, fetches) = &mut *self.entries.lock();
-        entries.put(id, Entry { outcome, since: Instant::now(), is_fetching: false });
+        entries.put(key, Entry { outcome, since: Instant::now(), is_fetching: false });
         *fetches -= 1;
         self.fetched.notify_all();
     }
-}
 
-impl Registry for CachedRegistry {
-    fn subjects(&self) -> &dyn Subjects {
-        &*self.0.subjects
+    fn has(&self, key: &SchemaKey) -> bool {
+        self.entries.lock().0.peek(key).is_some_and(|entry| entry.outcome.is_ok())
     }
 
-    fn schema(&self, id: SchemaId, patience: Duration) -> Result<Arc<Schema>, SchemaError> {
-        let (mut guard, mut deadline) = (self.0.entries.lock(), None);
+    fn schema(self: &Arc<Self>, key: &SchemaKey, patience: Duration) -> Result<Arc<Schema>, SchemaError> {
+        let (mut guard, mut deadline, id) = (self.entries.lock(), None, key.id);
         loop {
             let (entries, fetches) = &mut *guard;
-            let (error, is_due) = match entries.get(&id) {
+            let (error, is_due) = match entries.get(key) {
                 Some(Entry { outcome: Ok(schema), .. }) => return Ok(schema.clone()),
                 Some(Entry { outcome: Err(refusal @ SchemaError::Refused(_)), since, .. })
                     if since.elapsed() < REFUSAL_LIFE =>
@@ -126,22 +146,36 @@ impl Registry for CachedRegistry {
                 }
             };
             if is_due && *fetches < MAX_FETCHES {
-                let shared = self.0.clone();
-                runtime::spawn("schema", move || shared.finish(id)).map_err(|error| {
+                let (shared, wanted) = (self.clone(), key.clone());
+                runtime::spawn("schema", move || shared.finish(wanted)).map_err(|error| {
                     SchemaError::Unavailable(format!("cannot start a thread to fetch a schema: {error}"))
                 })?;
-                entries.put(id, Entry { outcome: Err(error.clone()), since: Instant::now(), is_fetching: true });
+                entries
+                    .put(key.clone(), Entry { outcome: Err(error.clone()), since: Instant::now(), is_fetching: true });
                 *fetches += 1;
             }
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + patience);
             if Instant::now() >= deadline {
                 return Err(error);
             }
-            self.0.fetched.wait_until(&mut guard, deadline.min(Instant::now() + RETRY_AFTER));
+            self.fetched.wait_until(&mut guard, deadline.min(Instant::now() + RETRY_AFTER));
         }
+    }
+}
+
+impl Registry for CachedRegistry {
+    fn subjects(&self) -> &dyn Subjects {
+        &*self.own.subjects
+    }
+
+    fn schema(&self, key: &SchemaKey, patience: Duration) -> Result<Arc<Schema>, SchemaError> {
+        // The real one is asked only what registers nothing.
+        let is_real = |real: &&Arc<Shared>| !is_scratch_id(key.id) && (key.copied_to.is_none() || real.has(key));
+        self.real.as_ref().filter(is_real).unwrap_or(&self.own).schema(key, patience)
     }
 
     fn scratch(&self) -> Arc<dyn Registry> {
-        Self::over(ScratchSubjects::new(Some(self.0.subjects.clone())))
+        let own = Shared::over(ScratchSubjects::new(Some(self.own.subjects.clone())));
+        Arc::new(Self { own, real: Some(self.own.clone()) })
     }
 }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use base64::Engine;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::Agent;
-use ureq::http::{Request, Uri};
+use ureq::http::{HeaderName, HeaderValue, Request, Uri};
 
 use crate::http_client::{self, Trust};
 use crate::model::SchemaType;
@@ -34,6 +34,7 @@ pub struct HttpSubjects {
     agent: Agent,
     url: String,
     credentials: Credentials,
+    headers: Vec<(HeaderName, HeaderValue)>,
 }
 
 enum Reply {
@@ -52,6 +53,30 @@ struct Stored {
     schema: String,
     schema_type: Option<String>,
     references: Option<Vec<StoredReference>>,
+    subject: Option<String>,
+    #[serde(default)]
+    rule_set: Value,
+}
+
+impl Stored {
+    /// The first rule by which a writer must change values. One that only checks them may be left out safely.
+    fn write_rule(&self) -> Option<String> {
+        let sets = ["domainRules", "encodingRules"].into_iter().filter_map(|set| self.rule_set[set].as_array());
+        let rule = sets
+            .flatten()
+            .find(|rule| rule["kind"] != "CONDITION" && rule["mode"] != "READ" && rule["disabled"] != true)?;
+        let [name, kind] = ["name", "type"].map(|field| clip(rule[field].as_str().unwrap_or("?"), 100));
+        Some(format!("{name} ({kind})"))
+    }
+
+    /// A reference is to a subject of the schema's own context, unless it names another: `:.context:subject`.
+    fn qualify(&self, subject: &str) -> String {
+        let context = self.subject.as_ref().and_then(|own| Some(own.strip_prefix(":.")?.split_once(':')?.0));
+        match context.filter(|_| !subject.starts_with(":.")) {
+            Some(context) => format!(":.{context}:{subject}"),
+            None => subject.into(),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -75,12 +100,19 @@ fn body_of(definition: &Definition) -> Value {
 }
 
 impl HttpSubjects {
-    pub fn new(url: &str, credentials: Credentials, trust: &Trust) -> anyhow::Result<Self> {
+    pub fn new(url: &str, credentials: Credentials, headers: &[String], trust: &Trust) -> anyhow::Result<Self> {
         // No message repeats it, in case it holds a password.
         let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         ensure!(uri.is_some_and(|uri| uri.query().is_none()), "--schema-registry must be an http:// or https:// URL");
         ensure!(!url.contains('@'), "--schema-registry must not hold a user or password; see --schema-registry-user");
-        Ok(Self { agent: http_client::agent(url, trust, TIMEOUT)?, url: url.trim_end_matches('/').into(), credentials })
+        let header = |pair: &String| {
+            let (name, value) = pair.split_once('=')?;
+            Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
+        };
+        let headers = headers.iter().map(header).collect::<Option<_>>();
+        let headers = headers.context("--schema-registry-header must be NAME=VALUE, as HTTP allows them")?;
+        let agent = http_client::agent(url, trust, TIMEOUT)?;
+        Ok(Self { agent, url: url.trim_end_matches('/').into(), credentials, headers })
     }
 
     fn unavailable(&self, what: impl std::fmt::Display) -> SchemaError {
@@ -90,6 +122,7 @@ impl HttpSubjects {
     fn exchange(&self, path: &str, body: Option<Value>) -> anyhow::Result<(u16, Value)> {
         let mut request =
             Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(format!("{}/{path}", self.url));
+        request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         request = match &self.credentials {
             Credentials::None => request,
             Credentials::Bearer(token) => request.header("authorization", format!("Bearer {}", token()?)),
@@ -111,8 +144,12 @@ impl HttpSubjects {
 
     fn call(&self, path: &str, body: Option<Value>) -> Result<Reply, SchemaError> {
         let is_about_a_subject = path.contains("subjects/");
-        let (status, reply) =
-            self.exchange(path, body).map_err(|error| self.unavailable(format!("cannot be reached: {error:#}")))?;
+        let (status, reply) = self.exchange(path, body).map_err(|error| match error.downcast_ref() {
+            Some(ureq::Error::BodyExceedsLimit(_)) => {
+                SchemaError::Refused(format!("the schema is over {} MiB", MAX_REPLY_BYTES >> 20))
+            }
+            _ => self.unavailable(format!("cannot be reached: {error:#}")),
+        })?;
         match status {
             200 => Ok(Reply::Done(reply)),
             404 => Ok(Reply::Missing(reply["error_code"].as_u64().filter(|code| (40401..40500).contains(code)))),
@@ -143,21 +180,32 @@ impl HttpSubjects {
         let name = stored.schema_type.as_deref().unwrap_or("AVRO");
         let unknown = || SchemaError::Refused(format!("the schema's type, {}, is not known", clip(name, 100)));
         let (kind, _) = TYPES.into_iter().find(|(_, known)| *known == name).ok_or_else(unknown)?;
-        let references = stored.references.into_iter().flatten();
-        let references =
-            references.map(|StoredReference { name, subject, version }| Reference { name, subject, version });
-        let definition = Definition { kind, text: stored.schema, references: references.collect() };
+        let references = Vec::from_iter(stored.references.iter().flatten().map(|reference| Reference {
+            name: reference.name.clone(),
+            subject: stored.qualify(&reference.subject),
+            version: reference.version,
+        }));
+        let definition = Definition { kind, write_rule: stored.write_rule(), text: stored.schema, references };
         Ok(Some(Version { id: stored.id, version: stored.version, definition }))
     }
 }
 
 impl Subjects for HttpSubjects {
-    fn definition(&self, id: SchemaId) -> Result<Definition, SchemaError> {
-        let route = if matches!(id, SchemaId::Guid(_)) { "guids" } else { "ids" };
-        let found = self.find(&format!("schemas/{route}/{id}"), None)?;
-        Ok(found
-            .ok_or_else(|| SchemaError::Refused(format!("the registry has no schema with the id {id}")))?
-            .definition)
+    fn definition(&self, id: SchemaId, subject: Option<&str>) -> Result<Definition, SchemaError> {
+        let subject = subject.map(escaped);
+        let path = match (id, &subject) {
+            (SchemaId::Guid(_), _) => format!("schemas/guids/{id}"),
+            (_, Some(subject)) => format!("schemas/ids/{id}?subject={subject}"),
+            (_, None) => format!("schemas/ids/{id}"),
+        };
+        if let Some(found) = self.find(&path, None)? {
+            return Ok(found.definition);
+        }
+        // Karapace says the same of a schema that this host may not read, but it owns up when asked for the subject.
+        if let Some(subject) = subject {
+            self.call(&format!("subjects/{subject}/versions/latest"), None)?;
+        }
+        Err(SchemaError::Refused(format!("the registry has no schema with the id {id}")))
     }
 
     fn version(&self, subject: &str, version: Option<u32>) -> Result<Version, SchemaError> {

@@ -1,12 +1,14 @@
 //! JSON Schema. The bytes are JSON already, so only outputs need its checks.
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use jsonschema::{Retrieve, Uri, Validator};
+use jsonschema::{Draft, Retrieve, Uri, Validator};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::misfit::{MAX_JSON_BYTES, from_json, too_large};
+use super::misfit::{self, MAX_JSON_BYTES, check_depth, from_json, json_depth, too_large};
 use crate::pipeline::{Codec, Message};
 use crate::text::clip;
 
@@ -26,32 +28,83 @@ impl Retrieve for References {
 
 pub fn compile(text: &str, references: BTreeMap<String, String>) -> Result<Vec<Message>, String> {
     let schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    let options = jsonschema::options().with_base_uri(BASE).with_retriever(References(references));
-    let validator = options.build(&schema).map_err(|error| error.to_string())?;
     let name = schema["title"].as_str().unwrap_or_default().to_owned();
-    Ok(vec![Message { name, indexes: Vec::new(), codec: Box::new(JsonCodec(validator)) }])
+    let build = move || {
+        let mut options = jsonschema::options().with_base_uri(BASE).with_retriever(References(references));
+        // As Confluent's registry takes it.
+        if schema.get("$schema").is_none() {
+            options = options.with_draft(Draft::Draft7);
+        }
+        options.build(&schema).map_err(|error| format!("the schema cannot be used: {}", clip(&error.to_string(), 1000)))
+    };
+    Ok(Message::only(name, JsonCodec(LazyLock::new(Box::new(build)))))
 }
 
-struct JsonCodec(Validator);
+type Built = Result<Validator, String>;
+
+/// The validator is built for the first output, so that a schema which it cannot take is still read.
+struct JsonCodec(LazyLock<Built, Box<dyn FnOnce() -> Built + Send>>);
+
+fn check_limits(json: &[u8]) -> misfit::Result<()> {
+    if json.len() > MAX_JSON_BYTES { Err(too_large()) } else { check_depth(json_depth(json)) }
+}
 
 impl Codec for JsonCodec {
     fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), String> {
-        serde_json::from_slice::<IgnoredAny>(body).map_err(|error| from_json(error).to_string())?;
+        check_limits(body).map_err(|misfit| misfit.to_string())?;
+        let text = str::from_utf8(body).map_err(|_| "it is not UTF-8")?;
+        serde_json::from_str::<IgnoredAny>(text).map_err(|error| from_json(error).to_string())?;
         json.extend_from_slice(body);
         Ok(())
     }
 
+    fn decode_as(&self, _: &dyn Any, _: &[u8], _: &mut Vec<u8>) -> Option<Result<(), String>> {
+        None
+    }
+
+    fn check_encodes(&self) -> Result<(), String> {
+        self.0.as_ref().map(drop).map_err(String::clone)
+    }
+
     fn encode(&self, json: &str, body: &mut Vec<u8>) -> Result<(), String> {
-        if json.len() > MAX_JSON_BYTES {
-            return Err(too_large().to_string());
-        }
+        check_limits(json.as_bytes()).map_err(|misfit| misfit.to_string())?;
         let value = serde_json::from_str(json).map_err(|error| from_json(error).to_string())?;
-        self.0.validate(&value).map_err(|error| match error.instance_path().as_str() {
-            "" => clip(&error.masked().to_string(), 500),
-            pointer => format!("at {}, {}", clip(pointer, 300), clip(&error.masked().to_string(), 500)),
+        self.0.as_ref().map_err(String::clone)?.validate(&value).map_err(|error| {
+            match error.instance_path().as_str() {
+                "" => clip(&error.masked().to_string(), 500),
+                pointer => format!("at {}, {}", clip(pointer, 300), clip(&error.masked().to_string(), 500)),
+            }
         })?;
         // The guest's own text, so that no number is rounded.
         body.extend_from_slice(json.as_bytes());
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn codec(schema: &str) -> Box<dyn Codec> {
+        compile(schema, BTreeMap::new()).unwrap().remove(0).codec
+    }
+
+    #[test]
+    fn a_schema_that_names_no_draft_is_of_draft_7() {
+        let pair = codec(r#"{"items": [{"type": "integer"}, {"type": "string"}], "additionalItems": false}"#);
+        assert_eq!(pair.encode(r#"[1, "a"]"#, &mut Vec::new()), Ok(()));
+        assert!(pair.encode(r#"[1, "a", 2]"#, &mut Vec::new()).is_err());
+    }
+
+    #[test]
+    fn decoding_needs_no_validator_and_keeps_the_limits() {
+        let broken = codec(r#"{"$ref": "elsewhere.json"}"#);
+        assert!(broken.check_encodes().unwrap_err().contains("cannot be used"));
+        let decode = |body: &[u8]| broken.decode(body, &mut Vec::new());
+        let nested = |depth| ["[".repeat(depth), r#""\"[[""#.into(), "]".repeat(depth)].concat();
+        assert_eq!(decode(nested(100).as_bytes()), Ok(()));
+        assert!(decode(nested(101).as_bytes()).unwrap_err().contains("100 deep"));
+        assert!(decode(b"\"\xff\"").unwrap_err().contains("UTF-8"));
+        assert!(decode(&vec![b' '; MAX_JSON_BYTES + 1]).unwrap_err().contains("MiB"));
     }
 }

@@ -40,6 +40,33 @@ pub fn check_depth(depth: usize) -> Result<()> {
     if depth > MAX_DEPTH { Err(misfit(format!("it is nested over {MAX_DEPTH} deep"))) } else { Ok(()) }
 }
 
+/// How deep JSON text nests, without parsing it.
+pub fn json_depth(json: &[u8]) -> usize {
+    let (mut depth, mut deepest, mut in_string, mut bytes) = (0usize, 0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'\\', true) => _ = bytes.next(),
+            (b'"', _) => in_string = !in_string,
+            (b'{' | b'[', false) => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            (b'}' | b']', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
+}
+
+/// A schema nests several levels for each level of its values, which is more than serde_json takes by default.
+pub fn parse_schema(text: &str) -> std::result::Result<serde_json::Value, String> {
+    const MAX_SCHEMA_DEPTH: usize = 5 * MAX_DEPTH;
+    if json_depth(text.as_bytes()) > MAX_SCHEMA_DEPTH {
+        return Err(format!("its text is nested over {MAX_SCHEMA_DEPTH} deep"));
+    }
+    let mut reader = serde_json::Deserializer::from_str(text);
+    reader.disable_recursion_limit();
+    let schema = serde::Deserialize::deserialize(&mut reader);
+    schema.and_then(|schema| reader.end().map(|()| schema)).map_err(|error| format!("it is not JSON: {error}"))
+}
+
 pub fn too_many() -> Box<Misfit> {
     misfit(format!("it holds over {MAX_VALUES} values"))
 }

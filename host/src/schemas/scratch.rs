@@ -11,6 +11,10 @@ const FIRST_ID: u32 = 2_000_000_001;
 const MAX_VERSIONS: usize = 1000;
 const MAX_BYTES: usize = 16 << 20;
 
+pub fn is_scratch_id(id: SchemaId) -> bool {
+    matches!(id, SchemaId::Number(FIRST_ID..))
+}
+
 pub struct ScratchSubjects {
     behind: Option<Arc<dyn Subjects>>,
     own: Mutex<Vec<(String, Version)>>,
@@ -30,7 +34,9 @@ impl ScratchSubjects {
             return Err(SchemaError::Refused("too many schemas have been registered in memory".into()));
         }
         let version = 1 + own.iter().filter(|(known, _)| known == subject).count() as u32;
-        let added = Version { id: FIRST_ID + own.len() as u32, version, definition: definition.clone() };
+        let same = own.iter().find(|(_, found)| found.definition == *definition);
+        let id = same.map_or(FIRST_ID + own.len() as u32, |(_, found)| found.id);
+        let added = Version { id, version, definition: definition.clone() };
         own.push((subject.to_owned(), added.clone()));
         Ok(added)
     }
@@ -47,10 +53,10 @@ impl ScratchSubjects {
 }
 
 impl Subjects for ScratchSubjects {
-    fn definition(&self, id: SchemaId) -> Result<Definition, SchemaError> {
+    fn definition(&self, id: SchemaId, subject: Option<&str>) -> Result<Definition, SchemaError> {
         match self.find(|_, found| SchemaId::Number(found.id) == id) {
             Some(found) => Ok(found.definition),
-            None => self.behind(format!("schema {id}"))?.definition(id),
+            None => self.behind(format!("schema {id}"))?.definition(id, subject),
         }
     }
 

@@ -9,9 +9,12 @@ use bytes::Bytes;
 use openssl::hash::MessageDigest;
 use openssl::sha::{sha1, sha256};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqsign_aws_v4::{Credential, DefaultCredentialProvider, EMPTY_STRING_SHA256};
+use reqsign_aws_v4::{
+    AssumeRoleWithWebIdentityCredentialProvider, Credential, DefaultCredentialProvider, ECSCredentialProvider,
+    EMPTY_STRING_SHA256, IMDSv2CredentialProvider, ProcessCredentialProvider,
+};
 use reqsign_core::crypto::CryptoProvider;
-use reqsign_core::{CommandExecute, CommandOutput, Context, HttpSend, OsEnv, ProvideCredential};
+use reqsign_core::{CommandExecute, CommandOutput, Context, HttpSend, OsEnv, ProvideCredentialDyn};
 use ureq::http::{Request, Response};
 
 use super::token::{Token, TokenSource, renewed_early};
@@ -113,11 +116,22 @@ pub fn source(region: Option<String>, brokers: &str) -> Result<TokenSource> {
     let region = region.context("the brokers' names show no AWS region; set sasl.aws.region, or AWS_REGION")?;
     let context = Context::new().with_env(OsEnv).with_file_read(reqsign_file_read_tokio::TokioFileRead);
     let context = context.with_http_send(Platform).with_command_execute(Platform).with_crypto(Platform);
-    let (chain, executor) =
-        (DefaultCredentialProvider::new(), tokio::runtime::Builder::new_current_thread().enable_all().build()?);
+    // reqsign's own chain goes on after an error, so a broken role would fall back to the machine's, unseen.
+    let providers: [Box<dyn ProvideCredentialDyn<Credential = Credential>>; 5] = [
+        Box::new(DefaultCredentialProvider::builder().no_web_identity().no_process().no_ecs().no_imds().build()),
+        Box::new(AssumeRoleWithWebIdentityCredentialProvider::new()),
+        Box::new(ProcessCredentialProvider::new()),
+        Box::new(ECSCredentialProvider::new()),
+        Box::new(IMDSv2CredentialProvider::new()),
+    ];
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     Ok(Box::new(move || {
-        let credential = executor.block_on(chain.provide_credential(&context)).context("cannot get AWS credentials")?;
-        let credential = credential
+        let found = providers
+            .iter()
+            .find_map(|provider| executor.block_on(provider.provide_credential_dyn(&context)).transpose());
+        let credential = found
+            .transpose()
+            .context("cannot get AWS credentials")?
             .context("there are no AWS credentials in the environment, a profile, or a role of this machine")?;
         let at_ms = now_ms();
         let credential_ends = credential.expires_in.map_or(i64::MAX, |time| time.as_second() * 1000);

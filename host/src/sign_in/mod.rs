@@ -7,7 +7,7 @@ mod token;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::http_client::Trust;
-pub use token::{Token, TokenSource};
+pub use token::{RetryAfter, Token, TokenSource};
 
 pub struct SignIn {
     pub source: TokenSource,

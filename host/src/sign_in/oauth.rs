@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde_json::Value;
 
-use super::token::{Token, TokenSource, renewed_early};
+use super::token::{RetryAfter, Token, TokenSource, renewed_early};
 use crate::http_client::{self, Trust};
 use crate::runtime::now_ms;
 use crate::text_file::read_secret;
@@ -16,6 +16,8 @@ use crate::text_file::read_secret;
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// For a token that does not say.
 const ASSUMED_LIFE_MS: i64 = 600_000;
+/// After a 429 that gives no number.
+const THROTTLED_SECONDS: u64 = 10;
 const READ_FILE_EVERY: Duration = Duration::from_millis(500);
 
 fn jwt_expiry_ms(token: &str) -> Option<i64> {
@@ -51,7 +53,13 @@ pub fn from_server(
             let is_code =
                 |code: &&str| ["invalid_", "unauthorized_", "unsupported_"].iter().any(|start| code.starts_with(start));
             let code = body["error"].as_str().filter(is_code).filter(|code| code.len() < 30 && !code.contains(' '));
-            bail!("{server} answers {} and gives no token ({})", reply.status().as_u16(), code.unwrap_or("no reason"));
+            let status = reply.status().as_u16();
+            let refusal = format!("{server} answers {status} and gives no token ({})", code.unwrap_or("no reason"));
+            let seconds = reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+            return Err(match seconds.or((status == 429).then_some(THROTTLED_SECONDS)) {
+                Some(seconds) => anyhow!(RetryAfter(seconds)).context(refusal),
+                None => anyhow!(refusal),
+            });
         };
         let stated = body["expires_in"].as_f64().map(|seconds| asked_ms.saturating_add((seconds * 1000.0) as i64));
         let expires_ms = stated.into_iter().chain(jwt_expiry_ms(value)).min().unwrap_or(asked_ms + ASSUMED_LIFE_MS);

@@ -209,11 +209,13 @@ pub enum Format {
 pub enum FormatName {
     /// On an input or a table, the schema that each record names. On an output, the subject's latest.
     Registry,
-    /// The input record's own schema.
+    /// The input record's own schema, which is registered under the output's subject.
     Input,
+    /// The same, and nothing is registered.
+    InputUnregistered,
 }
 
-/// A deploy turns it into a subject, a version and an id.
+/// What an output is written with, or an input's value is read as. A deploy turns it into a subject, a version and an id.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SchemaChoice {

@@ -63,7 +63,7 @@ export interface components {
         FailureKind: "error" | "trap" | "limit" | "output";
         Format: components["schemas"]["FormatName"] | components["schemas"]["SchemaChoice"];
         /** @enum {string} */
-        FormatName: "registry" | "input";
+        FormatName: "registry" | "input" | "input-unregistered";
         Guard: {
             /**
              * Format: int32
@@ -180,6 +180,13 @@ export interface components {
         /** @description `key`, `partition` or a JSON Pointer into the value: for all inputs, or by input. */
         KeyBy: string | {
             [key: string]: string;
+        };
+        /** @description A stage whose windows or joins have passed some of the letters' times. */
+        LateReader: {
+            /** Format: int64 */
+            event_time: number;
+            letters: number;
+            name: string;
         };
         Letter: {
             error: components["schemas"]["LetterError"];
@@ -368,8 +375,10 @@ export interface components {
             type: string;
         };
         /** @enum {string} */
-        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "secret-missing" | "secret-mismatch" | "host-resources" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "registry-unavailable" | "kafka-denied" | "kafka-unsafe" | "time-stalled" | "kafka-unavailable";
+        ProblemCode: "input-missing" | "output-missing" | "guest-start-failed" | "helper-misfit" | "secret-missing" | "secret-mismatch" | "host-resources" | "module-unavailable" | "table-unavailable" | "state-unavailable" | "registry-unavailable" | "kafka-denied" | "kafka-unsafe" | "time-stalled" | "kafka-unavailable";
         ProduceRequest: {
+            /** @description Checks the records, and writes nothing. */
+            dry_run?: boolean;
             formats?: components["schemas"]["TopicFormats"] | null;
             records: components["schemas"]["Record"][];
         };
@@ -447,7 +456,53 @@ export interface components {
             ends: number[];
             topic: string;
         };
+        RedrivePlan: {
+            late_for: components["schemas"]["LateReader"][];
+            /** @description How many of the waiting letters were looked at: the newest thousand at most. */
+            letters: number;
+        };
+        ReplayedInput: {
+            /**
+             * Format: int64
+             * @description About how many are read again. None if an earlier stage of the plan writes the topic.
+             */
+            records: number | null;
+            topic: string;
+        };
+        ReplayedStage: {
+            clears_state: boolean;
+            /**
+             * Format: int64
+             * @description In a run from a time, the timestamp from which it gives all its results again.
+             */
+            complete_from: number | null;
+            inputs: components["schemas"]["ReplayedInput"][];
+            name: string;
+            outputs: string[];
+            /** @description If so, it replays once it is resumed. */
+            paused: boolean;
+        };
+        ReprocessPlan: {
+            /**
+             * Format: int64
+             * @description What the new results have in their `ichido.run` header. A dry run has none.
+             */
+            run: number | null;
+            /** @description Each after those that write its inputs. */
+            stages: components["schemas"]["ReplayedStage"][];
+        };
+        ReprocessRequest: {
+            /** @description Only give the plan. */
+            dry_run?: boolean;
+            /** @description `earliest`, or an RFC 3339 time. */
+            from: string;
+            spec?: components["schemas"]["Spec"] | null;
+            /** @description The names in the plan that was agreed to. If the stages are now others, nothing is done. */
+            stages?: string[] | null;
+        };
         Reset: {
+            /** @description Go back even if state, its own or a later stage's, then counts records twice. */
+            force?: boolean;
             /** @description With `clear`, an import that becomes the state. */
             import?: string | null;
             offsets?: components["schemas"]["Place"][] | null;
@@ -511,7 +566,7 @@ export interface components {
             /** Format: int32 */
             version: number;
         };
-        /** @description A deploy turns it into a subject, a version and an id. */
+        /** @description What an output is written with, or an input's value is read as. A deploy turns it into a subject, a version and an id. */
         SchemaChoice: {
             /**
              * Format: int32

@@ -14,6 +14,7 @@ mod monitor;
 mod programs;
 mod secrets;
 mod shared;
+mod table_schemas;
 pub mod tables;
 
 pub use deployment::{Code, Deployment, Plan};

@@ -9,6 +9,7 @@ use anyhow::bail;
 use parking_lot::{Mutex, RwLock};
 use sha2::{Digest, Sha256};
 
+use super::table_schemas::RefusedSchemas;
 use crate::cluster::Link;
 use crate::kafka::{self, Admin, Cause, Event, Position, Reading, TopicConfig};
 use crate::model::{Partition, Problem, ProblemCode, Record};
@@ -153,6 +154,7 @@ impl Tables {
             copy: Arc::downgrade(&copy),
             parts,
             registry: registry.filter(|_| parts != [false; 2]),
+            refused: RefusedSchemas::default(),
         };
         runtime::spawn("table", move || follower.run())
             .map_err(|error| Problem::new(ProblemCode::TableUnavailable, error))?;
@@ -169,12 +171,13 @@ struct Follower {
     parts: [bool; 2],
     /// Only if a part is decoded.
     registry: Option<Arc<dyn Registry>>,
+    refused: RefusedSchemas,
 }
 
 impl Follower {
     fn row(&self, record: &Record) -> Option<Result<(Slice, Option<Slice>), SchemaError>> {
         let key = record.key?;
-        match self.registry.as_ref().map(|registry| decode_row(&**registry, record, self.parts)) {
+        match self.registry.as_ref().map(|registry| decode_row(&**registry, (&self.topic, record), self.parts)) {
             None => Some(Ok((entry_key(key), record.value.map(Slice::from)))),
             Some(Err(SchemaError::Refused(reason))) => {
                 tracing::warn!(table = self.topic, offset = record.offset, "no look-up can find a row: {reason:?}");
@@ -193,6 +196,10 @@ impl Follower {
     ) -> anyhow::Result<BTreeMap<Slice, Option<Slice>>> {
         let mut changes = BTreeMap::new();
         for record in records {
+            // Before it is decoded: a schema that came in between would leave the row undecoded, with no note.
+            if let Some(registry) = &self.registry {
+                changes.extend(self.refused.await_or_note(&**registry, (&self.topic, record), self.parts));
+            }
             let Some((key, value)) = self.row(record).transpose()? else { continue };
             let row = Row { timestamp: record.timestamp.unwrap_or(-1), partition, value: value.as_deref() };
             let stored = others.map(|store| store.get(&key)).transpose()?.flatten();
@@ -257,6 +264,12 @@ impl Follower {
             self.stores.check()?;
             if checked.elapsed() > CHECK_EVERY {
                 checked = Instant::now();
+                if let Some(registry) = &self.registry
+                    && self.refused.is_one_given_now(&**registry, &*store)?
+                {
+                    self.set(Load::Loading);
+                    return Ok(store.clear()?);
+                }
                 match read_settings(admin, &self.topic).and_then(|_| admin.describe_one(&self.topic)) {
                     // After so long an outage, Kafka may have dropped tombstones unseen.
                     Ok(now) if now != info || now_ms() - contact_ms > retention_ms.max(60_000) => {

@@ -8,18 +8,21 @@ use crate::schemas::misfit::{
     too_large, too_many,
 };
 
-struct Decoder<'a> {
-    plan: &'a Plan,
-    rest: &'a [u8],
-    json: &'a mut Vec<u8>,
-    json_limit: usize,
-    values_left: usize,
+pub struct Decoder<'a> {
+    pub plan: &'a Plan,
+    pub rest: &'a [u8],
+    pub json: &'a mut Vec<u8>,
+    pub json_limit: usize,
+    pub values_left: usize,
 }
 
-pub fn to_json(plan: &Plan, body: &[u8], json: &mut Vec<u8>) -> Result<()> {
+pub fn to_json(plan: &Plan, reader: Option<&Plan>, body: &[u8], json: &mut Vec<u8>) -> Result<()> {
     let mut decoder =
         Decoder { plan, rest: body, json_limit: json.len() + MAX_JSON_BYTES, json, values_left: MAX_VALUES };
-    decoder.value(plan.root, 0)?;
+    match reader {
+        None => decoder.value(plan.root, 0)?,
+        Some(reader) => decoder.value_as(plan.root, (reader, reader.root), 0)?,
+    }
     match decoder.rest.len() {
         0 => Ok(()),
         left => Err(misfit(format!("{left} bytes are left over"))),
@@ -31,36 +34,40 @@ fn not_utf8() -> Box<Misfit> {
 }
 
 impl<'a> Decoder<'a> {
-    fn long(&mut self) -> Result<i64> {
+    pub fn long(&mut self) -> Result<i64> {
         varint::take(&mut self.rest).ok_or_else(|| misfit("the bytes end early, or a number is too long"))
     }
 
-    fn take(&mut self, size: Option<usize>) -> Result<&'a [u8]> {
+    pub fn take(&mut self, size: Option<usize>) -> Result<&'a [u8]> {
         let size = size.map_or_else(|| self.long().map(|size| size as usize), Ok)?;
         self.rest.split_off(..size).ok_or_else(|| misfit("the bytes end early"))
     }
 
-    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         Ok(self.take(Some(N))?.try_into().expect("it has that size"))
     }
 
-    fn text(&mut self) -> Result<&'a str> {
+    pub fn text(&mut self) -> Result<&'a str> {
         str::from_utf8(self.take(None)?).map_err(|_| not_utf8())
     }
 
-    fn pick<T>(&mut self, choices: &'a [T], what: &str) -> Result<&'a T> {
+    pub fn pick<T>(&mut self, choices: &'a [T], what: &str) -> Result<&'a T> {
         let index = self.long()?;
         choices.get(index as usize).ok_or_else(|| misfit(format!("there is no {what} {index}")))
     }
 
-    fn integer(&mut self, number: i64, temporal: Option<Temporal>) {
+    pub fn integer(&mut self, number: i64, temporal: Option<Temporal>) {
         match temporal.and_then(|temporal| temporal.to_text(number)) {
             Some(text) => put_json(self.json, &text),
             None => put_json(self.json, &number),
         }
     }
 
-    fn blocks(&mut self, [open, close]: [u8; 2], mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<()> {
+    pub fn blocks(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut item: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<()> {
         self.json.push(open);
         let mut done = 0;
         loop {
@@ -82,7 +89,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn value(&mut self, node: NodeId, depth: usize) -> Result<()> {
+    pub fn value(&mut self, node: NodeId, depth: usize) -> Result<()> {
         check_depth(depth)?;
         self.values_left = self.values_left.checked_sub(1).ok_or_else(too_many)?;
         match &self.plan.nodes[node] {

@@ -41,7 +41,7 @@ pub fn from_text(plan: &Plan, json: &str, body: &mut Vec<u8>) -> Result<()> {
     read.map_err(|error| encoder.misfit.unwrap_or_else(|| from_json(error)))
 }
 
-fn put_sized(body: &mut Vec<u8>, bytes: &[u8]) {
+pub fn put_sized(body: &mut Vec<u8>, bytes: &[u8]) {
     varint::put(body, bytes.len() as i64);
     body.extend_from_slice(bytes);
 }

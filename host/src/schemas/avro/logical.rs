@@ -13,20 +13,24 @@ const MAX_DIGITS: usize = 1000;
 #[derive(Clone, Copy)]
 pub struct Decimal {
     pub precision: usize,
-    pub scale: usize,
+    /// Connect writes a negative one for a column such as `NUMERIC(5, -2)`.
+    pub scale: i64,
 }
 
 impl Decimal {
     pub fn of(schema: &Value) -> Option<Self> {
-        let (precision, scale) =
-            (schema["precision"].as_u64()? as usize, schema["scale"].as_u64().unwrap_or(0) as usize);
-        (schema["logicalType"] == "decimal" && scale <= precision.min(MAX_DIGITS)).then_some(Self { precision, scale })
+        let (precision, scale) = (schema["precision"].as_u64()? as usize, schema["scale"].as_i64().unwrap_or(0));
+        let scales = -(MAX_DIGITS as i64)..=precision.min(MAX_DIGITS) as i64;
+        (schema["logicalType"] == "decimal" && scales.contains(&scale)).then_some(Self { precision, scale })
     }
 
     pub fn to_text(self, bytes: &[u8]) -> Option<String> {
         let number = BigInt::from_signed_bytes_be((bytes.len() <= MAX_DIGITS / 2).then_some(bytes)?);
-        let digits = format!("{:0>1$}", number.magnitude().to_string(), self.scale + 1);
-        let (whole, fraction) = digits.split_at(digits.len() - self.scale);
+        let Ok(scale) = usize::try_from(self.scale) else {
+            return Some((number * BigInt::from(10).pow(-self.scale as u32)).to_string());
+        };
+        let digits = format!("{:0>1$}", number.magnitude().to_string(), scale + 1);
+        let (whole, fraction) = digits.split_at(digits.len() - scale);
         let (sign, point) =
             (if number.sign() == Sign::Minus { "-" } else { "" }, if self.scale > 0 { "." } else { "" });
         Some(format!("{sign}{whole}{point}{fraction}"))
@@ -41,7 +45,7 @@ impl Decimal {
         if digits.is_empty() || digits.len() > 2 * MAX_DIGITS || !digits.iter().all(u8::is_ascii_digit) {
             return None;
         }
-        let wanted = (whole.len() + self.scale) as i64 + i64::from(exponent.parse::<i16>().ok()?);
+        let wanted = whole.len() as i64 + self.scale + i64::from(exponent.parse::<i16>().ok()?);
         let wanted = wanted.max(0) as usize;
         if digits.iter().skip(wanted).any(|&digit| digit != b'0') {
             return None;
@@ -58,7 +62,7 @@ impl Decimal {
 }
 
 /// Each holds the digits of a second's fraction that it counts in.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Temporal {
     Date,
     Time(u32),

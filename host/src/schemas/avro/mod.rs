@@ -7,25 +7,56 @@ mod encode;
 mod logical;
 mod parse;
 mod plan;
+mod resolve;
 #[cfg(test)]
 mod tests;
 
+use std::any::Any;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use self::plan::Plan;
+use self::plan::{Node, Plan};
+use crate::model::varint;
 use crate::pipeline::{Codec, Message};
 
 pub fn compile(text: &str, references: &BTreeMap<String, String>) -> Result<Vec<Message>, String> {
     let (name, plan) = parse::parse(text, references.values())?;
-    Ok(vec![Message { name, indexes: Vec::new(), codec: Box::new(plan) }])
+    Ok(Message::only(name, plan))
+}
+
+impl Plan {
+    /// Registries' clients write such a value as it is, with no length before it.
+    fn is_only_bytes(&self) -> bool {
+        matches!(self.nodes[self.root], Node::Bytes(None, _))
+    }
+
+    fn as_avro<'a>(&self, body: &'a [u8]) -> Cow<'a, [u8]> {
+        if !self.is_only_bytes() {
+            return body.into();
+        }
+        let mut sized = Vec::new();
+        encode::put_sized(&mut sized, body);
+        sized.into()
+    }
 }
 
 impl Codec for Plan {
     fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), String> {
-        decode::to_json(self, body, json).map_err(|misfit| misfit.to_string())
+        decode::to_json(self, None, &self.as_avro(body), json).map_err(|misfit| misfit.to_string())
+    }
+
+    fn decode_as(&self, reader: &dyn Any, body: &[u8], json: &mut Vec<u8>) -> Option<Result<(), String>> {
+        let reader = Some(reader.downcast_ref()?);
+        Some(decode::to_json(self, reader, &self.as_avro(body), json).map_err(|misfit| misfit.to_string()))
     }
 
     fn encode(&self, json: &str, body: &mut Vec<u8>) -> Result<(), String> {
-        encode::from_text(self, json, body).map_err(|misfit| misfit.to_string())
+        let start = body.len();
+        encode::from_text(self, json, body).map_err(|misfit| misfit.to_string())?;
+        if self.is_only_bytes() {
+            let length = varint::take(&mut &body[start..]).expect("it has just been written");
+            body.drain(start..body.len() - length as usize);
+        }
+        Ok(())
     }
 }

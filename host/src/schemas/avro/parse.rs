@@ -7,14 +7,17 @@ use serde_json::Value;
 
 use super::defaults;
 use super::logical::{Decimal, Temporal};
-use super::plan::{Field, Node, NodeId, Plan};
+use super::plan::{Field, Named, Node, NodeId, Plan};
+use crate::schemas::misfit::parse_schema;
 
-const MAX_DEPTH: usize = 200;
+/// References may chain further than one text nests.
+const MAX_DEPTH: usize = 400;
 
 #[derive(Default)]
 struct Parser {
     nodes: Vec<Node>,
     named: BTreeMap<String, NodeId>,
+    names: BTreeMap<NodeId, Named>,
     /// The referenced schemas that have not been needed yet, by the names that they define.
     unread: BTreeMap<String, std::rc::Rc<Value>>,
     /// A record, one of its fields, and that one's default.
@@ -54,20 +57,20 @@ fn names_in(schema: &Value, namespace: &str, names: &mut Vec<String>) {
     names.extend(name);
 }
 
-fn read_json(text: &str) -> Result<Value, String> {
-    serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))
+fn aliases(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["aliases"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
 /// Also returns the schema's name.
 pub fn parse<'a>(text: &str, references: impl Iterator<Item = &'a String>) -> Result<(String, Plan), String> {
     let mut parser = Parser::default();
     for reference in references {
-        let (schema, mut names) = (std::rc::Rc::new(read_json(reference)?), Vec::new());
+        let (schema, mut names) = (std::rc::Rc::new(parse_schema(reference)?), Vec::new());
         names_in(&schema, "", &mut names);
         parser.unread.extend(names.into_iter().map(|name| (name, schema.clone())));
     }
-    let (name, root) = parser.schema(&read_json(text)?, "")?;
-    let mut plan = Plan { nodes: parser.nodes, root };
+    let (name, root) = parser.schema(&parse_schema(text)?, "")?;
+    let mut plan = Plan { nodes: parser.nodes, root, named: parser.names };
     for (record, index, default) in parser.defaults {
         defaults::set(&mut plan, record, index, &default);
     }
@@ -147,6 +150,9 @@ impl Parser {
         }
         let (name, id) = self.add(&name, Node::Record(Vec::new()));
         self.named.insert(name.clone(), id);
+        let names = aliases(schema).chain([&*name]).filter_map(|name| name.rsplit('.').next()).map(String::from);
+        let default_symbol = schema["default"].as_str().map(String::from);
+        self.names.insert(id, Named { names: names.collect(), default_symbol });
         let lacks = |what: &str| format!("{name} lacks {what}");
         self.nodes[id] = match schema["type"].as_str() {
             Some("enum") => {
@@ -165,6 +171,7 @@ impl Parser {
                     self.defaults.push((id, fields.len(), field["default"].clone()));
                     fields.push(Field {
                         name: field_name.into(),
+                        aliases: aliases(field).map(String::from).collect(),
                         label: format!("{}:", field["name"]),
                         node,
                         default: None,

@@ -1,5 +1,7 @@
 //! A schema as the decoder and the encoder follow it.
 
+use std::collections::BTreeMap;
+
 use super::logical::{Decimal, Temporal};
 
 /// A place in `Plan::nodes`, so that a record can hold itself.
@@ -8,6 +10,15 @@ pub type NodeId = usize;
 pub struct Plan {
     pub nodes: Vec<Node>,
     pub root: NodeId,
+    pub named: BTreeMap<NodeId, Named>,
+}
+
+/// What a reader's schema goes by, of a record, an enum or a fixed.
+pub struct Named {
+    /// Its name and its aliases, without their namespaces.
+    pub names: Vec<String>,
+    /// What an enum reads an unknown symbol as.
+    pub default_symbol: Option<String>,
 }
 
 pub enum Node {
@@ -31,6 +42,7 @@ pub enum Node {
 
 pub struct Field {
     pub name: String,
+    pub aliases: Vec<String>,
     /// The name as JSON, with its colon.
     pub label: String,
     pub node: NodeId,

@@ -174,3 +174,75 @@ fn huge_counts_and_deep_nesting_are_refused() {
     assert!(decoded(&list, &[2; 100_000]).unwrap_err().contains("nested over 100 deep"));
     assert!(encoded(&list, &r#"{"next":"#.repeat(100_000)).unwrap_err().contains("nested over 100 deep"));
 }
+
+#[test]
+fn a_negative_scale_keeps_the_value() {
+    let plan = plan(r#"["null", {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": -2}]"#);
+    assert_eq!(decoded(&plan, &[2, 2, 123]).unwrap(), r#""12300""#);
+    assert_eq!(encoded(&plan, "12300").unwrap(), [2, 2, 123]);
+    assert_eq!(decoded(&plan, &encoded(&plan, "0").unwrap()).unwrap(), r#""0""#);
+    assert!(encoded(&plan, "12345").is_err());
+}
+
+#[test]
+fn a_schema_of_bytes_alone_has_no_length() {
+    assert_eq!(decoded(&plan(r#""bytes""#), b"tea").unwrap(), r#""dGVh""#);
+    assert_eq!(encoded(&plan(r#""bytes""#), r#""dGVh""#).unwrap(), b"tea");
+}
+
+#[test]
+fn records_nest_as_deep_as_the_limit_says() {
+    let nest = |(schema, json): (String, String), level| {
+        let fields = format!(r#"[{{"name": "n", "type": ["null", {schema}]}}]"#);
+        (format!(r#"{{"type": "record", "name": "R{level}", "fields": {fields}}}"#), format!(r#"{{"n":{json}}}"#))
+    };
+    let (schema, json) = (0..100).fold((r#""int""#.to_owned(), "7".to_owned()), nest);
+    let plan = plan(&schema);
+    assert_eq!(decoded(&plan, &encoded(&plan, &json).unwrap()).unwrap(), json);
+}
+
+fn resolved(writer: &str, json: &str, reader: &str) -> Result<String, String> {
+    let record = |fields| plan(&format!(r#"{{"type": "record", "name": "R", "fields": [{fields}]}}"#));
+    let (writer, mut out) = (record(writer), Vec::new());
+    writer.decode_as(&record(reader), &encoded(&writer, json).unwrap(), &mut out).unwrap()?;
+    Ok(String::from_utf8(out).unwrap())
+}
+
+#[test]
+fn a_reader_sees_one_shape_through_renames_and_added_fields() {
+    let reader = r#"{"name": "id", "type": "long"}, {"name": "email", "type": ["null", "string"], "aliases": ["mail"]},
+        {"name": "tier", "type": {"type": "enum", "name": "T", "symbols": ["A", "B"], "default": "A"}, "default": "B"}"#;
+    let renamed = r#"{"name": "added", "type": {"type": "array", "items": "string"}},
+        {"name": "address", "type": "string", "aliases": ["email"]}, {"name": "id", "type": "int"}"#;
+    let got = resolved(renamed, r#"{"added": ["x"], "address": "a@b", "id": 1}"#, reader);
+    assert_eq!(got.unwrap(), r#"{"id":1,"email":"a@b","tier":"B"}"#);
+    let older = r#"{"name": "id", "type": ["string", "long"]}, {"name": "mail", "type": ["bytes", "null"]},
+        {"name": "tier", "type": {"type": "enum", "name": "T", "symbols": ["C"]}}"#;
+    let got = resolved(older, r#"{"id": {"long": 2}, "mail": "dGVh", "tier": "C"}"#, reader);
+    assert_eq!(got.unwrap(), r#"{"id":2,"email":"tea","tier":"A"}"#);
+    assert!(resolved(older, r#"{"id": {"string": "2"}, "tier": "C"}"#, reader).unwrap_err().starts_with("at /id"));
+    assert!(resolved("", "{}", reader).unwrap_err().contains("at /id, the record lacks"));
+}
+
+#[test]
+fn a_reader_of_another_scale_or_unit_is_refused() {
+    let field = |kind: &str| format!(r#"{{"name": "n", "type": {kind}}}"#);
+    let decimal =
+        |scale| field(&format!(r#"{{"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": {scale}}}"#));
+    let time = |unit| field(&format!(r#"{{"type": "long", "logicalType": "timestamp-{unit}"}}"#));
+    for (writer, reader) in [(decimal(2), decimal(3)), (time("millis"), time("micros"))] {
+        assert!(resolved(&writer, r#"{"n": 5}"#, &reader).unwrap_err().contains("unit or scale"));
+    }
+}
+
+#[test]
+fn a_schema_read_as_itself_gives_what_it_decodes_to() {
+    let plan = plan(EVERYTHING);
+    let same = |body: Vec<u8>| {
+        let mut json = Vec::new();
+        plan.decode_as(&plan, &body, &mut json).unwrap().unwrap();
+        prop_assert_eq!(String::from_utf8(json).unwrap(), decoded(&plan, &body).unwrap());
+        Ok(())
+    };
+    runner(100).run(&written_by_oracle(), same).unwrap();
+}

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use prost_reflect::FileDescriptor;
 use prost_reflect::prost::Message;
-use prost_reflect::prost_types::FileDescriptorProto;
+use prost_reflect::prost_types::{DescriptorProto, FileDescriptorProto};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
+use super::options::drop_custom_options;
 use super::well_known::built_in;
 
 const MAIN: &str = "(schema)";
@@ -25,29 +26,60 @@ fn nesting(text: &str) -> usize {
     text.bytes().scan(0, step).max().unwrap_or(0)
 }
 
+fn as_descriptor(text: &str) -> Option<Vec<u8>> {
+    base64::prelude::BASE64_STANDARD.decode(text.trim()).ok()
+}
+
+/// A schema is its source, or its descriptor in base64.
+fn parse(name: &str, text: &str) -> Result<FileDescriptorProto, protox::Error> {
+    let editions = || protox::Error::new("Protobuf editions are not supported; only proto2 and proto3 are");
+    let mut file = match as_descriptor(text) {
+        Some(bytes) => FileDescriptorProto::decode(&bytes[..]).map_err(protox::Error::new)?,
+        None if nesting(text) > MAX_NESTING => {
+            return Err(protox::Error::new(format!("it is nested over {MAX_NESTING} deep")));
+        }
+        None => match File::from_source(name, text) {
+            Ok(file) => file.file_descriptor_proto().clone(),
+            Err(_) if text.lines().any(|line| line.trim_start().starts_with("edition")) => return Err(editions()),
+            Err(error) => return Err(error),
+        },
+    };
+    if !matches!(file.syntax(), "" | "proto2" | "proto3") {
+        return Err(editions());
+    }
+    drop_custom_options(&mut file);
+    Ok(FileDescriptorProto { name: Some(name.into()), ..file })
+}
+
 impl FileResolver for Sources {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         // These first: a registered copy of one would clash with the library's.
-        let Some(text) =
-            self.0.get(name).cloned().filter(|_| !name.starts_with("google/protobuf/")).or_else(|| built_in(name))
-        else {
-            return GoogleFileResolver::new().open_file(name);
-        };
-        if let Ok(descriptor) = base64::prelude::BASE64_STANDARD.decode(text.trim()) {
-            let file = FileDescriptorProto::decode(&descriptor[..]).map_err(protox::Error::new)?;
-            return Ok(File::from_file_descriptor_proto(FileDescriptorProto { name: Some(name.into()), ..file }));
+        match self.0.get(name).cloned().filter(|_| !name.starts_with("google/protobuf/")).or_else(|| built_in(name)) {
+            Some(text) => parse(name, &text).map(File::from_file_descriptor_proto),
+            None => GoogleFileResolver::new().open_file(name),
         }
-        if nesting(&text) > MAX_NESTING {
-            return Err(protox::Error::new(format!("it is nested over {MAX_NESTING} deep")));
-        }
-        File::from_source(name, &text)
     }
 }
 
-pub fn compile(text: &str, mut references: BTreeMap<String, String>) -> Result<FileDescriptor, String> {
+/// The parser has made a message of each `map<>`. One that the text spells out has its option still uninterpreted.
+fn drop_map_entries(messages: &mut Vec<DescriptorProto>) {
+    messages.retain(|message| !message.options.as_ref().is_some_and(|options| options.map_entry()));
+    messages.iter_mut().for_each(|message| drop_map_entries(&mut message.nested_type));
+}
+
+/// Also returns the messages that the schema spells out.
+pub fn compile(
+    text: &str,
+    mut references: BTreeMap<String, String>,
+) -> Result<(FileDescriptor, Vec<DescriptorProto>), String> {
+    // Only this form has the line and column.
+    let describe = |error: protox::Error| format!("{error:?}");
+    let mut as_written = parse(MAIN, text).map_err(describe)?.message_type;
+    if as_descriptor(text).is_none() {
+        drop_map_entries(&mut as_written);
+    }
     references.insert(MAIN.into(), text.into());
     let mut compiler = protox::Compiler::with_file_resolver(Sources(references));
-    // Only this form has the line and column.
-    compiler.open_file(MAIN).map_err(|error| format!("{error:?}"))?;
-    compiler.descriptor_pool().get_file_by_name(MAIN).ok_or_else(|| "it compiled to nothing".into())
+    compiler.open_file(MAIN).map_err(describe)?;
+    Ok((compiler.descriptor_pool().get_file_by_name(MAIN).ok_or("it compiled to nothing")?, as_written))
 }

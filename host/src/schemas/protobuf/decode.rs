@@ -2,7 +2,7 @@
 
 use prost_reflect::{DynamicMessage, Kind, MapKey, ReflectMessage, SerializeOptions, Value};
 
-use super::well_known::{has_own_form, takes_null};
+use super::well_known::{has_own_form, takes_null, wrapped_field};
 use crate::schemas::misfit::{
     MAX_JSON_BYTES, Result, check_depth, from_json, put_base64, put_float, put_json, too_large,
 };
@@ -53,6 +53,9 @@ impl Writer<'_> {
                 .serialize_with_options(&mut serde_json::Serializer::new(&mut *self.json), &options)
                 .map_err(from_json);
         }
+        if let Some(field) = wrapped_field(&descriptor) {
+            return self.value(&message.get_field(&field), &field.kind(), depth);
+        }
         self.json.push(b'{');
         for field in descriptor.fields() {
             let is_absent = field.supports_presence() && !message.has_field(&field);
@@ -60,6 +63,9 @@ impl Writer<'_> {
                 let value = (!is_absent).then(|| message.get_field(&field));
                 self.member(field.name(), value.as_deref(), &field.kind(), depth)?;
             }
+        }
+        for (extension, value) in message.extensions() {
+            self.member(extension.json_name(), Some(value), &extension.kind(), depth)?;
         }
         self.json.push(b'}');
         Ok(())

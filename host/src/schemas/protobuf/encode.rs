@@ -1,12 +1,16 @@
-//! JSON text to a Protobuf message.
+//! JSON text to a Protobuf message's bytes. They are written here: `prost-reflect` takes -0.0 for a default and leaves it out.
 
 use std::collections::BTreeMap;
 
-use prost_reflect::{Cardinality, DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, Value};
+use prost_reflect::prost::Message as _;
+use prost_reflect::prost::encoding::{WireType, encode_key, encode_varint};
+use prost_reflect::{Cardinality, DynamicMessage, Kind, MessageDescriptor};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::well_known::{has_own_form, takes_null};
+use super::field::Field;
+use super::well_known::{has_own_form, takes_null, wrapped_field};
+use crate::model::varint;
 use crate::schemas::misfit::{
     MAX_JSON_BYTES, MAX_VALUES, Result, check_depth, expected, from_json, misfit, parse_base64, parse_boolean,
     parse_float, parse_integer, scalar_text, too_large, too_many,
@@ -15,108 +19,163 @@ use crate::schemas::misfit::{
 /// Values stay text until their field is known, so that a number keeps all its digits.
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
-struct Reader {
+struct Encoder<'a> {
+    body: &'a mut Vec<u8>,
     values_left: usize,
 }
 
-pub fn from_text(descriptor: &MessageDescriptor, json: &str) -> Result<DynamicMessage> {
+pub fn from_text(descriptor: &MessageDescriptor, json: &str, body: &mut Vec<u8>) -> Result<()> {
     if json.len() > MAX_JSON_BYTES {
         return Err(too_large());
     }
-    Reader { values_left: MAX_VALUES }.message(descriptor, parse::<&RawValue>(json)?.get(), 0)
+    Encoder { body, values_left: MAX_VALUES }.message(descriptor, parse::<&RawValue>(json)?.get(), 0)
 }
 
 fn parse<'a, T: Deserialize<'a>>(raw: &'a str) -> Result<T> {
     serde_json::from_str(raw).map_err(from_json)
 }
 
-impl Reader {
-    fn message(&mut self, descriptor: &MessageDescriptor, raw: &str, depth: usize) -> Result<DynamicMessage> {
+/// The fields that have a value, by number, each with its name and its JSON.
+fn given_fields<'a>(descriptor: &MessageDescriptor, raw: &'a str) -> Result<BTreeMap<u32, (Field, String, &'a str)>> {
+    let mut given = BTreeMap::new();
+    for (name, raw) in parse::<Members>(raw)? {
+        let field =
+            Field::named(descriptor, &name).ok_or_else(|| misfit("the schema has no such field").within(&name))?;
+        let own = if let Field::Own(own) = &field { Some(own) } else { None };
+        if raw.get() == "null" && !own.is_some_and(takes_null) {
+            continue;
+        }
+        // A reader would keep only one of them.
+        let oneof = own.and_then(|own| own.containing_oneof());
+        if let Some(rival) = oneof.and_then(|oneof| oneof.fields().find(|rival| given.contains_key(&rival.number()))) {
+            return Err(misfit(format!("{} is set too, and they are in one oneof", rival.name())).within(name));
+        }
+        given.insert(field.number(), (field, name, raw.get()));
+    }
+    let mut required = descriptor.fields().filter(|field| field.cardinality() == Cardinality::Required);
+    match required.find(|field| !given.contains_key(&field.number())) {
+        Some(field) => Err(misfit("the field is required").within(field.name())),
+        None => Ok(given),
+    }
+}
+
+impl Encoder<'_> {
+    fn message(&mut self, descriptor: &MessageDescriptor, raw: &str, depth: usize) -> Result<()> {
         if has_own_form(descriptor) {
-            return DynamicMessage::deserialize(descriptor.clone(), &mut serde_json::Deserializer::from_str(raw))
-                .map_err(from_json);
+            let message = DynamicMessage::deserialize(descriptor.clone(), &mut serde_json::Deserializer::from_str(raw));
+            return message.map_err(from_json)?.encode(self.body).map_err(misfit);
         }
-        let mut message = DynamicMessage::new(descriptor.clone());
-        for (name, raw) in parse::<Members>(raw)? {
-            self.set(&mut message, descriptor, &name, raw.get(), depth + 1).map_err(|misfit| misfit.within(name))?;
+        if let Some(field) = wrapped_field(descriptor) {
+            return self.field(&Field::Own(field), raw, depth);
         }
-        match descriptor
-            .fields()
-            .find(|field| field.cardinality() == Cardinality::Required && !message.has_field(field))
-        {
-            Some(field) => Err(misfit("the field is required").within(field.name())),
-            None => Ok(message),
-        }
+        given_fields(descriptor, raw)?
+            .into_values()
+            .try_for_each(|(field, name, raw)| self.field(&field, raw, depth + 1).map_err(|misfit| misfit.within(name)))
     }
 
-    fn set(
-        &mut self,
-        message: &mut DynamicMessage,
-        descriptor: &MessageDescriptor,
-        name: &str,
-        raw: &str,
-        depth: usize,
-    ) -> Result<()> {
-        let field = descriptor.get_field_by_name(name).ok_or_else(|| misfit("the schema has no such field"))?;
-        if raw == "null" && !takes_null(&field) {
-            return Ok(());
-        }
-        // Setting it would clear the other, unseen.
-        if let Some(rival) =
-            field.containing_oneof().and_then(|oneof| oneof.fields().find(|rival| message.has_field(rival)))
-        {
-            return Err(misfit(format!("{} is set too, and they are in one oneof", rival.name())));
-        }
-        let value = self.field(&field, raw, depth)?;
-        message.try_set_field(&field, value).map_err(misfit)
+    /// Puts the length before what `write` writes.
+    fn sized(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let start = self.body.len();
+        write(self)?;
+        let end = self.body.len();
+        encode_varint((end - start) as u64, self.body);
+        let width = self.body.len() - end;
+        self.body[start..].rotate_right(width);
+        Ok(())
     }
 
-    fn field(&mut self, field: &FieldDescriptor, raw: &str, depth: usize) -> Result<Value> {
+    fn field(&mut self, field: &Field, raw: &str, depth: usize) -> Result<()> {
         match field.kind() {
             Kind::Message(entry) if field.is_map() => {
-                let (keys, values) = (entry.map_entry_key_field().kind(), entry.map_entry_value_field().kind());
-                let mut entry = |name: &str, raw: &RawValue| {
-                    let key =
-                        if keys == Kind::String { Value::String(name.into()) } else { self.value(&keys, name, depth)? };
-                    let key = key.into_map_key().ok_or_else(|| misfit("this cannot be a map's key"))?;
-                    Ok((key, self.value(&values, raw.get(), depth + 1)?))
-                };
-                let entries = parse::<Members>(raw)?.into_iter().map(|(name, raw)| {
-                    entry(&name, raw).map_err(|misfit: Box<crate::schemas::misfit::Misfit>| misfit.within(name))
-                });
-                entries.collect::<Result<_>>().map(Value::Map)
+                let [keys, values] = [entry.map_entry_key_field(), entry.map_entry_value_field()].map(Field::Own);
+                parse::<Members>(raw)?.into_iter().try_for_each(|(name, raw)| {
+                    let quoted = (keys.kind() == Kind::String).then(|| serde_json::Value::from(&*name).to_string());
+                    encode_key(field.number(), WireType::LengthDelimited, self.body);
+                    self.sized(|encoder| {
+                        encoder.tagged(&keys, quoted.as_ref().unwrap_or(&name), depth)?;
+                        encoder.tagged(&values, raw.get(), depth + 1).map(drop)
+                    })
+                    .map_err(|misfit| misfit.within(name))
+                })
             }
             kind if field.is_list() => {
-                let items = parse::<Vec<&RawValue>>(raw)?.into_iter().enumerate();
-                let item = |(index, raw): (usize, &RawValue)| {
-                    self.value(&kind, raw.get(), depth + 1).map_err(|misfit| misfit.within(index))
+                let items = parse::<Vec<&RawValue>>(raw)?;
+                let is_packed = field.is_packed() && !items.is_empty();
+                let write = |encoder: &mut Self| {
+                    items.iter().enumerate().try_for_each(|(index, raw)| {
+                        match is_packed {
+                            true => encoder.value(&kind, raw.get(), depth + 1),
+                            false => encoder.tagged(field, raw.get(), depth + 1).map(drop),
+                        }
+                        .map_err(|misfit| misfit.within(index))
+                    })
                 };
-                items.map(item).collect::<Result<_>>().map(Value::List)
+                if !is_packed {
+                    return write(self);
+                }
+                encode_key(field.number(), WireType::LengthDelimited, self.body);
+                self.sized(write)
             }
-            kind => self.value(&kind, raw, depth),
+            _ => {
+                let (start, value_start) = (self.body.len(), self.tagged(field, raw, depth)?);
+                if !field.supports_presence() && self.body[value_start..].iter().all(|&byte| byte == 0) {
+                    self.body.truncate(start);
+                }
+                Ok(())
+            }
         }
     }
 
-    fn value(&mut self, kind: &Kind, raw: &str, depth: usize) -> Result<Value> {
+    /// One value after its field's tag. Returns where the value starts.
+    fn tagged(&mut self, field: &Field, raw: &str, depth: usize) -> Result<usize> {
+        let kind = field.kind();
+        encode_key(field.number(), if field.is_group() { WireType::StartGroup } else { kind.wire_type() }, self.body);
+        let start = self.body.len();
+        match kind.as_message().filter(|_| field.is_group()) {
+            None => self.value(&kind, raw, depth)?,
+            Some(group) => {
+                check_depth(depth)?;
+                self.message(group, raw, depth)?;
+                encode_key(field.number(), WireType::EndGroup, self.body);
+            }
+        }
+        Ok(start)
+    }
+
+    fn value(&mut self, kind: &Kind, raw: &str, depth: usize) -> Result<()> {
         check_depth(depth)?;
         self.values_left = self.values_left.checked_sub(1).ok_or_else(too_many)?;
-        Ok(match kind {
-            Kind::Double => Value::F64(parse_float(raw)?),
-            Kind::Float => Value::F32(parse_float(raw)?),
-            Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => Value::I32(parse_integer(raw, "a 32-bit integer")?),
-            Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => Value::I64(parse_integer(raw, "a 64-bit integer")?),
-            Kind::Uint32 | Kind::Fixed32 => Value::U32(parse_integer(raw, "an unsigned 32-bit integer")?),
-            Kind::Uint64 | Kind::Fixed64 => Value::U64(parse_integer(raw, "an unsigned 64-bit integer")?),
-            Kind::Bool => Value::Bool(parse_boolean(raw)?),
-            Kind::String => Value::String(parse(raw)?),
-            Kind::Bytes => Value::Bytes(parse_base64(raw)?.into()),
-            Kind::Message(descriptor) => Value::Message(self.message(descriptor, raw, depth)?),
+        let (int32, int64) =
+            (|| parse_integer::<i32>(raw, "a 32-bit integer"), || parse_integer::<i64>(raw, "a 64-bit integer"));
+        let uint32 = || parse_integer::<u32>(raw, "an unsigned 32-bit integer");
+        let uint64 = || parse_integer::<u64>(raw, "an unsigned 64-bit integer");
+        let body = &mut *self.body;
+        match kind {
+            Kind::Double => body.extend(parse_float::<f64>(raw)?.to_le_bytes()),
+            Kind::Float => body.extend(parse_float::<f32>(raw)?.to_le_bytes()),
+            Kind::Int32 => encode_varint(i64::from(int32()?) as u64, body),
+            Kind::Int64 => encode_varint(int64()? as u64, body),
+            Kind::Uint32 => encode_varint(uint32()?.into(), body),
+            Kind::Uint64 => encode_varint(uint64()?, body),
+            Kind::Sint32 => varint::put(body, int32()?.into()),
+            Kind::Sint64 => varint::put(body, int64()?),
+            Kind::Sfixed32 => body.extend(int32()?.to_le_bytes()),
+            Kind::Sfixed64 => body.extend(int64()?.to_le_bytes()),
+            Kind::Fixed32 => body.extend(uint32()?.to_le_bytes()),
+            Kind::Fixed64 => body.extend(uint64()?.to_le_bytes()),
+            Kind::Bool => body.push(parse_boolean(raw)?.into()),
+            Kind::String | Kind::Bytes => {
+                let bytes = if *kind == Kind::String { parse::<String>(raw)?.into_bytes() } else { parse_base64(raw)? };
+                encode_varint(bytes.len() as u64, body);
+                body.extend(bytes);
+            }
+            Kind::Message(descriptor) => self.sized(|encoder| encoder.message(descriptor, raw, depth))?,
             Kind::Enum(symbols) => {
                 let number = symbols.get_value_by_name(&scalar_text(raw)).map(|symbol| symbol.number());
-                Value::EnumNumber(
-                    number.or(raw.parse().ok()).ok_or_else(|| expected("one of the enum's symbols", raw))?,
-                )
+                let number = number.or(raw.parse().ok()).ok_or_else(|| expected("one of the enum's symbols", raw))?;
+                encode_varint(i64::from(number) as u64, body);
             }
-        })
+        }
+        Ok(())
     }
 }

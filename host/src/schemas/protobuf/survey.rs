@@ -4,10 +4,27 @@
 use prost_reflect::prost::encoding::{WireType, decode_key, decode_varint};
 use prost_reflect::{Kind, MessageDescriptor};
 
+use super::field::Field;
 use crate::schemas::misfit::{MAX_VALUES, Result, check_depth, misfit, too_many};
 
-pub fn check(message: &MessageDescriptor, mut body: &[u8]) -> Result<()> {
-    walk(message, &mut body, 0, &mut { MAX_VALUES })
+/// A message as it was written, and as a reader has it.
+type Messages<'a> = (&'a MessageDescriptor, Option<&'a MessageDescriptor>);
+
+pub fn check(message: &MessageDescriptor, reader: Option<&MessageDescriptor>, mut body: &[u8]) -> Result<()> {
+    walk((message, reader), &mut body, 0, &mut { MAX_VALUES })
+}
+
+/// Whether each value of one field means the same in the other. Most other pairs decode too, to another value.
+fn keeps_values(written: &Field, read: &Field) -> bool {
+    let keeps_kind = match (written.kind(), read.kind()) {
+        (Kind::Message(_), Kind::Message(_))
+        | (Kind::Enum(_) | Kind::Int32, Kind::Enum(_) | Kind::Int32 | Kind::Int64)
+        | (Kind::Uint32, Kind::Uint64 | Kind::Int64)
+        | (Kind::Sint32, Kind::Sint64)
+        | (Kind::String | Kind::Bytes, Kind::String | Kind::Bytes) => true,
+        (written, read) => written == read,
+    };
+    keeps_kind && (!written.is_list() || read.is_list()) && written.is_map() == read.is_map()
 }
 
 fn packed_count(kind: &Kind, bytes: &[u8]) -> usize {
@@ -19,7 +36,7 @@ fn packed_count(kind: &Kind, bytes: &[u8]) -> usize {
     }
 }
 
-fn walk(message: &MessageDescriptor, rest: &mut &[u8], depth: usize, values_left: &mut usize) -> Result<()> {
+fn walk((message, reader): Messages, rest: &mut &[u8], depth: usize, values_left: &mut usize) -> Result<()> {
     check_depth(depth)?;
     while !rest.is_empty() {
         let (number, wire_type) = decode_key(rest).map_err(|_| misfit("a field's tag is cut or malformed"))?;
@@ -27,12 +44,18 @@ fn walk(message: &MessageDescriptor, rest: &mut &[u8], depth: usize, values_left
             break;
         }
         let unknown = || misfit(format!("it has a field numbered {number}, which {} lacks", message.full_name()));
-        let field = message.get_field(number).ok_or_else(unknown)?;
+        let field = Field::numbered(message, number).ok_or_else(unknown)?;
+        let read = reader.and_then(|reader| Field::numbered(reader, number));
         let mut value = || {
-            let (cut, kind) = (|| misfit("the bytes end early"), field.kind());
+            if read.as_ref().is_some_and(|read| !keeps_values(&field, read)) {
+                return Err(misfit("the reader's field of that number has another type"));
+            }
+            let (cut, kind, read_kind) =
+                (|| misfit("the bytes end early"), field.kind(), read.as_ref().map(Field::kind));
+            let reader = read_kind.as_ref().and_then(Kind::as_message);
             let size = match (wire_type, &kind) {
                 (WireType::StartGroup, Kind::Message(group)) => {
-                    walk(group, rest, depth + 1, values_left).map(|()| 0)?
+                    walk((group, reader), rest, depth + 1, values_left).map(|()| 0)?
                 }
                 (WireType::ThirtyTwoBit, _) => 4,
                 (WireType::SixtyFourBit, _) => 8,
@@ -41,7 +64,7 @@ fn walk(message: &MessageDescriptor, rest: &mut &[u8], depth: usize, values_left
             };
             let mut bytes = rest.split_off(..size).ok_or_else(cut)?;
             *values_left = values_left.checked_sub(packed_count(&kind, bytes).max(1)).ok_or_else(too_many)?;
-            kind.as_message().map_or(Ok(()), |inner| walk(inner, &mut bytes, depth + 1, values_left))
+            kind.as_message().map_or(Ok(()), |inner| walk((inner, reader), &mut bytes, depth + 1, values_left))
         };
         value().map_err(|misfit| misfit.within(field.name()))?;
     }

@@ -45,9 +45,9 @@ fn zeros_are_shown_and_every_value_is_kept() {
 }
 
 #[test]
-fn messages_are_numbered_as_descriptors_are() {
+fn messages_are_also_numbered_as_descriptors_are() {
     let messages = compile(SCHEMA, BTreeMap::new()).unwrap();
-    let places: Vec<_> = messages.iter().map(|message| (&*message.name, &*message.indexes)).collect();
+    let places: Vec<_> = messages.iter().map(|message| (&*message.name, &*message.descriptor_indexes)).collect();
     assert_eq!(places, [("t.Order", &[0][..]), ("t.Order.Line", &[0, 1])]);
 }
 
@@ -100,4 +100,87 @@ fn damaged_bytes_are_refused_or_keep_their_values() {
             Ok(())
         });
     outcome.unwrap();
+}
+
+fn first_message(text: &str) -> Box<dyn Codec> {
+    compile(text, BTreeMap::new()).unwrap().swap_remove(0).codec
+}
+
+fn assert_kept(codec: &dyn Codec, json: &str) {
+    assert_eq!(decoded(codec, &encoded(codec, json).unwrap()).unwrap(), json);
+}
+
+#[test]
+fn custom_options_need_no_import() {
+    let connect = r#"syntax = "proto3"; option (mine) = 1;
+        message Value { int32 n = 1 [(confluent.field_meta) = { params: [{ key: "connect.type", value: "int16" }] }]; }"#;
+    assert_eq!(decoded(&*first_message(connect), &[8, 5]).unwrap(), r#"{"n":5}"#);
+}
+
+#[test]
+fn floats_keep_their_values_in_wrappers_and_out() {
+    let floats = first_message(
+        r#"syntax = "proto3"; import "google/protobuf/wrappers.proto";
+        message M { google.protobuf.DoubleValue d = 1; google.protobuf.FloatValue f = 2; double plain = 3; }"#,
+    );
+    for value in [r#""NaN""#, r#""Infinity""#, r#""-Infinity""#, "-0.0", "0.0"] {
+        assert_kept(&*floats, &format!(r#"{{"d":{value},"f":{value},"plain":{value}}}"#));
+    }
+    assert_kept(&*floats, &format!(r#"{{"d":null,"f":{},"plain":0.0}}"#, serde_json::to_string(&f32::MAX).unwrap()));
+}
+
+#[test]
+fn every_kind_of_field_is_written_as_the_library_reads_it() {
+    let kinds =
+        ["int32", "int64", "sint32", "sint64", "sfixed32", "sfixed64", "uint32", "uint64", "fixed32", "fixed64"];
+    for (index, kind) in kinds.into_iter().enumerate() {
+        let text = format!(
+            "message M {{ optional {kind} one = 1; repeated {kind} loose = 2; repeated {kind} packed = 3 [packed = true];
+               map<{kind}, bool> map = 4; optional group G = 5 {{ required {kind} n = 1; }} extensions 100 to 199; }}
+             extend M {{ repeated {kind} more = 100; }}"
+        );
+        let n = if index < 6 { i64::from(i32::MIN) } else { u32::MAX.into() };
+        let json = format!(
+            r#"{{"one":0,"loose":[{n},0],"packed":[0,{n}],"map":{{"{n}":false}},"g":{{"n":{n}}},"[more]":[{n}]}}"#
+        );
+        assert_kept(&*first_message(&text), &json);
+    }
+}
+
+#[test]
+fn editions_are_refused_by_name() {
+    use base64::Engine;
+    use prost_reflect::prost::Message;
+    let file =
+        prost_reflect::prost_types::FileDescriptorProto { syntax: Some("editions".into()), ..Default::default() };
+    for text in
+        ["edition = \"2023\"; message M {}".into(), base64::prelude::BASE64_STANDARD.encode(file.encode_to_vec())]
+    {
+        assert!(compile(&text, BTreeMap::new()).err().unwrap().contains("editions are not supported"));
+    }
+}
+
+#[test]
+fn nested_messages_are_numbered_by_the_text() {
+    let places = |map: &str| {
+        let text = format!(r#"syntax = "proto3"; message M {{ {map} message A {{}} message B {{}} }}"#);
+        Vec::from_iter(compile(&text, BTreeMap::new()).unwrap().into_iter().map(|message| message.indexes))
+    };
+    assert_eq!(places("map<string, string> tags = 1;"), [vec![0], vec![0, 0], vec![0, 1]]);
+    let spelled_out =
+        "repeated TagsEntry tags = 1; message TagsEntry { option map_entry = true; string key = 1; string value = 2; }";
+    assert_eq!(places(spelled_out), [vec![0], vec![0, 1], vec![0, 2]]);
+}
+
+#[test]
+fn a_reader_goes_by_numbers_and_refuses_another_type() {
+    let message = |fields: &str| first_message(&format!(r#"syntax = "proto3"; message M {{ {fields} }}"#));
+    let writer = message("string address = 1; int32 n = 2; string added = 3;");
+    let body = encoded(&*writer, r#"{"address": "a@b", "n": -1, "added": "x"}"#).unwrap();
+    let read = |fields| {
+        let mut json = Vec::new();
+        writer.decode_as(&*message(fields), &body, &mut json).unwrap().map(|()| String::from_utf8(json).unwrap())
+    };
+    assert_eq!(read("string email = 1; int64 n = 2;").unwrap(), r#"{"email":"a@b","n":-1}"#);
+    assert!(read("sint32 n = 2;").unwrap_err().starts_with("at /n, the reader's field"));
 }

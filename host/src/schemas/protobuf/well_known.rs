@@ -5,7 +5,12 @@ use prost_reflect::{FieldDescriptor, MessageDescriptor};
 /// `Any` and `FieldMask` stay plain messages: their own forms cannot hold every value.
 pub fn has_own_form(message: &MessageDescriptor) -> bool {
     let name = message.full_name().strip_prefix("google.protobuf.").unwrap_or("");
-    matches!(name, "Timestamp" | "Duration" | "Struct") || name.ends_with("Value") && name != "EnumValue"
+    matches!(name, "Timestamp" | "Duration" | "Struct" | "Value" | "ListValue")
+}
+
+/// The one field of a wrapper such as `DoubleValue`, which stands for it.
+pub fn wrapped_field(message: &MessageDescriptor) -> Option<FieldDescriptor> {
+    (message.parent_file().name() == "google/protobuf/wrappers.proto").then(|| message.get_field(1))?
 }
 
 /// For such a field, null is a value, so only leaving it out says that it is absent.
