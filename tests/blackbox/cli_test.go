@@ -89,6 +89,9 @@ func TestProduceReadsFilesAsPeopleSaveThem(t *testing.T) {
 	wantEqual(t, "the exit status", result.Exit, 1)
 	wantContains(t, "the message", result.Stderr, "line 2")
 	w.wantValues(topic, want...)
+	misplaced := strings.Repeat("{\"value\": \"good\"}\n", 10_000) + `{"value": "bad", "partition": 9}`
+	w.wantRefusal([]string{"produce", topic, "--format", "records", "--input", tempFile(t, "in.json", misplaced)}, "nothing was written", "no partition 9")
+	w.wantValues(topic, want...)
 	result = w.cliWith(broken, "produce", topic, "--format", "records")
 	wantEqual(t, "the exit status", result.Exit, 1)
 	wantContains(t, "the message", result.Stderr, "line 2", "after 1 record")
@@ -108,4 +111,42 @@ func TestRecordsSurviveConsumeAndProduce(t *testing.T) {
 	result := w.cliWith(w.cli("consume", from, "--format", "records"), "produce", to, "--format", "records")
 	wantEqual(t, result.String(), result.Exit, 0)
 	wantList(t, "the copy", spelledOut(w.read(to)), spelledOut(records))
+}
+
+func TestASecretInTheWrongPlaceIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const secret = "hunter2hunter2"
+	spec := tempFile(t, "spec.json", `{"module": "m", "inputs": ["a"], "outputs": ["b"], "secrets": {"KEY": "`+secret+`"}}`)
+	refusal := w.cliWith("", "deploy", "--name", "t", "--spec", spec)
+	wantContains(t, "the refusal", refusal.Stderr, "secrets.KEY")
+	help := project{dir: t.TempDir(), cache: t.TempDir()}.command("", "status", "--help")
+	help.Env = append(help.Env, "ICHIDO_URL=http://me:"+secret+"@127.0.0.1:1")
+	usage, err := help.Run()
+	noError(t, err)
+	wantContains(t, "the help", usage.Stdout, "ICHIDO_URL")
+	wantEqual(t, "whether it was repeated", strings.Contains(refusal.Stderr+usage.Stdout, secret), false)
+}
+
+func TestLongListsComeInPages(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.pipe("t", "identity", 1)
+	spec.Paused = true
+	const revisions = 80
+	for revision := range revisions {
+		spec.Config = map[string]string{"PAD": fmt.Sprint(revision, strings.Repeat("x", 60_000))}
+		w.put("t", spec)
+	}
+	var first, whole struct {
+		Revisions []struct{ Revision int }
+		NextPage  string `json:"next_page"`
+	}
+	noError(t, json.Unmarshal(w.wantStatus(200, "GET", harness.TransformPath("t")+"/revisions", nil).Body, &first))
+	wantEqual(t, "whether the first page is a part", len(first.Revisions) < revisions && first.NextPage != "", true)
+	noError(t, json.Unmarshal([]byte(w.cliWith("", "history", "t", "--json").Stdout), &whole))
+	wantEqual(t, "how many the command shows", len(whole.Revisions), revisions)
+	for index, shown := range whole.Revisions {
+		wantEqual(t, "a revision's number", shown.Revision, revisions-index)
+	}
 }

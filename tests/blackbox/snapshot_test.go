@@ -71,6 +71,17 @@ func TestStateMovesWithItsTimersAndOffsets(t *testing.T) {
 	cut := tempFile(t, "cut.jsonl", strings.Join(strings.SplitAfter(string(content), "\n")[:100], ""))
 	w.wantRefusal(from(cut, "cut", in), "cut short")
 	w.wantStatus(404, "GET", harness.TransformPath("cut"), nil)
+	lines := strings.SplitAfter(string(content), "\n")
+	lines[1] = lines[2]
+	w.wantRefusal(from(tempFile(t, "edited.jsonl", strings.Join(lines, "")), "edited", in), "sha256")
+
+	t.Log("a transform whose import was interrupted does not run, and the command can be run again")
+	unfinished := fields{"module": "puppet", "inputs": []string{in}, "outputs": []string{w.topic("unused", 1)}, "state": true, "paused": true, "awaits_snapshot": true}
+	w.wantStatus(201, "PUT", harness.TransformPath("again"), unfinished)
+	w.wantRefusal([]string{"resume", "again"}, "--snapshot")
+	w.cli(from(file, "again", in)...)
+	w.waitState("again", "running")
+	w.wantRefusal(from(file, "again", in), "exists")
 }
 
 func keysOf(t *testing.T, lines string) (keys []string) {
@@ -78,4 +89,19 @@ func keysOf(t *testing.T, lines string) (keys []string) {
 		keys = append(keys, string(entry.Key))
 	}
 	return keys
+}
+
+func TestSnapshotHoldsEachKeyOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	spec := w.counterSpec(1)
+	w.produce(spec.Inputs[0], keyed("a", ""), keyed("b", ""))
+	w.put("t", spec)
+	for range 3 {
+		w.drain("t")
+		w.produce(spec.Inputs[0], keyed("a", ""))
+	}
+	w.drain("t")
+	result := w.cliWith("", "state", "export", "t", "--pause")
+	wantEqual(t, "the entries in "+result.String(), strings.Count(result.Stdout, `"kind":"entry"`), 2)
 }

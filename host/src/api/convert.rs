@@ -69,7 +69,7 @@ macro_rules! convert_spec {
         convert!(struct $a::Spec => $b::Spec {
             module, version, inputs, outputs, config, secrets, on_error, dead_letter_topic, start, paused, state,
             key_by, tasks, tables, workers, create_topics, topic_config, allow_expiry, limits, partitioner, stamp, time, formats,
-            register_schemas, managed_by, guard
+            register_schemas, topic_prefix, managed_by, awaits_snapshot, guard
         });
 
         impl Convert<$b::Secret> for $a::Secret {

@@ -11,6 +11,7 @@ mod letters;
 mod modules;
 mod offsets;
 mod openapi;
+mod pages;
 mod preview;
 mod problem;
 mod reprocess;

@@ -15,6 +15,7 @@ use super::app::{App, require_kafka};
 use super::convert::Convert;
 use super::extract::{Name, Number, Query, Write};
 use super::openapi::Wasm;
+use super::pages::PageQuery;
 use super::problem::{ApiError, Result};
 use crate::control::{self, catch_up, write};
 use crate::engine::Engine;
@@ -54,6 +55,9 @@ struct Module {
 #[derive(Serialize, ToSchema)]
 struct Modules {
     modules: Vec<Module>,
+    /// If there are more, pass it as `page`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    next_page: Option<String>,
 }
 
 fn view(catalog: &Catalog, stored: &ModuleVersion) -> Version {
@@ -82,9 +86,9 @@ fn find_view(engine: &Engine, name: &str, version: u32) -> Result<Json<Version>>
 }
 
 /// List the modules
-#[utoipa::path(get, path = "/v1/modules", responses((status = 200, description = "The modules", body = Modules)))]
-async fn list_modules(State(app): State<App>) -> Result<Response> {
-    app.run(|engine| {
+#[utoipa::path(get, path = "/v1/modules", params(PageQuery), responses((status = 200, description = "The modules", body = Modules)))]
+async fn list_modules(State(app): State<App>, Query(query): Query<PageQuery>) -> Result<Response> {
+    app.run(move |engine| {
         catch_up(engine);
         let catalog = engine.cluster.catalog.read();
         let modules = catalog.modules.iter().filter(|(_, module)| !module.versions.is_empty());
@@ -92,7 +96,8 @@ async fn list_modules(State(app): State<App>) -> Result<Response> {
             name: name.clone(),
             versions: module.versions.values().map(|stored| view(&catalog, stored)).collect(),
         });
-        Ok(Json(Modules { modules: modules.collect() }))
+        let (modules, next_page) = query.cut(modules.map(|module| (module.name.clone(), module)), |module| module);
+        Ok(Json(Modules { modules, next_page }))
     })
     .await
 }

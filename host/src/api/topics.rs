@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 use super::app::App;
 use super::convert::Convert;
 use super::extract::{Query, Segments, Write, bounded};
+use super::pages::PageQuery;
 use super::problem::{ApiError, Result};
 use crate::cluster::{InputSettings, TopicPlan};
 use crate::control::{Code, ControlError, browse};
@@ -40,6 +41,9 @@ struct Topic {
 #[derive(Serialize, ToSchema)]
 struct Topics {
     topics: Vec<Topic>,
+    /// If there are more, pass it as `page`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    next_page: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -98,12 +102,14 @@ fn find(admin: &dyn Admin, topic: &str) -> Result<TopicInfo> {
 }
 
 /// List the topics
-#[utoipa::path(get, path = "/v1/topics", responses((status = 200, description = "The topics", body = Topics)))]
-async fn list_topics(State(app): State<App>) -> Result<Response> {
-    app.scan(|engine| {
+#[utoipa::path(get, path = "/v1/topics", params(PageQuery), responses((status = 200, description = "The topics", body = Topics)))]
+async fn list_topics(State(app): State<App>, Query(query): Query<PageQuery>) -> Result<Response> {
+    app.scan(move |engine| {
         let topics =
             engine.cluster.link.admin.topics()?.into_iter().filter(|(name, _)| !names::is_internal_topic(name));
-        Ok(Json(Topics { topics: topics.map(|(name, partitions)| Topic { name, partitions }).collect() }))
+        let topics = topics.map(|(name, partitions)| (name.clone(), Topic { name, partitions }));
+        let (topics, next_page) = query.cut(topics, |topic| topic);
+        Ok(Json(Topics { topics, next_page }))
     })
     .await
 }

@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 use super::app::App;
 use super::convert::Convert;
 use super::extract::{Name, Query, Write};
+use super::pages::PageQuery;
 use super::problem::Result;
 use crate::control::{self, KeptState, catch_up, describe_rollout, find_transform, read_transform};
 use crate::engine::Engine;
@@ -37,6 +38,9 @@ pub fn routes() -> OpenApiRouter<App> {
 #[derive(Serialize, ToSchema)]
 struct Transforms {
     transforms: Vec<wire::Transform>,
+    /// If there are more, pass it as `page`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    next_page: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -99,11 +103,13 @@ async fn change(
 }
 
 /// List the transforms
-#[utoipa::path(get, path = "/v1/transforms", responses((status = 200, description = "The transforms", body = Transforms)))]
-async fn list_transforms(State(app): State<App>) -> Result<Response> {
-    app.run(|engine| {
+#[utoipa::path(get, path = "/v1/transforms", params(PageQuery), responses((status = 200, description = "The transforms", body = Transforms)))]
+async fn list_transforms(State(app): State<App>, Query(query): Query<PageQuery>) -> Result<Response> {
+    app.run(move |engine| {
         catch_up(engine);
-        Ok(Json(Transforms { transforms: views(engine, &engine.cluster.catalog.transforms()) }))
+        let all = engine.cluster.catalog.transforms().into_iter().map(|transform| (transform.name.clone(), transform));
+        let (page, next_page) = query.cut(all, |transform| transform.spec());
+        Ok(Json(Transforms { transforms: views(engine, &page), next_page }))
     })
     .await
 }
@@ -193,18 +199,21 @@ async fn rollback(State(app): State<App>, Name(name): Name, request: Write) -> R
 }
 
 /// List a transform's revisions and rollouts, newest first
-#[utoipa::path(get, path = "/v1/transforms/{name}/revisions", responses((status = 200, description = "The history", body = wire::Revisions)))]
-async fn list_revisions(State(app): State<App>, Name(name): Name) -> Result<Response> {
+#[utoipa::path(get, path = "/v1/transforms/{name}/revisions", params(PageQuery), responses((status = 200, description = "The history", body = wire::Revisions)))]
+async fn list_revisions(State(app): State<App>, Name(name): Name, Query(query): Query<PageQuery>) -> Result<Response> {
     app.run(move |engine| {
         let (transform, cluster) = (read_transform(engine, &name)?, engine.view());
-        let revisions = transform.revisions.iter().rev().map(|revision| (**revision).clone().convert()).collect();
+        let all = transform.revisions.iter().rev().map(|revision| (format!("{:08x}", !revision.revision), revision));
+        let (page, next_page) = query.cut(all, |revision| &revision.spec);
+        let revisions = page.into_iter().map(|revision| (**revision).clone().convert()).collect();
         let rollouts = transform
             .rollouts
             .iter()
             .rev()
+            .filter(|_| query.is_first())
             .map(|rollout| describe_rollout(engine, &cluster, &transform, rollout).convert())
             .collect();
-        Ok(Json(wire::Revisions { revisions, rollouts }))
+        Ok(Json(wire::Revisions { revisions, rollouts, next_page }))
     })
     .await
 }

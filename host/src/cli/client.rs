@@ -106,8 +106,20 @@ impl Client {
         }
     }
 
+    /// A list comes whole, however many pages it has.
     pub fn get(&self, path: &str) -> Result<Value> {
-        self.call("GET", path, &Value::Null)
+        let mut whole = self.call("GET", path, &Value::Null)?;
+        while let Some(Value::String(page)) = whole.as_object_mut().and_then(|whole| whole.remove("next_page")) {
+            let more: serde_json::Map<_, _> =
+                parse(&self.call("GET", &format!("{path}?page={page}"), &Value::Null)?)?;
+            for (name, value) in more {
+                match (&mut whole[&name], value) {
+                    (Value::Array(items), Value::Array(more)) => items.extend(more),
+                    (field, value) => *field = value,
+                }
+            }
+        }
+        Ok(whole)
     }
 
     /// `None` if there is none of that name.

@@ -253,8 +253,10 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         (None, _, Some(project)) => project.name.clone(),
         (None, file, None) => name_of(file.as_deref().unwrap_or(Path::new("")))?,
     };
-    let running = client.find_transform(&name)?;
-    ensure!(running.is_none() || args.snapshot.is_none(), "{name} exists, and --snapshot is only for a new transform");
+    let mut running = client.find_transform(&name)?;
+    if let Some(unfinished) = running.take_if(|_| args.snapshot.is_some()) {
+        snapshot::delete_unfinished(client, &name, &unfinished)?;
+    }
     let running_spec: Option<SpecJson> = running.as_ref().map(|running| parse(&running["spec"])).transpose()?;
     let mut spec = plan(args, &name, project.as_ref(), running_spec.as_ref())?;
     let built =

@@ -37,7 +37,8 @@ impl Target {
     }
 
     fn get(&self, route: &str, describe: impl FnOnce(&Value) -> Result<()>) -> Result<()> {
-        self.call("GET", route, Value::Null, describe)
+        let client = self.connection.open()?;
+        client.show(&client.get(&format!("transforms/{}{route}", self.name))?, describe)
     }
 }
 

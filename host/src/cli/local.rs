@@ -72,6 +72,7 @@ fn environment(name: &str, spec: &Spec) -> Environment {
         name: name.to_owned(),
         inputs: Input::all_of(spec),
         outputs: spec.outputs.clone(),
+        topic_prefix: spec.topic_prefix.clone(),
         config: spec.config.clone(),
         secrets: Secrets::default(),
         tables: BTreeMap::new(),

@@ -10,6 +10,7 @@ mod dev;
 mod doctor;
 mod input;
 mod inspect;
+mod interrupt;
 mod local;
 mod modules;
 mod operate;

@@ -44,7 +44,7 @@ pub fn check_writes_nothing_again(client: &Client, (all, gone): (&Value, &[&Valu
             bail!(
                 "it would write again to {topic} what {name} has. Keep the name {name}; or pause that one, and give this one \
                  start = {{ group = {} }}, or deploy it from a snapshot if it has state; or add --start-over",
-                client.get(&format!("transforms/{name}"))?["group"]
+                old["status"]["group"]
             );
         }
     }

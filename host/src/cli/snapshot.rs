@@ -1,6 +1,9 @@
 //! Writes a transform's state to a file, and starts a new transform from one. Both hold one page at a time.
 
+use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::io::{BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,9 +12,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::client::{Client, parse};
+use super::interrupt::Interrupt;
 use super::specs::SpecJson;
 use super::{input, output, revise};
-use crate::wire::{Import, Snapshot, SnapshotPage, StateChange};
+use crate::disk::Disk;
+use crate::state::{Slice, Store, Stores};
+use crate::wire::{Import, Snapshot, SnapshotPage, StateChange, StateChangeKind};
 
 const MAX_BATCH_CHANGES: usize = 40_000;
 const MAX_BATCH_BYTES: usize = 3 << 20;
@@ -33,37 +39,74 @@ fn summed(sum: &mut Sha256, item: &impl Serialize) -> Result<String> {
     Ok(line)
 }
 
-fn write_all(client: &Client, name: &str, out: impl Write) -> Result<u64> {
+/// Keeps only the last change of each key, and nothing of one that was deleted. Returns the routed records.
+fn keep_last(store: &dyn Store, changes: Vec<StateChange>) -> Result<Vec<StateChange>> {
+    let (mut last, mut routed) = (BTreeMap::new(), Vec::new());
+    for change in changes {
+        let is_live = match change.kind {
+            StateChangeKind::RoutedRecord => {
+                routed.push(change);
+                continue;
+            }
+            StateChangeKind::Entry => change.value.is_some(),
+            StateChangeKind::EventTimeTimer | StateChangeKind::WallTimeTimer => change.at.is_some(),
+            StateChangeKind::EventTime | StateChangeKind::Notes => true,
+        };
+        let line = is_live.then(|| output::json(&change)).transpose()?;
+        last.insert(Slice::from([&[change.kind as u8], &change.key.0[..]].concat()), line.map(Slice::from));
+    }
+    store.write(&mut last.into_iter())?;
+    Ok(routed)
+}
+
+/// The host gives the changelog, which is sorted out in `scratch`, a task at a time.
+fn write_all(client: &Client, (name, interrupt): (&str, &Interrupt), scratch: &Path, out: impl Write) -> Result<u64> {
+    let scratch = tempfile::Builder::new()
+        .prefix(".ichido-export")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(scratch)?;
+    let store = Disk::new(scratch.path().into()).lease("export")?.context("cannot open a scratch store")?;
     let (snapshot, mut out, mut changes) =
         (parse::<Snapshot>(&client.get(&format!("transforms/{name}/snapshot"))?)?, BufWriter::new(out), 0);
     let mut sum = Sha256::new();
     writeln!(out, "{}", summed(&mut sum, &snapshot)?)?;
+    let mut put = |line: &[u8]| {
+        sum.update(line);
+        changes += 1;
+        out.write_all(line).and_then(|()| out.write_all(b"\n"))
+    };
     for partition in 0..snapshot.partitions {
         let mut next = Some(0);
         while let Some(from) = next {
+            interrupt.check()?;
             let path = format!(
                 "transforms/{name}/snapshot/changes?token={}&partition={partition}&from={from}",
                 snapshot.token
             );
             let page: SnapshotPage = serde_json::from_slice(client.send("GET", &path, &[], &[])?.body())?;
-            page.changes
-                .iter()
-                .try_for_each(|change| Result::<()>::Ok(writeln!(out, "{}", summed(&mut sum, change)?)?))?;
-            (changes, next) = (changes + page.changes.len() as u64, page.next);
+            for routed in keep_last(&*store, page.changes)? {
+                put(output::json(&routed)?.as_bytes())?;
+            }
+            next = page.next;
         }
+        for entry in store.range(&[0], &[u8::MAX]) {
+            interrupt.check()?;
+            put(&entry?.1)?;
+        }
+        store.clear()?;
     }
     writeln!(out, "{}", output::json(&End { changes, sha256: Some(hex::encode(sum.finalize())) })?)?;
     out.flush()?;
     Ok(changes)
 }
 
-fn write_to(client: &Client, name: &str, file: Option<&Path>) -> Result<u64> {
+fn write_to(client: &Client, export: (&str, &Interrupt), file: Option<&Path>) -> Result<u64> {
     let Some(file) = file else {
-        return write_all(client, name, std::io::stdout());
+        return write_all(client, export, &std::env::temp_dir(), std::io::stdout());
     };
-    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))
-        .with_context(|| format!("cannot write {}", file.display()))?;
-    let changes = write_all(client, name, &mut draft)?;
+    let dir = file.parent().unwrap_or(Path::new("."));
+    let mut draft = tempfile::NamedTempFile::new_in(dir).with_context(|| format!("cannot write {}", file.display()))?;
+    let changes = write_all(client, export, dir, &mut draft)?;
     draft.as_file().sync_all()?;
     draft.persist(file).with_context(|| format!("cannot write {}", file.display()))?;
     Ok(changes)
@@ -76,8 +119,10 @@ pub fn export(client: &Client, name: &str, file: Option<&Path>, may_pause: bool)
     let switch = |route| {
         client.call("POST", &format!("transforms/{name}/{route}"), &Value::Null).map(|_| eprintln!("{name}: {route}d"))
     };
+    // So that it resumes the transform, and leaves no part of the state on disk.
+    let interrupt = Interrupt::catch()?;
     (!spec.paused).then(|| switch("pause")).transpose()?;
-    let written = write_to(client, name, file);
+    let written = write_to(client, (name, &interrupt), file);
     (!spec.paused).then(|| switch("resume")).transpose()?;
     eprintln!("Exported {} changes of {name}", written?);
     Ok(())
@@ -145,11 +190,21 @@ fn import(client: &Client, path: &str, file: &Path, uses_start: bool) -> Result<
         .inspect_err(|_| drop(client.call("DELETE", &format!("{path}/imports/{}", begun.id), &Value::Null)))
 }
 
-/// Leaves the transform paused with the snapshot's state, or leaves no transform.
+/// Deletes what an interrupted `create_from` has left. With one revision, it has never run.
+pub fn delete_unfinished(client: &Client, name: &str, running: &Value) -> Result<()> {
+    ensure!(
+        running["revision"] == 1 && running["spec"]["awaits_snapshot"] == true,
+        "{name} exists, and --snapshot is only for a new transform"
+    );
+    client.send("DELETE", &format!("transforms/{name}?force=true"), &[("if-match", "\"1\"")], &[]).map(drop)
+}
+
+/// Leaves the transform paused with the snapshot's state, or leaves no transform. If this is interrupted, the
+/// host does not let the transform run.
 pub fn create_from(client: &Client, name: &str, spec: &mut SpecJson, file: &Path) -> Result<()> {
     spec.insert("state".into(), true.into());
     let mut paused = spec.clone();
-    paused.insert("paused".into(), true.into());
+    paused.extend(["paused", "awaits_snapshot"].map(|field| (field.into(), true.into())));
     let path = format!("transforms/{name}");
     client.send("PUT", &path, &[("if-none-match", "*")], &serde_json::to_vec(&paused)?)?;
     revise::await_start(client, name)

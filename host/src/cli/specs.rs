@@ -107,6 +107,19 @@ pub fn overlay(spec: &mut SpecJson, changes: SpecJson) {
     }
 }
 
+pub fn prefix_topics(spec: &mut SpecJson, prefix: &str) {
+    let prefixed = |topic: &Value| topic.as_str().map_or(topic.clone(), |topic| format!("{prefix}{topic}").into());
+    let changes = TOPIC_FIELDS.into_iter().filter_map(|field| {
+        let value = spec.get(field)?;
+        Some((
+            field.to_owned(),
+            value.as_array().map_or_else(|| prefixed(value), |all| all.iter().map(prefixed).collect()),
+        ))
+    });
+    let changes = changes.chain([("topic_prefix".into(), prefix.into())]).collect();
+    overlay(spec, changes);
+}
+
 fn merge(old: &mut Value, new: Value) {
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => {

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::arguments;
 use super::client::{Connection, field, items, parse};
 use super::input::{self, Entry, Format};
+use super::interrupt::Interrupt;
 use super::output::{RecordWriter, line, or_dash, table};
 use crate::model::{Bytes, OwnedRecord};
 
@@ -65,6 +66,9 @@ pub struct ProduceArgs {
     /// The same for keys
     #[arg(long, value_name = "FORMAT")]
     key_format: Option<String>,
+    /// Leave out the first N records, which an interrupted run has written
+    #[arg(long, value_name = "N", default_value_t)]
+    skip: usize,
     /// Create the topic, with one partition, if it is missing
     #[arg(long)]
     create: bool,
@@ -138,7 +142,9 @@ fn produce(args: ProduceArgs) -> Result<()> {
     let (client, topic) = (args.connection.open()?, &args.topic);
     let records = || -> Result<_> {
         let key_field = args.key_field.clone();
-        Ok(input::open(args.input.as_deref(), args.format)?.map(move |entry| with_key(entry?, key_field.as_deref())))
+        Ok(input::open(args.input.as_deref(), args.format)?
+            .skip(args.skip)
+            .map(move |entry| with_key(entry?, key_field.as_deref())))
     };
     // A file is checked whole first, so that mending it and running again doubles nothing.
     let is_file = args.input.as_ref().is_some_and(|path| path.is_file());
@@ -152,8 +158,11 @@ fn produce(args: ProduceArgs) -> Result<()> {
     let formats =
         arguments::given([("key", json!(format(&args.key_format)?)), ("value", json!(format(&args.value_format)?))]);
     let formats = (!formats.is_empty()).then_some(formats);
+    // A pipe may be silent for long, and Ctrl-C must then end the command.
+    let interrupt = is_file.then(Interrupt::catch).transpose()?;
     let send_all = |dry_run: bool, count: &mut usize| {
         input::batches(records()?, 10_000, |batch| {
+            interrupt.iter().try_for_each(Interrupt::check)?;
             let request = json!({"records": batch, "formats": formats, "dry_run": dry_run});
             client.call("POST", &format!("topics/{topic}/records"), &request).map(|_| *count += batch.len())
         })
@@ -163,11 +172,13 @@ fn produce(args: ProduceArgs) -> Result<()> {
     if is_file {
         let fits = send_all(true, &mut checked);
         fits.with_context(|| {
-            format!("nothing was written to {topic}; counting from the file's record {}", checked + 1)
+            format!("nothing was written to {topic}; counting from the file's record {}", args.skip + checked + 1)
         })?;
     }
     let sent = send_all(false, &mut produced);
-    sent.with_context(|| format!("after {produced} records were written to {topic}"))?;
+    sent.with_context(|| {
+        format!("after {produced} records were written to {topic} (to go on, add --skip {})", args.skip + produced)
+    })?;
     client.show(&json!({"produced": produced}), |_| line(format!("Produced {produced} records to {topic}")))
 }
 

@@ -62,6 +62,12 @@ pub enum KeptState {
 }
 
 pub(super) fn check_change(existing: Option<&Transform>, spec: &Spec, kept: KeptState) -> Result<()> {
+    let awaits_snapshot = existing.map_or(spec.awaits_snapshot, |existing| existing.awaits_snapshot);
+    if awaits_snapshot && kept == KeptState::Existing && !(spec.paused && spec.state) {
+        let reason = "it is to start from a snapshot, which has not been imported, so its totals would be too low. Run \
+                      `ichido deploy --snapshot` again, or delete it";
+        return Err(ControlError::in_field(Code::Conflict, "paused", reason));
+    }
     let Some(transform) = existing else {
         return spec
             .guard

@@ -102,6 +102,10 @@ fn delete(cluster: &Cluster, garbage: &Garbage) -> kafka::Result<()> {
             // First, because it fails until every worker has left.
             admin.delete_group(&cluster.link.namespace.group(name, id))?;
             changelog.iter().try_for_each(|topic| delete_state(admin, topic))?;
+            // Those of imports that were never finished.
+            let prefix = cluster.link.namespace.changelog(name, id, "");
+            let mut left = admin.topics()?.into_iter().filter(|(topic, _)| topic.starts_with(&prefix));
+            left.try_for_each(|(topic, _)| admin.delete_topic(&topic))?;
             cluster.spans.delete(id)
         }
     }

@@ -103,6 +103,8 @@ pub struct Transform {
     pub changelog: Option<TopicRef>,
     /// The sequence of the entry that named that changelog.
     pub changelog_since: i64,
+    /// Whether its state is still the empty one that a snapshot is to replace.
+    pub awaits_snapshot: bool,
     /// That changelog's. State from before format 3 has none, and is divided by partition number.
     pub layout: Option<Layout>,
     /// Every dead-letter topic that it has ever had, by topic id.

@@ -329,6 +329,7 @@ impl Catalog {
                         inputs,
                         changelog: None,
                         changelog_since: sequence,
+                        awaits_snapshot: spec.awaits_snapshot,
                         layout: None,
                         letter_topics,
                         secret_digests,
@@ -418,7 +419,7 @@ impl Transform {
         inputs.into_iter().for_each(|(topic, start)| self.begin_at(sequence, topic, start));
         self.letter_topics.values_mut().for_each(|topic| topic.ends_at_reset = topic.redrive_ends.clone());
         let cleared = self.changelog.replace(changelog?)?;
-        self.changelog_since = sequence;
+        (self.changelog_since, self.awaits_snapshot) = (sequence, false);
         self.lay_out(sequence, layout);
         Some(cleared.name)
     }

@@ -72,9 +72,15 @@ pub struct Spec {
     /// Lets a Redpanda module register schemas.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub register_schemas: bool,
+    /// The guest sees its topics' names without it, and may leave it out of those that it gives.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub topic_prefix: String,
     /// The pipeline whose `ichido apply` may prune it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub managed_by: Option<String>,
+    /// For a new transform: it cannot be resumed until an import, or a reset that clears it, has replaced its state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_snapshot: bool,
     /// Makes this update a guarded rollout. It is not part of the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guard>,
@@ -203,6 +209,8 @@ impl Spec {
         let mut formats = self.formats.values().flat_map(|formats| [&formats.key, &formats.value]);
         self.key_by.is_some()
             || self.tasks.is_some()
+            || self.awaits_snapshot
+            || !self.topic_prefix.is_empty()
             || self.time.needs_format_3()
             || formats.any(|format| *format == Some(Format::InputUnregistered))
             || self.inputs.iter().any(|input| self.reader_schema(input).is_some())
@@ -280,6 +288,7 @@ impl Spec {
             within("guard.max_difference_rate", guard.max_difference_rate.unwrap_or(0.0), 0.0, 1.0)?;
         }
         self.validate_keys_and_time()?;
+        require(self.topic_prefix.len() <= 249, "topic_prefix", || "is longer than a topic's name can be".into())?;
         require(self.managed_by.as_ref().is_none_or(|name| name.len() <= 256), "managed_by", || {
             "is over 256 bytes".into()
         })?;

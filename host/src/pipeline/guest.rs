@@ -30,6 +30,7 @@ pub struct Environment {
     pub name: String,
     pub inputs: Vec<Input>,
     pub outputs: Vec<String>,
+    pub topic_prefix: String,
     /// Secrets included.
     pub config: BTreeMap<String, String>,
     pub secrets: Secrets,
@@ -41,6 +42,21 @@ pub struct Environment {
 }
 
 impl Environment {
+    pub fn name_for_guest<'a>(&self, topic: &'a str) -> &'a str {
+        topic.strip_prefix(&self.topic_prefix).unwrap_or(topic)
+    }
+
+    /// Which of these topics a guest means by a name, with the prefix or without.
+    pub fn meant_by<'a>(&self, name: &[u8], mut topics: impl Iterator<Item = &'a String> + Clone) -> Option<&'a str> {
+        let prefixed =
+            topics.clone().find(|topic| topic.as_bytes().strip_prefix(self.topic_prefix.as_bytes()) == Some(name));
+        prefixed.or_else(|| topics.find(|topic| topic.as_bytes() == name)).map(String::as_str)
+    }
+
+    pub fn output_meant_by(&self, name: &[u8]) -> Option<&str> {
+        self.meant_by(name, self.outputs.iter())
+    }
+
     /// The index of an input. A record that a user supplies may name any topic, and is then read as the first.
     pub fn input_of(&self, topic: &str) -> usize {
         self.inputs.iter().position(|input| input.topic == topic).unwrap_or(0)

@@ -209,7 +209,8 @@ impl Runner {
         };
 
         let began = Instant::now();
-        let results = match instance.process(&batch, state, &mut self.steps) {
+        let topic = self.environment.name_for_guest(batch.topic);
+        let results = match instance.process(&Batch { topic, ..batch }, state, &mut self.steps) {
             Ok(results) => results,
             Err(error @ (CallError::State(_) | CallError::Host(_) | CallError::Misfit(_) | CallError::Registry(_))) => {
                 roll_back(state, self.steps.savepoints.first());

@@ -77,6 +77,9 @@ impl<'a> Judge<'a> {
         buffer: &'a mut Vec<u8>,
         now_ms: i64,
     ) -> Self {
+        for output in results.outputs.iter_mut().filter(|_| !environment.topic_prefix.is_empty()) {
+            output.topic = output.topic.map(|name| environment.output_meant_by(name).map_or(name, str::as_bytes));
+        }
         let (encoded, outage) = match environment.formats.encodes() {
             true => encode(&mut results, inputs, (environment, patience), buffer),
             false => (Vec::new(), None),

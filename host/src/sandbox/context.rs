@@ -1,6 +1,7 @@
 //! Everything that a guest is granted, whichever way it calls: config, a log, its partition's
 //! state, timers and helpers, and the deployment's tables. It gets no files and no network.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use wasmtime::{Engine, Store, UpdateDeadline, bail, format_err};
@@ -131,6 +132,7 @@ impl Context {
 
     pub fn look_up(&self, topic: &str, key: &[u8]) -> wasmtime::Result<Option<Slice>> {
         self.check_started("tables")?;
+        let topic = self.environment.meant_by(topic.as_bytes(), self.environment.tables.keys()).unwrap_or(topic);
         match self.environment.tables.get(topic) {
             Some(table) => look_up(&**table, key, self.environment.formats.parts(topic))?
                 .map_err(|reason| format_err!("in the row of the table {topic}, {reason}")),
@@ -160,7 +162,8 @@ impl Context {
     /// Whether a key ends as a held record's does in older SDKs: with the offset in 16 digits, and the
     /// topic. That was unique while each task had one partition of the topic.
     fn lacks_a_partition(&self, key: &[u8]) -> bool {
-        let topic = self.steps.mixed_input.map(|input| self.environment.inputs[input].topic.as_bytes());
+        let topic = self.steps.mixed_input.map(|input| &self.environment.inputs[input].topic);
+        let topic = topic.map(|topic| self.environment.name_for_guest(topic).as_bytes());
         let offset = topic.and_then(|topic| key.strip_suffix(topic)?.last_chunk::<16>());
         offset.is_some_and(|digits| digits[0] == b'8' && digits.iter().all(u8::is_ascii_hexdigit))
     }
@@ -177,13 +180,18 @@ impl Context {
         operation: Operation,
     ) -> wasmtime::Result<Result<Reply, helpers::Error>> {
         let (record_hash, wall_ms) = (self.steps.key_hash(), now_ms());
-        if let Some(topic) = shape.topics().find(|topic| self.environment.outputs.iter().all(|output| output != topic))
-        {
+        if let Some(topic) = shape.topics().find(|topic| self.environment.output_meant_by(topic.as_bytes()).is_none()) {
             let reason =
                 format!("{:?} names the topic {topic}, which is not one of the transform's outputs", shape.name);
             return Err(helpers::Error::Misfit(reason).into());
         }
-        match helpers::call(self.state_to_write(&[], 0)?, shape, operation, record_hash, wall_ms) {
+        let mut shape = Cow::Borrowed(shape);
+        if !self.environment.topic_prefix.is_empty() && !shape.topics.is_empty() {
+            let topics = shape.topics().filter_map(|topic| self.environment.output_meant_by(topic.as_bytes()));
+            let topics = Vec::from_iter(topics).join(",");
+            shape.to_mut().topics = topics.into();
+        }
+        match helpers::call(self.state_to_write(&[], 0)?, &shape, operation, record_hash, wall_ms) {
             Err(helpers::Error::State(error)) => Err(error.into()),
             Err(misfit @ helpers::Error::Misfit(_)) => Err(misfit.into()),
             reply => Ok(reply),

@@ -146,7 +146,7 @@ fn write_record(mut host: Host, payload: u32, len: u32, options: u32, options_le
             let (Some(Some(name)), []) = (take_bytes(&mut rest), rest) else {
                 return Ok(MALFORMED);
             };
-            if !data.context.environment.outputs.iter().any(|output| output.as_bytes() == name) {
+            if data.context.environment.output_meant_by(name).is_none() {
                 return Ok(UNDECLARED_TOPIC);
             }
             Some(name)

@@ -77,3 +77,26 @@ pub fn from_file(path: PathBuf) -> TokenSource {
         Ok((Token { value, expires_ms }, READ_FILE_EVERY))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_server_that_throttles_says_when_to_ask_again() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/token", listener.local_addr().unwrap());
+        let mut source = from_server(url, ("id".into(), "secret".into()), None, &Trust::default()).unwrap();
+        let server = std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            std::io::Read::read_exact(&mut stream, &mut [0]).unwrap();
+            stream.write_all(b"HTTP/1.1 429 Slow\r\nRetry-After: 60\r\nContent-Length: 0\r\n\r\n").unwrap();
+            stream
+        });
+        let error = source().err().unwrap();
+        server.join().unwrap();
+        assert_eq!(error.downcast_ref().map(RetryAfter::pause), Some(Duration::from_secs(60)));
+    }
+}

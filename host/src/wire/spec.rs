@@ -62,9 +62,15 @@ pub struct Spec {
     /// Lets a Redpanda module register schemas.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub register_schemas: bool,
+    /// The guest sees its topics' names without it, and may leave it out of those that it gives.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub topic_prefix: String,
     /// The pipeline whose `ichido apply` may prune it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub managed_by: Option<String>,
+    /// For a new transform: it cannot be resumed until an import, or a reset that clears it, has replaced its state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_snapshot: bool,
     /// Makes this update a guarded rollout. It is not part of the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guard>,

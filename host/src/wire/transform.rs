@@ -25,7 +25,11 @@ pub struct Transform {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Revisions {
     pub revisions: Vec<Revision>,
+    /// All are on the first page.
     pub rollouts: Vec<Rollout>,
+    /// If there are more, pass it as `page`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -4,7 +4,21 @@ import type * as Api from "./types";
 /** The path of something to read, marked with the type of the reply. */
 export type Resource<T> = string & { readonly reply?: T };
 
-export const read = <T>(resource: Resource<T>): Promise<T> => request<T>(resource);
+type Page = Record<string, unknown>;
+
+/** A list comes whole, however many pages it has. */
+export async function read<T>(resource: Resource<T>): Promise<T> {
+  const whole = await request<Page>(resource);
+  for (let page = whole.next_page; typeof page === "string"; ) {
+    const more = await request<Page>(withQuery(resource, { page }));
+    for (const [name, items] of Object.entries(more)) {
+      const before = whole[name];
+      if (Array.isArray(before) && Array.isArray(items)) whole[name] = [...before, ...items];
+    }
+    page = more.next_page;
+  }
+  return whole as T;
+}
 
 type Query = Record<string, string | number | undefined>;
 

@@ -267,6 +267,8 @@ export interface components {
         };
         Modules: {
             modules: components["schemas"]["Module"][];
+            /** @description If there are more, pass it as `page`. */
+            next_page?: string | null;
         };
         Offsets: {
             offsets: components["schemas"]["Progress"][];
@@ -528,7 +530,10 @@ export interface components {
             spec: components["schemas"]["Spec"];
         };
         Revisions: {
+            /** @description If there are more, pass it as `page`. */
+            next_page?: string | null;
             revisions: components["schemas"]["Revision"][];
+            /** @description All are on the first page. */
             rollouts: components["schemas"]["Rollout"][];
         };
         /** @enum {string} */
@@ -671,6 +676,8 @@ export interface components {
         Spec: {
             /** @description Writes outputs even if they are so old that their topic will delete them at once. */
             allow_expiry?: boolean;
+            /** @description For a new transform: it cannot be resumed until an import, or a reset that clears it, has replaced its state. */
+            awaits_snapshot?: boolean;
             config?: {
                 [key: string]: string;
             };
@@ -712,6 +719,8 @@ export interface components {
                     [key: string]: string;
                 };
             };
+            /** @description The guest sees its topics' names without it, and may leave it out of those that it gives. */
+            topic_prefix?: string;
             /**
              * Format: int32
              * @description Left out: the newest, unless this is an update that keeps the module.
@@ -881,6 +890,8 @@ export interface components {
             partitions?: number | null;
         };
         Topics: {
+            /** @description If there are more, pass it as `page`. */
+            next_page?: string | null;
             topics: components["schemas"]["Topic"][];
         };
         Transform: {
@@ -898,6 +909,8 @@ export interface components {
         /** @enum {string} */
         TransformState: "starting" | "restoring" | "running" | "paused" | "halted" | "failing";
         Transforms: {
+            /** @description If there are more, pass it as `page`. */
+            next_page?: string | null;
             transforms: components["schemas"]["Transform"][];
         };
         Version: {

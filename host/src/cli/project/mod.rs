@@ -48,6 +48,8 @@ struct Manifest {
 #[derive(Deserialize)]
 struct Environment {
     name: Option<String>,
+    /// Goes before the transform's name and each of its topics, unless the environment names them itself.
+    prefix: Option<String>,
     #[serde(default)]
     spec: toml::Table,
     #[serde(flatten)]
@@ -129,6 +131,10 @@ impl Project {
                 .env
                 .remove(env)
                 .with_context(|| format!("there is no [env.{env}] table; an empty one will do"))?;
+            if let Some(prefix) = &chosen.prefix {
+                name.insert_str(0, &prefix.to_lowercase().replace(['.', '_'], "-"));
+                specs::prefix_topics(&mut spec, prefix);
+            }
             name = chosen.name.unwrap_or(name);
             specs::overlay(&mut spec, specs::from_toml(chosen.fields.into_iter().chain(chosen.spec).collect()));
             spec.entry("module").or_insert(Value::from(&*manifest.name));

@@ -55,6 +55,7 @@ impl Guest {
             name: owner.name.to_owned(),
             inputs: Input::all_of(spec),
             outputs: spec.outputs.clone(),
+            topic_prefix: spec.topic_prefix.clone(),
             secrets: Secrets::new(secrets.values().map(String::as_str)),
             config: spec.config.clone().into_iter().chain(secrets).collect(),
             tables: tables.iter().map(|table| (table.topic.clone(), table.clone() as Arc<dyn Table>)).collect(),
