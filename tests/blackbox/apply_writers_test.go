@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -35,8 +36,9 @@ func TestApplyWritesNothingTwice(t *testing.T) {
 	r.edit(t, "mask/ichido.toml", `name = "mask"`, `name = "hide"`)
 	start := regexp.MustCompile(`start = \{.*\}`).FindString(r.exits(1, "", production...))
 	wantEqual(t, "the revisions", w.revisions(), map[string]int{"mask": 1})
-	w.cli("pause", "mask")
 	r.edit(t, "mask/ichido.toml", "[env.production]", "[env.production]\n"+start)
+	wantContains(t, "the refusal while the old one runs", r.exits(1, "", production...), "pause that one")
+	w.cli("pause", "mask")
 	r.exits(0, "", production...)
 	w.send(in, `{"card": "2"}`)
 	w.drain("hide")
@@ -48,6 +50,39 @@ func TestApplyWritesNothingTwice(t *testing.T) {
 	wantContains(t, "the refusal", r.exits(1, "", production...), out, "--start-over")
 	r.exits(0, "", append(production, "--start-over")...)
 	w.waitRecords(out, 4)
+}
+
+func TestApplyRenamesATopicBetweenStagesWithoutLoss(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	r, in, out := repository{project{dir: t.TempDir(), cache: t.TempDir()}, w}, w.topic("in", 1), w.name("out")
+	wasm, err := harness.GuestPath("identity")
+	noError(t, err)
+	write := func(first, middle string) {
+		for dir, names := range map[string][3]string{"a": {first, in, w.name(middle)}, "b": {"second", w.name(middle), out}} {
+			toml := fmt.Sprintf("name = %q\nwasm = %q\n[spec]\ncreate_topics = true\ninputs = [%q]\noutputs = [%q]", names[0], wasm, names[1], names[2])
+			noError(t, os.MkdirAll(filepath.Join(r.dir, dir), 0o700))
+			noError(t, os.WriteFile(filepath.Join(r.dir, dir, "ichido.toml"), []byte(toml), 0o600))
+		}
+	}
+	write("first", "old")
+	r.exits(0, "", "apply")
+	w.cli("pause", "second")
+	w.send(in, "1")
+	w.drain("first")
+	write("renamed", "new")
+	wantContains(t, "the refusal", r.exits(1, "", "apply", "--prune"), "takes the place of first")
+	write("first", "new")
+	wantContains(t, "the refusal", r.exits(1, "", "apply"), "yet to read", "Pause first")
+	w.cli("pause", "first")
+	w.cli("resume", "second")
+	w.waitRecords(out, 1)
+	w.drain("second")
+	w.waitFor("second", "to show no lag", func(t harness.Transform) bool { return t.Status.Lag != nil && *t.Status.Lag == 0 })
+	r.exits(0, "", "apply")
+	w.cli("resume", "first")
+	w.send(in, "2")
+	wantList(t, "the values", valuesOf(w.waitRecords(out, 2)), []string{"1", "2"})
 }
 
 func TestGuestsUseTheNamesWithoutTheEnvironmentsPrefix(t *testing.T) {

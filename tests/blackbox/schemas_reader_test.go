@@ -15,6 +15,7 @@ func TestReadersSchemas(t *testing.T) {
 		"avro":     maskGoesOnThroughAnAvroRename,
 		"inline":   readerThatIsSpelledOutHasASubjectOfItsOwn,
 		"protobuf": maskGoesOnThroughAProtobufRename,
+		"pinned":   readerStaysPinnedWhenDeployedAgain,
 		"refused":  readerIsOnlyForAnInputsValue,
 	})
 }
@@ -36,6 +37,19 @@ func maskGoesOnThroughAnAvroRename(w *world, registry *fakeRegistry, name string
 	w.drain(name)
 	w.wantValues(spec.Outputs[0], framed(first, "***", 1), framed(first, "***", 2))
 	w.wantOneLetter(spec, "email", "no default")
+}
+
+func readerStaysPinnedWhenDeployedAgain(w *world, registry *fakeRegistry, name string) {
+	spec := w.maskingSpec(name)
+	subject := spec.Inputs[0] + "-value"
+	first := registry.add(subject, orderSchemaOf(name))
+	spec.Formats[spec.Inputs[0]] = harness.Formats{Value: fields{"subject": subject}}
+	w.put(name, spec)
+	wider := registry.add(subject, orderWith(`{"name": "email", "type": "string"}, {"name": "cents", "type": "int"}, {"name": "ssn", "type": "string"}`))
+	w.put(name, spec)
+	w.send(spec.Inputs[0], framed(wider, "a", 1, "078"))
+	wantEqual(w.t, "the revision", w.drain(name).Revision, 1)
+	w.wantValues(spec.Outputs[0], framed(first, "***", 1))
 }
 
 func readerThatIsSpelledOutHasASubjectOfItsOwn(w *world, registry *fakeRegistry, name string) {

@@ -104,4 +104,8 @@ func TestSnapshotHoldsEachKeyOnce(t *testing.T) {
 	w.drain("t")
 	result := w.cliWith("", "state", "export", "t", "--pause")
 	wantEqual(t, "the entries in "+result.String(), strings.Count(result.Stdout, `"kind":"entry"`), 2)
+
+	t.Log("it does not start a twin of a transform that runs")
+	twin := []string{"deploy", "--name", "twin", "--module", "puppet", "--input", spec.Inputs[0], "--output", spec.Outputs[0]}
+	w.wantRefusal(append(twin, "--snapshot", tempFile(t, "snapshot.jsonl", result.Stdout)), "would come twice")
 }

@@ -221,12 +221,17 @@ pub fn run(args: &Args) -> Result<()> {
         transform["spec"]["managed_by"] == planner.pipeline && steps.iter().all(|step| transform["name"] != step.name)
     };
     let gone: Vec<_> = items(&all, "transforms").filter(is_gone).collect();
+    let wanted = steps.iter().map(|step| (&step.spec, step.running.as_ref())).collect();
+    let stages = other_writers::Stages { all: &all, gone: &gone, wanted };
     for step in &steps {
         let refused = || format!("nothing was changed, because of {}", step.name);
         other_writers::check_environments(&all, &planner.pipeline, &step.spec).with_context(refused)?;
-        if step.running.is_none() && !args.start_over {
-            other_writers::check_writes_nothing_again(&client, (&all, &gone), &step.spec).with_context(refused)?;
+        match &step.running {
+            Some(running) => other_writers::check_leaves_nothing_unread(&stages, &step.spec, running),
+            None if args.start_over => Ok(()),
+            None => other_writers::check_writes_nothing_again(&client, &stages, &step.spec),
         }
+        .with_context(refused)?;
     }
     let removal = if args.prune { "delete" } else { "gone" };
     let rows = steps.iter().map(|step| json!({"name": step.name, "action": step.action(), "changes": step.changes}));

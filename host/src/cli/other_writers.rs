@@ -1,4 +1,4 @@
-//! What `ichido apply` refuses because another transform writes a topic, or has written it.
+//! What `apply` and `deploy` refuse because another transform writes a topic, or has written it.
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
@@ -33,24 +33,91 @@ pub fn check_environments(all: &Value, pipeline: &str, spec: &SpecJson) -> Resul
     Ok(())
 }
 
-/// For a new transform. `gone` are those that the folder no longer has: it may be one of them, renamed.
-pub fn check_writes_nothing_again(client: &Client, (all, gone): (&Value, &[&Value]), spec: &SpecJson) -> Result<()> {
-    if spec.get("start").is_some_and(|start| start != "earliest") {
-        return Ok(());
-    }
-    for old in gone.iter().filter(|old| shared_topic(spec, old, &["inputs"]).is_some()) {
-        if let Some(topic) = shared_topic(spec, old, &["outputs"]) {
-            let name = field(old, "name");
+/// The cluster as it is, and as the folder would have it.
+pub struct Stages<'a> {
+    pub all: &'a Value,
+    /// Those that the folder no longer has.
+    pub gone: &'a [&'a Value],
+    /// Each project's spec, with its transform if that exists.
+    pub wanted: Vec<(&'a SpecJson, Option<&'a Value>)>,
+}
+
+fn is_paused(transform: &Value) -> bool {
+    transform["spec"]["paused"] == true
+}
+
+fn lists(transform: &Value, field: &str, topic: &str) -> bool {
+    items(&transform["spec"], field).any(|listed| listed == topic)
+}
+
+/// For a transform that starts from a snapshot.
+pub fn check_no_twin_runs(client: &Client, spec: &SpecJson) -> Result<()> {
+    for twin in items(&client.get("transforms")?, "transforms").filter(|other| !is_paused(other)) {
+        if let Some((input, output)) = shared_topic(spec, twin, &["inputs"]).zip(shared_topic(spec, twin, &["outputs"]))
+        {
             bail!(
-                "it would write again to {topic} what {name} has. Keep the name {name}; or pause that one, and give this one \
-                 start = {{ group = {} }}, or deploy it from a snapshot if it has state; or add --start-over",
-                old["status"]["group"]
+                "{} goes on from {input} to {output} too, so results would come twice. Pause it, and then export",
+                field(twin, "name")
             );
         }
     }
+    Ok(())
+}
+
+/// When a topic between two stages is renamed, what the later one has yet to read of the old topic would be lost.
+pub fn check_leaves_nothing_unread(stages: &Stages, spec: &SpecJson, running: &Value) -> Result<()> {
+    let inputs = topics(spec, &["inputs"]);
+    let dropped = items(&running["spec"], "inputs")
+        .filter_map(Value::as_str)
+        .filter(|topic| !inputs.iter().any(|kept| kept == topic));
+    for topic in dropped {
+        let moving =
+            stages.wanted.iter().filter(|(spec, _)| !topics(spec, &["outputs"]).iter().any(|kept| kept == topic));
+        let mut leaving = moving.filter_map(|(_, running)| *running).chain(stages.gone.iter().copied());
+        let has_read_all = running["status"]["lag"] == 0;
+        if let Some(writer) =
+            leaving.find(|writer| lists(writer, "outputs", topic) && !(is_paused(writer) && has_read_all))
+        {
+            let writer = field(writer, "name");
+            bail!(
+                "it would lose what it has yet to read of {topic}. Pause {writer}, and apply again once this one has no lag"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// For a new transform, which may be one that is gone, renamed.
+pub fn check_writes_nothing_again(client: &Client, stages: &Stages, spec: &SpecJson) -> Result<()> {
+    let (all, outputs) = (stages.all, topics(spec, &["outputs"]));
+    let starts_later = spec.get("start").is_some_and(|start| start != "earliest");
+    for old in stages.gone.iter().filter(|old| shared_topic(spec, old, &["inputs"]).is_some()) {
+        // Its output may have been renamed with it.
+        let takes_over_a_reader = stages.wanted.iter().any(|(reader, running)| {
+            let was_fed = |running: &Value| {
+                items(&old["spec"], "outputs").filter_map(Value::as_str).any(|topic| lists(running, "inputs", topic))
+            };
+            running.is_some_and(was_fed) && topics(reader, &["inputs"]).iter().any(|input| outputs.contains(input))
+        });
+        if takes_over_a_reader || shared_topic(spec, old, &["outputs"]).is_some() {
+            let (name, has_state) = (field(old, "name"), old["spec"]["state"] == true);
+            let remedy = match has_state {
+                true => "deploy this one from a snapshot of it".into(),
+                false => format!("give this one start = {{ group = {} }}", old["status"]["group"]),
+            };
+            ensure!(
+                starts_later && is_paused(old) && !has_state,
+                "it takes the place of {name}, and would write its results again. Keep the name {name}; or pause that \
+                 one, and {remedy}; or add --start-over"
+            );
+        }
+    }
+    if starts_later {
+        return Ok(());
+    }
     let existing = client.get("topics")?;
-    for topic in topics(spec, &["outputs"]) {
-        let is_written = |transform: &Value| items(&transform["spec"], "outputs").any(|output| *output == topic);
+    for topic in outputs {
+        let is_written = |transform: &Value| lists(transform, "outputs", &topic);
         if items(&existing, "topics").any(|found| found["name"] == topic) && !items(all, "transforms").any(is_written) {
             ensure!(
                 items(&client.get(&format!("topics/{topic}/records?last=1"))?, "records").next().is_none(),

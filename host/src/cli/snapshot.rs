@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use super::client::{Client, parse};
 use super::interrupt::Interrupt;
 use super::specs::SpecJson;
-use super::{input, output, revise};
+use super::{input, other_writers, output, revise};
 use crate::disk::Disk;
 use crate::state::{Slice, Store, Stores};
 use crate::wire::{Import, Snapshot, SnapshotPage, StateChange, StateChangeKind};
@@ -202,6 +202,7 @@ pub fn delete_unfinished(client: &Client, name: &str, running: &Value) -> Result
 /// Leaves the transform paused with the snapshot's state, or leaves no transform. If this is interrupted, the
 /// host does not let the transform run.
 pub fn create_from(client: &Client, name: &str, spec: &mut SpecJson, file: &Path) -> Result<()> {
+    other_writers::check_no_twin_runs(client, spec)?;
     spec.insert("state".into(), true.into());
     let mut paused = spec.clone();
     paused.extend(["paused", "awaits_snapshot"].map(|field| (field.into(), true.into())));

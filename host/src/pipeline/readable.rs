@@ -141,7 +141,7 @@ fn pin_writer(registry: &dyn Registry, subject: String, choice: &SchemaChoice) -
     framing.check_writable().map(|()| pinned).map_err(SchemaError::Refused)
 }
 
-/// Fixes the schema of each output and reader, registering those that the spec spells out. What an `earlier` spec has
+/// Fixes the schema of each output and reader, registering those that the spec spells out. What an `earlier` spec (the running one last) has
 /// pinned is not asked for again, so that a fix or a rollback deploys while the registry is down.
 /// An error comes with the spec's field that is at fault.
 pub fn pin_formats(
@@ -158,6 +158,14 @@ pub fn pin_formats(
                 _ => continue,
             };
             if choice.id.is_some() && earlier.iter().any(|spec| spec.format_of(topic, part) == formats.of(part)) {
+                continue;
+            }
+            // A reader that followed the subject would pass on fields which nobody has looked at.
+            if let Some(running) = earlier.last().filter(|_| !is_output).and_then(|spec| spec.reader_schema(topic))
+                && (choice.version, &choice.schema, &choice.message) == (None, &None, &running.message)
+                && running.subject == choice.subject.clone().or_else(|| Some(part.subject(topic)))
+            {
+                *formats.of_mut(part) = Some(Format::Schema(running.clone()));
                 continue;
             }
             let choice = require_registry(registry)

@@ -31,6 +31,8 @@ pub fn compile(text: &str, references: BTreeMap<String, String>) -> Result<Vec<M
     let name = schema["title"].as_str().unwrap_or_default().to_owned();
     let build = move || {
         let mut options = jsonschema::options().with_base_uri(BASE).with_retriever(References(references));
+        // Confluent's Python client checks no `format`, and a masked address is no "email".
+        options = options.should_validate_formats(false);
         // As Confluent's registry takes it.
         if schema.get("$schema").is_none() {
             options = options.with_draft(Draft::Draft7);
@@ -94,6 +96,11 @@ mod tests {
         let pair = codec(r#"{"items": [{"type": "integer"}, {"type": "string"}], "additionalItems": false}"#);
         assert_eq!(pair.encode(r#"[1, "a"]"#, &mut Vec::new()), Ok(()));
         assert!(pair.encode(r#"[1, "a", 2]"#, &mut Vec::new()).is_err());
+    }
+
+    #[test]
+    fn a_format_is_not_checked() {
+        assert_eq!(codec(r#"{"type": "string", "format": "email"}"#).encode(r#""***""#, &mut Vec::new()), Ok(()));
     }
 
     #[test]

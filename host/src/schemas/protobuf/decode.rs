@@ -4,7 +4,7 @@ use prost_reflect::{DynamicMessage, Kind, MapKey, ReflectMessage, SerializeOptio
 
 use super::well_known::{has_own_form, takes_null, wrapped_field};
 use crate::schemas::misfit::{
-    MAX_JSON_BYTES, Result, check_depth, from_json, put_base64, put_float, put_json, too_large,
+    MAX_JSON_BYTES, Result, check_depth, from_json, misfit, put_base64, put_float, put_json, too_large,
 };
 
 struct Writer<'a> {
@@ -47,6 +47,12 @@ impl Writer<'_> {
 
     fn message(&mut self, message: &DynamicMessage, depth: usize) -> Result<()> {
         let descriptor = message.descriptor();
+        if descriptor.full_name() == "google.protobuf.Duration"
+            && let (Some(seconds), Some(nanos)) = (message.get_field_by_number(1), message.get_field_by_number(2))
+            && seconds.as_i64().unwrap_or(0).signum() * i64::from(nanos.as_i32().unwrap_or(0)) < 0
+        {
+            return Err(misfit("a Duration's seconds and nanos have different signs"));
+        }
         if has_own_form(&descriptor) {
             let options = SerializeOptions::new().stringify_64_bit_integers(false);
             return message

@@ -17,8 +17,8 @@ pub fn check(message: &MessageDescriptor, reader: Option<&MessageDescriptor>, mu
 /// Whether each value of one field means the same in the other. Most other pairs decode too, to another value.
 fn keeps_values(written: &Field, read: &Field) -> bool {
     let keeps_kind = match (written.kind(), read.kind()) {
-        (Kind::Message(_), Kind::Message(_))
-        | (Kind::Enum(_) | Kind::Int32, Kind::Enum(_) | Kind::Int32 | Kind::Int64)
+        (Kind::Message(written), Kind::Message(read)) => written.is_map_entry() || written.name() == read.name(),
+        (Kind::Enum(_) | Kind::Int32, Kind::Enum(_) | Kind::Int32 | Kind::Int64)
         | (Kind::Uint32, Kind::Uint64 | Kind::Int64)
         | (Kind::Sint32, Kind::Sint64)
         | (Kind::String | Kind::Bytes, Kind::String | Kind::Bytes) => true,

@@ -183,4 +183,17 @@ fn a_reader_goes_by_numbers_and_refuses_another_type() {
     };
     assert_eq!(read("string email = 1; int64 n = 2;").unwrap(), r#"{"email":"a@b","n":-1}"#);
     assert!(read("sint32 n = 2;").unwrap_err().starts_with("at /n, the reader's field"));
+    let [card, address] =
+        ["Card", "Address"].map(|name| message(&format!("{name} a = 1; message {name} {{ string text = 1; }}")));
+    assert!(card.decode_as(&*address, &[10, 0], &mut Vec::new()).unwrap().unwrap_err().contains("another type"));
+}
+
+#[test]
+fn a_duration_of_mixed_signs_fails() {
+    let codec = first_message(
+        r#"syntax = "proto3"; import "google/protobuf/duration.proto"; message M { google.protobuf.Duration d = 1; }"#,
+    );
+    let minus_one = [&[16][..], &[255; 9], &[1]].concat();
+    assert_eq!(decoded(&*codec, &[&[10, 11][..], &minus_one].concat()).unwrap(), r#"{"d":"-0.000000001s"}"#);
+    assert!(decoded(&*codec, &[&[10, 13, 8, 1][..], &minus_one].concat()).unwrap_err().contains("different signs"));
 }
