@@ -25,6 +25,8 @@ func TestApplyWritesNothingTwice(t *testing.T) {
 	t.Log("an environment may not write another's topic")
 	r.edit(t, "mask/ichido.toml", "[env.staging]", "[env.staging]\noutputs = ['"+out+"']")
 	wantContains(t, "the refusal", r.exits(1, "", "apply", "--env", "staging"), "nothing was changed", out, "its own topics")
+	inMask := repository{project{dir: filepath.Join(r.dir, "mask"), cache: r.cache}, w}
+	wantContains(t, "the refusal", inMask.exits(1, "", "deploy", "--env", "staging"), out, "its own topics")
 
 	t.Log("a folder with no name may not take a named pipeline's transform")
 	file := filepath.Join(r.dir, "pipeline.toml")

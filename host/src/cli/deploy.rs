@@ -259,6 +259,10 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
     }
     let running_spec: Option<SpecJson> = running.as_ref().map(|running| parse(&running["spec"])).transpose()?;
     let mut spec = plan(args, &name, project.as_ref(), running_spec.as_ref())?;
+    // A snapshot's source may be such a one, paused.
+    if args.env.env.is_some() && args.snapshot.is_none() {
+        super::other_writers::check_environments_of_project(client, &name, &spec)?;
+    }
     let built =
         project.filter(|_| args.version.is_none() && args.file.is_none()).map(|project| project.build()).transpose()?;
     if let Some(file) = args.file.as_ref().or(built.as_ref().map(|built| &built.wasm)) {

@@ -33,6 +33,18 @@ pub fn check_environments(all: &Value, pipeline: &str, spec: &SpecJson) -> Resul
     Ok(())
 }
 
+/// For `deploy --env`, which knows no pipeline. A project's environments share its module.
+pub fn check_environments_of_project(client: &Client, name: &str, spec: &SpecJson) -> Result<()> {
+    let all = client.get("transforms")?;
+    let is_sibling = |other: &&Value| other["name"] != name && spec.get("module") == Some(&other["spec"]["module"]);
+    for sibling in items(&all, "transforms").filter(is_sibling) {
+        if let Some(topic) = shared_topic(spec, sibling, &["outputs", "dead_letter_topic"]) {
+            bail!("it would write {topic}, as {} does. Give each environment its own topics", field(sibling, "name"));
+        }
+    }
+    Ok(())
+}
+
 /// The cluster as it is, and as the folder would have it.
 pub struct Stages<'a> {
     pub all: &'a Value,
