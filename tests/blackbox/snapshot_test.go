@@ -79,7 +79,16 @@ func TestStateMovesWithItsTimersAndOffsets(t *testing.T) {
 	unfinished := fields{"module": "puppet", "inputs": []string{in}, "outputs": []string{w.topic("unused", 1)}, "state": true, "paused": true, "awaits_snapshot": true}
 	w.wantStatus(201, "PUT", harness.TransformPath("again"), unfinished)
 	w.wantRefusal([]string{"resume", "again"}, "--snapshot")
+	group := w.waitState("again", "paused").Status.Group
+	w.wantStatus(201, "POST", harness.TransformPath("again")+"/imports", fields{})
 	w.cli(from(file, "again", in)...)
+	waitUntil(t, "the unfinished import's topic to go", func() error {
+		topics, err := w.kafka.Topics(group)
+		if err == nil && len(topics) > 0 {
+			return fmt.Errorf("there are %v", topics)
+		}
+		return err
+	})
 	w.waitState("again", "running")
 	w.wantRefusal(from(file, "again", in), "exists")
 }
