@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -84,6 +85,16 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	w.drain("t")
 	w.waitMetric("records_out_total", exactly(26))
 
+	// A point is a sample of two seconds or so, and may fall beside a single commit.
+	waitUntil(t, "a latency in the recent history", func() error {
+		w.send(in, "d")
+		reply := w.wantStatus(200, "GET", harness.TransformPath("t")+"/history", nil)
+		if !regexp.MustCompile(`"latency_ms":\d`).Match(reply.Body) {
+			return fmt.Errorf("it is %s", reply.Body)
+		}
+		return nil
+	})
+
 	page := w.wantStatus(200, "GET", "/metrics", nil)
 	wantMatch(t, "the content type", page.Header.Get("Content-Type"), `^(application/openmetrics-text|text/plain)`)
 	for line := range strings.Lines(string(page.Body)) {
@@ -106,22 +117,21 @@ func (w *world) wantRecentHistory(lag int64) {
 			Points []struct {
 				At         int64
 				Lag        *int64
-				RateIn     float64  `json:"rate_in"`
-				RateOut    float64  `json:"rate_out"`
-				RateErrors float64  `json:"rate_errors"`
-				LatencyMs  *float64 `json:"latency_ms"`
+				RateIn     float64 `json:"rate_in"`
+				RateOut    float64 `json:"rate_out"`
+				RateErrors float64 `json:"rate_errors"`
 			}
 		}
 		reply, err := w.host.API.Call("GET", "/v1/transforms/t/history", nil, &history)
 		noError(w.t, err)
 		var at int64
-		var in, out, failed, timed, lagging bool
+		var in, out, failed, lagging bool
 		for _, p := range history.Points {
 			wantEqual(w.t, "the points are in order", p.At > at, true)
 			at, lagging = p.At, p.Lag != nil && *p.Lag == lag
-			in, out, failed, timed = in || p.RateIn > 0, out || p.RateOut > 0, failed || p.RateErrors > 0, timed || p.LatencyMs != nil
+			in, out, failed = in || p.RateIn > 0, out || p.RateOut > 0, failed || p.RateErrors > 0
 		}
-		if !(in && out && failed && timed && lagging) {
+		if !(in && out && failed && lagging) {
 			return fmt.Errorf("it is %s", reply.Body)
 		}
 		return nil

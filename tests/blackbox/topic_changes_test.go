@@ -49,8 +49,11 @@ func (w *world) deleteRecordsBefore(topic string, offset int64) {
 	w.t.Helper()
 	var upTo kadm.Offsets
 	upTo.AddOffset(topic, 0, offset, -1)
-	deleted, err := w.kafka.Admin.DeleteRecords(w.t.Context(), upTo)
-	noError(w.t, errors.Join(err, deleted.Error()))
+	// A broker describes a new cleanup.policy a moment before its log follows it.
+	waitUntil(w.t, "the records to be deleted", func() error {
+		deleted, err := w.kafka.Admin.DeleteRecords(w.t.Context(), upTo)
+		return errors.Join(err, deleted.Error())
+	})
 }
 
 // copierPast starts a transform "t" that has copied the given values.
