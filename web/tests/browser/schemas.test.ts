@@ -11,7 +11,7 @@ async function startRegistry(): Promise<string> {
   const schema = { type: "record", name: "shop.Order", fields: [{ name: "email", type: "string" }] };
   const port = await freePort();
   const server = createServer(({ url = "" }, response) => {
-    const known = /^\/(schemas\/ids\/1$|subjects\/orders-out-value\/versions\/)/.test(url);
+    const known = /^\/(schemas\/ids\/1\?|subjects\/orders-out-value\/versions\/)/.test(url);
     const reply = known ? { id: 1, version: 3, schema: JSON.stringify(schema) } : { error_code: 40401 };
     response.writeHead(known ? 200 : 404).end(JSON.stringify(reply));
   }).listen(port, "127.0.0.1");
