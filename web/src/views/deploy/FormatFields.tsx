@@ -5,17 +5,18 @@ import { SelectField } from "../../ui/fields";
 const PARTS = ["key", "value"] as const;
 const BYTES = ["", "Bytes"] as const;
 const READ = [BYTES, ["registry", "Decode"]] as const;
+const WRITTEN = [
+  BYTES,
+  ["input", "Input's schema"],
+  ["input-unregistered", "Input's schema, unregistered"],
+  ["registry", "Latest schema"],
+] as const;
 
-/** A deploy pins an output's schema to one version, which stays until another choice is made. */
-function written(format?: Format | null) {
-  const pinned = format && typeof format === "object" ? format : undefined;
-  return [
-    BYTES,
-    ["input", "Input's schema"],
-    ["registry", "Latest schema"],
-    ...(pinned ? [["pinned", `v${pinned.version} of ${pinned.subject}`] as const] : []),
-  ] as const;
-}
+/** A deploy pins an output's or a reader's schema to one version, which stays until another choice is made. */
+const pinned = (format?: Format | null) =>
+  format && typeof format === "object"
+    ? [["pinned", `v${format.version} of ${format.subject}`] as const]
+    : [];
 
 export function FormatFields({
   draft,
@@ -40,7 +41,7 @@ export function FormatFields({
                 key={part}
                 label={`${part === "key" ? "Keys" : "Values"} of ${topic}`}
                 field={`formats.${topic}.${part}`}
-                options={outputs.includes(topic) ? written(format) : READ}
+                options={[...(outputs.includes(topic) ? WRITTEN : READ), ...pinned(format)]}
                 value={format && typeof format === "object" ? "pinned" : (format ?? "")}
                 onChange={(chosen) =>
                   chosen !== "pinned" &&
