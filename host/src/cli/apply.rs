@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::arguments::{self, GuardArgs};
 use super::client::{Client, Connection, field, items, parse};
 use super::project::{Builds, Built, EnvArgs, Project, upstream_first};
+use super::revise::Over;
 use super::specs::{self, SpecJson};
 use super::{inspect, local, modules, other_writers, output, revise};
 use crate::model::sha256_of;
@@ -191,7 +192,8 @@ fn carry_out(client: &Client, steps: &mut [Step]) -> Result<()> {
         if running.is_none() && spec.get("create_topics") == Some(&json!(true)) {
             revise::create_inputs(client, spec)?;
         }
-        let stored = revise::put(client, name, spec, revise::Over::seen(running.as_ref()));
+        let over = running.as_ref().map_or(Over::Nothing, |running| Over::Revision(&running["revision"]));
+        let stored = revise::put(client, name, spec, over);
         let view = stored
             .and_then(|stored| stored.wait(client))
             .with_context(|| format!("stopped at {name}; those before it are deployed"))?;

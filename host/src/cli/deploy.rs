@@ -12,7 +12,7 @@ use super::project::{self, EnvArgs, Project};
 use super::reprocess::{Consent, Replay, replay};
 use super::revise::Over;
 use super::specs::{self, SpecJson, TOPIC_FIELDS};
-use super::{inspect, modules, output, revise, snapshot};
+use super::{inspect, modules, other_writers, output, revise, snapshot};
 
 /// An editor may save in several steps.
 const SAVE_PAUSE: Duration = Duration::from_millis(100);
@@ -261,7 +261,7 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
     let mut spec = plan(args, &name, project.as_ref(), running_spec.as_ref())?;
     // A snapshot's source may be such a one, paused.
     if args.env.env.is_some() && args.snapshot.is_none() {
-        super::other_writers::check_environments_of_project(client, &name, &spec)?;
+        other_writers::check_environments_of_project(client, &name, &spec)?;
     }
     let built =
         project.filter(|_| args.version.is_none() && args.file.is_none()).map(|project| project.build()).transpose()?;
@@ -280,8 +280,10 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         return replay(client, Replay { name: &name, from, spec, consent, waits: !args.no_wait });
     }
     // A spec built on the running one must not overwrite a change made meanwhile.
-    let over =
-        running.as_ref().filter(|_| args.spec.is_none()).map_or(Over::Anything, |running| Over::seen(Some(running)));
+    let over = running
+        .as_ref()
+        .filter(|_| args.spec.is_none())
+        .map_or(Over::Anything, |running| Over::Revision(&running["revision"]));
     let stored = revise::put(client, &name, &spec, over)?;
     if let Some(running) = &running {
         let changes = specs::differences("", &running["spec"], &stored.spec());

@@ -17,32 +17,32 @@ fn pipeline_and_env(owner: &str) -> (&str, Option<&str>) {
 }
 
 /// It goes by the cluster and not by the files: environments on separate clusters may use the same names.
-pub fn check_environments(all: &Value, pipeline: &str, spec: &SpecJson) -> Result<()> {
-    let (name, env) = pipeline_and_env(pipeline);
+/// `describe` names a transform if it is of another environment.
+fn check_own_topics(all: &Value, spec: &SpecJson, describe: impl Fn(&Value) -> Option<String>) -> Result<()> {
     for transform in items(all, "transforms") {
-        if let Some(owner) = transform["spec"]["managed_by"].as_str()
-            && matches!(pipeline_and_env(owner), (other_name, other_env) if other_name == name && other_env != env)
+        if let Some(other) = describe(transform)
             && let Some(topic) = shared_topic(spec, transform, &["outputs", "dead_letter_topic"])
         {
-            bail!(
-                "it would write {topic}, as {} of {owner} does. Give each environment its own topics",
-                field(transform, "name")
-            );
+            bail!("it would write {topic}, as {other} does. Give each environment its own topics");
         }
     }
     Ok(())
 }
 
+pub fn check_environments(all: &Value, pipeline: &str, spec: &SpecJson) -> Result<()> {
+    let (name, env) = pipeline_and_env(pipeline);
+    check_own_topics(all, spec, |other| {
+        let owner = other["spec"]["managed_by"].as_str()?;
+        let (other_name, other_env) = pipeline_and_env(owner);
+        (other_name == name && other_env != env).then(|| format!("{} of {owner}", field(other, "name")))
+    })
+}
+
 /// For `deploy --env`, which knows no pipeline. A project's environments share its module.
 pub fn check_environments_of_project(client: &Client, name: &str, spec: &SpecJson) -> Result<()> {
-    let all = client.get("transforms")?;
-    let is_sibling = |other: &&Value| other["name"] != name && spec.get("module") == Some(&other["spec"]["module"]);
-    for sibling in items(&all, "transforms").filter(is_sibling) {
-        if let Some(topic) = shared_topic(spec, sibling, &["outputs", "dead_letter_topic"]) {
-            bail!("it would write {topic}, as {} does. Give each environment its own topics", field(sibling, "name"));
-        }
-    }
-    Ok(())
+    check_own_topics(&client.get("transforms")?, spec, |other| {
+        (other["name"] != name && spec.get("module") == Some(&other["spec"]["module"])).then(|| field(other, "name"))
+    })
 }
 
 /// The cluster as it is, and as the folder would have it.

@@ -27,7 +27,6 @@ pub fn module_of(spec: &SpecJson) -> Result<String> {
     arguments::name(module).map_err(anyhow::Error::msg)
 }
 
-/// With a `revision`, only if the transform is still at it.
 pub fn put(client: &Client, name: &str, spec: &SpecJson, over: Over) -> Result<Stored> {
     let precondition = match over {
         Over::Anything => None,
@@ -47,14 +46,8 @@ pub fn put(client: &Client, name: &str, spec: &SpecJson, over: Over) -> Result<S
 pub enum Over<'a> {
     Anything,
     Nothing,
+    /// Only this one, so that a change made meanwhile is not lost.
     Revision(&'a Value),
-}
-
-impl<'a> Over<'a> {
-    /// Only what was running when the spec was made, so that a change made meanwhile is not lost.
-    pub fn seen(running: Option<&'a Value>) -> Self {
-        running.map_or(Self::Nothing, |running| Self::Revision(&running["revision"]))
-    }
 }
 
 impl Stored {

@@ -1,4 +1,4 @@
-//! Writes a transform's state to a file, and starts a new transform from one. Both hold one page at a time.
+//! Writes a transform's state to a file, and starts a new transform from one. Neither holds the state in memory.
 
 use std::collections::BTreeMap;
 use std::fs::Permissions;
