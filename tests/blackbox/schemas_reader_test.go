@@ -50,6 +50,14 @@ func readerStaysPinnedWhenDeployedAgain(w *world, registry *fakeRegistry, name s
 	w.send(spec.Inputs[0], framed(wider, "a", 1, "078"))
 	wantEqual(w.t, "the revision", w.drain(name).Revision, 1)
 	w.wantValues(spec.Outputs[0], framed(first, "***", 1))
+
+	w.t.Log("and under another name")
+	w.cli("pause", name)
+	spec.Start = fields{"group": w.waitState(name, "paused").Status.Group}
+	w.put(name+"-renamed", spec)
+	w.send(spec.Inputs[0], framed(wider, "b", 2, "079"))
+	w.drain(name + "-renamed")
+	w.wantValues(spec.Outputs[0], framed(first, "***", 1), framed(first, "***", 2))
 }
 
 func readerThatIsSpelledOutHasASubjectOfItsOwn(w *world, registry *fakeRegistry, name string) {

@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -39,11 +40,13 @@ func TestWhatIsAskedOfTheRegistry(t *testing.T) {
 		"unregistered": trialsAndUnregisteredOutputsRegisterNothing,
 		"no-right":     outputWaitsForTheRightToRegister,
 		"incompatible": refusedRegistrationFailsItsRecord,
-		"context":      idsAndReferencesAreThoseOfTheContext,
+		"foreign-id":   idOfAnotherContextIsNotCopied,
 		"rule":         schemaThatEncryptsIsNotWritten,
 		"hidden":       schemaThatMayNotBeReadCostsNoRecord,
 		"huge":         hugeSchemaFailsItsRecord,
 	})
+	// It changes the answer for the id 1.
+	withRegistry(t, map[string]func(*world, *fakeRegistry, string){"context": idsAndReferencesAreThoseOfTheContext})
 }
 
 func inputSchemaIsRegisteredForTheOutput(w *world, registry *fakeRegistry, name string) {
@@ -123,10 +126,30 @@ func idsAndReferencesAreThoseOfTheContext(w *world, registry *fakeRegistry, name
 	wantEqual(w.t, "the context's first id", id, 1)
 	registry.add("place", fmt.Sprintf(place, "state"))
 	registry.add(":.eu:place", fmt.Sprintf(place, "city"))
+	// As in the releases that name a schema's subject only among its versions.
+	stored := registry.versions(":.eu:" + spec.Inputs[0] + "-value")[0]
+	reply := func(body any) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(body) }
+	}
+	registry.failOn(requestForID(id), reply(fields{"schema": stored.Schema, "references": stored.References}))
+	registry.failOn(requestForID(id)+"/versions", reply([]storedSchema{stored}))
 	w.send(spec.Inputs[0], framed(id, "Oslo", "a"))
 	w.put(name, spec)
 	w.drain(name)
 	w.wantValues(spec.Outputs[0], `{"at":{"city":"Oslo"},"email":"***"}`)
+}
+
+func idOfAnotherContextIsNotCopied(w *world, registry *fakeRegistry, name string) {
+	spec := w.deadLettering(w.maskingSpec(name))
+	spec.Formats[spec.Outputs[0]] = harness.Formats{Value: "input-unregistered"}
+	id := registry.add(":.us:"+spec.Inputs[0]+"-value", orderWith(`{"name": "note", "type": "string"}, {"name": "email", "type": "string"}`))
+	wantEqual(w.t, "the context's first id", id, 1)
+	w.send(spec.Inputs[0], framed(id, "hello", "a"))
+	w.put(name, spec)
+	w.drain(name)
+	w.wantValues(spec.Outputs[0])
+	w.wantOneLetter(spec, "another context")
+	wantContains(w.t, "the letter", w.cli("consume", spec.DeadLetterTopic), `"note":"hello"`)
 }
 
 func schemaThatEncryptsIsNotWritten(w *world, registry *fakeRegistry, name string) {

@@ -148,10 +148,6 @@ impl Write {
             let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
             let missing = reason.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
             match (&*path, missing) {
-                // serde's words would repeat a secret that was typed in place of its source.
-                (field, _) if field.split('.').any(|step| step == "secrets") => {
-                    ApiError::in_field(422, code, field, r#"each secret must be {"env": NAME} or {"file": NAME}"#)
-                }
                 (".", None) => ApiError::new(422, code, reason),
                 (".", Some(field)) | (field, _) => ApiError::in_field(422, code, field, reason),
             }

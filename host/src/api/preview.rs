@@ -117,7 +117,7 @@ async fn preview(State(app): State<App>, Name(name): Name, request: Write) -> Re
         spec.validate()?;
         pin_version(engine, &mut spec, existing.as_deref())?;
         let registry = engine.scratch_registry();
-        control::pin_schemas(registry.as_ref(), &mut spec, existing.as_deref())?;
+        control::pin_schemas(engine, registry.as_ref(), &mut spec, existing.as_deref())?;
         let mut inputs = inputs(engine, &spec, request.last, request.records)?;
         let PreviewRun { outcomes, logs } = control::preview(engine, &name, (&spec, registry.as_ref()), &inputs)?;
         let candidate = outcomes.map_err(|failure| {

@@ -20,7 +20,9 @@ use crate::cluster::{InputSettings, TopicPlan};
 use crate::control::{Code, ControlError, browse};
 use crate::engine::{Engine, output_topic};
 use crate::kafka::{Admin, Position};
-use crate::model::{Format, OwnedRecord, Part, Partition, Refusal, TopicFormats, TopicInfo, key_partition, names};
+use crate::model::{
+    Format, OwnedRecord, Part, Partition, Refusal, TopicFormats, TopicInfo, key_partition, letter, names,
+};
 use crate::pipeline::{Supplier, show_all};
 use crate::runtime::now_ms;
 use crate::wire;
@@ -245,7 +247,11 @@ async fn read_records(
             positions.iter().map(|(partition, offset)| format!("{}:{offset}", partition.number)).collect();
         show_all(
             engine.registry.as_ref().filter(|_| query.decode == Some(true)),
-            records.iter_mut().map(|record| (record, name.clone(), None)),
+            records.iter_mut().map(|record| {
+                // A dead letter's schema id is of its input's context.
+                let origin = letter::open(&record.borrow()).and_then(|(_, error)| error.topic);
+                (record, origin.unwrap_or_else(|| name.clone()), None)
+            }),
         );
         Ok(Json(Records { records, next: next.join(","), more }))
     })

@@ -23,7 +23,7 @@ pub fn check_spec(engine: &Engine, name: &str, mut spec: Spec, coming: &[String]
     let existing = engine.cluster.catalog.transform(name);
     let existing = existing.as_deref();
     check_change(existing, &spec, kept)?;
-    pin_schemas(engine.scratch_registry().as_ref(), &mut spec, existing)?;
+    pin_schemas(engine, engine.scratch_registry().as_ref(), &mut spec, existing)?;
     if existing.is_some_and(|existing| existing.spec().differs_only_in_pausing(&Spec { guard: None, ..spec.clone() })) {
         return Ok(spec);
     }

@@ -227,12 +227,25 @@ pub fn resolve_start(cluster: &Cluster, topic: &str, info: &TopicInfo, start: &S
 }
 
 /// With a scratch registry, it only checks.
-pub fn pin_schemas(registry: Option<&Arc<dyn Registry>>, spec: &mut Spec, existing: Option<&Transform>) -> Result<()> {
+pub fn pin_schemas(
+    engine: &Engine,
+    registry: Option<&Arc<dyn Registry>>,
+    spec: &mut Spec,
+    existing: Option<&Transform>,
+) -> Result<()> {
     if registry.is_none() && !spec.formats.is_empty() {
         return Err(invalid("formats", "this host has no schema registry; start every host with --schema-registry"));
     }
-    let earlier: Vec<_> =
-        existing.iter().flat_map(|existing| &existing.revisions).map(|revision| &revision.spec).collect();
+    // A new transform between the same topics as another may be that one renamed, and keeps its readers' schemas.
+    let shares = |ours: &[String], theirs: &[String]| ours.iter().any(|topic| theirs.contains(topic));
+    let twin = engine.cluster.catalog.transforms().into_iter().find(|other| {
+        let other = other.spec();
+        shares(&spec.outputs, &other.outputs) && spec.inputs.iter().any(|input| other.reader_schema(input).is_some())
+    });
+    let earlier: Vec<_> = match existing {
+        Some(existing) => existing.revisions.iter().map(|revision| &revision.spec).collect(),
+        None => twin.iter().map(|twin| twin.spec()).collect(),
+    };
     pin_formats(registry, spec, &earlier)
         .map_err(|(field, error)| ControlError::of_schema(Code::InvalidSpec, &field, error))
 }
@@ -285,7 +298,7 @@ pub fn plan_put(
     needs_state.then(|| count_tasks(spec, &found)).transpose()?;
     check_timestamps_survive(engine, name, spec)?;
     let mut rehearsed = spec.clone();
-    pin_schemas(engine.scratch_registry().as_ref(), &mut rehearsed, existing)?;
+    pin_schemas(engine, engine.scratch_registry().as_ref(), &mut rehearsed, existing)?;
     // A rollback is a way out, and must not wait for a compile.
     if change != Change::Rollback
         && existing.is_none_or(|existing| !existing.spec().differs_only_in_pausing(&rehearsed))
@@ -318,7 +331,7 @@ pub fn plan_put(
     }
 
     // All has been checked by now, so a refused spec leaves no schema and no topic behind.
-    pin_schemas(engine.registry.as_ref(), &mut put.spec, existing)?;
+    pin_schemas(engine, engine.registry.as_ref(), &mut put.spec, existing)?;
     let spec = &put.spec;
     if needs_state {
         let (changelog, layout) = create_state(engine, (name, &put.base.id), spec, (&found, &put.starts), created)?;

@@ -12,14 +12,14 @@ use super::registry::{Registry, SchemaError, require_registry};
 use crate::model::{Format, Header, Part, Record, SchemaChoice, Spec};
 
 enum Encoding {
-    /// With where to register the input's schema, unless it is not to be.
-    AsInput(Option<OutputSubject>),
+    AsInput(OutputSubject),
     Pinned(Framing),
 }
 
 /// Connect's converters look a record's schema up under its own topic's subject.
 struct OutputSubject {
     name: String,
+    registers: bool,
     /// The last input's framing, and what it became.
     last: Mutex<Option<(Framing, Framing)>>,
 }
@@ -35,11 +35,14 @@ impl OutputSubject {
             return Ok(output.clone());
         }
         input.check_writable().map_err(SchemaError::Refused)?;
-        let output = input.copied_to(registry, &self.name, patience).map_err(|error| match error {
-            SchemaError::Pending => error,
-            SchemaError::Refused(reason) => SchemaError::Refused(self.explain(&reason)),
-            SchemaError::Unavailable(reason) => SchemaError::Unavailable(self.explain(&reason)),
-        })?;
+        let output = match self.registers {
+            true => input.copied_to(registry, &self.name, patience).map_err(|error| match error {
+                SchemaError::Pending => error,
+                SchemaError::Refused(reason) => SchemaError::Refused(self.explain(&reason)),
+                SchemaError::Unavailable(reason) => SchemaError::Unavailable(self.explain(&reason)),
+            })?,
+            false => input.check_id_under(registry, &self.name, patience).map(|()| input.clone())?,
+        };
         *self.last.lock() = Some((input.clone(), output.clone()));
         Ok(output)
     }
@@ -171,11 +174,13 @@ impl Formats {
         for (topic, chosen) in &spec.formats {
             let registry = require_registry(formats.registry.as_ref())?;
             let encoding = |part: Part| match chosen.of(part) {
-                Some(Format::Input) => Ok(Some(Encoding::AsInput(Some(OutputSubject {
-                    name: part.subject(topic),
-                    last: Mutex::default(),
-                })))),
-                Some(Format::InputUnregistered) => Ok(Some(Encoding::AsInput(None))),
+                Some(format @ (Format::Input | Format::InputUnregistered)) => {
+                    Ok(Some(Encoding::AsInput(OutputSubject {
+                        name: part.subject(topic),
+                        registers: *format == Format::Input,
+                        last: Mutex::default(),
+                    })))
+                }
                 Some(Format::Schema(choice)) => {
                     Framing::chosen(registry, choice, patience).map(Encoding::Pinned).map(Some)
                 }
@@ -236,8 +241,8 @@ impl Formats {
                 continue;
             };
             let framing = match (encoding, input.and_then(|input| input.framing(part))) {
-                (Encoding::Pinned(framing), _) | (Encoding::AsInput(None), Some(framing)) => framing,
-                (Encoding::AsInput(Some(subject)), Some(input)) => {
+                (Encoding::Pinned(framing), _) => framing,
+                (Encoding::AsInput(subject), Some(input)) => {
                     &subject.framing_for(require_registry(self.registry.as_ref())?, input, patience).map_err(refused)?
                 }
                 (Encoding::AsInput(_), None) => {

@@ -127,6 +127,23 @@ impl Framing {
         Ok(Self { schema: registry.schema(&key, patience)?, ..*self })
     }
 
+    /// Fails if a reader of another subject would take its id for another schema, as it may in another context.
+    pub fn check_id_under(
+        &self,
+        registry: &dyn Registry,
+        subject: &str,
+        patience: Duration,
+    ) -> Result<(), SchemaError> {
+        let id = self.schema.id;
+        match registry.schema(&SchemaKey::new(id, subject.into()), patience) {
+            Ok(found) if found.sha256 != self.schema.sha256 => Err(SchemaError::Refused(format!(
+                "readers of {subject} would take the id {id} for another schema, of another context; use the format \"input\""
+            ))),
+            Ok(_) | Err(SchemaError::Refused(_)) => Ok(()),
+            Err(outage) => Err(outage),
+        }
+    }
+
     pub fn is_same_as(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.schema, &other.schema) && (self.message, self.in_header) == (other.message, other.in_header)
     }

@@ -133,6 +133,8 @@ pub struct Schema {
     pub id: SchemaId,
     pub subject: String,
     pub kind: SchemaType,
+    /// Of its text.
+    pub sha256: String,
     pub write_rule: Option<String>,
     /// Never empty. Only Protobuf has more than one.
     pub messages: Vec<Message>,

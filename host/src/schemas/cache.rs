@@ -99,8 +99,8 @@ impl Shared {
         let unusable =
             |reason: String| SchemaError::Refused(format!("the schema cannot be used: {}", clip(&reason, 1000)));
         let (messages, kind) = (messages.map_err(unusable)?, definition.kind);
-        let mut schema = Schema { id: key.id, subject: key.subject.clone(), kind, write_rule: None, messages };
-        schema.write_rule.clone_from(&definition.write_rule);
+        let (sha256, write_rule) = (crate::model::sha256_of(definition.text.as_bytes()), definition.write_rule.clone());
+        let mut schema = Schema { id: key.id, subject: key.subject.clone(), kind, sha256, write_rule, messages };
         if let Some(subject) = &key.copied_to {
             let copy = self.subjects.register(subject, &definition)?;
             // A GUID is the same under every subject.

@@ -68,14 +68,13 @@ impl Stored {
         let [name, kind] = ["name", "type"].map(|field| clip(rule[field].as_str().unwrap_or("?"), 100));
         Some(format!("{name} ({kind})"))
     }
+}
 
-    /// A reference is to a subject of the schema's own context, unless it names another: `:.context:subject`.
-    fn qualify(&self, subject: &str) -> String {
-        let context = self.subject.as_ref().and_then(|own| Some(own.strip_prefix(":.")?.split_once(':')?.0));
-        match context.filter(|_| !subject.starts_with(":.")) {
-            Some(context) => format!(":.{context}:{subject}"),
-            None => subject.into(),
-        }
+/// A reference is to a subject of its owner's context, unless it names another: `:.context:subject`.
+fn qualify(subject: &str, owner: &str) -> String {
+    match owner.strip_prefix(":.").and_then(|rest| rest.split_once(':')).filter(|_| !subject.starts_with(":.")) {
+        Some((context, _)) => format!(":.{context}:{subject}"),
+        None => subject.into(),
     }
 }
 
@@ -123,14 +122,16 @@ impl HttpSubjects {
         let mut request =
             Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(format!("{}/{path}", self.url));
         request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        request = match &self.credentials {
-            Credentials::None => request,
-            Credentials::Bearer(token) => request.header("authorization", format!("Bearer {}", token()?)),
+        let credentials = match &self.credentials {
+            Credentials::None => None,
+            Credentials::Bearer(token) => Some(("Bearer", token()?)),
             Credentials::Basic(user, password) => {
-                let pair = base64::prelude::BASE64_STANDARD.encode(format!("{user}:{}", password()?));
-                request.header("authorization", format!("Basic {pair}"))
+                Some(("Basic", base64::prelude::BASE64_STANDARD.encode(format!("{user}:{}", password()?))))
             }
         };
+        if let Some((scheme, secret)) = &credentials {
+            request = request.header("authorization", format!("{scheme} {secret}"));
+        }
         let mut reply = match body {
             None => self.agent.run(request.body(())?)?,
             Some(body) => {
@@ -139,15 +140,20 @@ impl HttpSubjects {
             }
         };
         let bytes = reply.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
-        Ok((reply.status().as_u16(), serde_json::from_slice(&bytes).unwrap_or_default()))
+        let mut json: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        if let (Some(Value::String(message)), Some((_, secret))) = (json.get_mut("message"), credentials) {
+            *message = message.replace(&secret, "***");
+        }
+        Ok((reply.status().as_u16(), json))
     }
 
     fn call(&self, path: &str, body: Option<Value>) -> Result<Reply, SchemaError> {
         let is_about_a_subject = path.contains("subjects/");
         let (status, reply) = self.exchange(path, body).map_err(|error| match error.downcast_ref() {
-            Some(ureq::Error::BodyExceedsLimit(_)) => {
-                SchemaError::Refused(format!("the schema is over {} MiB", MAX_REPLY_BYTES >> 20))
-            }
+            Some(ureq::Error::BodyExceedsLimit(_)) => SchemaError::Refused(format!(
+                "the schema is over {} MiB, as the registry sends it",
+                MAX_REPLY_BYTES >> 20
+            )),
             _ => self.unavailable(format!("cannot be reached: {error:#}")),
         })?;
         match status {
@@ -180,9 +186,19 @@ impl HttpSubjects {
         let name = stored.schema_type.as_deref().unwrap_or("AVRO");
         let unknown = || SchemaError::Refused(format!("the schema's type, {}, is not known", clip(name, 100)));
         let (kind, _) = TYPES.into_iter().find(|(_, known)| *known == name).ok_or_else(unknown)?;
+        let owner = match (&stored.subject, path.split_once("?subject=")) {
+            // Some releases leave the subject out, and with it the context.
+            (None, Some((schema, subject))) if stored.references.as_ref().is_some_and(|list| !list.is_empty()) => {
+                match self.call(&format!("{schema}/versions?subject={subject}"), None)? {
+                    Reply::Done(versions) => versions[0]["subject"].as_str().map(str::to_owned),
+                    Reply::Missing(_) => None,
+                }
+            }
+            (known, _) => known.clone(),
+        };
         let references = Vec::from_iter(stored.references.iter().flatten().map(|reference| Reference {
             name: reference.name.clone(),
-            subject: stored.qualify(&reference.subject),
+            subject: qualify(&reference.subject, owner.as_deref().unwrap_or_default()),
             version: reference.version,
         }));
         let definition = Definition { kind, write_rule: stored.write_rule(), text: stored.schema, references };

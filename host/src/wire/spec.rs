@@ -16,7 +16,7 @@ pub struct Spec {
     pub outputs: Vec<String>,
     #[serde(default)]
     pub config: BTreeMap<String, String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "secrets")]
     pub secrets: BTreeMap<String, Secret>,
     #[serde(default)]
     pub on_error: OnError,
@@ -82,6 +82,12 @@ pub struct Spec {
 pub enum KeyBy {
     All(String),
     ByInput(BTreeMap<String, String>),
+}
+
+/// serde's own words would repeat a secret that was typed in place of its source.
+fn secrets<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Secret>, D::Error> {
+    BTreeMap::deserialize(deserializer)
+        .map_err(|_| serde::de::Error::custom(r#"each secret must be {"env": NAME} or {"file": NAME}"#))
 }
 
 /// Where each host finds a secret's value.

@@ -20,6 +20,8 @@ pub struct Change<'a> {
     pub position: Position,
     /// With its schema, since several tables, or the partitions of one, may share a topic.
     pub table: String,
+    /// The whole row only under `REPLICA IDENTITY FULL`.
+    pub before: Option<&'a str>,
     pub after: Option<&'a str>,
     /// When Debezium sent it.
     pub timestamp: i64,
@@ -49,6 +51,7 @@ impl<'a> Change<'a> {
             operation,
             position: Position::read(source, operation == Operation::Read)?,
             table: [name("schema")?, name("table")?].join("."),
+            before: field("before"),
             after: field("after"),
             timestamp: record.timestamp.unwrap_or(0),
         }))

@@ -4,6 +4,7 @@
 //! `KEY` names the columns of the primary key (`id`). `ON_TRUNCATE` is `fail`, `delete` or `ignore`.
 
 mod change;
+mod deferred;
 mod position;
 mod store;
 #[cfg(test)]
@@ -58,27 +59,29 @@ fn unwrap(record: &Record, out: &mut Emitter) -> Result {
 
 fn change_row(record: &Record, mut change: Change, out: &mut Emitter) -> Result {
     let key = change::key(record, config::get("KEY").unwrap_or("id"))?;
-    if !truncate::survives(&mut change)? || is_repeat(&change, store::entry(&key)?) {
+    let last = store::entry(&key)?;
+    if !truncate::survives(&mut change)? || is_repeat(&change, last.as_ref()) {
         return Ok(());
     }
     let row = match change.operation {
         Operation::Delete => None,
         _ => Some(unchanged::whole_row(record, &change, &key)?),
     };
+    let row = deferred::visible_row(&key, &change, last.as_ref(), row)?;
     store::put(&key, &change, row.as_deref());
     let output = Output::default().with_key(&key);
     out.emit(row.as_deref().map_or(output, |row| output.with_value(row)));
     Ok(())
 }
 
-fn is_repeat(change: &Change, last: Option<Entry>) -> bool {
+fn is_repeat(change: &Change, last: Option<&Entry>) -> bool {
     let position = change.position;
     match last {
         // A snapshot's position says nothing of the changes that were in progress during it.
         _ if change.operation == Operation::Read => false,
         None | Some(Entry::Whole { was_read: true, .. }) => false,
-        Some(Entry::Whole { position: last, .. }) => !position.is_past(last),
-        Some(Entry::LsnOnly(lsn)) => {
+        Some(Entry::Whole { position: last, .. }) => !position.is_past(*last),
+        Some(&Entry::LsnOnly(lsn)) => {
             // This may be a repeat too, but then the later repeats follow it and put the row right.
             let may_have_waited = change.operation == Operation::Create
                 && (position.lsn < lsn && lsn < position.last_commit);

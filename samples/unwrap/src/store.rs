@@ -6,6 +6,7 @@ use ichido_sdk::{Bytes, Result, state};
 
 const ROW: u8 = 0xfd;
 const TRUNCATION: u8 = 0xfe;
+const HIDDEN: [u8; 2] = [0xff, 0];
 const TASKS_CHECKED: [u8; 1] = [0xff];
 
 /// The last change to a key.
@@ -86,6 +87,28 @@ pub fn put(key: &str, change: &Change, row: Option<&str>) {
         Some(row) => state::put(tagged(ROW, key.as_bytes()), row),
         None => state::delete(tagged(ROW, key.as_bytes())),
     }
+}
+
+/// The other rows that have a key within a transaction.
+pub fn hidden_rows(key: &str, transaction: u64) -> Result<Vec<String>> {
+    let Some(stored) = state::get([&HIDDEN, key.as_bytes()].concat()) else {
+        return Ok(Vec::new());
+    };
+    let (theirs, rows): (u64, _) = serde_json::from_slice(&stored)?;
+    Ok(if theirs == transaction {
+        rows
+    } else {
+        Vec::new()
+    })
+}
+
+pub fn put_hidden_rows(key: &str, transaction: u64, rows: &[String]) -> Result {
+    let place = [&HIDDEN, key.as_bytes()].concat();
+    match rows {
+        [] => state::delete(place),
+        _ => state::put(place, serde_json::to_vec(&(transaction, rows))?),
+    }
+    Ok(())
 }
 
 pub fn forget(key: &[u8]) {

@@ -52,6 +52,26 @@ fn tombstone() -> Vec<TestRecord> {
 }
 
 #[test]
+fn a_deferrable_key_ends_with_the_row_that_is_left() {
+    let [old, new] = [r#"{"id":7,"v":1}"#, r#"{"id":7,"v":2}"#];
+    let delete = |at, before: &str| {
+        let value = value("d", at, "null").replacen('{', &format!(r#"{{"before":{before},"#), 1);
+        TestRecord::new(value).with_key(r#"{"id":7}"#)
+    };
+    for (gone, left) in [(old, new), (new, old)] {
+        let mut harness = harness();
+        harness.send(change_of(7, "r", (1, 0, 10), old)).unwrap();
+        assert_eq!(
+            harness.send(change_of(7, "c", (2, 15, 20), new)),
+            Ok(row(new))
+        );
+        assert_eq!(harness.send(delete((2, 15, 21), gone)), Ok(row(left)));
+        assert_eq!(harness.state().len(), 2);
+        assert_eq!(harness.send(delete((2, 15, 22), left)), Ok(tombstone()));
+    }
+}
+
+#[test]
 fn passes_each_change_once() {
     let mut harness = harness();
     let mut send = |op, at| harness.send(change(op, at)).unwrap();
