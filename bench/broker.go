@@ -23,16 +23,23 @@ type broker struct {
 	dir     string
 	address string
 	admin   *kadm.Client
+	links   *links
 }
 
 func startBroker(dir string) (*broker, error) {
 	// A deleted output must leave the disk before the next run, and a kept input must stay.
 	settings := map[string]string{"log.segment.delete.delay.ms": "0", "log.retention.ms": "-1"}
-	kafka, err := harness.StartKafka(harness.KafkaOptions{Dir: dir, Version: kafkaVersion, Heap: "1g", Settings: settings, FullSpeed: true})
+	links, err := openLinks(dir)
+	if err != nil {
+		return nil, fmt.Errorf("preparing the listeners, with openssl: %w", err)
+	}
+	kafka, err := harness.StartKafka(harness.KafkaOptions{
+		Dir: dir, Version: kafkaVersion, Heap: "1g", Settings: settings, PerNode: links.settings, FullSpeed: true,
+	})
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{process: &process{kafka.Brokers[0].Process, "the broker"}, dir: dir, address: kafka.Bootstrap()}
+	b := &broker{process: &process{kafka.Brokers[0].Process, "the broker"}, dir: dir, address: kafka.Bootstrap(), links: links}
 	client, err := b.client()
 	if err != nil {
 		b.stop()
@@ -44,6 +51,7 @@ func startBroker(dir string) (*broker, error) {
 
 func (b *broker) close() {
 	b.admin.Close()
+	b.links.relay.Close()
 	b.stop()
 }
 

@@ -17,6 +17,7 @@ type contender string
 
 const (
 	ichido         contender = "ichido"
+	released       contender = "released"
 	floor          contender = "floor"
 	streamsDefault contender = "streams"
 	streamsTuned   contender = "streams-tuned"
@@ -24,13 +25,14 @@ const (
 	quix           contender = "quix"
 )
 
-var contenders = []contender{ichido, floor, streamsDefault, streamsTuned, streamsLatency, quix}
+var contenders = []contender{ichido, released, floor, streamsDefault, streamsTuned, streamsLatency, quix}
 
 func (c contender) isStreams() bool { return strings.HasPrefix(string(c), "streams") }
 
 func (c contender) title() string {
 	return map[contender]string{
 		ichido:         "Ichido",
+		released:       "The last release",
 		floor:          "Bare copy loop",
 		streamsDefault: "Streams, defaults",
 		streamsTuned:   "Streams, tuned",
@@ -84,6 +86,13 @@ func (b *bench) start(c contender, j job) (running, error) {
 	var command []string
 	switch c {
 	case ichido:
+		return b.startIchido(j)
+	case released:
+		var err error
+		if b.hostBinary, err = harness.ReleasedBinary(); err != nil {
+			return running{}, err
+		}
+		defer func() { b.hostBinary = "" }()
 		return b.startIchido(j)
 	case floor:
 		command = []string{b.floorBin, b.broker.address, j.id, j.topic, j.output(), strconv.Itoa(b.floorCommitMs)}

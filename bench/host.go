@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"ichido/tests/harness"
@@ -13,10 +14,20 @@ type host struct {
 
 // startHost with the same id again is a restart: the same cluster, and the same disk.
 func (b *bench) startHost(id string) (*host, error) {
-	h, err := harness.StartHost(harness.HostOptions{
-		Dir: filepath.Join(b.scratch(), id), Brokers: b.broker.address, Cluster: id, Flags: []string{"--schema-registry", b.registry},
-	})
+	options := harness.HostOptions{
+		Dir: filepath.Join(b.scratch(), id), Cluster: id,
+		Brokers: cmp.Or(b.broker.links.advertised[b.link], b.broker.address), Flags: []string{"--schema-registry", b.registry},
+	}
+	if b.link == overTLS {
+		options.Flags = append(options.Flags, "-X", "security.protocol=SSL", "-X", "ssl.ca.location="+b.broker.links.certificate)
+	}
+	h, err := harness.NewHost(options)
 	if err != nil {
+		return nil, err
+	}
+	h.Path = cmp.Or(b.hostBinary, h.Path)
+	if err := h.Restart(); err != nil {
+		h.Kill()
 		return nil, err
 	}
 	return &host{&process{h.Process, string(ichido)}, h.API}, nil

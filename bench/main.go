@@ -23,8 +23,11 @@ type bench struct {
 	// builds holds the projects and the tools that this run has made.
 	builds   string
 	registry string
-	results  results
-	failures int
+	// link and hostBinary are those of the present run's hosts. Both are usually empty.
+	link       link
+	hostBinary string
+	results    results
+	failures   int
 }
 
 func main() {

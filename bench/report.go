@@ -83,6 +83,8 @@ var tables = []table{
 		{"partitions-6", "6 partitions"}, {"partitions-60", "60 partitions"},
 		{"dead-letters-0", "JSON, none dead-lettered"}, {"dead-letters-10", "JSON, 10% dead-lettered"},
 	}, []column{rateColumn, {"MB/s", megabytesPerSecond}, cpuColumn, peakColumn, windowColumn}},
+	{"Other ways to the broker", "JSON", []row{{"tls", "Over TLS"}, {"distant", "With a round trip of 20 ms"}},
+		[]column{rateColumn, cpuColumn, peakColumn, windowColumn}},
 	{"Memory against backlog", "Backlog", []row{{"backlog-1x", "Short"}, {"backlog-10x", "Ten times as long"}},
 		[]column{{"Records", inputRecords}, peakColumn}},
 	{"Large state", "State", []row{{"state-small", "Small"}, {"state-large", "Large"}},

@@ -24,7 +24,7 @@ type trial struct {
 // A scenario is what --only names: trials that are compared with each other.
 type scenario struct {
 	name string
-	// set is "compare", "growth" or "soak".
+	// set is "compare", "growth", "links" or "soak".
 	set    string
 	trials []trial
 }
@@ -98,6 +98,7 @@ func (b *bench) scenarios() []scenario {
 		{"idle", "growth", idle("idle", idleTransforms)},
 		{"crowd", "growth", idle("crowd", crowdedTransforms)},
 		{"state", "growth", []trial{state("state-small", keys/100), state("state-large", keys)}},
+		{"links", "links", slices.Concat(b.overLink("tls", overTLS), b.overLink("distant", distant))},
 		{"soak", "soak", []trial{{"soak", ichido, b.soak}}},
 	}
 }

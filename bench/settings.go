@@ -18,6 +18,7 @@ folder with identity.wasm, mask.wasm and counter.wasm. "cargo xtask bench" build
 
 Scenarios:  compare = identity, json, counter, avro, latency, python, templates, dead-letters
             growth  = backlog, values, partitions, swaps, idle, crowd, state
+            links, which needs ICHIDO_RELEASED_BIN, a release build of 4fadb34
             soak
 
 `

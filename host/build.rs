@@ -5,11 +5,6 @@ use std::process::Command;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    // See `librdkafka/decompression.rs`.
-    for function in ["rd_kafka_msgset_parse", "rd_kafka_lz4_decompress", "rd_kafka_zstd_decompress", "LZ4F_decompress"]
-    {
-        println!("cargo::rustc-link-arg=-Wl,--wrap={function}");
-    }
     let assets = Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("assets");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     // A debug build reads the console from the checkout, so that neither waits for the other's build.

@@ -6,11 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::clients::Clients;
 use crate::cluster::{Link, TopicPlan, plan_internal_topics};
-use crate::kafka::{
-    self, Cause, Generation, Member, Membership, Position, Producer, ProducerOptions, Reading, Rebalance,
-};
-use crate::librdkafka::Settings;
+use crate::kafka::{self, Cause, Generation, Member, Membership, Position, Producer, ProducerOptions, Rebalance};
 use crate::model::{CommittedOffset, Partition, Record};
 use crate::pipeline::{Registry, SchemaError, SchemaId};
 use crate::runtime::{new_id, sleep};
@@ -103,7 +101,7 @@ impl Doctor<'_> {
         self.require(
             "version",
             "Use Apache Kafka 2.8 to 4.2, or a release with the fix",
-            admin.describe([&self.name]),
+            self.link.kafka.check_release().and_then(|()| admin.describe([&self.name])),
         )?;
         self.note("version", Verdict::Ok, "not a release that is known to break transactions", None);
         let allow = "Have the cluster's topic policy allow that, or create the topic yourself with those settings";
@@ -156,7 +154,7 @@ impl Doctor<'_> {
         let options =
             ProducerOptions { transactional_id: Some(&self.name), smallest_limit: 1 << 20, compress_hard: false };
         let mut producer = self.retry(|| self.link.kafka.producer(&options))?;
-        let topic = producer.topic(&self.name)?;
+        let topic = producer.topic(&self.name);
         producer.begin()?;
         producer.send(topic, 0, &Record::keyed(b"", Some(value.as_bytes())))?;
         producer.flush()?;
@@ -166,7 +164,7 @@ impl Doctor<'_> {
     fn expect_committed(&self, wanted: &[&str]) -> kafka::Result<()> {
         let (at, mut values) = (Partition::new(&self.name, 0), Vec::new());
         let end = self.link.admin.offset(&at, Position::TrueEnd)?;
-        self.link.subscribe(Reading::Promptly)?.scan([(at, 0..end)], |_, record| {
+        self.link.subscribe().scan([(at, 0..end)], |_, record| {
             values.push(String::from_utf8_lossy(record.value.unwrap_or_default()).into_owned());
             ControlFlow::Continue(())
         })?;
@@ -179,8 +177,10 @@ impl Doctor<'_> {
 
     fn commit(&self, member: &dyn Member, generation: &Generation) -> kafka::Result<()> {
         let (at, mut producer) = (Partition::new(&self.name, 0), self.write("first")?);
-        producer
-            .send_offsets(&[(at.clone(), CommittedOffset { offset: 1, metadata: vec![b'x'; 1024] })], generation)?;
+        producer.send_offsets(
+            &[(at.clone(), CommittedOffset { offset: 1, leader_epoch: None, metadata: vec![b'x'; 1024] })],
+            generation,
+        )?;
         producer.commit()?;
         let committed = self.retry(|| member.committed(std::slice::from_ref(&at), Duration::from_secs(1)))?;
         if committed.get(&at).is_none_or(|found| found.offset != 1 || found.metadata.len() != 1024) {
@@ -205,12 +205,12 @@ impl Doctor<'_> {
         Some(())
     }
 
-    fn examine(&mut self, settings: &Settings) -> Option<()> {
+    fn examine(&mut self, clients: &Clients) -> Option<()> {
         self.topics()?;
         let limits = "Set session.timeout.ms within the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms, \
             and have as many brokers as offsets.topic.replication.factor";
         let (member, generation) = self.require("session", limits, self.retry(|| self.join()))?;
-        let detail = format!("a lost host's partitions move after about {} s", settings.session_timeout().as_secs());
+        let detail = format!("a lost host's partitions move after about {} s", clients.session_timeout().as_secs());
         self.note("session", Verdict::Ok, detail, None);
         let outcome = self.transactions(&*member, &generation);
         member.leave(Duration::from_secs(2));
@@ -260,10 +260,10 @@ pub fn probe_registry(registry: &dyn Registry) -> Result<(), SchemaError> {
     }
 }
 
-pub fn examine(link: &Link, settings: &Settings, registry: Option<&dyn Registry>) -> Vec<Finding> {
+pub fn examine(link: &Link, clients: &Clients, registry: Option<&dyn Registry>) -> Vec<Finding> {
     let name = link.namespace.topic(&format!("_doctor.{}", new_id()));
     let mut doctor = Doctor { link, name, deadline: Instant::now() + PATIENCE, findings: Vec::new() };
-    doctor.examine(settings);
+    doctor.examine(clients);
     doctor.clean_up();
     for check in KAFKA_CHECKS {
         if doctor.findings.iter().all(|finding| finding.check != check) {

@@ -44,8 +44,8 @@ fn allowances(brokers: u64) -> [Allowance; 5] {
     let limit = |resource| getrlimit(resource).current;
     let cgroup = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let cgroup = format!("/sys/fs/cgroup{}", cgroup.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or(""));
-    // Each of a worker's three clients has a thread and a connection for each broker.
-    let (threads, descriptors) = (11 + 3 * brokers, 15 + 9 * brokers);
+    // For each broker, the group member has a thread, a pipe and a connection, and the reader and the producer have three connections.
+    let (threads, descriptors) = (5 + brokers, 8 + 6 * brokers);
     let memory = 64 * MIB + 2 * MIB * threads;
     let open = std::fs::read_dir("/proc/self/fd").ok().map(|open| open.count() as u64);
     let allowance = |name, limit, used, per_worker| Allowance { name, limit, used, per_worker };

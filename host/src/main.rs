@@ -4,7 +4,10 @@
 mod api;
 mod child;
 mod cli;
+mod clients;
 mod cluster;
+#[cfg(test)]
+mod contract;
 mod control;
 mod dirs;
 mod disk;
@@ -20,10 +23,12 @@ mod machine;
 mod memory;
 mod model;
 mod pipeline;
+mod protocol;
 mod runtime;
 mod sandbox;
 mod schemas;
 mod sign_in;
+mod sockets;
 mod state;
 mod text;
 mod text_file;
@@ -31,7 +36,6 @@ mod wire;
 
 use std::io::Write;
 
-/// It also replaces `malloc`, which librdkafka calls several times for each record.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -21,12 +21,13 @@ from_host!(
     kafka = "../../host/src/kafka/mod.rs",
     model = "../../host/src/model/mod.rs",
     pipeline = "../../host/src/pipeline/mod.rs",
+    protocol = "../../host/src/protocol/mod.rs",
     state = "../../host/src/state/mod.rs",
     text = "../../host/src/text.rs"
 );
 
 mod broker;
-#[path = "../../host/src/librdkafka/contract.rs"]
+#[path = "../../host/src/contract.rs"]
 mod contract;
 mod faults;
 mod guests;
@@ -34,6 +35,7 @@ mod hosts;
 mod memory_store;
 mod runtime;
 mod scenario;
+mod truncations;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -96,12 +98,12 @@ fn main() -> ExitCode {
         log.with_timer(clock).init();
     }
     let starting = watch_for_a_hang();
-    let check_contract = || {
-        broker::start();
-        contract::check(&broker::ModelKafka);
-    };
     // Without one of the broker's guards the model breaks it, and the seeds are to find that themselves.
-    if !args.skip_contract {
+    for has_transactions_v2 in [false, true].into_iter().filter(|_| !args.skip_contract) {
+        let check_contract = move || {
+            broker::start(has_transactions_v2);
+            contract::check(&broker::ModelKafka::new());
+        };
         runtime::run(check_contract).expect("the model keeps the contract");
         broker::BROKER.take();
     }

@@ -11,7 +11,7 @@ use crate::faults::{self, FAULTS, some_time};
 use crate::hosts::{CLUSTER, Hosts};
 use crate::model::{Checkpoint, CommitSummary, Namespace, envelope};
 use crate::workloads::{self, Finding, Workload};
-use crate::{control, runtime};
+use crate::{control, runtime, truncations};
 
 const STORM: Duration = Duration::from_secs(90);
 /// After this, no request from the storm is still on its way.
@@ -39,7 +39,7 @@ pub fn run(seed: u64) -> Outcome {
 }
 
 fn play(workload: Rc<dyn Workload>) -> Result<(), String> {
-    broker::start();
+    broker::start(fastrand::bool());
     workload.create_topics();
     let hosts = Hosts::start(fastrand::usize(2..=3), workload.modules());
     for module in workload.modules() {
@@ -60,6 +60,9 @@ fn play(workload: Rc<dyn Workload>) -> Result<(), String> {
             busy.set(busy.get() - 1);
         });
     };
+    if fastrand::u8(..4) == 0 {
+        truncations::start(calm_at);
+    }
     repeat("producer", 10, 1000, |workload, _| workload.produce());
     repeat("operator", 100, 8000, |workload, hosts| workload.operate(hosts));
     repeat("nemesis", 500, 8000, |_, hosts| strike(hosts));
@@ -128,7 +131,7 @@ fn strike(hosts: &Hosts) {
         faults::alter(host, change);
         kind
     };
-    faults::count(match fastrand::u8(..13) {
+    faults::count(match fastrand::u8(..15) {
         0 => {
             faults::crash(host);
             "a host crashes"
@@ -162,6 +165,10 @@ fn strike(hosts: &Hosts) {
         11 => {
             BROKER.with_borrow_mut(|broker| forget_commits(broker, until));
             "the coordinator forgets commits"
+        }
+        12 | 13 => {
+            BROKER.with_borrow_mut(Broker::move_leaders);
+            "leaders move"
         }
         _ => {
             BROKER.with_borrow_mut(|broker| broker.compact());

@@ -74,11 +74,13 @@ func TestSecuredKafka(t *testing.T) {
 		logins := []kafkaLogin{
 			broker.tlsLogin(),
 			broker.certificateLogin(broker.authority.issue(w.t, "mutual")),
+			broker.lockedKeyLogin(w.t, "locked-key", "ssl.key", "pkey"),
+			broker.lockedKeyLogin(w.t, "keystore", "ssl.keystore", "pkcs12"),
 			broker.passwordLogin("PLAIN", "plain", kafkaPassword),
 			broker.scramLogin(w, kadm.ScramSha256, "scram-256"),
 			broker.scramLogin(w, kadm.ScramSha512, "scram-512"),
 		}
-		spec := harness.Spec{Module: "identity", Inputs: []string{w.topic("in", 5)}, Outputs: []string{w.topic("out", 5)}}
+		spec := harness.Spec{Module: "identity", Inputs: []string{w.topic("in", 7)}, Outputs: []string{w.topic("out", 7)}}
 		var hosts []*harness.Host
 		for _, login := range logins {
 			w.grant(login.user, documentedGrants(w.t)...)
@@ -90,7 +92,7 @@ func TestSecuredKafka(t *testing.T) {
 		w.retryWrite("PUT", "/v1/transforms/t", spec)
 		w.waitOwners("t", len(hosts), len(hosts))
 		for i := range 20 {
-			w.produce(spec.Inputs[0], roundRobin(5)(i))
+			w.produce(spec.Inputs[0], roundRobin(7)(i))
 		}
 		w.drain("t")
 		w.wantCopy(spec.Inputs[0], spec.Outputs[0])
@@ -111,6 +113,7 @@ func TestSecuredKafka(t *testing.T) {
 			{broker.passwordLogin("PLAIN", "plain", wrong), `(?i)authentication failed`},
 			{broker.passwordLogin("SCRAM-SHA-512", "forgetful", wrong), `(?i)authentication failed`},
 			{distrustful, `certificate`},
+			{kafkaLogin{"a name that is not the certificate's", "MISNAMED", broker.tlsLogin().config}, `certificate`},
 			{broker.certificateLogin(newAuthority(w.t).issue(w.t, "stranger")), `certificate`},
 			{broker.scramLogin(w, kadm.ScramSha512, "no-rights"), `(?i)authoriz`},
 		} {

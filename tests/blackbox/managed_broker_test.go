@@ -1,7 +1,6 @@
 package blackbox
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -27,16 +26,14 @@ type managedBroker struct{ plain, tokens string }
 // cacheWithPolicy returns a cache in which Kafka has one more jar.
 func cacheWithPolicy(t *testing.T) string {
 	t.Helper()
-	userCache, err := os.UserCacheDir()
+	_, err := sharedBrokers()
 	noError(t, err)
-	// Starting the shared broker has fetched Kafka.
-	_, err = sharedBrokers()
-	noError(t, err)
-	from, to, classes := cmp.Or(os.Getenv("ICHIDO_CACHE_DIR"), filepath.Join(userCache, "ichido")), t.TempDir(), t.TempDir()
-	jars, err := filepath.Glob(filepath.Join(from, "kafka", cmp.Or(os.Getenv("ICHIDO_TEST_KAFKA_VERSION"), "4.2.2"), "libs", "*.jar"))
+	from, folder := kafkaJars(t)
+	to, classes := t.TempDir(), t.TempDir()
+	jars, err := filepath.Glob(filepath.Join(from, folder, "*.jar"))
 	noError(t, err)
 	wantEqual(t, "Kafka's jars are in the cache", len(jars) > 0, true)
-	libs := filepath.Join(to, filepath.Dir(jars[0])[len(from):])
+	libs := filepath.Join(to, folder)
 	noError(t, os.MkdirAll(libs, 0o755))
 	for _, jar := range jars {
 		noError(t, os.Symlink(jar, filepath.Join(libs, filepath.Base(jar))))

@@ -57,13 +57,16 @@ func TestBehindAProxy(t *testing.T) {
 	}
 }
 
-// writesTo returns a test for requests that write to a topic. Each holds one batch.
-func (w *world) writesTo(topic string) func(kmsg.Request) bool {
-	id := w.topicID(topic)
-	return func(request kmsg.Request) bool {
-		produce, is := request.(*kmsg.ProduceRequest)
-		return is && (produce.Topics[0].Topic == topic || produce.Topics[0].TopicID == id)
+// writeOf returns what a request writes to a topic's first partition, or nil if it does not write to the topic.
+func writeOf(request kmsg.Request, name string) *kmsg.ProduceRequestTopicPartition {
+	if produce, is := request.(*kmsg.ProduceRequest); is {
+		for _, topic := range produce.Topics {
+			if topic.Topic == name {
+				return &topic.Partitions[0]
+			}
+		}
 	}
+	return nil
 }
 
 // fetchOf returns what a request asks of a topic's first partition, or nil if it does not fetch the topic.

@@ -33,6 +33,9 @@ func TestRecordsSurviveUnchanged(t *testing.T) {
 		t.Run(guest, func(t *testing.T) {
 			w := w.in(t)
 			spec := w.pipe(guest, guest, 1)
+			for _, topic := range slices.Concat(spec.Inputs, spec.Outputs) {
+				noError(t, w.kafka.SetTopicConfig(topic, "retention.ms", "-1"))
+			}
 			empty, hour := []byte{}, time.Now().Add(-time.Hour)
 			records := []*kgo.Record{
 				{},
@@ -45,6 +48,7 @@ func TestRecordsSurviveUnchanged(t *testing.T) {
 					{Key: "z", Value: []byte("1")}, {Key: "a"}, {Key: "z", Value: empty},
 					{Key: "", Value: []byte{0xff}}, {Key: "名前", Value: []byte("一度")}, {Key: "z", Value: []byte("1")},
 				}},
+				{Value: []byte("1970"), Timestamp: time.UnixMilli(0), Headers: []kgo.RecordHeader{{Key: "a\x00b"}}},
 				{Headers: []kgo.RecordHeader{{Key: "bad\xffname", Value: []byte("v")}}},
 			}
 			w.produce(spec.Inputs[0], records...)
@@ -54,29 +58,6 @@ func TestRecordsSurviveUnchanged(t *testing.T) {
 			wantList(t, "the output", spelledOut(w.read(spec.Outputs[0])), spelledOut(records))
 		})
 	}
-}
-
-func TestEveryCompressionIsRead(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	spec := w.pipe("t", "identity", 1)
-	var want []string
-	for i, codec := range []kgo.CompressionCodec{
-		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
-	} {
-		producer, err := harness.Connect(w.brokers, kgo.ProducerBatchCompression(codec))
-		noError(t, err)
-		defer producer.Close()
-		values := numbered(strings.Repeat(fmt.Sprint("codec ", i), 100), 20)
-		noError(t, producer.Produce(addressed(spec.Inputs[0], onPartition(0, values...))...))
-		want = append(want, values...)
-	}
-	for i, record := range w.read(spec.Inputs[0]) {
-		wantEqual(t, "the input's compression", int(record.Attrs.CompressionType()), i/20)
-	}
-	w.put("t", spec)
-	w.drain("t")
-	w.wantValues(spec.Outputs[0], want...)
 }
 
 // inPieces compresses each third of a batch alone, as a producer that works in parallel may.
@@ -154,7 +135,7 @@ func TestKeysLandWhereJavaPutsThem(t *testing.T) {
 	}
 }
 
-// The broker takes a record with this many headers, but librdkafka cannot read it.
+// The broker takes a record with this many headers, but librdkafka could not read a copy of it.
 func TestUnreadableRecordHaltsItsPartition(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

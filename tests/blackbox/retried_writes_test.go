@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -17,44 +18,45 @@ import (
 )
 
 // A broker takes any sequence number from a producer that it does not know yet. So when a first
-// batch fails, as at a change of leader, the next is accepted, and librdkafka reports both as written.
+// batch fails, as at a change of leader, a second that was on its way would be accepted without it.
 func firstBatchTurnedAway(t *testing.T, w *world, between *proxy.Proxy) {
 	spec := w.pipe("t", "puppet", 1)
-	// One record to a batch, since librdkafka sends another only while fewer than five are on their way.
-	out := w.topic("small", 1, "max.message.bytes=2000")
+	out := w.topic("small", 1, "max.message.bytes=2000") // one record to a batch
 	spec.Outputs = []string{out}
 	w.send(out, "another producer's")
 	w.deploy("t", spec)
-	isOutput := w.writesTo(out)
-	// Told of the first batch before it had sent the second, librdkafka would retry in order.
-	release := between.Stall(isOutput)
-	defer release()
 	var batches atomic.Int32
 	defer between.Alter(func(request kmsg.Request) bool {
-		if !isOutput(request) {
+		written := writeOf(request, out)
+		if written == nil || batches.Add(1) > 1 {
 			return false
 		}
-		if batches.Add(1) > 1 {
-			release()
-			return false
-		}
-		request.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Partition = 99
+		written.Partition = 99
 		return true
+	})()
+	defer between.AlterReplies(func(reply kmsg.Response) (changed bool) {
+		if produced, is := reply.(*kmsg.ProduceResponse); is {
+			for _, topic := range produced.Topics {
+				if topic.Topic == out && topic.Partitions[0].Partition == 99 {
+					topic.Partitions[0].Partition, topic.Partitions[0].ErrorCode = 0, kerr.NotLeaderForPartition.Code
+					changed = true
+				}
+			}
+		}
+		return changed
 	})()
 	w.send(spec.Inputs[0], "!many 20 key=noise:1000")
 	w.drain("t")
 	w.wantValues(out, append([]string{"another producer's"}, numbered("", 20)...)...)
-	wantContains(t, "the host's log", w.host.Log(), "the broker never confirmed")
+	wantEqual(t, "batches sent", batches.Load(), 21)
 }
 
-// Outside a transaction, librdkafka mends a broken sequence by sending batches again under a new
-// epoch, and the broker stores them again. Here the test writes the second copy.
+// The last release's client could store a batch twice, outside a transaction. Here the test writes the second copy.
 func chunkOfAModuleStoredTwice(t *testing.T, w *world, between *proxy.Proxy) {
 	const padding = 1 << 20
 	customSection := slices.Concat(binary.AppendUvarint([]byte{0}, padding), make([]byte, padding))
 	wasm := slices.Concat(guestBytes(t, "identity"), customSection)
 	modules := w.internal("modules")
-	isChunk := w.writesTo(modules)
 	copyFirstChunk := sync.OnceValue(func() error {
 		return harness.Wait(harness.Patience, "a chunk to copy", func() error {
 			stored, err := w.kafka.ReadCommitted(modules)
@@ -66,7 +68,7 @@ func chunkOfAModuleStoredTwice(t *testing.T, w *world, between *proxy.Proxy) {
 	})
 	var chunks atomic.Int32
 	defer between.Alter(func(request kmsg.Request) bool {
-		if isChunk(request) && chunks.Add(1) > 1 {
+		if writeOf(request, modules) != nil && chunks.Add(1) > 1 {
 			_ = copyFirstChunk() // checked below
 		}
 		return false

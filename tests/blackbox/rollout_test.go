@@ -245,9 +245,8 @@ func outageAsACandidateStarts(t *testing.T, w *world, between *proxy.Proxy) {
 	spec.Outputs = []string{w.topic("next", 1)}
 	// The deploy reads the output's settings too, before it stores the rollout.
 	var stored atomic.Bool
-	stores := w.writesTo(w.internal("catalog"))
 	release := between.Stall(func(request kmsg.Request) bool {
-		if stores(request) {
+		if writeOf(request, w.internal("catalog")) != nil {
 			stored.Store(true)
 		}
 		describe, is := request.(*kmsg.DescribeConfigsRequest)

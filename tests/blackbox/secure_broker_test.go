@@ -33,6 +33,7 @@ func startSecureBroker(t *testing.T) *secureBroker {
 		protocols += fmt.Sprintf(",%s:%s", name, protocol)
 		listeners += fmt.Sprintf(",%s://%s", name, s.addrs[name])
 	}
+	s.addrs["MISNAMED"] = strings.Replace(s.addrs["TLS"], "127.0.0.1", "localhost", 1)
 	const scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	kafka := ownKafka(t, harness.KafkaOptions{
 		Settings: map[string]string{
@@ -76,6 +77,20 @@ func (s *secureBroker) tlsLogin() kafkaLogin {
 func (s *secureBroker) certificateLogin(client *certificate) kafkaLogin {
 	config := fmt.Sprintf("ssl.certificate.location=%s\nssl.key.location=%s\n", client.certFile, client.keyFile)
 	return kafkaLogin{client.parsed.Subject.CommonName, "MUTUAL", s.tlsLogin().config + config}
+}
+
+// lockedKeyLogin has its key behind a password, in a file that this command of OpenSSL's makes.
+func (s *secureBroker) lockedKeyLogin(t *testing.T, user, setting, command string) kafkaLogin {
+	client, locked := s.authority.issue(t, user), tempFile(t, "locked", "")
+	how := map[string]string{"pkey": "-aes256", "pkcs12": "-export"}[command]
+	mustSucceed(t, harness.Command{Path: "openssl", Args: []string{
+		command, how, "-in", client.bothFile, "-out", locked, "-passout", "pass:" + kafkaPassword,
+	}})
+	config := fmt.Sprintf("%s.location=%s\n%[1]s.password=%[3]s\n", setting, locked, kafkaPassword)
+	if command == "pkey" {
+		config += "ssl.certificate.location=" + client.certFile
+	}
+	return kafkaLogin{user, "MUTUAL", s.tlsLogin().config + config}
 }
 
 func (s *secureBroker) passwordLogin(mechanism, user, password string) kafkaLogin {

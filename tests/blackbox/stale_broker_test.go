@@ -64,7 +64,7 @@ func staleEndOfTheCatalog(t *testing.T, w *world, between *proxy.Proxy) {
 	id := w.topicID(catalog)
 	ends, err := w.kafka.EndOffsets(catalog)
 	noError(t, err)
-	var interrupted atomic.Bool
+	var denials atomic.Int32
 	understated := make(chan func(), 1)
 	defer between.Alter(func(request kmsg.Request) bool {
 		fetch := fetchOf(request, id)
@@ -72,9 +72,12 @@ func staleEndOfTheCatalog(t *testing.T, w *world, between *proxy.Proxy) {
 			return false
 		}
 		fetch.PartitionMaxBytes = 1 // one batch at a time
-		if fetch.FetchOffset == ends[0]-1 && !interrupted.Swap(true) {
+		// A host believes the second denial.
+		if fetch.FetchOffset == ends[0]-1 && denials.Load() < 2 {
 			fetch.FetchOffset += 1000
-			understated <- understateEnd(between, catalog)
+			if denials.Add(1) == 2 {
+				understated <- understateEnd(between, catalog)
+			}
 		}
 		return true
 	})()

@@ -186,16 +186,20 @@ func deletedWriterLeavesASource(w *world, name string) {
 	r.wantNoneLate(5)
 }
 
+// Once its writer is silent it would, as an outsider's record does.
 func redrivenRecordMovesNoClock(w *world, name string) {
 	r := w.newRelay(name, 1)
+	r.writerSpec.Time.IdleSeconds = 600
 	r.writerSpec = configured(w.deadLettering(r.writerSpec), "FAIL_ON=bad")
 	w.produce(r.source, dated(0, 10, "bad and old"), dated(0, 20, "good"), dated(0, 900, "bad and far ahead"))
 	r.start()
 	w.drain(r.writer)
 	w.waitEventTime(r.reader, 20)
+	w.startStream(r.source, func(int) *kgo.Record { return dated(0, 20, "good") })
 	w.deploy(r.writer, configured(r.writerSpec, "FAIL_ON=nothing"))
 	noError(w.t, w.host.API.Redrive(r.writer))
-	w.waitRecords(r.out, 3)
+	waitUntil(w.t, "the redrive", func() error { return harness.Unless(slices.Contains(valuesOf(w.read(r.middle)), "bad and far ahead")) })
+	w.drain(r.reader)
 	w.wantTimeHeld(r.reader, 20)
 	wantEqual(w.t, "late records", w.transform(r.reader).Status.Late, 1)
 }

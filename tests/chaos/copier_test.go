@@ -59,7 +59,7 @@ func copyAtLeastOnce(brokers, run string) error {
 	return err
 }
 
-// copyInTransactions is the textbook loop. Like librdkafka, a client of Kafka 3.7 keeps its epoch
+// copyInTransactions is the textbook loop. A client of Kafka 3.7 keeps its epoch
 // from one transaction to the next.
 func copyInTransactions(ctx context.Context, brokers, run string) error {
 	session, err := kgo.NewGroupTransactSession(append(copierOptions(brokers, run),

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,20 +20,10 @@ import (
 
 // One producer has aborted a record and then committed one. The reply that holds both is held up,
 // while another leader serves the log as far as the abort marker. Then the first leads again, and its
-// reply comes. librdkafka skips the marker as seen, and so takes the committed record for aborted.
+// reply comes. A client that skipped the marker as seen would take the committed record for aborted.
 func TestFetchAnsweredAfterLeadershipHasLeftAndReturned(t *testing.T) {
-	for range 3 {
-		if answerFetchLate(t, uniqueName("late-fetch")) {
-			return
-		}
-	}
-	t.Fatal("each time, the host had given up on the fetch before its reply came")
-}
-
-// answerFetchLate returns whether the host was still waiting for the reply.
-func answerFetchLate(t *testing.T, name string) bool {
-	// librdkafka allows no longer a wait than a transaction may take.
-	const committedAt, hostPatience = 2, 10 * time.Second
+	const committedAt = 2
+	name := uniqueName("late-fetch")
 	in, out := name+".in", name+".out"
 	c := sharedCluster(t)
 	lead := func(partition int32, replicas ...int32) (now kadm.TopicDetail) {
@@ -46,10 +35,8 @@ func answerFetchLate(t *testing.T, name string) bool {
 		})
 		return now
 	}
-	must(t, c.client.CreateTopic(in, 2))
-	must(t, c.client.CreateTopic(out, 2))
-	// The other partition keeps a connection open, on which the host can hear of new leaders.
-	lead(1, 3, 1, 2)
+	must(t, c.client.CreateTopic(in, 1))
+	must(t, c.client.CreateTopic(out, 1))
 	first := lead(0, 1, 2, 3)
 	firstEpoch := first.Partitions[0].LeaderEpoch
 	write := func(value string, end func(*harness.Transaction) error) {
@@ -57,6 +44,9 @@ func answerFetchLate(t *testing.T, name string) bool {
 		must(t, err)
 		must(t, end(transaction))
 	}
+	host := startHost(t, name)
+	deployIdentity(t, host, in, out)
+	host.Kill()
 	write("aborted", (*harness.Transaction).Abort)
 	write("committed", (*harness.Transaction).Commit)
 	until(t, "the commit's marker", func() error {
@@ -65,24 +55,18 @@ func answerFetchLate(t *testing.T, name string) bool {
 	})
 
 	fetchOf := func(request kmsg.Request) *kmsg.FetchRequestTopicPartition {
-		// A deploy peeks at the input too, with fetches that hardly wait.
-		const workersWaitMillis = 500
 		fetch, is := request.(*kmsg.FetchRequest)
-		if is && fetch.MaxWaitMillis == workersWaitMillis && len(fetch.Topics) == 1 && fetch.Topics[0].TopicID == first.ID {
+		if is && len(fetch.Topics) == 1 && fetch.Topics[0].TopicID == first.ID {
 			if at := &fetch.Topics[0].Partitions[0]; at.Partition == 0 {
 				return at
 			}
 		}
 		return nil
 	}
-	var heldUp, pastMarker, returned atomic.Bool
+	var heldUp, pastMarker atomic.Bool
 	release := c.proxy.Stall(func(request kmsg.Request) bool { return fetchOf(request) != nil && !heldUp.Swap(true) })
 	defer release()
 	stopAltering := c.proxy.Alter(func(request kmsg.Request) bool {
-		if check, is := request.(*kmsg.OffsetForLeaderEpochRequest); is && check.Topics[0].Topic == in &&
-			check.Topics[0].Partitions[0].CurrentLeaderEpoch == firstEpoch+2 {
-			returned.Store(true)
-		}
 		at := fetchOf(request)
 		if at == nil || at.CurrentLeaderEpoch != firstEpoch+1 {
 			return false
@@ -96,25 +80,15 @@ func answerFetchLate(t *testing.T, name string) bool {
 	})
 	defer stopAltering()
 
-	host := startHost(t, name, "--log-level", "debug",
-		"-X", fmt.Sprint("socket.timeout.ms=", hostPatience.Milliseconds()), "-X", "topic.metadata.refresh.interval.ms=3000")
-	began := time.Now()
-	deployIdentity(t, host, in, out)
-
+	must(t, host.Restart())
 	until(t, "the first fetch", func() error { return harness.Unless(heldUp.Load()) })
 	lead(0, 2, 3, 1)
 	until(t, "the host to read past the marker", func() error { return harness.Unless(pastMarker.Load()) })
-	restarts := func() int { return strings.Count(host.Log(), "fetching again, since a partition has moved") }
-	before := restarts()
 	lead(0, 1, 2, 3)
-	// A host that starts the partition afresh at once has no position left to check with the leader.
-	until(t, "the host to return to the first leader", func() error { return harness.Unless(returned.Load() || restarts() > before) })
 	release()
-	inTime := time.Since(began) < hostPatience
 
 	write("after", (*harness.Transaction).Commit)
 	wantOutput(t, out, "committed", "after")
-	return inTime
 }
 
 // The host cannot tell a new coordinator from a deposed one, whose offsets would be old.

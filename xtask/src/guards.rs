@@ -44,6 +44,48 @@ pub const GUARDS: &[Guard] = &[
         without: "false",
     },
     Guard {
+        name: "first-batch",
+        file: "host/src/protocol/outbox.rs",
+        code: "if self.written_to.is_some() { WINDOW } else { 1 }",
+        without: "WINDOW",
+    },
+    Guard {
+        name: "retry-window",
+        file: "host/src/protocol/outbox.rs",
+        code: "const WINDOW: usize = 5;",
+        without: "const WINDOW: usize = 50;",
+    },
+    Guard {
+        name: "aborted-batches",
+        file: "host/src/protocol/batch/read.rs",
+        code: "aborting.insert(producer);",
+        without: "",
+    },
+    Guard {
+        name: "abort-marker",
+        file: "host/src/protocol/batch/read.rs",
+        code: "aborting.remove(&header.producer_id);",
+        without: "",
+    },
+    Guard {
+        name: "stale-fetch",
+        file: "host/src/protocol/reader.rs",
+        code: " || stream.version != ask.version {\n                continue;\n            }\n            stream.asked -= 1;",
+        without: " { continue; } stream.asked = 0;",
+    },
+    Guard {
+        name: "leader-epoch",
+        file: "host/src/protocol/fetch.rs",
+        code: "last_epoch.unwrap_or(-1)",
+        without: "-1",
+    },
+    Guard {
+        name: "commit-in-doubt",
+        file: "host/src/protocol/transactions.rs",
+        code: "let reply = self.coordinator.call(DOING, Request::EndTxn(request), versions, &mut self.seen)?;",
+        without: "let Ok(reply) = self.coordinator.call(DOING, Request::EndTxn(request), versions, &mut self.seen) else { self.seen.has_stray_request = false; outboxes.iter_mut().for_each(|outbox| outbox.is_added = false); return Ok(()) };",
+    },
+    Guard {
         name: "forgotten-commit",
         file: "host/src/cluster/commits.rs",
         code: "offsets.retain(|partition, _| !forgotten.contains_key(partition));",

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::librdkafka::Settings;
+use crate::clients::Clients;
 use crate::text_file::read_text;
 
 #[derive(clap::Args)]
@@ -15,10 +15,10 @@ pub struct KafkaArgs {
     /// Replicas for the topics that Ichido creates [default: 3, or as many as Kafka will place]
     #[arg(long, env = "ICHIDO_REPLICATION_FACTOR", value_parser = clap::value_parser!(i32).range(1..=100))]
     pub replication_factor: Option<i32>,
-    /// A file of librdkafka settings, one NAME=VALUE a line
+    /// A file of Kafka settings, by librdkafka's names, one NAME=VALUE a line
     #[arg(long, env = "ICHIDO_KAFKA_CONFIG", value_name = "FILE")]
     kafka_config: Option<PathBuf>,
-    /// A librdkafka setting; in the variable, one a line
+    /// A Kafka setting; in the variable, one a line
     #[arg(
         short = 'X',
         env = "ICHIDO_KAFKA_SETTINGS",
@@ -40,14 +40,14 @@ pub struct ClusterArgs {
 }
 
 impl KafkaArgs {
-    pub fn settings(&self) -> Result<Settings> {
+    pub fn clients(&self, cluster: &ClusterArgs) -> Result<Clients> {
         let mut user = self.kafka_config.as_deref().map(read_settings).transpose()?.unwrap_or_default();
         // No message repeats a line or a value, which may be a password.
         for setting in &self.settings {
             user.push(parse_setting(setting).context("-X takes NAME=VALUE")?);
         }
         ensure!(!self.brokers.trim().is_empty(), "--brokers is empty");
-        Settings::new(&self.brokers, user)
+        Clients::new(&self.brokers, user, cluster.broker_fix.is_some())
     }
 }
 

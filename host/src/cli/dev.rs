@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::output;
 use super::serve::{Host, HostArgs, Ready};
-use crate::librdkafka::Settings;
+use crate::clients::Clients;
 use crate::local_kafka::{self, Node, registry};
 
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
@@ -83,6 +83,7 @@ pub fn run(mut args: Args) -> Result<()> {
             "give --registry or --schema-registry, not both"
         );
     }
+    let brokers_have_fix = args.host.cluster.broker_fix.is_some();
     let host = Host::prepare(args.host, "dev")?;
     let (kafka_dir, registry_dir) = (host.data_dir.join("kafka"), host.data_dir.join("registry"));
     let node = Node {
@@ -117,7 +118,7 @@ pub fn run(mut args: Args) -> Result<()> {
     let registry = host.registry.clone().filter(|_| args.with_registry);
     let registry_answers =
         move || registry.as_ref().is_none_or(|registry| crate::doctor::probe_registry(&**registry).is_ok());
-    host.run(Settings::new(&brokers, Vec::new())?, None, |ready| {
+    host.run(Clients::new(&brokers, Vec::new(), brokers_have_fix)?, None, |ready| {
         watch(ready, &mut servers, addresses, registry_answers)
     })
 }

@@ -25,10 +25,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (mut settings, registry) = (args.kafka.settings()?, args.registry.open()?);
-    settings.brokers_have_fix = args.cluster.broker_fix.is_some();
-    let link = Link::new(Arc::new(settings.clone()), &args.cluster.cluster, args.kafka.replication_factor)?;
-    let findings = examine(&link, &settings, registry.as_deref());
+    let (clients, registry) = (args.kafka.clients(&args.cluster)?, args.registry.open()?);
+    let link = Link::new(Arc::new(clients.clone()), &args.cluster.cluster, args.kafka.replication_factor)?;
+    let findings = examine(&link, &clients, registry.as_deref());
     let is_fit = findings.iter().all(|finding| finding.verdict != Verdict::Failed);
     if args.json {
         line(output::json(&json!({"ok": is_fit, "checks": findings}))?)?;

@@ -12,10 +12,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::cluster_args::{ClusterArgs, KafkaArgs};
 use super::registry::RegistryArgs;
 use crate::api::{self, Tls, Tokens};
+use crate::clients::Clients;
 use crate::cluster::{Cluster, Identity};
 use crate::disk::Disk;
 use crate::engine::{Engine, Services};
-use crate::librdkafka::Settings;
 use crate::machine::LocalMachine;
 use crate::pipeline::Registry;
 use crate::sandbox::{WasmCompiler, limit_all_guests};
@@ -38,7 +38,7 @@ enum LogFormat {
 #[derive(clap::Args)]
 pub struct HostArgs {
     #[command(flatten)]
-    cluster: ClusterArgs,
+    pub cluster: ClusterArgs,
     /// The address of the API and the console
     #[arg(long, env = "ICHIDO_LISTEN", default_value = "127.0.0.1:8420")]
     listen: String,
@@ -71,8 +71,9 @@ pub struct HostArgs {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (settings, default_dir) = (args.kafka.settings()?, format!("hosts/{}", args.host.cluster.cluster));
-    Host::prepare(args.host, &default_dir)?.run(settings, args.kafka.replication_factor, |_| std::future::pending())
+    let (clients, default_dir) =
+        (args.kafka.clients(&args.host.cluster)?, format!("hosts/{}", args.host.cluster.cluster));
+    Host::prepare(args.host, &default_dir)?.run(clients, args.kafka.replication_factor, |_| std::future::pending())
 }
 
 /// A host that has passed every check that needs no Kafka.
@@ -121,20 +122,19 @@ impl Host {
     /// Runs until a signal, a fatal error, or the end of `companion`.
     pub fn run<F: Future<Output = anyhow::Error>>(
         self,
-        mut settings: Settings,
+        clients: Clients,
         replication_factor: Option<i32>,
         companion: impl FnOnce(Ready) -> F,
     ) -> Result<()> {
         let args = self.args;
         start_logging(args.log_format, args.log_level);
         let machine = Box::new(LocalMachine::new(args.secrets_dir));
-        let ClusterArgs { cluster, broker_fix } = args.cluster;
-        settings.brokers_have_fix = broker_fix.is_some();
+        let cluster = args.cluster.cluster;
         let half_of_memory = || memory::room().map_or(u64::MAX, |room| room.limit / 2);
         limit_all_guests(args.guest_memory_mib.map_or_else(half_of_memory, |mib| u64::from(mib) << 20));
         let url = format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?);
         tracing::info!(cluster, host = self.identity.host, "listening on {url}");
-        let cluster = Cluster::new(&cluster, Arc::new(settings), replication_factor, self.identity)?;
+        let cluster = Cluster::new(&cluster, Arc::new(clients), replication_factor, self.identity)?;
         let compiler = Box::new(WasmCompiler::new(self.data_dir.join("compiled"))?);
         let services = Services::new(cluster, compiler, Disk::new(self.data_dir.join("state")), machine);
         let engine = Engine::new(Services { registry: self.registry, ..services }, url.clone());

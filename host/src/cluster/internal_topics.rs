@@ -67,7 +67,8 @@ impl Cluster {
     pub fn connect(&self) -> anyhow::Result<()> {
         let mut told = None;
         let watermarks_end = loop {
-            let loaded = topics::ensure(&self.link).and_then(|()| self.commits.catch_up());
+            let loaded = self.link.kafka.check_release().and_then(|()| topics::ensure(&self.link));
+            let loaded = loaded.and_then(|()| self.commits.catch_up());
             let loaded = loaded.and_then(|()| self.watermarks.load());
             match loaded.and_then(|end| self.catalog.load().map(|()| end)) {
                 Ok(end) => break end,

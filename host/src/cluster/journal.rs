@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::link::Link;
-use crate::kafka::{self, Event, Position, Producer, ProducerOptions, Reading};
+use crate::kafka::{self, Event, Position, Producer, ProducerOptions};
 use crate::model::{Partition, Record};
 use crate::runtime::{self, LongMutex};
 
@@ -28,8 +28,7 @@ impl Journal {
         self.link.admin.offset(&self.partition, position)
     }
 
-    /// Returns the records' offsets. After an error, some may have been written. Even without one
-    /// some may be there twice: when its sequence breaks, librdkafka sends them again under a new epoch.
+    /// Returns the records' offsets. After an error, some may have been written, or may yet be.
     pub fn append<'a>(&self, records: impl IntoIterator<Item = Record<'a>>) -> kafka::Result<Range<i64>> {
         let busy = || {
             kafka::Error::unavailable(format!("earlier writes to {} are still waiting for Kafka", self.partition.topic))
@@ -38,7 +37,7 @@ impl Journal {
         let options = ProducerOptions { transactional_id: None, smallest_limit: 1_000_000, compress_hard: false };
         // It is put back only if all goes well.
         let mut producer = slot.take().map_or_else(|| self.link.kafka.producer(&options), Ok)?;
-        let topic = producer.topic(&self.partition.topic)?;
+        let topic = producer.topic(&self.partition.topic);
         records.into_iter().try_for_each(|record| producer.send_tracked(topic, 0, &record))?;
         let offsets = producer.flush()?.remove(&0).unwrap_or_default();
         *slot = Some(producer);
@@ -50,7 +49,7 @@ impl Journal {
     }
 
     pub fn scan(&self, offsets: Range<i64>, mut visit: impl FnMut(&Record)) -> kafka::Result<()> {
-        self.link.subscribe(Reading::Promptly)?.scan([(self.partition.clone(), offsets)], |_, record| {
+        self.link.subscribe().scan([(self.partition.clone(), offsets)], |_, record| {
             visit(record);
             ControlFlow::Continue(())
         })?;
@@ -61,26 +60,24 @@ impl Journal {
     /// returns when it is told that the topic no longer holds `next`.
     pub fn read_on(&self, mut next: i64, mut visit: impl FnMut(&Record)) {
         loop {
-            let read = self.link.subscribe(Reading::Following).and_then(|mut subscription| {
-                subscription.start(&self.partition, next)?;
-                while !subscription.is_finished() {
-                    subscription.read(Duration::from_secs(1), |_, event| {
-                        match event {
-                            Event::Records(records) => records.iter().for_each(|record| {
-                                next = record.offset + 1;
-                                visit(record);
-                            }),
-                            Event::OutOfRange => return Ok(ControlFlow::Break(())),
-                            Event::Unreadable(error) => return Err(error),
-                            Event::End(_) => {}
-                        }
-                        Ok(ControlFlow::Continue(()))
-                    })?;
-                }
-                Ok(())
-            });
+            let (mut subscription, mut read) = (self.link.subscribe(), Ok(false));
+            subscription.start(&self.partition, next);
+            while read.is_ok() && !subscription.is_finished() {
+                read = subscription.read(Duration::from_secs(1), |_, event| {
+                    match event {
+                        Event::Records(records) => records.iter().for_each(|record| {
+                            next = record.offset + 1;
+                            visit(record);
+                        }),
+                        Event::OutOfRange(_) => return Ok(ControlFlow::Break(())),
+                        Event::Unreadable(error) => return Err(error),
+                        Event::End(_) => {}
+                    }
+                    Ok(ControlFlow::Continue(()))
+                });
+            }
             match read {
-                Ok(()) => return,
+                Ok(_) => return,
                 Err(error) => tracing::debug!("{error}"),
             }
             runtime::sleep(Duration::from_millis(500));

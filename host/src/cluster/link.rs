@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::kafka::{self, Admin, Kafka, Reading, Subscription};
+use crate::kafka::{self, Admin, Kafka, Subscription};
 use crate::model::Namespace;
 
 pub struct Link {
@@ -36,7 +36,7 @@ impl Link {
         }
     }
 
-    pub fn subscribe(&self, reading: Reading) -> kafka::Result<Subscription> {
-        Subscription::new(&*self.kafka, reading)
+    pub fn subscribe(&self) -> Subscription {
+        Subscription::new(&*self.kafka)
     }
 }

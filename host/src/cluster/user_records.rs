@@ -50,7 +50,7 @@ impl UserRecords {
         {
             return if fingerprint == request.fingerprint { Ok(()) } else { Err(Refusal::KeyReused.into()) };
         }
-        let (destination, receipts) = (producer.topic(&topic.name)?, producer.topic(&self.receipts.partition.topic)?);
+        let (destination, receipts) = (producer.topic(&topic.name), producer.topic(&self.receipts.partition.topic));
         producer.begin()?;
         let sent = records
             .iter()

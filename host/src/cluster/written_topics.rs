@@ -7,7 +7,7 @@ use super::internal_topics::Cluster;
 use super::link::Link;
 use super::topic_plan::TopicPlan;
 use super::topics;
-use crate::kafka::{self, Admin, Cause, Position, Reading, TopicConfig};
+use crate::kafka::{self, Admin, Cause, Position, TopicConfig};
 use crate::model::{Partition, Spec, TopicRef, names};
 use crate::runtime::now_ms;
 
@@ -84,7 +84,7 @@ pub fn oldest_unread(link: &Link, spec: &Spec, unread: &Unread, since: Option<i6
         return Ok(None);
     }
     let mut timestamps = Vec::new();
-    let scanned = link.subscribe(Reading::Promptly)?.scan(ranges, |at, record| {
+    let scanned = link.subscribe().scan(ranges, |at, record| {
         timestamps.extend(spec.time.of(&at.topic).time_of(record).ok().flatten().filter(|&time| time > 0));
         ControlFlow::Break(())
     });

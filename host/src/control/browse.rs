@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::error::Result;
 use crate::cluster::Link;
-use crate::kafka::{Position, Reading};
+use crate::kafka::Position;
 use crate::model::{OwnedRecord, Partition, Record};
 
 pub const MAX_RECORDS: u32 = 1000;
@@ -22,7 +22,7 @@ pub fn newest(
 ) -> Result<Vec<OwnedRecord>> {
     let (earliest, ends) =
         (link.admin.offsets(partitions, Position::Earliest)?, link.admin.offsets(partitions, Position::StableEnd)?);
-    let mut reader = link.subscribe(Reading::Promptly)?;
+    let mut reader = link.subscribe();
     let mut kept = BTreeMap::<_, OwnedRecord>::new();
     for factor in WINDOWS {
         let start = |partition: &Partition| earliest[partition].max(ends[partition] - factor * count.max(10) as i64);
@@ -71,7 +71,7 @@ pub fn onward(link: &Link, positions: &mut BTreeMap<Partition, i64>, count: usiz
     if ranges.iter().all(|(_, range)| range.is_empty()) {
         return Ok((records, false));
     }
-    link.subscribe(Reading::Promptly)?.scan(ranges, |partition, record| {
+    link.subscribe().scan(ranges, |partition, record| {
         if records.len() >= count || bytes > MAX_BYTES {
             positions.insert(partition.clone(), record.offset);
             return ControlFlow::Break(());

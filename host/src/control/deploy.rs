@@ -13,7 +13,7 @@ use super::stages::{check_one_run, check_timestamps_survive};
 use super::waits::{await_deleted_namesakes, await_predecessor};
 use crate::cluster::{CheckedOffsets, Cluster, Created, InputSettings, Link, TopicPlan, Unread, written_topics};
 use crate::engine::{Engine, output_topic, tables};
-use crate::kafka::{self, Admin, Cause, Position, Reading, TopicConfig};
+use crate::kafka::{self, Admin, Cause, Position, TopicConfig};
 use crate::model::{
     Applied, Base, Change, Command, InputStart, Invalid, Partition, Put, Spec, Start, TopicInfo, TopicRef, Transform,
     parse_rfc3339,
@@ -161,7 +161,7 @@ fn check_nothing_is_routed(cluster: &Cluster, group: &str) -> Result<()> {
     let ends = cluster.link.admin.offsets(&partitions, Position::TrueEnd)?;
     let (mut is_waiting, next) = (false, |at: &Partition| committed.get(at).map_or(0, |committed| committed.offset));
     let unread = ends.iter().map(|(at, &end)| (at.clone(), next(at)..end));
-    cluster.link.subscribe(Reading::Promptly)?.scan(unread, |_, _| {
+    cluster.link.subscribe().scan(unread, |_, _| {
         is_waiting = true;
         ControlFlow::Break(())
     })?;

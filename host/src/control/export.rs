@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use super::error::{Code, ControlError, Result};
 use super::waits::await_pause;
 use crate::engine::Engine;
-use crate::kafka::{Position, Reading};
+use crate::kafka::Position;
 use crate::model::{Checkpoint, Partition, Record, Resume, Route, TopicRef, Transform};
 use crate::state::Change;
 
@@ -128,7 +128,7 @@ pub fn read_snapshot(
         (at, first..state_end, 0, transform.routed().map(|_| state_end))
     };
     let (mut count, mut bytes, mut is_readable) = (0, 0, true);
-    engine.cluster.link.subscribe(Reading::Promptly)?.scan([(at, range)], |_, record| {
+    engine.cluster.link.subscribe().scan([(at, range)], |_, record| {
         if count == PAGE_RECORDS || bytes > PAGE_BYTES {
             next = Some(record.offset + shift);
             return ControlFlow::Break(());

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::error::{ControlError, Result};
 use crate::engine::Engine;
-use crate::kafka::{Position, Reading};
+use crate::kafka::Position;
 use crate::model::{Checkpoint, Partition, Resume, Span, Transform};
 use crate::pipeline::{Formats, Glance, Input, REQUEST_PATIENCE};
 
@@ -16,7 +16,7 @@ fn task_of(engine: &Engine, transform: &Transform, at: &Partition, offset: i64) 
     };
     let (formats, mut task) = (Formats::for_decoding(engine.registry.clone()), None);
     let from = offset.max(engine.admin().offset(at, Position::Earliest)?);
-    engine.cluster.link.subscribe(Reading::Promptly)?.scan([(at.clone(), from..offset + 1)], |_, record| {
+    engine.cluster.link.subscribe().scan([(at.clone(), from..offset + 1)], |_, record| {
         let seen = Glance::new(input, &formats, REQUEST_PATIENCE).with_keys().at(record, &mut Vec::new(), 0);
         task = seen.ok().map(|seen| seen.key.hash(at.number) % tasks);
         ControlFlow::Break(())

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::error::{Code, ControlError, Result};
 use crate::cluster::{Created, plan_changelog, plan_routed};
 use crate::engine::Engine;
-use crate::kafka::{Cause, Position, Reading};
+use crate::kafka::{Cause, Position};
 use crate::model::{
     InputStart, Invalid, KeyBy, KeyRule, KeyRules, Layout, Part, Partition, Record, Spec, TopicInfo, TopicRef,
     Transform, is_keyed,
@@ -122,7 +122,7 @@ fn is_in_place(engine: &Engine, input: &Input, tasks: i32, start: Option<&InputS
     let sample = |from: &dyn Fn(&Partition) -> i64| {
         Vec::from_iter(partitions.iter().map(|at| (at.clone(), from(at)..ends[at].min(from(at) + SAMPLE_RECORDS))))
     };
-    let scanned = link.subscribe(Reading::Promptly)?.scan(sample(&first), &mut visit);
+    let scanned = link.subscribe().scan(sample(&first), &mut visit);
     match scanned.and_then(|reader| reader.scan(sample(&last), &mut visit)) {
         // A worker halts on such a record, where an operator can deal with it.
         Err(error) if !matches!(error.cause, Cause::Unreadable | Cause::Missing) => Err(error.into()),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::host::Engine;
 use super::services::Deployment;
-use crate::kafka::{self, Position, Reading};
+use crate::kafka::{self, Position};
 use crate::model::{Partition, Transform};
 use crate::pipeline::{Formats, Glance, Input, REQUEST_PATIENCE};
 use crate::runtime::Instant;
@@ -39,7 +39,7 @@ fn sample(engine: &Engine, deployment: &Deployment, transform: &Transform) -> ka
         (admin.offsets(&partitions, Position::Earliest)?, admin.offsets(&partitions, Position::StableEnd)?);
     let ranges = ends.iter().map(|(at, &end)| (at.clone(), earliest[at].max(end - SAMPLE_RECORDS)..end));
     let mut buffer = Vec::new();
-    engine.cluster.link.subscribe(Reading::Promptly)?.scan(ranges, |at, record| {
+    engine.cluster.link.subscribe().scan(ranges, |at, record| {
         let input = inputs.iter().position(|input| input.topic == at.topic).unwrap_or(0);
         let mut see = |key: &[u8]| deployment.key_places.lock().see(key, (input, at.number));
         let seen =

@@ -7,15 +7,17 @@ use super::admin::Admin;
 use super::error::Result;
 use super::member::{Member, Membership};
 use super::producer::{Producer, ProducerOptions};
-use super::reader::{Reader, Reading};
+use super::reader::Reader;
 use crate::model::{CommittedOffset, Partition};
 use crate::runtime::Wakeup;
 
 pub trait Kafka: Send + Sync {
     /// For messages.
     fn bootstrap(&self) -> &str;
+    /// Fails as `Unsafe` if a broker is of a release that breaks transactions. Each transaction checks again.
+    fn check_release(&self) -> Result<()>;
     fn admin(&self) -> Result<Box<dyn Admin>>;
-    fn reader(&self, reading: Reading, wakeup: &Arc<Wakeup>) -> Result<Box<dyn Reader>>;
+    fn reader(&self, wakeup: &Arc<Wakeup>) -> Box<dyn Reader>;
     fn join(&self, membership: &Membership, wakeup: &Arc<Wakeup>) -> Result<Box<dyn Member>>;
     /// With a transactional id, this returns only once every earlier holder of the id is fenced
     /// and its transaction has ended, one way or the other.

@@ -2,9 +2,7 @@
 //! stop, restart and restore at any time without a call that the group protocol might take as the
 //! answer to a rebalance.
 
-use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::{Error, Result};
@@ -29,7 +27,12 @@ pub struct Membership<'a> {
 /// The coordinator checks these, not who owns a partition. So they are taken once, with the
 /// assignment: fresher ones would let work on a lost partition commit.
 #[derive(Clone)]
-pub struct Generation(pub Arc<dyn Any + Send + Sync>);
+pub struct Generation {
+    pub group: String,
+    pub instance: String,
+    pub member: String,
+    pub number: i32,
+}
 
 pub enum Rebalance {
     Assigned(Vec<Partition>, Generation),

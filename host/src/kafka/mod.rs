@@ -1,5 +1,6 @@
 //! What Ichido needs of Kafka, as traits. They deal in batches of borrowed records, one partition
-//! at a time. `librdkafka` implements them for hosts, and the simulation's model for its seeds.
+//! at a time. `protocol` implements the reader and the producer. The rest is `librdkafka`'s on a host,
+//! and a model's in the simulation.
 
 mod admin;
 mod clients;
@@ -15,6 +16,6 @@ pub use clients::Kafka;
 pub use error::{Cause, Error, Result};
 pub use member::{Generation, Member, Membership, Rebalance, SESSION_TIMEOUT};
 pub use producer::{Producer, ProducerOptions, TRANSACTION_TIMEOUT, TopicHandle};
-pub use reader::{Event, Reader, Reading, Stream};
+pub use reader::{Event, Reader, Stream};
 pub use subscription::Subscription;
 pub use topic_config::TopicConfig;

@@ -27,15 +27,15 @@ pub struct ProducerOptions<'a> {
 pub struct TopicHandle(pub usize);
 
 pub trait Producer: Send {
-    fn topic(&mut self, name: &str) -> Result<TopicHandle>;
+    fn topic(&mut self, name: &str) -> TopicHandle;
     /// Has `send` wait while more than this is queued or on its way.
     fn limit_unacknowledged(&mut self, bytes: usize);
-    /// An error here does not fail the transaction, so committing after one would lose the record.
+    /// A record without a timestamp gets the time now.
     fn send(&mut self, topic: TopicHandle, partition: i32, record: &Record) -> Result<()>;
     /// Also notes the record's offset, for `flush` to return.
     fn send_tracked(&mut self, topic: TopicHandle, partition: i32, record: &Record) -> Result<()>;
-    /// Takes in the delivery reports at hand, and fails if any record so far has.
-    fn check_deliveries(&self) -> Result<()>;
+    /// Takes in the replies at hand and sends what is due. It fails if any record so far has.
+    fn check_deliveries(&mut self) -> Result<()>;
     /// Waits until the brokers hold every record. Returns, by partition, the offsets of those
     /// tracked since the last flush.
     fn flush(&mut self) -> Result<BTreeMap<i32, Range<i64>>>;
@@ -46,8 +46,8 @@ pub trait Producer: Send {
     fn send_offsets(&mut self, offsets: &[(Partition, CommittedOffset)], generation: &Generation) -> Result<()>;
     /// An error means that the outcome is unknown, not that the transaction was aborted.
     fn commit(&mut self) -> Result<()>;
-    /// Whether a transaction request went unanswered. The client retries those out of sight, under
-    /// the same epoch, so the first copy may yet arrive and end, or add stale offsets to, the next
+    /// Whether a transaction request went unanswered. The client retries those under the same
+    /// epoch, so the first copy may yet arrive and end, or add stale offsets to, the next
     /// transaction (KAFKA-17754). Such a producer must not begin another.
     fn has_stray_request(&self) -> bool;
 }

@@ -14,23 +14,16 @@ pub enum Event<'a> {
     /// Everything committed before this offset has been delivered. It passes transaction markers
     /// and aborted records, which the last record's offset does not.
     End(i64),
-    /// The log does not hold the offset asked for. The partition has stopped.
-    OutOfRange,
-    /// A batch cannot be decoded. The client may go on past it, so the caller must not.
+    /// The log does not hold the offset asked for. The partition has stopped. With an offset, the log
+    /// was cut back to there after it had been read, and has other records in their place, or none.
+    OutOfRange(Option<i64>),
+    /// A batch cannot be decoded. The partition has stopped.
     Unreadable(Error),
 }
 
-#[derive(Clone, Copy)]
-pub enum Reading {
-    /// For following partitions.
-    Following,
-    /// For reaching a known end soon, which shows only when a fetch comes back empty.
-    Promptly,
-}
-
 pub trait Reader {
-    /// Nothing from an earlier start is delivered after this.
-    fn start(&mut self, partition: &Partition, offset: i64) -> Result<Stream>;
+    /// Nothing from an earlier start is delivered after this. `leader_epoch` is that of the record before `offset`.
+    fn start(&mut self, partition: &Partition, offset: i64, leader_epoch: Option<i32>) -> Stream;
     fn stop(&mut self, stream: Stream);
     /// Moves what has been fetched into the queues, and does not wait. A caller that has nothing to
     /// do with what is queued says that it is `starved`; the wakeup then tells of whatever comes next.
@@ -42,4 +35,6 @@ pub trait Reader {
     fn consume(&mut self, stream: Stream, count: usize);
     /// The high watermark as of the last fetch. It asks the broker nothing.
     fn known_end(&self, stream: Stream) -> Option<i64>;
+    /// The leader epoch of the record before `offset`, if the stream has been consumed exactly that far.
+    fn leader_epoch_before(&self, stream: Stream, offset: i64) -> Option<i32>;
 }

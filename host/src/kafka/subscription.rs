@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::clients::Kafka;
 use super::error::{Cause, Error, Result};
-use super::reader::{Event, Reader, Reading, Stream};
+use super::reader::{Event, Reader, Stream};
 use crate::model::{Partition, Record};
 use crate::runtime::{Instant, Wakeup};
 
@@ -21,14 +21,13 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub fn new(kafka: &dyn Kafka, reading: Reading) -> Result<Self> {
+    pub fn new(kafka: &dyn Kafka) -> Self {
         let wakeup = Arc::default();
-        Ok(Self { reader: kafka.reader(reading, &wakeup)?, wakeup, streams: Vec::new() })
+        Self { reader: kafka.reader(&wakeup), wakeup, streams: Vec::new() }
     }
 
-    pub fn start(&mut self, partition: &Partition, offset: i64) -> Result<()> {
-        self.streams.push((partition.clone(), self.reader.start(partition, offset)?));
-        Ok(())
+    pub fn start(&mut self, partition: &Partition, offset: i64) {
+        self.streams.push((partition.clone(), self.reader.start(partition, offset, None)));
     }
 
     pub fn is_finished(&self) -> bool {
@@ -77,7 +76,7 @@ impl Subscription {
     ) -> Result<Self> {
         let mut ends = BTreeMap::new();
         for (partition, range) in ranges.into_iter().filter(|(_, range)| !range.is_empty()) {
-            self.start(&partition, range.start)?;
+            self.start(&partition, range.start);
             ends.insert(partition, range.end);
         }
         let mut heard = Instant::now();
@@ -89,7 +88,7 @@ impl Subscription {
                         record.offset >= end || visit(partition, record).is_break() || record.offset + 1 == end
                     }),
                     Event::End(offset) => offset >= end,
-                    Event::OutOfRange => {
+                    Event::OutOfRange(_) => {
                         return Err(Error::new(
                             Cause::Missing,
                             format!("{partition} no longer holds the offset asked for"),

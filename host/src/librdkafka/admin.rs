@@ -18,7 +18,6 @@ use super::ffi::{MESSAGE_ROOM, Owned, c_string, items, millis, slice, text};
 use super::log_offsets::request_offsets;
 use super::partition_list::{PartitionList, read_list};
 use super::settings::Settings;
-use super::signals::RELEASE_CHECK;
 use crate::kafka::{Admin, Cause, Error, ListedOffset, NewTopic, Position, Result, Survey, TopicConfig};
 use crate::model::{Partition, TopicInfo};
 
@@ -29,7 +28,6 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
 const NO_TOPIC_IDS: &str = "these brokers give no topic ids, so a re-created topic would pass for the old one, and \
     transforms would share their local state. Ichido needs Apache Kafka 2.8 or later, or Redpanda 25.2 or later";
 
-/// Never long-polls, so no request waits behind a fetch.
 pub struct AdminClient {
     client: Client,
 }
@@ -40,7 +38,7 @@ type Reply = Owned<sys::rd_kafka_event_t>;
 // copies them, and results are read while their `Reply` is alive.
 impl AdminClient {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let conf = settings.conf(&[], &[RELEASE_CHECK])?;
+        let conf = settings.conf(&[], &[])?;
         Ok(Self { client: Client::new(sys::rd_kafka_type_t::RD_KAFKA_PRODUCER, conf)? })
     }
 
@@ -80,7 +78,7 @@ impl AdminClient {
                 Error::unavailable(format!("{doing}: Kafka did not answer"))
             } else {
                 match sys::rd_kafka_event_error(reply.pointer) {
-                    Code::RD_KAFKA_RESP_ERR_NO_ERROR => return self.client.signals().check_release().map(|()| reply),
+                    Code::RD_KAFKA_RESP_ERR_NO_ERROR => return Ok(reply),
                     code => detailed_error(code, doing, &text(sys::rd_kafka_event_error_string(reply.pointer))),
                 }
             };
@@ -242,7 +240,7 @@ impl Admin for AdminClient {
     fn delete_records(&self, before: &BTreeMap<Partition, i64>) -> Result<()> {
         const DOING: &str = "deleting records";
         let mut list = PartitionList::new();
-        before.iter().try_for_each(|(partition, &offset)| list.push(partition, offset, &[]))?;
+        before.iter().try_for_each(|(partition, &offset)| list.push(partition, offset))?;
         unsafe {
             let mut doomed =
                 Owned::new(sys::rd_kafka_DeleteRecords_new(list.pointer()), sys::rd_kafka_DeleteRecords_destroy);

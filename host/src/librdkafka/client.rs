@@ -117,20 +117,6 @@ impl Client {
     }
 
     /// The result must be dropped before `self`.
-    pub fn topic(&self, name: &str) -> Result<Owned<sys::rd_kafka_topic_t>> {
-        let c_name = c_string(name)?;
-        // SAFETY: a live handle and a valid string.
-        let topic = unsafe {
-            let pointer = sys::rd_kafka_topic_new(self.handle, c_name.as_ptr(), std::ptr::null_mut());
-            Owned::new(pointer, sys::rd_kafka_topic_destroy)
-        };
-        if topic.pointer.is_null() {
-            return Err(Error::new(Cause::Refused, format!("{name:?} is not a topic name")));
-        }
-        Ok(topic)
-    }
-
-    /// The result must be dropped before `self`.
     pub fn new_queue(&self) -> Owned<sys::rd_kafka_queue_t> {
         // SAFETY: a live handle.
         unsafe { Owned::new(sys::rd_kafka_queue_new(self.handle), sys::rd_kafka_queue_destroy) }
@@ -152,9 +138,6 @@ impl Drop for Client {
         let destroyer = std::thread::Builder::new().name("kafka-close".into()).spawn(move || {
             // SAFETY: nothing else refers to either, and no callback runs once the handle is destroyed.
             unsafe {
-                // The purge must be waited for. A producer frees its transaction's state before it
-                // stops reading replies, and a refused write that came then would free it again.
-                sys::rd_kafka_purge(handle as _, sys::RD_KAFKA_PURGE_F_QUEUE | sys::RD_KAFKA_PURGE_F_INFLIGHT);
                 sys::rd_kafka_destroy_flags(handle as _, sys::RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
                 drop(Box::from_raw(signals as *mut Signals));
             }

@@ -49,19 +49,6 @@ pub(super) unsafe fn read_error(error: *const sys::rd_kafka_error_t, doing: &str
     }
 }
 
-/// # Safety
-/// `error` is null, or valid and ours to destroy.
-pub(super) unsafe fn take_error(error: *mut sys::rd_kafka_error_t, doing: &str) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let result = read_error(error, doing);
-        if !error.is_null() {
-            sys::rd_kafka_error_destroy(error);
-        }
-        result
-    }
-}
-
 pub(super) fn check(code: Code, doing: &str) -> Result<()> {
     match code {
         RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
@@ -84,15 +71,7 @@ fn cause_of(code: Code) -> Cause {
         | RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION
         | RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND => Cause::Missing,
         RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS => Cause::Exists,
-        RD_KAFKA_RESP_ERR__BAD_MSG | RD_KAFKA_RESP_ERR__BAD_COMPRESSION | RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED => {
-            Cause::Unreadable
-        }
-        RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
-        | RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE
-        | RD_KAFKA_RESP_ERR_INVALID_RECORD
-        | RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP
-        | RD_KAFKA_RESP_ERR__INVALID_DIFFERENT_RECORD
-        | RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION
+        RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION
         | RD_KAFKA_RESP_ERR_INVALID_PARTITIONS
         | RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR
         | RD_KAFKA_RESP_ERR_INVALID_CONFIG

@@ -22,14 +22,10 @@ const ADMISSION_TIMEOUT: Duration = Duration::from_secs(4);
 const LONGEST_SESSION: Duration = Duration::from_secs(60);
 const LEAVING_POLL: Duration = Duration::from_millis(5);
 
-type GroupMetadata = Owned<sys::rd_kafka_consumer_group_metadata_t>;
-
-pub(super) fn metadata_of(generation: &Generation) -> *mut sys::rd_kafka_consumer_group_metadata_t {
-    generation.0.downcast_ref::<GroupMetadata>().expect("it came from a member of this module").pointer
-}
-
 pub struct MemberClient {
     settings: Settings,
+    group: String,
+    instance: String,
     session_timeout: Duration,
     obstacle: Option<Error>,
     queue: Owned<sys::rd_kafka_queue_t>,
@@ -69,7 +65,9 @@ impl MemberClient {
             let client = Client::new(sys::rd_kafka_type_t::RD_KAFKA_CONSUMER, conf)?;
             let queue = Owned::new(sys::rd_kafka_queue_get_consumer(client.handle), sys::rd_kafka_queue_destroy);
             client.wake_for(&queue, wakeup);
-            let member = Self { settings: settings.clone(), session_timeout, obstacle: None, queue, client };
+            let (group, instance) = (membership.group.to_owned(), membership.instance.to_owned());
+            let member =
+                Self { settings: settings.clone(), group, instance, session_timeout, obstacle: None, queue, client };
             check(sys::rd_kafka_subscribe(member.client.handle, topics.pointer()), "joining the group")?;
             crash_point::linger("after-join");
             Ok(member)
@@ -125,14 +123,16 @@ impl MemberClient {
         unsafe {
             let metadata = sys::rd_kafka_consumer_group_metadata(self.client.handle);
             let metadata = Owned::new(metadata, sys::rd_kafka_consumer_group_metadata_destroy);
+            let generation = (!metadata.pointer.is_null()).then(|| Generation {
+                group: self.group.clone(),
+                instance: self.instance.clone(),
+                member: text(sys::rd_kafka_consumer_group_metadata_member_id(metadata.pointer)),
+                number: sys::rd_kafka_consumer_group_metadata_generation_id(metadata.pointer),
+            });
             // The coordinator does not fence a commit that names no member or generation.
-            if metadata.pointer.is_null()
-                || sys::rd_kafka_consumer_group_metadata_generation_id(metadata.pointer) < 0
-                || text(sys::rd_kafka_consumer_group_metadata_member_id(metadata.pointer)).is_empty()
-            {
-                return Err(Error::new(Cause::Fenced, "the group dropped this member as it joined"));
-            }
-            Ok(Generation(Arc::new(metadata)))
+            generation
+                .filter(|generation| generation.number >= 0 && !generation.member.is_empty())
+                .ok_or_else(|| Error::new(Cause::Fenced, "the group dropped this member as it joined"))
         }
     }
 
@@ -207,7 +207,7 @@ impl Member for MemberClient {
 }
 
 /// Each call makes a client.
-pub(super) fn offsets_of_group(
+pub fn offsets_of_group(
     settings: &Settings,
     group: &str,
     partitions: &[Partition],

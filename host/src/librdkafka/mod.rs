@@ -1,25 +1,18 @@
-//! The traits of `kafka`, over librdkafka. Every workaround for that library is on this side of them.
+//! Group membership and admin requests, over librdkafka. Every workaround for that library is in here.
 //!
-//! It binds the C API directly. The safe wrapper has no batch reads, topic ids or group
-//! generations, waits 100 ms in every commit, and panics on header names that are not UTF-8.
+//! It binds the C API directly. The safe wrapper has no topic ids or group generations.
 
 mod admin;
 mod client;
-mod clients;
-#[cfg(test)]
-mod contract;
-mod decompression;
 mod error;
 mod ffi;
-mod gzip;
 mod log_offsets;
 mod member;
-mod message;
 mod partition_list;
-mod producer;
-mod reader;
 mod settings;
 mod signals;
 mod tokens;
 
+pub use admin::AdminClient;
+pub use member::{MemberClient, offsets_of_group};
 pub use settings::Settings;

@@ -19,29 +19,21 @@ impl PartitionList {
 
     pub fn of(partitions: &[Partition], offset: i64) -> Result<Self> {
         let mut list = Self::new();
-        for partition in partitions {
-            list.push(partition, offset, &[])?;
-        }
+        partitions.iter().try_for_each(|partition| list.push(partition, offset))?;
         Ok(list)
+    }
+
+    pub fn push(&mut self, partition: &Partition, offset: i64) -> Result<()> {
+        let topic = c_string(&partition.topic)?;
+        // SAFETY: a live list, which copies the name.
+        let entry =
+            unsafe { &mut *sys::rd_kafka_topic_partition_list_add(self.pointer(), topic.as_ptr(), partition.number) };
+        entry.offset = offset;
+        Ok(())
     }
 
     pub fn pointer(&self) -> *mut sys::rd_kafka_topic_partition_list_t {
         self.0.pointer
-    }
-
-    pub fn push(&mut self, partition: &Partition, offset: i64, metadata: &[u8]) -> Result<()> {
-        let topic = c_string(&partition.topic)?;
-        // SAFETY: the list frees the metadata, so it comes from librdkafka's allocator.
-        unsafe {
-            let entry = &mut *sys::rd_kafka_topic_partition_list_add(self.pointer(), topic.as_ptr(), partition.number);
-            entry.offset = offset;
-            if !metadata.is_empty() {
-                entry.metadata = sys::rd_kafka_mem_malloc(std::ptr::null_mut(), metadata.len());
-                entry.metadata_size = metadata.len();
-                entry.metadata.cast::<u8>().copy_from_nonoverlapping(metadata.as_ptr(), metadata.len());
-            }
-        }
-        Ok(())
     }
 }
 
@@ -57,7 +49,11 @@ pub(super) unsafe fn read_entry(
     let (topic, metadata) = unsafe { (text(entry.topic), slice(entry.metadata.cast::<u8>(), entry.metadata_size)) };
     let partition = Partition { topic, number: entry.partition };
     check(entry.err, &format!("{doing} for {partition}"))?;
-    let committed = CommittedOffset { offset: entry.offset, metadata: metadata.unwrap_or_default().to_vec() };
+    // SAFETY: the caller's promise.
+    let leader_epoch =
+        Some(unsafe { sys::rd_kafka_topic_partition_get_leader_epoch(entry) }).filter(|epoch| *epoch >= 0);
+    let committed =
+        CommittedOffset { offset: entry.offset, leader_epoch, metadata: metadata.unwrap_or_default().to_vec() };
     Ok((partition, (entry.offset >= 0).then_some(committed)))
 }
 

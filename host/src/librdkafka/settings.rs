@@ -68,8 +68,6 @@ const COMMON: &[(&str, &str)] = &[
 pub struct Settings {
     brokers: Arc<str>,
     user: Arc<[(String, String)]>,
-    /// The operator's word that the brokers have the fix for KAFKA-20734.
-    pub brokers_have_fix: bool,
     /// Raised once a coordinator has refused it as too short.
     pub(super) session_timeout: Arc<Mutex<Duration>>,
     tokens: Option<Arc<Tokens>>,
@@ -86,8 +84,7 @@ impl Settings {
             }
         }
         let session_timeout = Arc::new(Mutex::new(SESSION_TIMEOUT));
-        let settings =
-            Self { brokers: brokers.into(), user: user.into(), brokers_have_fix: false, session_timeout, tokens: None };
+        let settings = Self { brokers: brokers.into(), user: user.into(), session_timeout, tokens: None };
         settings.conf(&[], &[])?;
         Ok(Self { tokens: sign_in.map(Tokens::start).transpose()?, ..settings })
     }
@@ -102,6 +99,15 @@ impl Settings {
         &self.brokers
     }
 
+    /// The user's settings after the defaults, for the clients that are not librdkafka's.
+    pub fn all(&self) -> Vec<(String, String)> {
+        COMMON.iter().map(|&(name, value)| (name.into(), value.into())).chain(self.user.iter().cloned()).collect()
+    }
+
+    pub fn tokens(&self) -> Option<Arc<Tokens>> {
+        self.tokens.clone()
+    }
+
     pub(super) fn is_set_by_user(&self, name: &str) -> bool {
         self.user.iter().any(|(given, _)| given == name)
     }
@@ -110,7 +116,7 @@ impl Settings {
     pub(super) fn conf(&self, tuning: &[(&str, &str)], fixed: &[(&str, &str)]) -> kafka::Result<Conf> {
         let user = self.user.iter().map(|(name, value)| (&**name, &**value));
         let always = [("bootstrap.servers", &*self.brokers), ("allow.auto.create.topics", "false")];
-        let mut conf = Conf::new(Signals::new(c_string(&self.brokers)?, self.brokers_have_fix, self.tokens.clone()));
+        let mut conf = Conf::new(Signals::new(c_string(&self.brokers)?, self.tokens.clone()));
         let defaults = COMMON.iter().chain(tuning).copied();
         for (name, value) in defaults.chain(user).chain(always).chain(fixed.iter().copied()) {
             conf.set(name, value)?;

@@ -1,46 +1,28 @@
 //! librdkafka's callbacks, and what they have seen of one client.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka_sys::{self as sys, rd_kafka_resp_err_t as Code};
 
-use super::decompression;
 use super::error::detailed_error;
 use super::ffi::text;
 use super::tokens::{Tokens, ignore_refresh};
 use crate::kafka::{Cause, Error, Result};
 use crate::runtime::Wakeup;
 
-/// Has a client log each broker's API versions, for `check_release`.
-pub const RELEASE_CHECK: (&str, &str) = ("debug", "feature");
-
-const FETCH: i16 = 1;
 const JOIN_GROUP: i16 = 11;
 /// OffsetFetch, JoinGroup and Heartbeat.
 const GROUP_REQUESTS: [i16; 3] = [9, JOIN_GROUP, 12];
-/// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit. A late Produce is harmless,
-/// because of its sequence numbers.
-const TRANSACTION_REQUESTS: [i16; 4] = [24, 25, 26, 28];
 
 #[derive(Default)]
 pub(super) struct Signals {
     /// A failed login shows only here; the calls that wait for the connection just time out.
     denial: Mutex<Option<(Instant, Error)>>,
-    /// Never cleared. Of a batch that the broker gave no offset, only the first record may show it.
-    pub failed_delivery: Mutex<Option<Error>>,
-    /// By partition, the offsets given to the records that asked to be tracked.
-    pub tracked: Mutex<BTreeMap<i32, Range<i64>>>,
-    /// The size of the records that are queued or on their way.
-    pub unacknowledged_bytes: AtomicUsize,
-    /// Set once a transaction request has timed out or lost its connection.
-    pub unanswered: AtomicBool,
     /// Whether a JoinGroup has been sent, and not yet answered.
     pub joining: AtomicBool,
     /// Answers to JoinGroup. Each is counted before it changes the member's generation.
@@ -50,16 +32,7 @@ pub(super) struct Signals {
     first_coordinator: OnceLock<CString>,
     /// Set once a second broker has answered for the group.
     pub coordinator_changed: AtomicBool,
-    /// Set as a partition leaves a broker, before another can fetch it. It needs `debug=broker`.
-    pub partition_moved: AtomicBool,
-    /// Fetches that `decompression` has cut short, and whose error the reader has yet to pass over.
-    pub cut_fetches: AtomicU64,
-    /// Set once a broker has shown that it is Apache Kafka 4.3 or later. It needs `debug=feature`.
-    suspect_release: AtomicBool,
-    brokers_have_fix: bool,
     pub bootstrap: CString,
-    /// The longest since it was last taken.
-    pub throttle_ms: AtomicU64,
     /// Set by any answer of a broker.
     pub answered: AtomicBool,
     pub quiet_since: Mutex<Option<Instant>>,
@@ -68,30 +41,18 @@ pub(super) struct Signals {
 }
 
 impl Signals {
-    pub fn new(bootstrap: CString, brokers_have_fix: bool, tokens: Option<Arc<Tokens>>) -> Self {
-        Self { bootstrap, brokers_have_fix, tokens, ..Self::default() }
+    pub fn new(bootstrap: CString, tokens: Option<Arc<Tokens>>) -> Self {
+        Self { bootstrap, tokens, ..Self::default() }
     }
 
     pub fn check_token(&self) -> Result<()> {
         self.tokens.as_ref().map_or(Ok(()), |tokens| tokens.check())
     }
 
-    pub fn wake(&self) {
+    fn wake(&self) {
         if let Some(wakeup) = self.wakeup.get() {
             wakeup.wake();
         }
-    }
-
-    pub fn check_release(&self) -> Result<()> {
-        if self.brokers_have_fix || !self.suspect_release.load(SeqCst) {
-            return Ok(());
-        }
-        Err(Error::new(
-            Cause::Unsafe,
-            "a broker runs Apache Kafka 4.3 or later. Releases 4.3.0 to 4.4.0 double or lose transactional records \
-             when a partition has no leader (KAFKA-20734), and a client cannot tell them from later ones. Use 4.2, \
-             or if your release has the fix, start the host with --broker-fix KAFKA-20734",
-        ))
     }
 
     /// # Safety
@@ -105,7 +66,6 @@ impl Signals {
                 sys::rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, Some(ignore_refresh));
             }
             sys::rd_kafka_conf_set_error_cb(conf, Some(on_error));
-            sys::rd_kafka_conf_set_throttle_cb(conf, Some(on_throttle));
             sys::rd_kafka_conf_interceptor_add_on_new(conf, c"ichido".as_ptr(), Some(on_new), signals.cast());
         }
     }
@@ -132,35 +92,10 @@ unsafe extern "C" fn on_queued(_: *mut sys::rd_kafka_t, signals: *mut c_void) {
     signals.wake();
 }
 
-/// librdkafka tells of this in no other way. Partitions with no leader wait at an internal broker.
-fn says_partition_left_broker(facility: &str, line: &str) -> bool {
-    facility == "TOPBRK"
-        && line.split_once(": leaving broker ").is_some_and(|(broker, _)| !broker.contains(":0/internal"))
-}
-
-/// Kafka does not tell a client its release, and librdkafka shows API versions only in its log.
-/// Version 5 of DescribeLogDirs came with the same release as KAFKA-20734, and needs no ACL to see.
-fn says_broker_is_suspect(facility: &str, line: &str) -> bool {
-    let versions = line.split_once("(35) Versions ").filter(|_| facility == "APIVERSION");
-    versions.and_then(|(_, versions)| versions.split_once("..")?.1.parse().ok()).is_some_and(|newest: u16| newest >= 5)
-}
-
-unsafe extern "C" fn on_log(
-    handle: *const sys::rd_kafka_t,
-    level: c_int,
-    facility: *const c_char,
-    line: *const c_char,
-) {
+unsafe extern "C" fn on_log(_: *const sys::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
     const CRITICAL: c_int = 2;
     // SAFETY: librdkafka passes valid strings.
     let (facility, line) = unsafe { (text(facility), text(line)) };
-    // SAFETY: a broker's thread logs with its handle, whose opaque is the client's `Signals`.
-    let signals = || unsafe { &*sys::rd_kafka_opaque(handle).cast::<Signals>() };
-    if says_partition_left_broker(&facility, &line) {
-        signals().partition_moved.store(true, SeqCst);
-    } else if says_broker_is_suspect(&facility, &line) {
-        signals().suspect_release.store(true, SeqCst);
-    }
     // Hundreds of clients would each report one outage; callers report it once instead.
     if level <= CRITICAL {
         tracing::warn!(facility, "{line}");
@@ -180,11 +115,6 @@ unsafe extern "C" fn on_error(_: *mut sys::rd_kafka_t, code: c_int, reason: *con
     if error.cause == Cause::Denied {
         *signals.denial.lock() = Some((Instant::now(), error));
     }
-}
-
-unsafe extern "C" fn on_throttle(_: *mut sys::rd_kafka_t, _: *const c_char, _: i32, ms: c_int, opaque: *mut c_void) {
-    // SAFETY: `opaque` is the client's `Signals`.
-    unsafe { &*opaque.cast::<Signals>() }.throttle_ms.fetch_max(ms.max(0) as u64, SeqCst);
 }
 
 unsafe extern "C" fn on_new(
@@ -237,9 +167,6 @@ unsafe extern "C" fn on_response(
     let signals = unsafe { &*signals.cast::<Signals>() };
     let answered = error == Code::RD_KAFKA_RESP_ERR_NO_ERROR;
     signals.answered.fetch_or(answered, SeqCst);
-    if api_key == FETCH {
-        decompression::begin_response(&signals.cut_fetches);
-    }
     if api_key == JOIN_GROUP {
         signals.joins.fetch_add(1, SeqCst);
         signals.joining.store(false, SeqCst);
@@ -249,8 +176,6 @@ unsafe extern "C" fn on_response(
         let broker = unsafe { CStr::from_ptr(broker) };
         let first = signals.first_coordinator.get_or_init(|| broker.to_owned());
         signals.coordinator_changed.fetch_or(**first != *broker, SeqCst);
-    } else if !answered && TRANSACTION_REQUESTS.contains(&api_key) {
-        signals.unanswered.store(true, SeqCst);
     }
     Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }

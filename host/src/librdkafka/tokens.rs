@@ -24,7 +24,7 @@ struct Current {
     handles: BTreeSet<usize>,
 }
 
-pub(super) struct Tokens {
+pub struct Tokens {
     extensions: Vec<std::ffi::CString>,
     current: Mutex<Current>,
 }
@@ -88,15 +88,26 @@ impl Tokens {
         Ok(())
     }
 
-    pub fn attach(&self, handle: *mut sys::rd_kafka_t) {
+    pub(super) fn attach(&self, handle: *mut sys::rd_kafka_t) {
         let mut current = self.current.lock();
         current.handles.insert(handle as usize);
         // Forgetting one that is refused has the next fetch try again, and say why.
         current.token.take_if(|token| self.give(token, handle as usize).is_err());
     }
 
-    pub fn detach(&self, handle: *mut sys::rd_kafka_t) {
+    pub(super) fn detach(&self, handle: *mut sys::rd_kafka_t) {
         self.current.lock().handles.remove(&(handle as usize));
+    }
+
+    /// Names and values in turn.
+    pub fn extensions(&self) -> Vec<String> {
+        self.extensions.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    pub fn current(&self) -> Result<String> {
+        self.check()?;
+        let token = self.current.lock().token.as_ref().map(|token| token.value.clone());
+        token.ok_or_else(|| Error::unavailable("there is no token to sign in with yet"))
     }
 
     /// A failed fetch is no trouble while the last token lasts.

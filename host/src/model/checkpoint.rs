@@ -131,7 +131,8 @@ mod tests {
 
     #[test]
     fn an_origin_is_applied_once_and_a_lost_offset_is_never_a_first_start() {
-        let stored = |metadata: &str| Some(CommittedOffset { offset: 7, metadata: metadata.into() });
+        let stored =
+            |metadata: &str| Some(CommittedOffset { offset: 7, leader_epoch: None, metadata: metadata.into() });
         let format_1 = stored(r#"{"format":1,"origin":5,"revision":2,"state_end":9,"redriven":{"d":3}}"#);
         let checkpoint =
             Checkpoint { revision: 2, state_end: Some(9), redriven: [("d".into(), 3)].into(), ..Checkpoint::new(5) };

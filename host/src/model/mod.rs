@@ -39,7 +39,7 @@ pub use keys::{KeyBy, KeyRule, KeyRules, Layout, is_keyed, key_hash, key_partiti
 pub use letter::LetterError;
 pub use names::Namespace;
 pub use partition::{CommittedOffset, Partition, TopicInfo, TopicRef};
-pub use record::{Bytes, Header, OwnedHeader, OwnedRecord, Record, compact};
+pub use record::{Bytes, Header, MAX_HEADERS, OwnedHeader, OwnedRecord, Record, compact};
 pub use report::{
     Counts, Halt, HaltCode, HostReport, PartitionReport, PartitionState, Problem, ProblemCode, Restore, StateSize,
     TransformReport, Trial,

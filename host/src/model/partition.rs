@@ -51,5 +51,7 @@ impl fmt::Display for Partition {
 #[derive(Clone, Debug)]
 pub struct CommittedOffset {
     pub offset: i64,
+    /// Of the record before the offset. It lets the next reader notice that the log has been cut back.
+    pub leader_epoch: Option<i32>,
     pub metadata: Vec<u8>,
 }

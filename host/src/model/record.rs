@@ -10,6 +10,9 @@ use utoipa::ToSchema;
 
 use super::formats::{Part, RecordSchemas};
 
+/// Of one record. librdkafka's consumers cannot read one with more.
+pub const MAX_HEADERS: usize = 100_000;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Header<'a> {
     pub name: Cow<'a, str>,

@@ -5,13 +5,10 @@ use std::io::Write;
 use std::ops::RangeInclusive;
 
 use super::guest::RawOutput;
-use crate::model::{Abi, Header, Partitioner, Record, Spec, format_ms, key_partition};
+use crate::model::{Abi, Header, MAX_HEADERS, Partitioner, Record, Spec, format_ms, key_partition};
 use crate::text::clip;
 
 const RUN_HEADER: &str = "ichido.run";
-const MAX_HEADERS: usize = 100_000;
-/// The level that librdkafka compresses at.
-const ZSTD_LEVEL: i32 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutputTopic {
@@ -28,7 +25,7 @@ pub struct OutputTopic {
 
 /// About the size of a batch that holds only this record, well compressed.
 fn compressed_size(record: &Record) -> std::io::Result<usize> {
-    let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
+    let mut encoder = zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL)?;
     let headers = record.headers.iter().flat_map(|header| [Some(header.name.as_bytes()), header.value]);
     [record.key, record.value].into_iter().chain(headers).flatten().try_for_each(|bytes| encoder.write_all(bytes))?;
     Ok(encoder.finish()?.len())
@@ -65,7 +62,7 @@ impl OutputTopic {
         }
         match record.timestamp {
             Some(time) if time < 0 => Err(format!("the timestamp {time} is negative")),
-            Some(time) if time > 0 && !self.timestamp_window_ms.contains(&(time - now_ms)) => {
+            Some(time) if !self.timestamp_window_ms.contains(&(time - now_ms)) => {
                 Err(format!("the timestamp {time} is further from now than {name} allows"))
             }
             _ => Ok(()),
@@ -191,7 +188,7 @@ impl OutputRules {
             record.headers.push(Header::text(RUN_HEADER, run));
         }
         topic.check(&record, now_ms)?;
-        let is_expired = |time: i64, retention_ms: i64| time > 0 && now_ms - time > retention_ms;
+        let is_expired = |time: i64, retention_ms: i64| now_ms - time > retention_ms;
         if let (Some(retention_ms), Some(time)) = (topic.retention_ms, record.timestamp)
             && is_expired(time, retention_ms)
             && let Expiry::Refused { input_retention_ms } = self.expiry

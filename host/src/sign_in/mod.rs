@@ -52,9 +52,7 @@ pub fn take_from(settings: &mut Vec<(String, String)>, brokers: &str) -> Result<
                 &Trust { ca: ca.map(Into::into), identity: None },
             )?
         }
-        (Some("OAUTHBEARER"), None)
-            if !settings.iter().any(|(name, _)| name == "enable.sasl.oauthbearer.unsecure.jwt") =>
-        {
+        (Some("OAUTHBEARER"), None) => {
             bail!("sasl.mechanism=OAUTHBEARER needs sasl.oauthbearer.method=oidc, or sasl.oauthbearer.token.file")
         }
         (_, file) => {

@@ -17,6 +17,7 @@ pub type Ticket = (u64, u64);
 
 pub struct Seat {
     pub id: u64,
+    pub group: String,
     pub host: HostId,
     pub topics: Vec<String>,
     pub copartitioned: bool,
@@ -33,9 +34,14 @@ pub struct Seat {
 
 impl Seat {
     fn assign(&mut self, generation: u64) {
-        let ticket: Ticket = (self.id, generation);
+        let generation = Generation {
+            group: self.group.clone(),
+            instance: String::new(),
+            member: self.id.to_string(),
+            number: generation as i32,
+        };
         (self.is_joining, self.told_to_revoke) = (false, false);
-        self.news.push_back(Rebalance::Assigned(self.partitions.clone(), Generation(Arc::new(ticket))));
+        self.news.push_back(Rebalance::Assigned(self.partitions.clone(), generation));
         self.wakeup.wake();
     }
 }

@@ -64,6 +64,7 @@ impl ModelMember {
         BROKER.with_borrow_mut(|broker| {
             let seat = Seat {
                 id: *self.id.insert(broker.next_serial()),
+                group: self.group.clone(),
                 host: runtime::current_host(),
                 topics: self.topics.clone(),
                 copartitioned: self.copartitioned,

@@ -1,15 +1,17 @@
-//! A model of a Kafka cluster, and clients of it that implement the host's traits.
+//! A model of a Kafka cluster, and clients of it. The reader and the producer are the host's own.
 
 mod admin;
 mod clients;
+mod connection;
+mod fetches;
 mod group;
 mod log;
 mod member;
 mod network;
 mod producer;
-mod reader;
 mod transactions;
 mod whole;
+mod writes;
 
 pub use clients::ModelKafka;
 pub use log::Stored;

@@ -1,4 +1,4 @@
-//! Carries a request to the brokers and its answer back, or fails to.
+//! Carries a member's or an admin's request to the brokers and its answer back, or fails to.
 
 use std::time::Duration;
 
@@ -7,8 +7,12 @@ use crate::faults::{self, some_time};
 use crate::kafka::{Error, Result};
 use crate::runtime;
 
+pub fn travel_time() -> Duration {
+    Duration::from_micros(fastrand::u64(100..1500))
+}
+
 fn travel() {
-    runtime::sleep(Duration::from_micros(fastrand::u64(100..1500)));
+    runtime::sleep(travel_time());
 }
 
 /// A connection that breaks gives an error at once, and one that hangs after seconds.
@@ -17,7 +21,7 @@ fn give_up<T>() -> Result<T> {
     Err(Error::unavailable("the request timed out"))
 }
 
-fn meet_host_faults() {
+pub fn meet_host_faults() {
     if faults::strikes(0.004) {
         faults::count("a host crashes in a request");
         faults::crash(runtime::current_host());

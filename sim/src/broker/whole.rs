@@ -14,6 +14,8 @@ use crate::kafka::{Cause, Error, Result, TopicConfig};
 use crate::model::Partition;
 use crate::{faults, runtime};
 
+/// Each is also its port.
+pub const NODES: [i32; 3] = [1, 2, 3];
 const TICK: Duration = Duration::from_millis(200);
 
 pub struct Topic {
@@ -28,6 +30,9 @@ pub struct Broker {
     pub groups: BTreeMap<String, Group>,
     pub transactional_ids: BTreeMap<String, Transactional>,
     pub serial: u64,
+    pub has_transactions_v2: bool,
+    /// One broker coordinates all groups and transactions.
+    coordinator_moves: usize,
 }
 
 thread_local! {
@@ -35,13 +40,18 @@ thread_local! {
 }
 
 /// Starts the coordinators' timers.
-pub fn start() {
+pub fn start(has_transactions_v2: bool) {
+    BROKER.with_borrow_mut(|broker| broker.has_transactions_v2 = has_transactions_v2);
+    tick();
+}
+
+fn tick() {
     BROKER.with_borrow_mut(|broker| {
         let partition_count = |name: &str| broker.topics.get(name).map_or(0, |topic| topic.logs.len());
         broker.groups.values_mut().for_each(|group| group.tick(partition_count));
         broker.abort_expired_transactions();
     });
-    runtime::after(TICK, start);
+    runtime::after(TICK, tick);
 }
 
 impl Broker {
@@ -50,14 +60,25 @@ impl Broker {
         self.serial
     }
 
+    pub fn coordinator(&self) -> i32 {
+        NODES[self.coordinator_moves % NODES.len()]
+    }
+
+    /// About half of the partitions, and perhaps the coordinator.
+    pub fn move_leaders(&mut self) {
+        let logs = self.topics.values_mut().flat_map(|topic| &mut topic.logs);
+        logs.filter(|_| fastrand::bool()).for_each(|log| log.elect(log.end()));
+        self.coordinator_moves += fastrand::usize(..2);
+    }
+
     pub fn create_topic(&mut self, name: &str, partitions: i32, config: TopicConfig) -> bool {
-        let topic = Topic { id: runtime::new_id(), config, logs: (0..partitions).map(|_| Log::default()).collect() };
+        let topic = Topic { id: runtime::new_id(), config, logs: (0..partitions).map(|_| Log::new()).collect() };
         !self.topics.contains_key(name) && self.topics.insert(name.to_owned(), topic).is_none()
     }
 
     /// The groups that read it rebalance once their clients have refreshed their metadata.
     pub fn grow_topic(&mut self, name: &str, partitions: i32) {
-        self.topics.get_mut(name).expect("the topic exists").logs.resize_with(partitions as usize, Log::default);
+        self.topics.get_mut(name).expect("the topic exists").logs.resize_with(partitions as usize, Log::new);
         let name = name.to_owned();
         deliver_late(faults::some_time(200, 10_000), move |broker| {
             let reads_it = |group: &&mut Group| group.seats.values().any(|seat| seat.topics.contains(&name));
@@ -85,7 +106,7 @@ impl Broker {
         let mut hasher = DefaultHasher::new();
         for stored in self.topics.keys().flat_map(|topic| self.committed(topic)).flatten() {
             let record = stored.record.borrow();
-            (stored.arrival, record.timestamp, record.key, record.value).hash(&mut hasher);
+            (stored.sent, record.timestamp, record.key, record.value).hash(&mut hasher);
         }
         hasher.finish()
     }

@@ -5,7 +5,9 @@ mod scheduler;
 mod sync;
 
 pub use clock::{Instant, now_ms, skew_clocks, thread_cpu, true_ms};
-pub use scheduler::{HostId, after, crash, current_host, elapsed, freeze, run, sleep, spawn, spawn_on, whereabouts};
+pub use scheduler::{
+    HostId, after, crash, current_host, elapsed, freeze, on_behalf_of, run, sleep, spawn, spawn_on, whereabouts,
+};
 pub use sync::{Changes, LongMutex, Wakeup};
 
 pub fn new_id() -> String {
@@ -21,4 +23,5 @@ pub fn survive(work: impl FnOnce()) -> bool {
 /// Hosts crash at every request to Kafka, which covers these points.
 pub mod crash_point {
     pub fn reach(_: &str, _: bool) {}
+    pub fn linger(_: &str) {}
 }

@@ -140,6 +140,13 @@ pub fn after(pause: Duration, call: impl FnOnce() + 'static) {
     SCHEDULER.with_borrow_mut(|scheduler| scheduler.plan(elapsed() + pause, Due::Call(Box::new(call))));
 }
 
+/// For a call outside any thread, so that it meets the host's faults.
+pub fn on_behalf_of(host: HostId, call: impl FnOnce()) {
+    CURRENT.set((0, host));
+    call();
+    CURRENT.take();
+}
+
 /// Ends all of a host's threads before any runs again.
 pub fn crash(host: HostId) {
     SCHEDULER.with_borrow_mut(|scheduler| scheduler.plan(Duration::ZERO, Due::Crash(host)));

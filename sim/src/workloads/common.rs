@@ -63,7 +63,13 @@ pub fn murmur2_place(key: &str, places: i32) -> i32 {
 
 fn produce(epoch: Option<&Epoch>, at: &Partition, record: &Record) {
     let record = OwnedRecord::new(&at.topic, at.number, record);
-    BROKER.with_borrow_mut(|broker| broker.produce(epoch, at, record)).expect("the topic exists");
+    BROKER
+        .with_borrow_mut(|broker| {
+            epoch
+                .map_or(Ok(()), |epoch| broker.add_partition(epoch, at))
+                .and_then(|()| broker.produce(epoch, at, record))
+        })
+        .expect("the topic exists");
 }
 
 pub fn append(at: &Partition, record: &Record) {
@@ -78,7 +84,11 @@ pub fn send(at: &Partition, records: &[Record]) {
     let commits = fastrand::u8(..3) > 0;
     runtime::after(faults::some_time(1, 8000), move || {
         BROKER.with_borrow_mut(|broker| {
-            if commits { broker.commit(&epoch).expect("it is in time") } else { drop(broker.fence(&epoch.0)) }
+            if commits {
+                broker.commit(&epoch, false).expect("it is in time");
+            } else {
+                broker.fence(&epoch.0);
+            }
         })
     });
 }

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use parking_lot::Mutex;
 
 use crate::cluster::Link;
-use crate::kafka::{self, Cause, Reading};
+use crate::kafka::{self, Cause};
 use crate::model::Partition;
 
 const MAX_OFFSETS: i64 = 10_000;
@@ -41,7 +41,7 @@ impl BacklogCounts {
             if known.read_to >= end || end - place.1 > MAX_OFFSETS || bytes > MAX_BYTES {
                 continue;
             }
-            let subscription = spare.take().map_or_else(|| link.subscribe(Reading::Promptly), Ok)?;
+            let subscription = spare.take().unwrap_or_else(|| link.subscribe());
             let mut count = Count { read_to: end, ..known };
             let read = subscription.scan([(place.0.clone(), known.read_to..end)], |_, record| {
                 if bytes > MAX_BYTES {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::cluster::Cluster;
-use crate::kafka::{self, Position, Reading};
+use crate::kafka::{self, Position};
 use crate::model::{Partition, Transform, letter};
 use crate::runtime::Instant;
 
@@ -78,7 +78,7 @@ impl LetterCounts {
         count.is_whole = true;
         if ranges.iter().any(|(_, range)| !range.is_empty()) {
             let replays = cluster.spans.replays(transform)?;
-            cluster.link.subscribe(Reading::Promptly)?.scan(ranges, |at, record| {
+            cluster.link.subscribe().scan(ranges, |at, record| {
                 if Instant::now() > deadline {
                     count.positions.insert(at.clone(), record.offset);
                     count.is_whole = false;

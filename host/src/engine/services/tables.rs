@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::table_schemas::RefusedSchemas;
 use crate::cluster::Link;
-use crate::kafka::{self, Admin, Cause, Event, Position, Reading, TopicConfig};
+use crate::kafka::{self, Admin, Cause, Event, Position, TopicConfig};
 use crate::model::{Partition, Problem, ProblemCode, Record};
 use crate::pipeline::{Registry, Row, SchemaError, decode_row};
 use crate::runtime::{self, Instant, now_ms};
@@ -244,11 +244,11 @@ impl Follower {
         let mut caught_up_ms = store.resume(0..=ends.values().sum(), retention_ms, now_ms())?.caught_up_ms;
 
         // Look-ups wait until it has passed the marker of the table's last transaction.
-        let mut reader = self.link.subscribe(Reading::Promptly)?;
+        let mut reader = self.link.subscribe();
         let mut positions = Vec::new();
         for partition in &partitions {
             positions.push(stored_position(&*store, partition)?.unwrap_or(earliest[partition]));
-            reader.start(partition, positions[positions.len() - 1])?;
+            reader.start(partition, positions[positions.len() - 1]);
         }
         let (mut ready, mut checked, mut contact_ms) = (false, Instant::now(), now_ms());
         let mut tombstones_dropped = Instant::now();
@@ -292,7 +292,7 @@ impl Follower {
                         (self.changes(partition.number, &records, others)?, records[records.len() - 1].offset + 1)
                     }
                     Event::End(offset) => (BTreeMap::new(), offset),
-                    Event::OutOfRange => {
+                    Event::OutOfRange(_) => {
                         is_out_of_range = true;
                         return Ok(ControlFlow::Break(()));
                     }

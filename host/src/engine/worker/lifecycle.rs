@@ -45,7 +45,7 @@ use super::transaction::Transactor;
 use crate::cluster::WriteRequest;
 use crate::engine::services::Services;
 use crate::engine::services::{Code, Deployment, Plan};
-use crate::kafka::{self, Cause, Membership, ProducerOptions, Reading, Rebalance};
+use crate::kafka::{self, Cause, Membership, ProducerOptions, Rebalance};
 use crate::model::Command;
 use crate::runtime::{self, Instant, crash_point, thread_cpu};
 
@@ -53,9 +53,9 @@ const UPKEEP_EVERY: Duration = Duration::from_millis(10);
 /// Under backlog a transaction waits this long for the next fetch, rather than commit.
 const FETCH_PATIENCE: Duration = Duration::from_millis(20);
 /// The broker writes a commit's markers after answering it. A transaction that begins sooner is
-/// turned away, and librdkafka then waits a fixed 20 ms.
+/// turned away, or under the second transaction protocol held up for 20 ms.
 const MARKER_PAUSE: Duration = Duration::from_millis(4);
-/// librdkafka reads on in a re-created topic, after a 500 ms back-off unless the leader has changed.
+/// Writes name a topic by its name, and so do fetches before Kafka 3.1. They go on in a re-created one.
 /// To pass a check this recent, a topic must be deleted, created and refilled within it.
 const TOPIC_CHECK_AGE: Duration = Duration::from_millis(400);
 const OFFSETS_TIMEOUT: Duration = Duration::from_secs(1);
@@ -68,7 +68,7 @@ enum WorkerState {
     Backoff(Duration, Arc<Plan>),
     Fencing,
     Joining(Session),
-    Assigned(Session, Assignment),
+    Assigned(Session, Box<Assignment>),
     Leaving(Option<Session>, Interruption),
     Stopped,
 }
@@ -115,7 +115,7 @@ impl Worker {
                     Err(why) => Leaving(None, why),
                 },
                 Joining(mut session) => match self.await_assignment(&mut session) {
-                    Ok(assignment) => Assigned(session, assignment),
+                    Ok(assignment) => Assigned(session, Box::new(assignment)),
                     Err(why) => Leaving(Some(session), why),
                 },
                 Assigned(mut session, mut assignment) => match self.work_until_revoked(&mut session, &mut assignment) {
@@ -167,7 +167,7 @@ impl Worker {
         })?;
         self.left_transaction_open = false;
         producer.limit_unacknowledged(self.policy.byte_budget);
-        let transactor = Transactor::new(producer, &topics, cluster.spans.topic())?;
+        let transactor = Transactor::new(producer, &topics, cluster.spans.topic());
 
         // Heartbeats are most of what an idle worker does, so only a host with few can afford quick ones.
         let workers: u32 = cluster.catalog.transforms().iter().map(|transform| transform.spec().workers).sum();
@@ -179,7 +179,7 @@ impl Worker {
             copartitioned: spec.state,
             heartbeat: Duration::from_millis(if workers <= 8 { 200 } else { 1000 }),
         };
-        let reader = cluster.link.kafka.reader(Reading::Following, &self.handle.wakeup)?;
+        let reader = cluster.link.kafka.reader(&self.handle.wakeup);
         let member = cluster.link.kafka.join(&membership, &self.handle.wakeup)?;
         let mut policy = std::mem::take(&mut self.policy);
         policy.follow_revision(transform.revision());
@@ -391,6 +391,7 @@ impl Worker {
         let enrolled = writer.transactor.enrolled_tasks();
         let mut tasks: Vec<_> =
             assignment.tasks.iter_mut().filter(|task| enrolled.binary_search(&task.id).is_ok()).collect();
+        tasks.iter_mut().for_each(|task| task.note_leader_epochs(&*session.reader));
         if let Some(processor) = &session.processor {
             for (progress, running) in tasks.iter_mut().filter_map(|task| task.running()) {
                 note_reach(progress, running, &*session.reader, &processor.guest.environment);

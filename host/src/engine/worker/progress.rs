@@ -26,6 +26,8 @@ pub struct Cursor {
     pub input: usize,
     /// The next offset to process. It moves only once a record's outcome is in the transaction.
     position: i64,
+    /// Of the record before `position`. With that of an earlier one, the log would seem to have been cut back.
+    leader_epoch: Option<i32>,
     checkpoint: Checkpoint,
     committed: Option<(i64, Checkpoint)>,
     /// The least time among the records that have been handled since the last commit.
@@ -38,7 +40,7 @@ impl Cursor {
         (position, checkpoint): (i64, Checkpoint),
         committed: Option<(i64, Checkpoint)>,
     ) -> Self {
-        Self { partition, input, position, checkpoint, committed, least_since_commit: None }
+        Self { partition, input, position, leader_epoch: None, checkpoint, committed, least_since_commit: None }
     }
 
     pub fn position(&self) -> i64 {
@@ -54,7 +56,15 @@ impl Cursor {
     }
 
     pub fn advance(&mut self, position: i64, _: &Enrolled) {
-        self.position = position;
+        (self.position, self.leader_epoch) = (position, None);
+    }
+
+    pub fn leader_epoch(&self) -> Option<i32> {
+        self.leader_epoch
+    }
+
+    pub fn set_leader_epoch(&mut self, epoch: Option<i32>) {
+        self.leader_epoch = epoch;
     }
 
     pub fn checkpoint_mut(&mut self, _: &Enrolled) -> &mut Checkpoint {
@@ -133,7 +143,11 @@ impl Progress {
             cursor.checkpoint.state_end = state_end.or(cursor.checkpoint.state_end);
             (
                 cursor.partition.clone(),
-                CommittedOffset { offset: cursor.position, metadata: cursor.checkpoint.encode() },
+                CommittedOffset {
+                    offset: cursor.position,
+                    leader_epoch: cursor.leader_epoch,
+                    metadata: cursor.checkpoint.encode(),
+                },
             )
         })
     }

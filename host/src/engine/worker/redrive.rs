@@ -86,7 +86,7 @@ impl Redrive {
         let (replays, mut passes) = (services.cluster.spans.replays(&writer.transform)?, Vec::new());
         for (letters, (end, inputs)) in wanted {
             let from = inputs.values().map(|(.., next)| *next).min().unwrap_or(0).max(earliest[&letters]);
-            passes.push(LetterPass { stream: reader.start(&letters, from)?, letters, end, inputs });
+            passes.push(LetterPass { stream: reader.start(&letters, from, None), letters, end, inputs });
         }
         Ok(Some(Self {
             topic_id: writer.topics.found[&topic.name].id.clone(),
@@ -139,7 +139,7 @@ impl Redrive {
         let pass = &self.passes[index];
         let reached = match turn.reader.peek(pass.stream, 1) {
             _ if pass.inputs.is_empty() => return Ok(ControlFlow::Break(())),
-            None | Some(Event::OutOfRange) => return Ok(ControlFlow::Break(())),
+            None | Some(Event::OutOfRange(_)) => return Ok(ControlFlow::Break(())),
             Some(Event::End(offset)) => offset,
             Some(Event::Records(letters)) if letters[0].offset >= pass.end => pass.end,
             Some(Event::Records(letters)) => {

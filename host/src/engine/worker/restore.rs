@@ -47,7 +47,7 @@ pub fn restore_some(
                 to = end,
                 "restoring state"
             );
-            stream = Some(reader.start(&Partition::new(&changelog.topic.name, number), mark.next_offset)?);
+            stream = Some(reader.start(&Partition::new(&changelog.topic.name, number), mark.next_offset, None));
         }
         *restoration = Restoration::Reading { store, stream, mark, from: mark.next_offset };
     }
@@ -70,7 +70,7 @@ pub fn restore_some(
                 1
             }
             Event::Unreadable(error) => return Err(state::Error(error.message).into()),
-            Event::OutOfRange => {
+            Event::OutOfRange(_) => {
                 let halt = Halt::new(HaltCode::ChangelogLost, "records have been deleted from the changelog");
                 task.halt(reader, &writer.deployment, halt, None);
                 return Ok(());

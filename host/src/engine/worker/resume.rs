@@ -88,6 +88,8 @@ pub fn resume_task(
             Some(commit) if commit.has_overtaken(origin) => Resume::Lost,
             _ => Checkpoint::resume(committed.offsets.get(&partition), origin, transform.revision()),
         };
+        let leader_epoch = committed.offsets.get(&partition).filter(|_| matches!(resume, Resume::Committed(..)));
+        let leader_epoch = leader_epoch.and_then(|committed| committed.leader_epoch);
         let (start, before) = match resume {
             Resume::Wait => return Ok(()),
             Resume::Lost => {
@@ -107,7 +109,7 @@ pub fn resume_task(
             }
         };
         let input = transform.spec().inputs.iter().position(|input| *input == partition.topic);
-        cursors.push(Cursor::new((partition, input.unwrap_or(0)), start, before));
+        cursors.push_mut(Cursor::new((partition, input.unwrap_or(0)), start, before)).set_leader_epoch(leader_epoch);
     }
     let has_state = transform.spec().state && task.role != Role::Router;
     let mut state_end = cursors.iter().filter_map(|cursor| cursor.checkpoint().state_end).max().filter(|_| has_state);

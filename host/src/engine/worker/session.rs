@@ -137,7 +137,7 @@ impl Session {
         let (may_run, reader, mut changed) = (self.obstacle()?.is_none(), &mut *self.reader, false);
         for task in &mut assignment.tasks {
             match task.phase {
-                Phase::Waiting(_) if may_run => task.run(reader, keeps_own_time(task.role, &transform))?,
+                Phase::Waiting(_) if may_run => task.run(reader, keeps_own_time(task.role, &transform)),
                 Phase::Running(..) if !may_run => task.wait(reader),
                 _ => continue,
             }

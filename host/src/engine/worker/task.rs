@@ -10,7 +10,7 @@ use super::progress::{Progress, Role};
 use super::routed::TaskSpans;
 use super::transaction::TaskId;
 use crate::engine::services::Deployment;
-use crate::kafka::{self, Reader, Stream};
+use crate::kafka::{Reader, Stream};
 use crate::model::{Halt, HaltCode, Partition, TopicInfo, Transform, WriterProgress};
 use crate::pipeline::Lookahead;
 use crate::runtime::Instant;
@@ -164,6 +164,7 @@ impl Task {
 
     /// Stops whatever it was reading, and gives its progress to the next phase.
     pub fn move_on(&mut self, reader: &mut dyn Reader, next: impl FnOnce(Option<Progress>) -> Phase) {
+        self.note_leader_epochs(reader);
         let progress = match std::mem::replace(&mut self.phase, Phase::AwaitingOffsets) {
             Phase::AwaitingOffsets => None,
             Phase::Restoring(progress, restoration) => {
@@ -187,21 +188,29 @@ impl Task {
     }
 
     /// Has a waiting task read on from its position.
-    pub fn run(&mut self, reader: &mut dyn Reader, keeps_own_time: bool) -> kafka::Result<()> {
+    pub fn run(&mut self, reader: &mut dyn Reader, keeps_own_time: bool) {
         let Phase::Waiting(progress) = &self.phase else {
-            return Ok(());
+            return;
         };
         let looks_ahead = keeps_own_time || progress.cursors.len() > 1;
         let mut running = Running { keeps_own_time, looks_ahead, ..Running::default() };
         for cursor in &progress.cursors {
-            let stream = reader.start(&cursor.partition, cursor.position())?;
+            let stream = reader.start(&cursor.partition, cursor.position(), cursor.leader_epoch());
             let (is_at_end, lookahead, writers, cleared, passed_barrier) = Default::default();
             running.feeds.push(Feed { stream, is_at_end, lookahead, writers, cleared, passed_barrier });
         }
         self.move_on(reader, |progress| {
             progress.map_or(Phase::AwaitingOffsets, |progress| Phase::Running(progress, running))
         });
-        Ok(())
+    }
+
+    pub fn note_leader_epochs(&mut self, reader: &dyn Reader) {
+        let Some((progress, running)) = self.running() else {
+            return;
+        };
+        for (cursor, feed) in progress.cursors.iter_mut().zip(&running.feeds) {
+            cursor.set_leader_epoch(reader.leader_epoch_before(feed.stream, cursor.position()));
+        }
     }
 
     pub fn halt(&mut self, reader: &mut dyn Reader, deployment: &Deployment, halt: Halt, place: Option<Partition>) {

@@ -67,15 +67,15 @@ pub struct Committed {
 
 impl Transactor {
     /// `producer` has fenced its predecessor.
-    pub fn new(mut producer: Box<dyn Producer>, topics: &Topics, spans: &str) -> kafka::Result<Self> {
+    pub fn new(mut producer: Box<dyn Producer>, topics: &Topics, spans: &str) -> Self {
         let destinations = Destinations {
-            outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect::<Result<_, _>>()?,
-            letters: topics.letters.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
-            changelog: topics.changelog.as_ref().map(|changelog| producer.topic(&changelog.topic.name)).transpose()?,
-            routed: topics.routed.as_ref().map(|topic| producer.topic(&topic.name)).transpose()?,
-            spans: producer.topic(spans)?,
+            outputs: topics.outputs.iter().map(|topic| producer.topic(&topic.name)).collect(),
+            letters: topics.letters.as_ref().map(|topic| producer.topic(&topic.name)),
+            changelog: topics.changelog.as_ref().map(|changelog| producer.topic(&changelog.topic.name)),
+            routed: topics.routed.as_ref().map(|topic| producer.topic(&topic.name)),
+            spans: producer.topic(spans),
         };
-        Ok(Self { producer, destinations, transaction: Transaction::Idle })
+        Self { producer, destinations, transaction: Transaction::Idle }
     }
 
     /// The transaction that has begun, and is not known to have committed.

@@ -130,12 +130,17 @@ impl Turn<'_> {
                     HaltCode::RecordUnreadable,
                     format!("what follows offset {} cannot be decoded: {error}", cursor.position() - 1),
                 ),
-                Some(Event::OutOfRange) => {
+                Some(Event::OutOfRange(cut_back_to)) => {
                     self.writer.topics.verify(self.services.admin(), Duration::ZERO)?;
-                    let message = format!(
-                        "the partition no longer holds offset {}: retention has deleted records before they were processed, or the log was truncated",
-                        cursor.position()
-                    );
+                    let position = cursor.position();
+                    let message = match cut_back_to {
+                        Some(offset) => format!(
+                            "the log was truncated to offset {offset} after it had been read further, so the records from there on are not those that were read. Processing had reached offset {position}"
+                        ),
+                        None => format!(
+                            "the partition no longer holds offset {position}: retention has deleted records before they were processed, or the log was truncated"
+                        ),
+                    };
                     Halt::new(HaltCode::OffsetOutOfRange, message)
                 }
             };

@@ -14,7 +14,7 @@ use crate::workloads::Finding;
 pub const TO_LATEST: &str = "an operator resets to the latest";
 
 struct AppliedReset {
-    arrival: u64,
+    sent: u64,
     offsets: BTreeMap<i32, i64>,
     clears_state: bool,
     is_to_latest: bool,
@@ -62,7 +62,7 @@ fn lives(broker: &Broker) -> (BTreeMap<i64, Life>, Option<i64>) {
             if let (true, Command::Reset { inputs, changelog, .. }) = (is_applied, &entry.command) {
                 let (offsets, is_to_latest) = (inputs["in"].offsets.clone(), entry.author == TO_LATEST);
                 life.resets.push(AppliedReset {
-                    arrival: stored.arrival,
+                    sent: stored.sent,
                     offsets,
                     clears_state: changelog.is_some(),
                     is_to_latest,
@@ -115,9 +115,9 @@ fn explain(
     has_state: bool,
 ) -> Result<BTreeSet<Reading>, Finding> {
     let mut readings = BTreeSet::from([Reading::default()]);
-    for &(arrival, item) in items {
+    for &(sent, item) in items {
         let after_a_reset = |reading: &Reading| {
-            let reset = life.resets.get(reading.resets_passed).filter(|reset| reset.arrival < arrival)?;
+            let reset = life.resets.get(reading.resets_passed).filter(|reset| reset.sent < sent)?;
             Some(reading.pass(reset, lane.0))
         };
         let possible = readings.iter().flat_map(|reading| std::iter::successors(Some(reading.clone()), after_a_reset));
@@ -164,19 +164,19 @@ pub fn check(broker: &Broker, has_state: bool) -> Result<(), Finding> {
             let anomaly = format!("in lane {lane:?}, life {life} at revision {revision} wrote after a later one");
             return Err(Finding::Anomaly(anomaly));
         }
-        items.entry((life, lane)).or_default().push((stored.arrival, item));
+        items.entry((life, lane)).or_default().push((stored.sent, item));
     }
     for stored in broker.committed("letters").into_iter().flatten() {
         let (record, error) = letter::open(&stored.record.borrow()).expect("only hosts write letters");
         let life = lives.iter().find(|(_, life)| life.id == error.transform_id).map_or(0, |(number, _)| *number);
         let (lane, offset) = ((error.partition, numbers(record.key)[0]), error.offset.unwrap_or(-1));
-        items.entry((life, lane)).or_default().push((stored.arrival, Item::Letter { offset }));
+        items.entry((life, lane)).or_default().push((stored.sent, Item::Letter { offset }));
     }
     let mut outcome = Ok(());
     for (lane, inputs) in inputs(broker) {
         for (&number, life) in &lives {
             let mut items = items.remove(&(number, lane)).unwrap_or_default();
-            items.sort_by_key(|(arrival, _)| *arrival);
+            items.sort_by_key(|(sent, _)| *sent);
             let readings = explain(&items, life, lane, &inputs, has_state)?;
             let is_complete = |reading: &Reading| {
                 reading.resets_passed == life.resets.len()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::kafka::{
-    Cause, Generation, Kafka, Member, Membership, NewTopic, Position, Producer, ProducerOptions, Reading, Rebalance,
+    Cause, Generation, Kafka, Member, Membership, NewTopic, Position, Producer, ProducerOptions, Rebalance,
     Subscription,
 };
 use crate::model::{CommittedOffset, Partition, Record};
@@ -45,7 +45,7 @@ impl<'a> Stage<'a> {
         let id = format!("{}.{id}", self.at.topic);
         let options = ProducerOptions { transactional_id: Some(&id), smallest_limit: 1 << 20, compress_hard: false };
         let mut producer = eventually("a producer", || self.kafka.producer(&options).ok());
-        let topic = producer.topic(&self.at.topic).unwrap();
+        let topic = producer.topic(&self.at.topic);
         producer.begin().unwrap();
         producer.send(topic, 0, &Record::keyed(b"", Some(value.as_bytes()))).unwrap();
         producer.flush().unwrap();
@@ -58,7 +58,7 @@ impl<'a> Stage<'a> {
     }
 
     fn committed_values(&self, end: i64) -> Vec<String> {
-        let (mut values, reader) = (Vec::new(), Subscription::new(self.kafka, Reading::Promptly).unwrap());
+        let (mut values, reader) = (Vec::new(), Subscription::new(self.kafka));
         let visit = |_: &Partition, record: &Record| {
             values.push(String::from_utf8_lossy(record.value.unwrap()).into_owned());
             ControlFlow::Continue(())
@@ -74,7 +74,7 @@ impl<'a> Stage<'a> {
     }
 
     fn offset(&self, offset: i64) -> [(Partition, CommittedOffset); 1] {
-        [(self.at.clone(), CommittedOffset { offset, metadata: b"note".into() })]
+        [(self.at.clone(), CommittedOffset { offset, leader_epoch: Some(3), metadata: b"note".into() })]
     }
 }
 
@@ -104,7 +104,7 @@ fn offsets_cannot_be_read_until_their_transaction_ends(stage: &Stage) {
     assert_eq!(read().unwrap_err().cause, Cause::Unavailable);
     producer.commit().unwrap();
     let found = eventually("the offsets", || read().ok()).remove(&stage.at).unwrap();
-    assert_eq!((found.offset, &*found.metadata), (7, &b"note"[..]));
+    assert_eq!((found.offset, found.leader_epoch, &*found.metadata), (7, Some(3), &b"note"[..]));
 }
 
 fn an_earlier_generation_commits_no_offsets(stage: &Stage) {

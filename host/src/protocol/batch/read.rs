@@ -1,0 +1,167 @@
+//! Turns one partition's part of a fetch into batches of committed records.
+
+use std::collections::BTreeSet;
+
+use bytes::Buf;
+
+use super::codecs::Compression;
+use super::header::{BatchHeader, CODEC, CONTROL, HEADER_BYTES, LENGTH_END, LOG_APPEND_TIME, MAGIC_AT, TRANSACTIONAL};
+use super::legacy;
+use super::record::Encoded;
+use crate::model::Record;
+
+/// A megabyte of zstd can hold gigabytes.
+const MAX_BATCH_BYTES: usize = 256 << 20;
+const ABORT_MARKER: [u8; 2] = [0, 0];
+
+/// Unpacked records that are known to decode. Those before `start` have been consumed.
+pub struct Batch {
+    pub header: BatchHeader,
+    records: Vec<u8>,
+    start: usize,
+    count: usize,
+}
+
+impl Batch {
+    /// How many records are left.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn memory(&self) -> usize {
+        self.records.capacity() + size_of::<Self>()
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        let (header, mut rest) = (&self.header, &self.records[self.start..]);
+        (0..self.count).map(move |_| {
+            let record = Encoded::take(&mut rest).and_then(|encoded| {
+                let timestamp = match header.has(LOG_APPEND_TIME) {
+                    true => header.max_timestamp,
+                    false => header.base_timestamp.wrapping_add(encoded.timestamp_delta),
+                };
+                let offset = header.base_offset.wrapping_add(encoded.offset_delta);
+                encoded.decode(offset, (timestamp != -1).then_some(timestamp))
+            });
+            record.expect("it was checked when it was unpacked")
+        })
+    }
+
+    /// Drops this many records, and at least one. Returns the offset after the last.
+    pub fn consume(&mut self, count: usize) -> i64 {
+        let mut rest = &self.records[self.start..];
+        let last = (0..count).filter_map(|_| Encoded::take(&mut rest)).last();
+        (self.start, self.count) = (self.records.len() - rest.len(), self.count - count);
+        self.header.base_offset.wrapping_add(last.map_or(0, |last| last.offset_delta)) + 1
+    }
+
+    /// Takes in the records from `offset` on, as far as they decode.
+    fn check(&mut self, mut offset: i64) -> Result<(), String> {
+        let (mut rest, header) = (&self.records[..], &self.header);
+        for _ in 0..header.count {
+            let encoded = Encoded::take(&mut rest).ok_or("it has fewer records than it says")?;
+            let found = header.base_offset.wrapping_add(encoded.offset_delta);
+            // A fetch starts with the whole batch that holds its offset.
+            if found < offset && self.count == 0 {
+                self.start = self.records.len() - rest.len();
+                continue;
+            }
+            if found < offset || found >= header.next_offset() {
+                return Err("its offsets are out of order".into());
+            }
+            encoded.check()?;
+            (offset, self.count) = (found + 1, self.count + 1);
+        }
+        if rest.is_empty() { Ok(()) } else { Err("it has more records than it says".into()) }
+    }
+}
+
+/// An aborted transaction: its first offset, and its producer's id.
+pub type Aborted = (i64, i64);
+
+#[derive(Default)]
+pub struct Unpacked {
+    pub batches: Vec<Batch>,
+    /// Where the next fetch starts. It passes markers, aborted batches and gaps.
+    pub next_offset: i64,
+    /// Of the batch just before `next_offset`, if that has moved.
+    pub leader_epoch: Option<i32>,
+    /// Why what follows `batches` cannot be decoded.
+    pub damage: Option<String>,
+    /// How much of the reply has been used.
+    pub packed_bytes: usize,
+    /// The size of the largest batch, counting one that the reply cuts short.
+    pub largest_batch: usize,
+}
+
+/// Unpacks `log` from `offset` up to `stable_end`. It stops once the batches have used up `budget`.
+pub fn unpack(mut log: &[u8], offset: i64, stable_end: i64, mut aborted: Vec<Aborted>, budget: &mut usize) -> Unpacked {
+    let (mut unpacked, mut aborting) = (Unpacked { next_offset: offset, ..Unpacked::default() }, BTreeSet::new());
+    aborted.sort_unstable_by(|one, other| other.cmp(one));
+    while let Some(mut front) = log.get(..LENGTH_END) {
+        let (base_offset, size) = (front.get_i64(), LENGTH_END + front.get_i32().max(0) as usize);
+        unpacked.largest_batch = unpacked.largest_batch.max(size);
+        // A reply ends wherever its limit falls.
+        let Some(entry) = log.split_off(..size).filter(|_| *budget > 0 && base_offset < stable_end) else {
+            break;
+        };
+        unpacked.packed_bytes += size;
+        if let Err(damage) = unpacked.take_in(entry, &mut aborted, &mut aborting, budget) {
+            unpacked.damage = Some(format!("the batch at offset {base_offset} cannot be read: {damage}"));
+            break;
+        }
+    }
+    unpacked
+}
+
+impl Unpacked {
+    /// `aborted` are the transactions yet to begin, the first last. `aborting` are the producers inside one.
+    fn take_in(
+        &mut self,
+        entry: &[u8],
+        aborted: &mut Vec<Aborted>,
+        aborting: &mut BTreeSet<i64>,
+        budget: &mut usize,
+    ) -> Result<(), String> {
+        let (header, converted) = match entry.get(MAGIC_AT) {
+            Some(2) => (BatchHeader::read(entry)?, None),
+            Some(0 | 1) => legacy::convert(entry, MAX_BATCH_BYTES).map(|(header, records)| (header, Some(records)))?,
+            _ => return Err("its format is unknown".into()),
+        };
+        while let Some((_, producer)) = aborted.pop_if(|(first, _)| *first < header.next_offset()) {
+            aborting.insert(producer);
+        }
+        let is_aborted = header.has(TRANSACTIONAL) && aborting.contains(&header.producer_id);
+        if header.has(CONTROL) || !is_aborted {
+            let records = converted.map_or_else(|| decompress(&header, &entry[HEADER_BYTES..]), Ok)?;
+            let mut batch = Batch { header, records, start: 0, count: 0 };
+            *budget = budget.saturating_sub(batch.memory());
+            if !header.has(CONTROL) {
+                let checked = batch.check(self.next_offset);
+                self.batches.extend((batch.count > 0).then_some(batch));
+                checked?;
+            } else if is_abort_marker(batch)? {
+                aborting.remove(&header.producer_id);
+            }
+        }
+        if header.next_offset() > self.next_offset {
+            (self.next_offset, self.leader_epoch) = (header.next_offset(), Some(header.leader_epoch));
+        }
+        Ok(())
+    }
+}
+
+fn decompress(header: &BatchHeader, packed: &[u8]) -> Result<Vec<u8>, String> {
+    let codec = Compression::ALL.get((header.attributes & CODEC) as usize).ok_or("its codec is unknown")?;
+    // The cleaner keeps an emptied batch for its producer's sequence.
+    if header.count == 0 && packed.is_empty() {
+        return Ok(Vec::new());
+    }
+    codec.decompress(packed, MAX_BATCH_BYTES).map_err(|error| error.to_string())
+}
+
+/// A marker's key is a version and a type. The cleaner may have taken it, with the transaction's records.
+fn is_abort_marker(mut batch: Batch) -> Result<bool, String> {
+    batch.check(i64::MIN)?;
+    Ok(batch.records().next().and_then(|marker| marker.key?.get(2..4)) == Some(&ABORT_MARKER))
+}
