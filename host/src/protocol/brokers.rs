@@ -16,6 +16,10 @@ use crate::runtime::Instant;
 /// A broker that has failed is asked last for so long, since asking may cost a time-out.
 const AVOID_FOR: Duration = Duration::from_secs(15);
 
+const LEAST_WINDOW_BYTES: usize = 4 << 20;
+/// About a gigabyte a second.
+const WINDOW_BYTES_PER_MICROSECOND: usize = 1000;
+
 /// The pause before a retry. The first is at once.
 pub fn back_off(retries: u32) -> Duration {
     Duration::from_millis((1 << retries.min(9)) - 1)
@@ -34,13 +38,21 @@ pub struct Brokers {
     bootstrap: Vec<Address>,
     /// Those of the last Metadata reply, and always the bootstrap list, in case all of them have moved (KIP-899).
     contacts: Mutex<BTreeMap<Address, Contact>>,
+    /// About the least that a request has lately taken.
+    round_trip: Mutex<Option<Duration>>,
 }
 
 impl Brokers {
     /// `bootstrap` is not empty.
     pub fn new(network: Box<dyn Network>, bootstrap: Vec<Address>, tuning: Tuning) -> Arc<Self> {
         let contacts = bootstrap.iter().map(|address| (address.clone(), Contact::default())).collect();
-        Arc::new(Self { network, tuning, bootstrap, contacts: Mutex::new(contacts) })
+        Arc::new(Self { network, tuning, bootstrap, contacts: Mutex::new(contacts), round_trip: Mutex::default() })
+    }
+
+    /// How many bytes of records must be on their way for a worker never to wait. More would only take memory.
+    pub(super) fn window(&self) -> usize {
+        let round_trip = self.round_trip.lock().unwrap_or_default();
+        LEAST_WINDOW_BYTES + round_trip.as_micros() as usize * WINDOW_BYTES_PER_MICROSECOND
     }
 
     pub fn ask_release(self: &Arc<Self>) -> Result<()> {
@@ -64,8 +76,12 @@ impl Brokers {
     /// Each of a client's turns goes to another broker: one that is cut off from the rest answers with what it last knew.
     pub(super) fn ask_any(self: &Arc<Self>, turn: u32, call: Call, on_answer: OnAnswer) {
         let (address, connection) = self.choose(turn as usize);
-        let brokers = self.clone();
-        let note = move |answer| {
+        let (brokers, sent) = (self.clone(), Instant::now());
+        let note = move |answer: Answer| {
+            if answer.is_ok() {
+                let mut known = brokers.round_trip.lock();
+                *known = Some(known.map_or(Duration::MAX, |known| known + known / 8).min(sent.elapsed()));
+            }
             brokers.note(&address, &answer);
             on_answer(answer);
         };

@@ -25,7 +25,7 @@ use crate::model::{CommittedOffset, Partition, Record};
 use crate::runtime::{Wakeup, crash_point, now_ms};
 
 /// Once the open batches of all partitions hold this much, they are sent.
-const MAX_OPEN_BYTES: usize = 2 << 20;
+const MAX_OPEN_BYTES: usize = 1 << 20;
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 const MAX_UNACKNOWLEDGED_BYTES: usize = 32 << 20;
 /// Compressing less than this is quicker than handing it to another thread.
@@ -136,7 +136,7 @@ impl BatchProducer {
             (0..self.outboxes.len()).for_each(|index| self.seal(index));
         }
         if is_full || is_all_full {
-            self.deliver_until(limit.saturating_sub(self.open_bytes))?;
+            self.deliver_until(limit.min(self.brokers.window()).saturating_sub(self.open_bytes))?;
         }
         Ok(())
     }

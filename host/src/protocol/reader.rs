@@ -143,6 +143,10 @@ impl BatchReader {
         Ok(())
     }
 
+    fn read_ahead(&self) -> usize {
+        self.brokers.window().min(self.brokers.tuning.read_ahead_bytes)
+    }
+
     /// The streams to fetch, in the order in which a reply should serve them.
     fn wanted(&self, starved: bool) -> Vec<usize> {
         let tuning = &self.brokers.tuning;
@@ -151,8 +155,8 @@ impl BatchReader {
             .iter()
             .fold((0, 0), |(memory, records), stream| (memory + stream.memory, records + stream.records));
         // The other half is for the reply.
-        let has_room = memory < tuning.read_ahead_bytes / 2 && records < tuning.read_ahead_records;
-        let may_overdraw = memory < NEGLECT_OVERDRAFT * tuning.read_ahead_bytes;
+        let has_room = memory < self.read_ahead() / 2 && records < tuning.read_ahead_records;
+        let may_overdraw = memory < NEGLECT_OVERDRAFT * self.read_ahead();
         let is_wanted = |stream: &StreamState| {
             let is_neglected = || stream.is_at_end() || stream.served.elapsed() > LONGEST_NEGLECT;
             has_room || stream.records == 0 && (starved || may_overdraw && is_neglected())
@@ -180,7 +184,7 @@ impl BatchReader {
         }
         self.leaders.ask();
         let tuning = &self.brokers.tuning;
-        let budget = tuning.read_ahead_bytes / 2 / by_broker.len().max(1);
+        let budget = self.read_ahead() / 2 / by_broker.len().max(1);
         let max_bytes = ((budget as f64 / self.expansion) as usize).max(MIN_FETCH_BYTES).min(tuning.fetch_max_bytes);
         for (broker, mut wanted) in by_broker {
             let Some(address) = self.leaders.address(broker).cloned() else {

@@ -18,7 +18,7 @@ pub struct Tuning {
     pub fetch_wait: Duration,
     /// A leader that is cut off from its cluster gives no error, so the brokers are asked this often who leads.
     pub leaders_refresh: Duration,
-    /// What a reader unpacks ahead of its caller, over all its partitions.
+    /// The most that a reader unpacks ahead of its caller, over all its partitions.
     pub read_ahead_bytes: usize,
     pub read_ahead_records: usize,
     /// The operator's word that the brokers have the fix for KAFKA-20734.
@@ -35,7 +35,7 @@ impl Default for Tuning {
             fetch_max_bytes: 4 << 20,
             fetch_wait: Duration::from_secs(2),
             leaders_refresh: Duration::from_secs(30),
-            read_ahead_bytes: 8 << 20,
+            read_ahead_bytes: 32 << 20,
             read_ahead_records: usize::MAX,
             brokers_have_fix: false,
         }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::framing::{Decoder, Framer, read_reply};
@@ -69,7 +69,7 @@ impl Connection for BrokerConnection {
     }
 }
 
-pub fn open(address: Address, options: Arc<Options>) -> (BrokerConnection, impl Future<Output = ()>) {
+pub fn open(address: Address, options: Arc<Options>, codecs: Handle) -> (BrokerConnection, impl Future<Output = ()>) {
     let (sender, mut queue) = unbounded_channel();
     let failure = Arc::new(Mutex::new(Error::unavailable(format!("the broker at {address}: no answer"))));
     let connection = BrokerConnection { queue: sender, failure: failure.clone() };
@@ -81,7 +81,7 @@ pub fn open(address: Address, options: Arc<Options>) -> (BrokerConnection, impl 
         };
         while let Some(first) = queue.recv().await {
             // Boxed, so that a connection that is not open takes little memory.
-            if Box::pin(converse(&address, &options, first, &mut queue, &fail)).await.is_err() {
+            if Box::pin(converse(&address, (&options, &codecs), first, &mut queue, &fail)).await.is_err() {
                 // They have waited as long as those in flight. A retry that comes of this gets a new socket.
                 drop((0..queue.len()).filter_map(|_| queue.try_recv().ok()).collect::<Vec<_>>());
             }
@@ -93,7 +93,7 @@ pub fn open(address: Address, options: Arc<Options>) -> (BrokerConnection, impl 
 /// Serves one socket until it fails, is idle, or is due to sign in again.
 async fn converse(
     address: &Address,
-    options: &Options,
+    (options, codecs): (&Options, &Handle),
     first: Queued,
     queue: &mut UnboundedReceiver<Queued>,
     fail: &impl Fn(Error),
@@ -102,8 +102,9 @@ async fn converse(
     let Session { socket, framer, abilities, renew_at, .. } =
         opened.unwrap_or_else(|_| Err(Error::unavailable("connecting timed out"))).map_err(fail)?;
     let ((incoming, outgoing), (sent, in_flight)) = (tokio::io::split(socket), unbounded_channel());
-    let writing = write_requests(outgoing, framer, renew_at, (first, queue), sent, fail);
-    tokio::try_join!(writing, read_replies(incoming, options.request_timeout, abilities, in_flight, fail)).map(drop)
+    let writing = write_requests(outgoing, framer, renew_at, (first, queue), sent, codecs, fail);
+    tokio::try_join!(writing, read_replies(incoming, options.request_timeout, abilities, in_flight, codecs, fail))
+        .map(drop)
 }
 
 async fn write_requests(
@@ -112,12 +113,13 @@ async fn write_requests(
     renew_at: Option<Instant>,
     (first, queue): (Queued, &mut UnboundedReceiver<Queued>),
     sent: UnboundedSender<InFlight>,
+    codecs: &Handle,
     fail: &impl Fn(Error),
 ) -> Result<(), ()> {
     let mut next = Some(first);
     while let Some((Call { request, is_heavy, versions }, mut awaited)) = next.take() {
         let request = match is_heavy {
-            true => spawn_blocking(request).await.map_err(|error| fail(misfit(error.into())))?,
+            true => codecs.spawn_blocking(request).await.map_err(|error| fail(misfit(error.into())))?,
             false => request(),
         };
         let wait =
@@ -149,6 +151,7 @@ async fn read_replies(
     request_timeout: Duration,
     abilities: Abilities,
     mut in_flight: UnboundedReceiver<InFlight>,
+    codecs: &Handle,
     fail: &impl Fn(Error),
 ) -> Result<(), ()> {
     let (mut socket, mut muted_until) = (BufReader::with_capacity(1024, socket), Instant::now());
@@ -169,6 +172,6 @@ async fn read_replies(
         muted_until = Instant::now() + response.throttle().min(MAX_THROTTLE);
         let is_heavy = has_records(&response);
         let answer = move || awaited.answer(Reply { response, abilities });
-        if is_heavy { drop(spawn_blocking(answer)) } else { answer() }
+        if is_heavy { drop(codecs.spawn_blocking(answer)) } else { answer() }
     }
 }

@@ -19,7 +19,9 @@ const MAX_UNCOMMITTED_STATE_MEMORY: usize = 32 << 20;
 /// A shorter throttle is only the broker pacing a client that is at its quota.
 const LONG_THROTTLE: Duration = Duration::from_millis(200);
 /// Under steady input, commits are twice their own length apart, so that they do not take over the
-/// brokers. This much of that, at most, is added to a record's latency.
+/// brokers. This much of that, at most, is added to a record's latency. The least also lets the broker write
+/// the last commit's markers, before which it would turn the next transaction away, or hold it up for 20 ms.
+const MIN_COMMIT_GAP: Duration = Duration::from_millis(7);
 const MAX_COMMIT_GAP: Duration = Duration::from_millis(15);
 const QUICK_COMMIT: Duration = Duration::from_millis(250);
 const SLOW_COMMIT: Duration = Duration::from_secs(2);
@@ -146,7 +148,7 @@ impl CommitPolicy {
     }
 
     pub fn committed(&mut self, bytes: usize, took: Duration) {
-        self.gap_until = Some(Instant::now() + (2 * took).min(MAX_COMMIT_GAP));
+        self.gap_until = Some(Instant::now() + (2 * took).clamp(MIN_COMMIT_GAP, MAX_COMMIT_GAP));
         let (commits, sum) = &mut self.recent;
         commits.push_back((Instant::now(), bytes));
         *sum += bytes;

@@ -52,9 +52,6 @@ use crate::runtime::{self, Instant, crash_point, thread_cpu};
 const UPKEEP_EVERY: Duration = Duration::from_millis(10);
 /// Under backlog a transaction waits this long for the next fetch, rather than commit.
 const FETCH_PATIENCE: Duration = Duration::from_millis(20);
-/// The broker writes a commit's markers after answering it. A transaction that begins sooner is
-/// turned away, or under the second transaction protocol held up for 20 ms.
-const MARKER_PAUSE: Duration = Duration::from_millis(4);
 /// Writes name a topic by its name, and so do fetches before Kafka 3.1. They go on in a re-created one.
 /// To pass a check this recent, a topic must be deleted, created and refilled within it.
 const TOPIC_CHECK_AGE: Duration = Duration::from_millis(400);
@@ -270,7 +267,6 @@ impl Worker {
             } else {
                 self.commit(session, assignment)?;
                 self.show(session, assignment);
-                runtime::sleep(MARKER_PAUSE);
             }
         }
     }

@@ -11,7 +11,8 @@ const MAGIC: u32 = 0x184d_2204;
 const SKIPPABLE_MAGIC: u32 = 0x184d_2a50;
 /// Independent blocks of 64 KiB, and this descriptor's checksum. Java reads no linked ones.
 const DESCRIPTOR: [u8; 3] = [0x60, 0x40, 0x82];
-const BLOCK_BYTES: usize = 64 << 10;
+/// A little less than the descriptor allows, for which the library has a quicker table.
+const BLOCK_BYTES: usize = 65_000;
 const MAX_BLOCK_BYTES: usize = 4 << 20;
 const STORED: u32 = 1 << 31;
 
@@ -22,7 +23,7 @@ const CONTENT_CHECKSUM: u8 = 0x04;
 
 thread_local! {
     /// It grows to the largest block that the thread has met.
-    static BLOCK: RefCell<Vec<u8>> = RefCell::new(vec![0; 2 * BLOCK_BYTES]);
+    static BLOCK: RefCell<Vec<u8>> = RefCell::new(vec![0; 128 << 10]);
 }
 
 pub fn compress(plain: &[u8], packed: &mut Vec<u8>) -> io::Result<()> {
