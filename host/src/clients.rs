@@ -57,8 +57,10 @@ fn tuning(given: &Given, brokers_have_fix: bool) -> anyhow::Result<Tuning> {
 
 impl Clients {
     /// `brokers_have_fix` is the operator's word about KAFKA-20734.
-    pub fn new(brokers: &str, user: Vec<(String, String)>, brokers_have_fix: bool) -> anyhow::Result<Self> {
-        let settings = Settings::new(brokers, user)?;
+    pub fn new(brokers: &str, mut user: Vec<(String, String)>, brokers_have_fix: bool) -> anyhow::Result<Self> {
+        let sign_in = crate::sign_in::take_from(&mut user, brokers)?;
+        Options::check_names(&Given(&user))?;
+        let settings = Settings::new(brokers, user, sign_in)?;
         let (all, tokens) = (settings.all(), settings.tokens());
         let bearer =
             tokens.map(|tokens| Bearer { extensions: tokens.extensions(), token: Box::new(move || tokens.current()) });

@@ -2,6 +2,8 @@
 //!
 //! Each record names the one before it. So a reader that passes a truncation unawares finds a broken chain.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,17 +15,23 @@ use crate::runtime::{self, HostId, Wakeup};
 
 /// No nemesis knows of it, and it sends nothing at which a host may crash.
 const HOST: HostId = 99;
+const TIME_TO_CATCH_UP: Duration = Duration::from_secs(12);
 const TOPIC: &str = "truncated";
 
 pub fn start(until: Duration) {
     BROKER.with_borrow_mut(|broker| broker.create_topic(TOPIC, 1, TopicConfig::default()));
+    let position = Rc::new(Cell::new(0));
+    let reached = position.clone();
     runtime::spawn_on(0, "truncator", move || {
         while runtime::elapsed() < until {
             write_or_truncate();
             runtime::sleep(some_time(50, 2000));
         }
+        runtime::sleep(TIME_TO_CATCH_UP);
+        let end = BROKER.with_borrow(|broker| broker.topics[TOPIC].logs[0].end());
+        assert_eq!(reached.get(), end, "the reader has stalled");
     });
-    runtime::spawn_on(HOST, "follower", follow);
+    runtime::spawn_on(HOST, "follower", move || follow(&position));
 }
 
 fn write_or_truncate() {
@@ -44,11 +52,12 @@ fn write_or_truncate() {
     });
 }
 
-fn follow() {
+fn follow(position: &Cell<i64>) {
     let (at, wakeup) = (Partition::new(TOPIC, 0), Arc::<Wakeup>::default());
     let mut reader = ModelKafka::new().reader(&wakeup);
     let (mut stream, mut next, mut last) = (reader.start(&at, 0, None), 0, Vec::new());
     loop {
+        position.set(next);
         reader.poll(true).expect("the topic exists");
         match reader.peek(stream, fastrand::usize(1..5)) {
             None => wakeup.wait(Duration::from_secs(5)),

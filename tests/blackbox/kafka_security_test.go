@@ -21,7 +21,7 @@ func TestKafkaSettingsThatBreakTheGuaranteeAreRefused(t *testing.T) {
 		"transactional.id=mine", "transaction.timeout.ms=900000", "group.id=mine", "group.instance.id=mine",
 		"group.protocol=consumer", "partition.assignment.strategy=roundrobin", "allow.auto.create.topics=true",
 		"fetch.error.backoff.ms=0", "check.crcs=false", "api.version.fallback.ms=1", "log.queue=true",
-		"test.mock.num.brokers=1", "no.such.setting=1",
+		"test.mock.num.brokers=1", "no.such.setting=1", "ssl.truststore.location=x",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		w.wantStartRefused(w.newHost(harness.HostOptions{Flags: []string{"-X", setting}}), name)
@@ -75,12 +75,13 @@ func TestSecuredKafka(t *testing.T) {
 			broker.tlsLogin(),
 			broker.certificateLogin(broker.authority.issue(w.t, "mutual")),
 			broker.lockedKeyLogin(w.t, "locked-key", "ssl.key", "pkey"),
+			broker.inlineLogin(w.t, "inline"),
 			broker.lockedKeyLogin(w.t, "keystore", "ssl.keystore", "pkcs12"),
 			broker.passwordLogin("PLAIN", "plain", kafkaPassword),
 			broker.scramLogin(w, kadm.ScramSha256, "scram-256"),
 			broker.scramLogin(w, kadm.ScramSha512, "scram-512"),
 		}
-		spec := harness.Spec{Module: "identity", Inputs: []string{w.topic("in", 7)}, Outputs: []string{w.topic("out", 7)}}
+		spec := harness.Spec{Module: "identity", Inputs: []string{w.topic("in", 8)}, Outputs: []string{w.topic("out", 8)}}
 		var hosts []*harness.Host
 		for _, login := range logins {
 			w.grant(login.user, documentedGrants(w.t)...)
@@ -92,7 +93,7 @@ func TestSecuredKafka(t *testing.T) {
 		w.retryWrite("PUT", "/v1/transforms/t", spec)
 		w.waitOwners("t", len(hosts), len(hosts))
 		for i := range 20 {
-			w.produce(spec.Inputs[0], roundRobin(7)(i))
+			w.produce(spec.Inputs[0], roundRobin(8)(i))
 		}
 		w.drain("t")
 		w.wantCopy(spec.Inputs[0], spec.Outputs[0])

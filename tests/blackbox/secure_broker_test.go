@@ -79,6 +79,17 @@ func (s *secureBroker) certificateLogin(client *certificate) kafkaLogin {
 	return kafkaLogin{client.parsed.Subject.CommonName, "MUTUAL", s.tlsLogin().config + config}
 }
 
+// inlineLogin has all its PEM in the settings themselves.
+func (s *secureBroker) inlineLogin(t *testing.T, user string) kafkaLogin {
+	client, config := s.authority.issue(t, user), "security.protocol=SSL\n"
+	for name, file := range map[string]string{"ca": s.authority.certFile, "certificate": client.certFile, "key": client.keyFile} {
+		text, err := os.ReadFile(file)
+		noError(t, err)
+		config += fmt.Sprintf("ssl.%s.pem=%s\n", name, strings.ReplaceAll(string(text), "\n", `\n`))
+	}
+	return kafkaLogin{user, "MUTUAL", config}
+}
+
 // lockedKeyLogin has its key behind a password, in a file that this command of OpenSSL's makes.
 func (s *secureBroker) lockedKeyLogin(t *testing.T, user, setting, command string) kafkaLogin {
 	client, locked := s.authority.issue(t, user), tempFile(t, "locked", "")

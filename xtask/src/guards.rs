@@ -1,4 +1,4 @@
-//! The guards that `cargo xtask sim --without-guards` takes out. The first two are the broker's,
+//! The guards that `cargo xtask sim --without-guards` takes out. Those in `sim/` are the broker's,
 //! which the host only asks for, so they come out of the model.
 
 use anyhow::{Result, ensure};
@@ -44,16 +44,16 @@ pub const GUARDS: &[Guard] = &[
         without: "false",
     },
     Guard {
-        name: "first-batch",
-        file: "host/src/protocol/outbox.rs",
-        code: "if self.written_to.is_some() { WINDOW } else { 1 }",
-        without: "WINDOW",
+        name: "sequence",
+        file: "sim/src/broker/log.rs",
+        code: "found.map(|found| found.base_offset)",
+        without: "None",
     },
     Guard {
-        name: "retry-window",
+        name: "refused-batch",
         file: "host/src/protocol/outbox.rs",
-        code: "const WINDOW: usize = 5;",
-        without: "const WINDOW: usize = 50;",
+        code: "is_passing(code) => Delivery::Unsent",
+        without: "is_passing(code) => Delivery::Written(self.written_to.unwrap_or(0))",
     },
     Guard {
         name: "aborted-batches",

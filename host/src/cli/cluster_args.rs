@@ -55,7 +55,9 @@ fn parse_setting(line: &str) -> Option<(String, String)> {
     let (name, value) = line.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
     let plausible = !name.is_empty()
         && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '.' | '_'));
-    plausible.then(|| (name.to_owned(), value.to_owned()))
+    // A setting has one line, and PEM has many.
+    let value = if name.ends_with(".pem") { value.replace("\\n", "\n") } else { value.to_owned() };
+    plausible.then(|| (name.to_owned(), value))
 }
 
 fn read_settings(path: &Path) -> Result<Vec<(String, String)>> {

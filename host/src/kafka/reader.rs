@@ -1,6 +1,8 @@
 //! Reads committed records. Each partition has a queue of its own, so that the caller chooses what
 //! to work on, and a backlog on one holds up no other.
 
+use std::time::Duration;
+
 use super::error::{Error, Result};
 use crate::model::{Partition, Record};
 
@@ -35,6 +37,8 @@ pub trait Reader {
     fn consume(&mut self, stream: Stream, count: usize);
     /// The high watermark as of the last fetch. It asks the broker nothing.
     fn known_end(&self, stream: Stream) -> Option<i64>;
+    /// The longest that a broker has held this client up for its quota, since the last call.
+    fn take_throttle(&mut self) -> Duration;
     /// The leader epoch of the record before `offset`, if the stream has been consumed exactly that far.
     fn leader_epoch_before(&self, stream: Stream, offset: i64) -> Option<i32>;
 }

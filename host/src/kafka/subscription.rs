@@ -101,7 +101,12 @@ impl Subscription {
             if had_events {
                 heard = Instant::now();
             } else if heard.elapsed() > SCAN_SILENCE {
-                return Err(Error::unavailable("reading records: Kafka did not answer"));
+                return Err(Error::unavailable(match self.reader.take_throttle().as_secs() {
+                    0 => "reading records: Kafka did not answer".into(),
+                    seconds => {
+                        format!("reading records: this client is over its quota, and Kafka holds it up for {seconds} s")
+                    }
+                }));
             }
         }
         Ok(self)

@@ -11,6 +11,7 @@ use super::ffi::c_string;
 use super::signals::Signals;
 use super::tokens::Tokens;
 use crate::kafka::{self, SESSION_TIMEOUT};
+use crate::sign_in::SignIn;
 
 /// What the host sets itself, with librdkafka's aliases. Changing one could lose or double records.
 const RESERVED: &[&str] = &[
@@ -74,8 +75,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(brokers: &str, mut user: Vec<(String, String)>) -> Result<Self> {
-        let sign_in = crate::sign_in::take_from(&mut user, brokers)?;
+    pub fn new(brokers: &str, user: Vec<(String, String)>, sign_in: Option<SignIn>) -> Result<Self> {
         for (name, _) in &user {
             // librdkafka also takes topic settings behind this prefix.
             // Those for its own tests put a mock in Kafka's place.
@@ -130,7 +130,7 @@ mod tests {
     use super::*;
 
     fn refusal(name: &str, value: &str) -> String {
-        let settings = Settings::new("localhost:1", vec![(name.into(), value.into())]);
+        let settings = Settings::new("localhost:1", vec![(name.into(), value.into())], None);
         settings.err().expect("refused").to_string()
     }
 

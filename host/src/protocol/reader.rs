@@ -46,6 +46,7 @@ struct Fetched {
     lane: usize,
     asks: Vec<Ask>,
     told: Result<Vec<Told>>,
+    throttle: Duration,
 }
 
 pub struct BatchReader {
@@ -61,6 +62,9 @@ pub struct BatchReader {
     planned: Option<Instant>,
     /// The memory that a byte of the last reply took once unpacked.
     expansion: f64,
+    /// A fetch asks for no more than all before it have brought, so that a glance at a topic costs little of a quota.
+    fetched_bytes: usize,
+    throttle: Duration,
 }
 
 impl BatchReader {
@@ -76,10 +80,13 @@ impl BatchReader {
             follower_failed: None,
             planned: None,
             expansion: 4.0,
+            fetched_bytes: 0,
+            throttle: Duration::ZERO,
         }
     }
 
-    fn take_in(&mut self, Fetched { address, lane, asks, told }: Fetched) -> Result<()> {
+    fn take_in(&mut self, Fetched { address, lane, asks, told, throttle }: Fetched) -> Result<()> {
+        self.throttle = self.throttle.max(throttle);
         self.lanes.entry(address.clone()).or_default()[lane].in_flight = None;
         let told: Vec<_> = match told {
             Ok(told) => told,
@@ -137,6 +144,7 @@ impl BatchReader {
             (stream.replica, stream.version, stream.asked) = (None, self.versions, 0);
             self.leaders.doubt(&stream.partition);
         }
+        self.fetched_bytes = self.fetched_bytes.saturating_add(packed);
         if packed >= MIN_FETCH_BYTES {
             self.expansion = (memory as f64 / packed as f64).max(1.0);
         }
@@ -185,7 +193,8 @@ impl BatchReader {
         self.leaders.ask();
         let tuning = &self.brokers.tuning;
         let budget = self.read_ahead() / 2 / by_broker.len().max(1);
-        let max_bytes = ((budget as f64 / self.expansion) as usize).max(MIN_FETCH_BYTES).min(tuning.fetch_max_bytes);
+        let max_bytes = ((budget as f64 / self.expansion) as usize).min(self.fetched_bytes);
+        let max_bytes = max_bytes.max(MIN_FETCH_BYTES).min(tuning.fetch_max_bytes);
         for (broker, mut wanted) in by_broker {
             let Some(address) = self.leaders.address(broker).cloned() else {
                 continue;
@@ -230,6 +239,7 @@ impl BatchReader {
             let connection = lanes[lane].connection.get_or_insert_with(|| self.brokers.network.connection(&address));
             let deliver = self.replies.sender();
             let on_answer = move |answer: Answer| {
+                let throttle = answer.as_ref().map_or(Duration::ZERO, |reply| reply.response.throttle());
                 let told = match answer {
                     Ok(Reply { response: Response::Fetch(response), .. }) => {
                         Ok(fetch::read(&asks, &response, 2 * budget))
@@ -237,7 +247,7 @@ impl BatchReader {
                     Ok(_) => Err(Error::unavailable("the reply is not a fetch's")),
                     Err(unanswered) => Err(unanswered.error),
                 };
-                deliver(Fetched { address, lane, asks, told });
+                deliver(Fetched { address, lane, asks, told, throttle });
             };
             connection.send(call, Box::new(on_answer));
         }
@@ -296,6 +306,10 @@ impl Reader for BatchReader {
 
     fn known_end(&self, stream: Stream) -> Option<i64> {
         self.streams[stream.0].high_watermark
+    }
+
+    fn take_throttle(&mut self) -> Duration {
+        std::mem::take(&mut self.throttle)
     }
 
     fn leader_epoch_before(&self, stream: Stream, offset: i64) -> Option<i32> {

@@ -53,12 +53,16 @@ pub struct Options {
 }
 
 impl Options {
-    /// `given` has a value for `client.id` and for both time-outs.
-    pub fn new(given: &Given, bearer: Option<Bearer>) -> Result<Self> {
+    pub fn check_names(given: &Given) -> Result<()> {
         let is_of_security = |name: &str| name.split('.').take(2).any(|part| matches!(part, "ssl" | "sasl"));
         if let Some((name, _)) = given.0.iter().find(|(name, _)| is_of_security(name) && !HONOURED.contains(&&**name)) {
-            bail!("the Kafka setting {name} is not supported");
+            bail!("the Kafka setting {name} is not supported; docs/security.md lists those for TLS and SASL that are");
         }
+        Ok(())
+    }
+
+    /// `given` has a value for `client.id` and for both time-outs.
+    pub fn new(given: &Given, bearer: Option<Bearer>) -> Result<Self> {
         let protocol = given.word(&["security.protocol"]).unwrap_or_default();
         let family = given.word(&["broker.address.family"]).filter(|family| family != "any");
         let buffer = |name| given.number(name).map(|bytes| bytes.filter(|bytes| *bytes > 0));

@@ -45,17 +45,18 @@ impl Broker {
         MetadataResponse::default().with_brokers(brokers.into()).with_topics(topics.collect())
     }
 
+    /// The first node follows every partition that it does not lead.
     fn fetched_log(
         &mut self,
         node: i32,
-        (request, topic): (&FetchRequest, &FetchTopic),
+        topic: &FetchTopic,
         asked: &FetchPartition,
     ) -> Result<&mut Log, ResponseError> {
         let found = self.topics.get_mut(topic.topic.as_str()).filter(|found| wire_id(found) == topic.topic_id);
         let log = found.ok_or(UnknownTopicId)?.logs.get_mut(asked.partition as usize).ok_or(UnknownTopicOrPartition)?;
         if asked.current_leader_epoch < log.leader.1 {
             Err(FencedLeaderEpoch)
-        } else if runtime::elapsed() < log.unreachable_until || log.leader.0 != node && request.rack_id.is_empty() {
+        } else if runtime::elapsed() < log.unreachable_until || ![log.leader.0, NODES[0]].contains(&node) {
             Err(NotLeaderOrFollower)
         } else {
             Ok(log)
@@ -66,7 +67,7 @@ impl Broker {
     pub fn watch(&mut self, node: i32, request: &FetchRequest, waiter: &Waiter) -> bool {
         request.topics.iter().all(|topic| {
             topic.partitions.iter().all(|asked| {
-                self.fetched_log(node, (request, topic), asked).is_ok_and(|log| {
+                self.fetched_log(node, topic, asked).is_ok_and(|log| {
                     log.watch(waiter);
                     (log.stable_end().max(log.start)..=log.end()).contains(&asked.fetch_offset)
                         && log.divergence(asked.last_fetched_epoch, asked.fetch_offset).is_none()
@@ -83,7 +84,7 @@ impl Broker {
         let mut is_first = true;
         let mut answer = |topic: &FetchTopic| {
             let partitions = topic.partitions.iter().map(|asked| {
-                let log = self.fetched_log(node, (request, topic), asked);
+                let log = self.fetched_log(node, topic, asked);
                 let told = log.and_then(|log| read(log, node, !request.rack_id.is_empty(), asked, &mut is_first));
                 told.unwrap_or_else(|code| PartitionData::default().with_error_code(code.code()))
                     .with_partition_index(asked.partition)
@@ -102,15 +103,17 @@ fn read(
     is_first: &mut bool,
 ) -> Result<PartitionData, ResponseError> {
     let told = PartitionData::default().with_high_watermark(log.end()).with_last_stable_offset(log.stable_end());
+    let is_in_range = (log.start..=log.end()).contains(&asked.fetch_offset);
     if node != log.leader.0 && faults::strikes(1.0) {
         faults::count("a follower denies an offset");
         return Err(OffsetOutOfRange);
+    } else if has_rack && node == log.leader.0 && node != NODES[0] && is_in_range {
+        // As a real leader does, before it has looked at the epoch.
+        return Ok(told.with_preferred_read_replica(NODES[0].into()));
     } else if let Some(end) = log.divergence(asked.last_fetched_epoch, asked.fetch_offset) {
         return Ok(told.with_diverging_epoch(EpochEndOffset::default().with_end_offset(end)));
-    } else if !(log.start..=log.end()).contains(&asked.fetch_offset) {
+    } else if !is_in_range {
         return Err(OffsetOutOfRange);
-    } else if has_rack && node == log.leader.0 && node != NODES[0] {
-        return Ok(told.with_preferred_read_replica(NODES[0].into()));
     }
     let (mut bytes, mut end) = (Vec::new(), asked.fetch_offset);
     let most = fastrand::usize(..asked.partition_max_bytes as usize);

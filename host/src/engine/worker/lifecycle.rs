@@ -274,7 +274,7 @@ impl Worker {
     /// How long to write nothing, if a broker has said that this client is over its quota.
     fn quota_rest(&self, session: &mut Session) -> Option<Duration> {
         let throttle = session.writer.transactor.producer().take_throttle();
-        self.deployment.meters.throttled_ms.inc_by(throttle.as_millis() as u64);
+        self.deployment.meters.throttled_ms.inc_by(throttle.max(session.reader.take_throttle()).as_millis() as u64);
         session.writer.policy.throttled(throttle);
         session.writer.policy.quota_rest()
     }
