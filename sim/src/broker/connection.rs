@@ -85,6 +85,11 @@ impl ModelConnection {
                 }
                 self.break_off();
             }
+            Some(2 | 3) if let Request::EndTxn(commit) = request => {
+                faults::count("a commit arrives in a later transaction");
+                BROKER.with_borrow_mut(|broker| broker.stray_commits.push((commit, version)));
+                self.break_off();
+            }
             Some(2) => {
                 faults::count("a request arrives after its time-out");
                 deliver_late(some_time(20, 15_000), move |broker| broker.answer(node, &request, version));

@@ -6,6 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 use std::time::Duration;
 
+use kafka_protocol::messages::EndTxnRequest;
+
 use super::group::Group;
 use super::log::{Log, Stored};
 use super::network::deliver_late;
@@ -29,6 +31,8 @@ pub struct Broker {
     pub topics: BTreeMap<String, Topic>,
     pub groups: BTreeMap<String, Group>,
     pub transactional_ids: BTreeMap<String, Transactional>,
+    /// Each is delivered, with its version, once its id has next written records. By chance it would seldom be.
+    pub stray_commits: Vec<(EndTxnRequest, i16)>,
     pub serial: u64,
     pub has_transactions_v2: bool,
     /// One broker coordinates all groups and transactions.

@@ -148,6 +148,10 @@ impl Broker {
             let told = TopicProduceResponse::default().with_partition_responses(partitions.collect());
             response.responses.push(told.with_name(topic.name.clone()));
         }
+        let is_due = |(commit, _): &mut (EndTxnRequest, i16)| Some(&commit.transactional_id) == request.transactional_id.as_ref();
+        for (commit, version) in Vec::from_iter(self.stray_commits.extract_if(.., is_due)) {
+            self.answer(self.coordinator(), &Request::EndTxn(commit), version);
+        }
         let (per_record, until) = faults::connection(runtime::current_host()).quota;
         let throttle = if runtime::elapsed() < until { per_record * records } else { Duration::ZERO };
         response.with_throttle_time_ms(throttle.as_millis() as i32)
