@@ -17,6 +17,7 @@ const (
 	mask           workload = "mask"
 	counter        workload = "counter"
 	avroMask       workload = "avro-mask"
+	protobufMask   workload = "protobuf-mask"
 	pythonMask     workload = "python-mask"
 	pythonTemplate workload = "python-template"
 	jsTemplate     workload = "js-template"
@@ -70,7 +71,7 @@ func (c *checker) accept(output *kgo.Record) error {
 		c.value = c.appendValue(c.value[:0], at, "")
 	case pythonTemplate, jsTemplate:
 		c.value = bytes.ToUpper(c.appendValue(c.value[:0], at, ""))
-	case mask, avroMask, pythonMask:
+	case mask, avroMask, protobufMask, pythonMask:
 		c.value = c.appendValue(c.value[:0], at, maskedEmail)
 	case counter:
 		count := &c.counts[at.partition][c.keyNumber(at)]

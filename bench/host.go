@@ -64,7 +64,7 @@ func specFor(j job) harness.Spec {
 	switch j.workload {
 	case mask:
 		spec.Config = map[string]string{"FIELD": "email"}
-	case avroMask:
+	case avroMask, protobufMask:
 		spec.Config = map[string]string{"FIELD": "email"}
 		spec.Formats = map[string]harness.Formats{j.topic: {Value: "registry"}, j.output(): {Value: "input"}}
 	case counter:

@@ -20,7 +20,7 @@ type input struct {
 	cycleKeys        bool
 	// brokenPercent of the values are not JSON.
 	brokenPercent uint64
-	avro          bool
+	format        format
 }
 
 const (
@@ -44,8 +44,8 @@ func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 func (in input) records() int64 { return in.perPartition * int64(in.partitions) }
 
 func (in input) topic() string {
-	return fmt.Sprintf("%s%d-%dx%d-%db-%dkeys-%t-%dbroken-%t", inputPrefix, inputFormat,
-		in.partitions, in.perPartition, in.valueBytes, in.keysPerPartition, in.cycleKeys, in.brokenPercent, in.avro)
+	return fmt.Sprintf("%s%d-%dx%d-%db-%dkeys-%t-%dbroken%s", inputPrefix, inputFormat,
+		in.partitions, in.perPartition, in.valueBytes, in.keysPerPartition, in.cycleKeys, in.brokenPercent, in.format)
 }
 
 // A place is a record's position in the input.
@@ -130,8 +130,8 @@ var (
 // appendValue gives a JSON order of exactly valueBytes, or the same with its email replaced by
 // mask. It is compact with sorted fields, so parsing and writing it again changes nothing else.
 func (g *generator) appendValue(to []byte, at place, mask string) []byte {
-	if g.avro {
-		return g.appendAvro(to, at, mask)
+	if g.format != "" {
+		return g.appendFormatted(to, at, mask)
 	}
 	const emailBytes, smallValue = len("01234567@example.com"), 200
 	start, a, b := len(to), at.random(3), at.random(4)

@@ -34,7 +34,7 @@ func succeed(dir, program string, args ...string) error {
 // module builds a workload's project once, as a user would.
 func (b *bench) module(w workload) ([]byte, error) {
 	p, isProject := projects[w]
-	if w == avroMask {
+	if w == avroMask || w == protobufMask {
 		w = mask
 	}
 	if !isProject {

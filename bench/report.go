@@ -67,7 +67,7 @@ var (
 	jitColumn    = column{"JIT cores", jitCores}
 	p99Column    = column{"p99 ms", p99Ms}
 
-	workloadRows = []row{{"identity", "Identity"}, {"json", "JSON"}, {"counter", "Counter"}, {"avro", "Avro"},
+	workloadRows = []row{{"identity", "Identity"}, {"json", "JSON"}, {"counter", "Counter"}, {"avro", "Avro"}, {"protobuf", "Protobuf"},
 		{"python", "JSON in Python"}, {"template-js", "JavaScript's template"}, {"template-python", "Python's template"}}
 )
 

@@ -61,8 +61,8 @@ func (b *bench) scenarios() []scenario {
 	}
 
 	usual, half := b.usualInput(), b.records/2
-	avro := usual
-	avro.avro = true
+	inAvro, inProtobuf := usual, usual
+	inAvro.format, inProtobuf.format = avro, protobuf
 	broken := newInput(half, usualPartitions, usualValueBytes)
 	broken.brokenPercent = 10
 	keys := min(manyKeys, b.records)
@@ -71,7 +71,8 @@ func (b *bench) scenarios() []scenario {
 		{"identity", "compare", throughput("identity", identity, usual, ichido, floor, streamsTuned)},
 		{"json", "compare", throughput("json", mask, usual, streamsDefault, ichido, streamsTuned)},
 		{"counter", "compare", throughput("counter", counter, usual, ichido, streamsTuned)},
-		{"avro", "compare", throughput("avro", avroMask, avro, ichido, streamsTuned)},
+		{"avro", "compare", throughput("avro", avroMask, inAvro, ichido, streamsTuned)},
+		{"protobuf", "compare", throughput("protobuf", protobufMask, inProtobuf, ichido, streamsTuned)},
 		{"latency", "compare", trials("latency", b.latency, streamsDefault, ichido, streamsLatency)},
 		{"python", "compare", throughput("python", pythonMask, usual, ichido, quix)},
 		{"templates", "compare", slices.Concat(

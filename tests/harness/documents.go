@@ -181,6 +181,23 @@ type Status struct {
 	KeyBy        map[string]string `json:"key_by"`
 	Routed       bool
 	Partitions   []Partition
+	Workers      []Worker
+	Busiest      *Busiest
+	Advice       string
+}
+
+// Worker has the shares of its recent time, by activity.
+type Worker struct {
+	Host             string
+	Worker, Assigned int
+	Time             map[string]float64
+}
+
+// Busiest is the partition or task with the most recent records.
+type Busiest struct {
+	Topic     string
+	Partition int32
+	Share     float64
 }
 
 // Holder is what holds a transform's event time back. Writer is empty for a source.

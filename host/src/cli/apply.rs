@@ -12,7 +12,7 @@ use super::client::{Client, Connection, field, items, parse};
 use super::project::{Builds, Built, EnvArgs, Project, upstream_first};
 use super::revise::Over;
 use super::specs::{self, SpecJson};
-use super::{inspect, local, modules, other_writers, output, revise};
+use super::{local, modules, other_writers, output, revise, status};
 use crate::model::sha256_of;
 use crate::text_file::read_text;
 
@@ -197,7 +197,7 @@ fn carry_out(client: &Client, steps: &mut [Step]) -> Result<()> {
         let view = stored
             .and_then(|stored| stored.wait(client))
             .with_context(|| format!("stopped at {name}; those before it are deployed"))?;
-        eprintln!("{}", inspect::headline(&view));
+        eprintln!("{}", status::headline(&view));
     }
     Ok(())
 }

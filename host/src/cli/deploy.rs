@@ -12,7 +12,7 @@ use super::project::{self, EnvArgs, Project};
 use super::reprocess::{Consent, Replay, replay};
 use super::revise::Over;
 use super::specs::{self, SpecJson, TOPIC_FIELDS};
-use super::{inspect, modules, other_writers, output, revise, snapshot};
+use super::{modules, other_writers, output, revise, snapshot, status};
 
 /// An editor may save in several steps.
 const SAVE_PAUSE: Duration = Duration::from_millis(100);
@@ -295,7 +295,7 @@ fn deploy(args: &Args, client: &Client) -> Result<()> {
         output::line(if is_rolling_out {
             format!("Started a guarded rollout of {name}")
         } else {
-            inspect::headline(&view)
+            status::headline(&view)
         })
     })
 }

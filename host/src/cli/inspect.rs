@@ -11,8 +11,9 @@ use super::arguments;
 use super::client::{Client, Connection, field, has_status, items, parse};
 use super::input::{self, Format};
 use super::output::{self, brief, line, or_dash, table, word};
+use super::status::{describe_rollout, module_of, show_status};
 use crate::model::{OwnedRecord, format_ms};
-use crate::wire::{Halt, HeldBy, Letters, LogLine, Revisions, Rollout, RolloutState, Spec, Transform};
+use crate::wire::{Letters, LogLine, Revisions, Transform};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -167,40 +168,6 @@ fn newest_version(target: &Target) -> Result<Value> {
     Ok(newest.map_or(Value::Null, |version| version["version"].clone()))
 }
 
-fn module_of(spec: &Spec) -> String {
-    format!("{} v{}", spec.module, or_dash(spec.version))
-}
-
-pub fn headline(view: &Transform) -> String {
-    format!("{} is {} at revision {} ({})", view.name, word(&view.status.state), view.revision, module_of(&view.spec))
-}
-
-pub fn describe_rollout(name: &str, rollout: &Rollout) -> String {
-    let progress = || format!("{} of {} records so far", rollout.tally.records, rollout.guard.records);
-    let mut text = format!(
-        "The rollout of {} by {}, {}: {}",
-        module_of(&rollout.spec),
-        rollout.author,
-        word(&rollout.state),
-        rollout.reason.clone().unwrap_or_else(progress)
-    );
-    for example in &rollout.tally.examples {
-        text += &format!(
-            "\n  {} partition {} offset {}:\n    {}",
-            example.topic,
-            example.partition,
-            example.offset,
-            example.detail.replace('\n', "\n    ")
-        );
-    }
-    if rollout.state == RolloutState::Waiting {
-        text += &format!(
-            "\nThe current revision runs on. If this is what you meant, run `ichido promote {name}`; if not, `ichido cancel {name}`."
-        );
-    }
-    text
-}
-
 fn show_list(views: Vec<Transform>) -> Result<()> {
     let row = |Transform { name, revision, spec, status, .. }| {
         [
@@ -214,71 +181,6 @@ fn show_list(views: Vec<Transform>) -> Result<()> {
         ]
     };
     table(["name", "state", "revision", "module", "lag", "in/s", "topics"], views.into_iter().map(row))
-}
-
-fn show_status(view: &Transform) -> Result<()> {
-    let status = &view.status;
-    line(headline(view))?;
-    line(format!("{} → {}, in the group {}", view.spec.inputs.join(", "), view.spec.outputs.join(", "), status.group))?;
-    line(format!(
-        "lag {}; {} records in, {} out, {} failed, {} late",
-        or_dash(status.lag),
-        status.records_in,
-        status.records_out,
-        status.errors,
-        status.late
-    ))?;
-    if let Some(tasks) = status.tasks {
-        let rules = std::collections::BTreeSet::from_iter(status.key_by.values().map(String::as_str));
-        let (rules, way) =
-            (Vec::from_iter(rules).join(" and "), if status.routed { "routed" } else { "read directly" });
-        line(format!("state by {} in {tasks} tasks; records are {way}", crate::text::printable(&rules)))?;
-    }
-    let held_by = status.held_by.as_ref().map(|HeldBy { topic, partition, writer }| match writer {
-        Some(writer) => format!(", held back by {writer}, which writes {topic}"),
-        None => format!(", held back by {topic} partition {partition}"),
-    });
-    let event_time = status.event_time.map_or_else(|| "not yet known".into(), format_ms);
-    line(format!("event time {event_time}{}\n", held_by.unwrap_or_default()))?;
-    let rows = status.partitions.iter().map(|partition| {
-        let progress = partition
-            .restore
-            .as_ref()
-            .map(|restore| format!(" {}/{}", restore.done, restore.total))
-            .unwrap_or_default();
-        let redriving = if partition.redriving { ", redriving" } else { "" };
-        let waiting = partition.waiting_for.as_ref().map(|what| format!(", waiting for {what}")).unwrap_or_default();
-        let state = format!("{}{progress}{redriving}{waiting}", word(&partition.state));
-        [
-            partition.topic.clone(),
-            partition.partition.to_string(),
-            state,
-            or_dash(partition.host.as_ref()),
-            or_dash(partition.offset),
-            or_dash(partition.lag),
-        ]
-    });
-    table(["topic", "partition", "state", "host", "offset", "lag"], rows)?;
-    for problem in &status.problems {
-        line(format!("\n{} on host {}: {}", word(&problem.code), problem.host, problem.message))?;
-    }
-    let halts = || status.partitions.iter().filter_map(|partition| Some((partition, partition.halt.as_ref()?)));
-    // The other partitions of a task, or of a router, show the halt too, without the record's offset.
-    let is_echo = |halt: &Halt| {
-        halt.offset.is_none() && halts().any(|(_, other)| other.offset.is_some() && other.message == halt.message)
-    };
-    for (partition, halt) in halts().filter(|(_, halt)| !is_echo(halt)) {
-        let offset = halt.offset.map(|offset| format!(" offset {offset}")).unwrap_or_default();
-        line(format!(
-            "\n{} at {} partition {}{offset}: {}\n{}",
-            word(&halt.code),
-            partition.topic,
-            partition.partition,
-            halt.message,
-            halt.remedy
-        ))?;
-    }
-    view.rollout.iter().try_for_each(|rollout| line(format!("\n{}", describe_rollout(&view.name, rollout))))
 }
 
 fn show_history(name: &str, history: &Revisions) -> Result<()> {

@@ -25,6 +25,7 @@ mod serve;
 mod snapshot;
 mod specs;
 mod state;
+mod status;
 mod test;
 mod topics;
 mod unit_test_host;

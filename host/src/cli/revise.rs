@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, items, parse};
 use super::specs::{self, SpecJson};
-use super::{arguments, inspect};
+use super::{arguments, status};
 use crate::text::printable;
 use crate::wire::{ProblemCode, Revisions, RolloutState, Transform, TransformState};
 
@@ -92,12 +92,12 @@ fn await_verdict(client: &Client, name: &str, id: i64) -> Result<()> {
         match rollout.state {
             RolloutState::Running => std::thread::sleep(3 * POLL),
             RolloutState::Promoted => {
-                eprintln!("{}", printable(&inspect::describe_rollout(name, rollout)));
+                eprintln!("{}", printable(&status::describe_rollout(name, rollout)));
                 return Ok(());
             }
             _ => {
                 client.show(&json!(client.transform(name)?), |_| Ok(()))?;
-                bail!("{}", inspect::describe_rollout(name, rollout));
+                bail!("{}", status::describe_rollout(name, rollout));
             }
         }
     }

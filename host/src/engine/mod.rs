@@ -25,5 +25,5 @@ pub use cleanup::delete_state;
 pub use host::Engine;
 pub use rollout::end_rollout;
 pub use services::{Guest, Machine, Owner, Point, Services, read_secrets, tables};
-pub use status::{ClusterView, HostProblem, PartitionStatus, Status, TransformState};
+pub use status::{Busiest, ClusterView, HostProblem, PartitionStatus, Status, TransformState, WorkerStatus};
 pub use worker::output_topic;

@@ -15,7 +15,7 @@ use super::services::{Guest, Owner};
 use super::worker::Worker;
 use super::worker::WorkerHandle;
 use crate::cluster::{WriteError, WriteRequest};
-use crate::model::{Command, Problem, ProblemCode, Spec, Transform, TransformReport, Trial};
+use crate::model::{Activity, Command, Problem, ProblemCode, Spec, Transform, TransformReport, Trial};
 use crate::pipeline::{LogSink, Registry};
 use crate::runtime;
 
@@ -192,6 +192,11 @@ impl Supervisor {
         self.finished.load(SeqCst)
     }
 
+    /// Each worker's number, and its seconds in the order of `Activity::ALL`.
+    pub fn worker_seconds(&self) -> Vec<(usize, [f64; Activity::ALL.len()])> {
+        self.workers.lock().iter().map(|worker| (worker.index, worker.stopwatch.seconds())).collect()
+    }
+
     pub fn report(&self) -> TransformReport {
         let meters = &self.deployment.meters;
         let ((rates, latency_ms), trial) = (meters.recent(), self.deployment.trial.lock().clone());
@@ -214,7 +219,8 @@ impl Supervisor {
             ..TransformReport::default()
         };
         for worker in self.workers.lock().iter() {
-            let (partitions, problem) = worker.report();
+            let (load, partitions, problem) = worker.report(report.throttled_ms);
+            report.workers.push(load);
             report.transactional_ids.push(worker.transactional_id.clone());
             report.partitions.extend(partitions);
             report.problems.extend(problem.filter(|problem| !report.problems.contains(problem)));

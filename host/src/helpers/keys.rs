@@ -15,8 +15,6 @@
 //!
 //! Other times are `sortable`. `LENGTH` is the key's, and keeps one key's entries from falling among another's.
 
-use std::io::Write;
-
 use super::call::{Result, refuse};
 
 const SORTABLE: usize = 16;
@@ -53,10 +51,8 @@ pub fn rest_of<'a>(name: &str, key: &'a [u8]) -> Option<&'a [u8]> {
 }
 
 pub fn window(name: &str, tag: &[u8], (start, end): (i64, i64), key: &[u8]) -> Vec<u8> {
-    let mut whole = under(name, &[tag]);
-    write!(whole, "{start}/{end}/").expect("a vector takes every write");
-    whole.extend_from_slice(key);
-    whole
+    let (mut first, mut second) = (itoa::Buffer::new(), itoa::Buffer::new());
+    under(name, &[tag, first.format(start).as_bytes(), b"/", second.format(end).as_bytes(), b"/", key])
 }
 
 /// Reads `START/END/KEY`.
@@ -71,7 +67,7 @@ pub struct Timeline(pub Vec<u8>);
 
 impl Timeline {
     pub fn new(name: &str, tag: u8, key: &[u8]) -> Self {
-        Self(under(name, &[&[tag], key.len().to_string().as_bytes(), b"/", key, b"/"]))
+        Self(under(name, &[&[tag], itoa::Buffer::new().format(key.len()).as_bytes(), b"/", key, b"/"]))
     }
 
     /// Reads the tag, the key and the time from what follows the name.

@@ -11,6 +11,7 @@ mod formats;
 mod guest;
 mod keys;
 pub mod letter;
+mod load;
 pub mod names;
 mod partition;
 pub mod pointer;
@@ -37,6 +38,7 @@ pub use formats::{Format, Part, SchemaChoice, SchemaName, SchemaType, TopicForma
 pub use guest::{Abi, Failure, FailureKind, Level, sha256_of};
 pub use keys::{KeyBy, KeyRule, KeyRules, Layout, is_keyed, key_hash, key_partition, plain_key};
 pub use letter::LetterError;
+pub use load::{Activity, TimeSplit, WorkerReport};
 pub use names::Namespace;
 pub use partition::{CommittedOffset, Partition, TopicInfo, TopicRef};
 pub use record::{Bytes, Header, MAX_HEADERS, OwnedHeader, OwnedRecord, Record, compact};

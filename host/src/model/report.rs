@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::Tally;
 use super::guest::FailureKind;
+use super::load::WorkerReport;
 use super::time::PartitionTime;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,6 +40,8 @@ pub struct TransformReport {
     /// By table, the sum of the offsets that this host's copy has reached.
     pub table_positions: BTreeMap<String, i64>,
     pub throttled_ms: u64,
+    #[serde(default)]
+    pub workers: Vec<WorkerReport>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -99,6 +102,9 @@ pub struct PartitionReport {
     /// A stateful task's.
     pub event_time: Option<i64>,
     pub waiting_for: Option<String>,
+    /// Offsets a second.
+    #[serde(default)]
+    pub rate: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

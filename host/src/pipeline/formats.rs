@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::framing::Framing;
+use super::framing::{Framing, KnownSchemas};
+use super::original::Original;
 use super::registry::{Registry, SchemaError, require_registry};
 use crate::model::{Format, Header, Part, Record, SchemaChoice, Spec};
 
@@ -55,6 +56,13 @@ impl OutputSubject {
     }
 }
 
+/// What has been learned of one input's schemas.
+#[derive(Clone, Default)]
+pub struct InputSchemas {
+    by_part: [KnownSchemas; 2],
+    reader: OnceLock<Framing>,
+}
+
 /// What to decode of a topic's records.
 #[derive(Clone, Copy)]
 pub struct Decoding<'a> {
@@ -62,11 +70,14 @@ pub struct Decoding<'a> {
     pub parts: [bool; 2],
     /// The pinned schema whose shape the value is given.
     pub reader: Option<&'a SchemaChoice>,
+    pub known: Option<&'a InputSchemas>,
+    /// Whether an output may be made of the value, with its schema.
+    pub is_for_edits: bool,
 }
 
 impl<'a> Decoding<'a> {
     pub fn new(topic: &'a str, parts: [bool; 2]) -> Self {
-        Self { topic, parts, reader: None }
+        Self { topic, parts, reader: None, known: None, is_for_edits: false }
     }
 }
 
@@ -83,7 +94,10 @@ pub struct Formats {
 
 /// For a record's key and its value: how it was written, and where its JSON is in a buffer.
 #[derive(Default)]
-pub struct Decoded([Option<(Framing, Range<usize>)>; 2]);
+pub struct Decoded {
+    parts: [Option<(Framing, Range<usize>)>; 2],
+    original_value: Option<Original>,
+}
 
 /// For an output's key and its value: where its bytes are in a buffer, and its header's if it has one.
 #[derive(Default)]
@@ -96,48 +110,68 @@ fn replace<'a>(record: &mut Record<'a>, part: Part, bytes: &'a [u8]) {
     record.headers.retain(|header| header.name != part.header());
 }
 
+fn reader_framing(
+    registry: &dyn Registry,
+    choice: &SchemaChoice,
+    known: Option<&InputSchemas>,
+    patience: Duration,
+) -> Result<Framing, SchemaError> {
+    if let Some(framing) = known.and_then(|known| known.reader.get()) {
+        return Ok(framing.clone());
+    }
+    // No record is to blame for a reader's schema that is gone.
+    let framing = Framing::chosen(registry, choice, patience).map_err(|error| match error {
+        SchemaError::Refused(reason) => SchemaError::Unavailable(reason),
+        outage => outage,
+    })?;
+    Ok(known.map_or(&framing, |known| known.reader.get_or_init(|| framing.clone())).clone())
+}
+
 impl Decoded {
     pub fn of(
         registry: &dyn Registry,
         record: &Record,
-        Decoding { topic, parts, reader }: Decoding,
+        Decoding { topic, parts, reader, known, is_for_edits }: Decoding,
         json: &mut Vec<u8>,
         patience: Duration,
     ) -> Result<Self, SchemaError> {
         let mut decoded = Self::default();
         for part in Part::BOTH.into_iter().filter(|&part| parts[part as usize]) {
             let mut decode = || {
-                let Some((framing, body)) = Framing::of(registry, (topic, record), part, patience)? else {
+                let schemas = known.map(|known| &known.by_part[part as usize]);
+                let Some((framing, body)) = Framing::of(registry, (topic, record), (part, schemas), patience)? else {
                     return Ok(None);
                 };
                 let start = json.len();
                 let framing = match reader.filter(|_| part == Part::Value) {
+                    None if is_for_edits && part == Part::Value => {
+                        framing.decode_for_edits(body, json).map(|original| {
+                            decoded.original_value = original;
+                            framing
+                        })
+                    }
                     None => framing.decode(body, json).map(|()| framing),
                     Some(choice) => {
-                        // No record is to blame for a reader's schema that is gone.
-                        let reader = Framing::chosen(registry, choice, patience).map_err(|error| match error {
-                            SchemaError::Refused(reason) => SchemaError::Unavailable(reason),
-                            outage => outage,
-                        })?;
+                        let reader = reader_framing(registry, choice, known, patience)?;
                         framing.decode_as(reader, choice.message.is_some(), body, json)
                     }
                 };
                 Ok(Some((framing.inspect_err(|_| json.truncate(start))?, start..json.len())))
             };
             let refused = |error: SchemaError| error.about(format_args!("the {} cannot be decoded", part.name()));
-            decoded.0[part as usize] = decode().map_err(refused)?;
+            decoded.parts[part as usize] = decode().map_err(refused)?;
         }
         Ok(decoded)
     }
 
     pub fn framing(&self, part: Part) -> Option<&Framing> {
-        self.0[part as usize].as_ref().map(|(framing, _)| framing)
+        self.parts[part as usize].as_ref().map(|(framing, _)| framing)
     }
 
     /// The record as a guest sees it.
     pub fn view<'a>(&self, record: &Record<'a>, json: &'a [u8]) -> Record<'a> {
         let mut view = record.clone();
-        for (part, decoded) in Part::BOTH.into_iter().zip(&self.0) {
+        for (part, decoded) in Part::BOTH.into_iter().zip(&self.parts) {
             if let Some((_, place)) = decoded {
                 replace(&mut view, part, &json[place.clone()]);
             }
@@ -147,11 +181,20 @@ impl Decoded {
 }
 
 impl Encoded {
-    pub fn add(&mut self, part: Part, framing: &Framing, json: &[u8], buffer: &mut Vec<u8>) -> Result<(), String> {
+    /// `edited` is the value that `json` came of and its JSON, if that has the same schema.
+    pub fn add(
+        &mut self,
+        part: Part,
+        framing: &Framing,
+        (json, edited): (&[u8], Option<(&Original, &[u8])>),
+        buffer: &mut Vec<u8>,
+    ) -> Result<(), String> {
         let start = buffer.len();
         framing.put_frame(buffer);
         let frame = start..buffer.len();
-        framing.put_body(part, json, buffer)?;
+        if !edited.is_some_and(|edited| framing.put_edit(edited, json, buffer)) {
+            framing.put_body(part, json, buffer)?;
+        }
         self.0[part as usize] =
             Some(if framing.in_header { (frame.end..buffer.len(), Some(frame)) } else { (start..buffer.len(), None) });
         Ok(())
@@ -221,13 +264,17 @@ impl Formats {
         !self.encodings.is_empty()
     }
 
-    /// `input` is the record that the output came of. A timer has none. `keeps_text_key` says that the key
+    pub fn encodes_values_as_input(&self) -> bool {
+        self.encodings.values().any(|[_, value]| matches!(value, Some(Encoding::AsInput(_))))
+    }
+
+    /// `input` is the record that the output came of, as the guest saw it. A timer has none. `keeps_text_key` says that the key
     /// is the input's, which was a string: it must stay one, even if its text happens to be JSON.
     pub fn encode(
         &self,
         topic: &str,
         output: &Record,
-        (input, keeps_text_key): (Option<&Decoded>, bool),
+        (input, keeps_text_key): (Option<(&Decoded, &Record)>, bool),
         buffer: &mut Vec<u8>,
         patience: Duration,
     ) -> Result<Encoded, SchemaError> {
@@ -240,7 +287,7 @@ impl Formats {
             let (Some(encoding), Some(json)) = (encoding, output.part(part)) else {
                 continue;
             };
-            let framing = match (encoding, input.and_then(|input| input.framing(part))) {
+            let framing = match (encoding, input.and_then(|(decoded, _)| decoded.framing(part))) {
                 (Encoding::Pinned(framing), _) => framing,
                 (Encoding::AsInput(subject), Some(input)) => {
                     &subject.framing_for(require_registry(self.registry.as_ref())?, input, patience).map_err(refused)?
@@ -254,8 +301,10 @@ impl Formats {
             };
             let is_text = part == Part::Key && keeps_text_key && matches!(encoding, Encoding::AsInput(_));
             let quoted = is_text.then(|| serde_json::Value::from(String::from_utf8_lossy(json)).to_string());
+            let edited = input.filter(|_| part == Part::Value && matches!(encoding, Encoding::AsInput(_)));
+            let edited = edited.and_then(|(decoded, view)| decoded.original_value.as_ref().zip(view.value));
             encoded
-                .add(part, framing, quoted.as_ref().map_or(json, |quoted| quoted.as_bytes()), buffer)
+                .add(part, framing, (quoted.as_ref().map_or(json, |quoted| quoted.as_bytes()), edited), buffer)
                 .map_err(|reason| refused(SchemaError::Refused(reason)))?;
         }
         Ok(encoded)

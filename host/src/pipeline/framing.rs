@@ -1,8 +1,9 @@
 //! A registry's wire format: how a key or a value names its schema, in a prefix or in a header.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::original::Original;
 use super::registry::{Definition, Registry, Schema, SchemaError, SchemaId, SchemaKey};
 use crate::model::{Part, Record, SchemaChoice, SchemaName, SchemaType, varint};
 
@@ -12,6 +13,25 @@ pub struct Framing {
     schema: Arc<Schema>,
     message: usize,
     pub in_header: bool,
+}
+
+/// The first schemas that one part of a topic's records has named. It spares each record the host's cache, and its lock.
+#[derive(Clone, Default)]
+pub struct KnownSchemas([OnceLock<(SchemaId, Arc<Schema>)>; 8]);
+
+impl KnownSchemas {
+    fn get(
+        &self,
+        id: SchemaId,
+        fetch: impl FnOnce() -> Result<Arc<Schema>, SchemaError>,
+    ) -> Result<Arc<Schema>, SchemaError> {
+        if let Some((_, schema)) = self.0.iter().map_while(OnceLock::get).find(|(known, _)| *known == id) {
+            return Ok(schema.clone());
+        }
+        let schema = fetch()?;
+        self.0.iter().find(|slot| slot.get_or_init(|| (id, schema.clone())).0 == id);
+        Ok(schema)
+    }
 }
 
 fn id_header<'a>(record: &Record<'a>, part: Part) -> Option<&'a [u8]> {
@@ -76,7 +96,7 @@ impl Framing {
     pub fn of<'a>(
         registry: &dyn Registry,
         (topic, record): (&str, &Record<'a>),
-        part: Part,
+        (part, known): (Part, Option<&KnownSchemas>),
         patience: Duration,
     ) -> Result<Option<(Self, &'a [u8])>, SchemaError> {
         let Some(bytes) = record.part(part) else {
@@ -85,7 +105,8 @@ impl Framing {
         let header = id_header(record, part);
         let (mut frame, in_header) = (header.unwrap_or(bytes), header.is_some());
         let id = take_id(&mut frame, in_header).map_err(SchemaError::Refused)?;
-        let schema = registry.schema(&SchemaKey::new(id, part.subject(topic)), patience)?;
+        let fetch = || registry.schema(&SchemaKey::new(id, part.subject(topic)), patience);
+        let schema = known.map_or_else(fetch, |known| known.get(id, fetch))?;
         let message = take_message(&mut frame, &schema)
             .ok_or_else(|| SchemaError::Refused(format!("its message indexes name no message of schema {id}")))?;
         Ok(Some((Self { schema, message, in_header }, if in_header { bytes } else { frame })))
@@ -190,9 +211,19 @@ impl Framing {
         SchemaName { id, guid, r#type: self.schema.kind, name: self.schema.messages[self.message].name.clone() }
     }
 
+    fn mismatch(&self, reason: &str) -> SchemaError {
+        SchemaError::Refused(format!("it does not match schema {}: {reason}", self.schema.id))
+    }
+
     pub fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), SchemaError> {
-        let decoded = self.schema.messages[self.message].codec.decode(body, json);
-        decoded.map_err(|reason| SchemaError::Refused(format!("it does not match schema {}: {reason}", self.schema.id)))
+        self.schema.messages[self.message].codec.decode(body, json).map_err(|reason| self.mismatch(&reason))
+    }
+
+    /// Also returns what `put_edit` needs, if the schema allows that.
+    pub fn decode_for_edits(&self, body: &[u8], json: &mut Vec<u8>) -> Result<Option<Original>, SchemaError> {
+        let starts = self.schema.messages[self.message].codec.decode_by_field(body, json);
+        let starts = starts.map_err(|reason| self.mismatch(&reason))?;
+        Ok((!starts.is_empty()).then(|| Original { body: body.to_vec(), starts }))
     }
 
     /// Decodes to the shape of a reader's schema, and returns how that shape is written. Of a Protobuf reader
@@ -241,6 +272,14 @@ impl Framing {
             [0] => out.push(0),
             indexes => [indexes.len() as i64].iter().chain(indexes).for_each(|&number| varint::put(out, number)),
         }
+    }
+
+    /// As `put_body`, for a value that this schema, or a copy of it, decoded as `before`. Returns whether it could.
+    pub fn put_edit(&self, (original, before): (&Original, &[u8]), json: &[u8], out: &mut Vec<u8>) -> bool {
+        let (codec, start) = (&*self.schema.messages[self.message].codec, out.len());
+        let is_done = self.check_writable().is_ok() && original.encode_edit(codec, before, json, out).is_some();
+        out.truncate(if is_done { out.len() } else { start });
+        is_done
     }
 
     /// Most modules write a key as bare text, so a key that does not fit as JSON is tried as a string.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::formats::{Decoded, Decoding, Formats};
+use super::formats::{Decoded, Decoding, Formats, InputSchemas};
 use super::framing::looks_framed;
 use super::registry::SchemaError;
 use crate::model::{InputRules, KeyRule, Part, Record, SchemaChoice, Spec, plain_key, pointer};
@@ -19,6 +19,7 @@ pub struct Input {
     reader: Option<SchemaChoice>,
     /// Whether its keys are to meet those of another topic, and so of another schema id.
     is_joined: bool,
+    schemas: InputSchemas,
 }
 
 /// What `Input::read` has found. Its bytes are in the caller's buffer.
@@ -56,6 +57,7 @@ impl Input {
             parts: spec.formatted_parts(topic),
             reader: spec.reader_schema(topic).filter(|choice| choice.id.is_some()).cloned(),
             is_joined: spec.inputs.len() > 1,
+            schemas: InputSchemas::default(),
         };
         spec.inputs.iter().map(input).collect()
     }
@@ -83,7 +85,8 @@ impl Input {
         buffer: &mut Vec<u8>,
         patience: Duration,
     ) -> Result<Reading, SchemaError> {
-        self.read_parts(formats, record, (self.parts, &self.key), buffer, patience)
+        let decoding = Decoding { is_for_edits: formats.encodes_values_as_input(), ..self.decoding(self.parts) };
+        self.read_parts(formats, record, (decoding, &self.key), buffer, patience)
     }
 
     /// As `read`, but it decodes only what the time needs, and the key if that is wanted.
@@ -102,28 +105,31 @@ impl Input {
         };
         let needs_value = self.time.field.is_some() || matches!(rule, KeyRule::Field(_));
         let parts = [self.parts[0] && wants_key, self.parts[1] && needs_value];
-        self.read_parts(formats, record, (parts, rule), buffer, patience)
+        self.read_parts(formats, record, (self.decoding(parts), rule), buffer, patience)
+    }
+
+    fn decoding(&self, parts: [bool; 2]) -> Decoding<'_> {
+        Decoding { reader: self.reader.as_ref(), known: Some(&self.schemas), ..Decoding::new(&self.topic, parts) }
     }
 
     fn read_parts(
         &self,
         formats: &Formats,
         record: &Record,
-        (parts, rule): ([bool; 2], &KeyRule),
+        (decoding, rule): (Decoding, &KeyRule),
         buffer: &mut Vec<u8>,
         patience: Duration,
     ) -> Result<Reading, SchemaError> {
         if *rule == KeyRule::Key && self.key == KeyRule::Key {
             self.check_key_format(formats, record, patience)?;
         }
-        let decoding = Decoding { topic: &self.topic, parts, reader: self.reader.as_ref() };
         let decoded = formats.decode(record, decoding, buffer, patience)?;
         let view = decoded.view(record, buffer);
         let time = self.time.time_of(&view).map_err(SchemaError::Refused)?;
         let json = match (rule, view.value) {
             (KeyRule::Partition, _) => None,
             (KeyRule::Field(field), Some(value)) => Some(key_field(value, field).map_err(SchemaError::Refused)?),
-            _ => parts[0].then_some(view.key),
+            _ => decoding.parts[0].then_some(view.key),
         };
         let key_was_text = *rule == KeyRule::Key && json.flatten().is_some_and(|json| json.starts_with(b"\""));
         let key = json.map(|json| json.map(|json| plain_key(json).into_owned()));

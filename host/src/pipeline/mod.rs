@@ -8,6 +8,7 @@ mod handled;
 mod inputs;
 mod lookahead;
 mod offline;
+mod original;
 mod outcome;
 mod outputs;
 mod readable;
@@ -27,12 +28,14 @@ pub use handled::note_timer;
 pub use inputs::Input;
 pub use lookahead::{Glance, LOOKAHEAD_RECORDS, Lookahead, Upcoming, UpcomingKey};
 pub use offline::{Offline, Pause};
+#[cfg(test)]
+pub use original::Original;
 pub use outcome::Outcome;
 pub use outputs::{Expiry, Output, OutputRules, OutputTopic, Stamp, follows_input, would_expire};
 pub use readable::{Supplier, pin_formats, show_all};
 pub use registry::{
-    Codec, Definition, Message, REQUEST_PATIENCE, Reference, Registry, Schema, SchemaError, SchemaId, SchemaKey,
-    Subjects, Version,
+    Codec, Definition, FieldStart, Message, REQUEST_PATIENCE, Reference, Registry, Schema, SchemaError, SchemaId,
+    SchemaKey, Subjects, Version,
 };
 pub use runner::{Flow, RunError, Runner, Tasks, refusal};
 pub use secrets::{MAX_LINE_BYTES, MAX_RAW_BYTES, Secrets};

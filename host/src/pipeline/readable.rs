@@ -110,7 +110,7 @@ impl Supplier {
                 None => self.default_framing(topic, part)?,
             };
             if let Some(framing) = framing {
-                encoded.add(part, &framing, json, &mut buffer).map_err(SchemaError::Refused)?;
+                encoded.add(part, &framing, (json, None), &mut buffer).map_err(SchemaError::Refused)?;
             }
         }
         if !buffer.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -102,12 +103,27 @@ pub trait Subjects: Send + Sync {
     fn check(&self, subject: &str, definition: &Definition) -> Result<(), SchemaError>;
 }
 
+/// Where a field of a value's JSON object starts: the `{` or `,` before it, and its first byte as it was written.
+#[derive(Clone, Copy)]
+pub struct FieldStart {
+    pub json: usize,
+    pub body: usize,
+}
+
 /// Both append, and name the field at fault when they fail.
 pub trait Codec: Any + Send + Sync {
     fn decode(&self, body: &[u8], json: &mut Vec<u8>) -> Result<(), String>;
     fn encode(&self, json: &str, body: &mut Vec<u8>) -> Result<(), String>;
     /// Gives what this schema wrote the shape of a reader's. `None` if that is of another type.
     fn decode_as(&self, reader: &dyn Any, body: &[u8], json: &mut Vec<u8>) -> Option<Result<(), String>>;
+    /// As `decode`. If fields can be encoded apart, it also returns the start of each, and then the end.
+    fn decode_by_field(&self, body: &[u8], json: &mut Vec<u8>) -> Result<Vec<FieldStart>, String> {
+        self.decode(body, json).map(|()| Vec::new())
+    }
+    /// Encodes an object that holds only some of those fields, as a part of a whole value.
+    fn encode_fields(&self, _fields: Range<usize>, _json: &str, _body: &mut Vec<u8>) -> Option<()> {
+        None
+    }
     /// Fails if nothing could be encoded.
     fn check_encodes(&self) -> Result<(), String> {
         Ok(())

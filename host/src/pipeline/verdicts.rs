@@ -46,15 +46,14 @@ fn encode(
         let count = results.records[index].as_ref().map_or(0, Range::len);
         for output in &results.outputs[encoded.len()..][..count] {
             let topic = output.topic.map_or(&*environment.outputs[0], |name| str::from_utf8(name).unwrap_or(""));
-            let reading = readings.get(index);
-            let keeps_text_key = reading
-                .zip(records.get(index))
-                .is_some_and(|(reading, input)| reading.key_was_text && input.key == output.record.key);
+            let input = readings.get(index).zip(records.get(index));
+            let keeps_text_key =
+                input.is_some_and(|(reading, input)| reading.key_was_text && input.key == output.record.key);
             if buffer.len() >= MAX_ENCODED_BYTES {
                 encoded.push(Err(format!("encoded, one record's outputs are over {} MiB", MAX_ENCODED_BYTES >> 21)));
                 continue;
             }
-            let input = (reading.map(|reading| &reading.decoded), keeps_text_key);
+            let input = (input.map(|(reading, view)| (&reading.decoded, view)), keeps_text_key);
             match environment.formats.encode(topic, &output.record, input, buffer, patience) {
                 Ok(parts) => encoded.push(Ok(parts)),
                 Err(SchemaError::Refused(reason)) => encoded.push(Err(reason)),

@@ -21,8 +21,8 @@ use super::network::{Address, Answer, Call, Connection, Reply, Request, Response
 use super::outbox::{Outbox, Sealed};
 use super::transactions::Transactions;
 use crate::kafka::{Cause, Error, Generation, Producer, ProducerOptions, Result, TRANSACTION_TIMEOUT, TopicHandle};
-use crate::model::{CommittedOffset, Partition, Record};
-use crate::runtime::{Wakeup, crash_point, now_ms};
+use crate::model::{Activity, CommittedOffset, Partition, Record};
+use crate::runtime::{Wakeup, crash_point, doing, now_ms};
 
 /// Once the open batches of all partitions hold this much, they are sent.
 const MAX_OPEN_BYTES: usize = 1 << 20;
@@ -166,6 +166,7 @@ impl BatchProducer {
             if self.pending_bytes <= bytes {
                 break;
             }
+            let _doing = doing(Activity::Kafka);
             self.wakeup.wait(left);
         }
         Ok(())

@@ -11,9 +11,9 @@ use super::guest_log::GuestLog;
 use super::wire::MAX_RESULT_BYTES;
 use crate::helpers::wire::{decode_request, encode_reply};
 use crate::helpers::{self, Operation, Reply};
-use crate::model::Shape;
+use crate::model::{Activity, Shape};
 use crate::pipeline::{Environment, Steps, look_up};
-use crate::runtime::now_ms;
+use crate::runtime::{doing, now_ms};
 use crate::state::{Clock, MAX_KEY_BYTES, Slice, TaskState};
 
 const MAX_STATE_BYTES_PER_CALL: usize = 32 << 20;
@@ -98,17 +98,20 @@ impl Context {
     }
 
     pub fn get(&mut self, key: &[u8]) -> wasmtime::Result<Option<Slice>> {
+        let _doing = doing(Activity::State);
         check_key(key)?;
         Ok(self.state()?.get(key)?)
     }
 
     /// `None` deletes.
     pub fn put(&mut self, key: &[u8], value: Option<&[u8]>) -> wasmtime::Result<()> {
+        let _doing = doing(Activity::State);
         self.state_to_write(key, value.map_or(0, <[u8]>::len))?.put(key, value);
         Ok(())
     }
 
     pub fn scan(&mut self, start: &[u8], end: Option<&[u8]>, limit: u32) -> wasmtime::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        let _doing = doing(Activity::State);
         check_key(start)?;
         check_key(end.unwrap_or_default())?;
         let (mut entries, mut bytes) = (Vec::new(), 0);
@@ -131,6 +134,7 @@ impl Context {
     }
 
     pub fn look_up(&self, topic: &str, key: &[u8]) -> wasmtime::Result<Option<Slice>> {
+        let _doing = doing(Activity::State);
         self.check_started("tables")?;
         let topic = self.environment.meant_by(topic.as_bytes(), self.environment.tables.keys()).unwrap_or(topic);
         match self.environment.tables.get(topic) {
@@ -150,6 +154,7 @@ impl Context {
 
     /// `None` cancels.
     pub fn set_timer(&mut self, clock: Clock, key: &[u8], at: Option<i64>) -> wasmtime::Result<()> {
+        let _doing = doing(Activity::State);
         if at.is_some() && self.lacks_a_partition(key) && self.state()?.timer(clock, key)? == at {
             bail!(
                 "two records of different partitions have one time and offset, and this module's SDK would keep only one; \
@@ -179,6 +184,7 @@ impl Context {
         shape: &Shape,
         operation: Operation,
     ) -> wasmtime::Result<Result<Reply, helpers::Error>> {
+        let _doing = doing(Activity::State);
         let (record_hash, wall_ms) = (self.steps.key_hash(), now_ms());
         if let Some(topic) = shape.topics().find(|topic| self.environment.output_meant_by(topic.as_bytes()).is_none()) {
             let reason =

@@ -12,8 +12,9 @@ use super::guest_log::GuestLog;
 use super::wire::decode_results;
 use super::{component, core_batch, redpanda};
 use crate::helpers;
-use crate::model::{Abi, Failure, FailureKind};
+use crate::model::{Abi, Activity, Failure, FailureKind};
 use crate::pipeline::{Batch, CallError, Environment, Instance, Program, Results, SchemaError, State, Steps};
+use crate::runtime::doing;
 use crate::state::{self, Timer};
 use crate::text::clip;
 
@@ -101,6 +102,7 @@ impl WasmInstance {
             context.budget.begin();
         }
         self.buffer.clear();
+        let _doing = doing(Activity::Guest);
         let called = call(&mut *self.guest, &mut self.buffer);
         if let Some(context) = self.guest.context() {
             context.budget.end();

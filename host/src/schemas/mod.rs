@@ -3,6 +3,8 @@
 
 mod avro;
 mod cache;
+#[cfg(test)]
+mod edit_tests;
 mod http;
 mod json_schema;
 mod misfit;

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 
-use super::store::Slice;
+use super::store::{Result, Slice, Visitor};
 
 /// Roughly what an entry costs in memory, besides its bytes.
 const ENTRY_OVERHEAD: usize = 128;
@@ -56,6 +56,28 @@ impl Overlay {
     ) -> impl Iterator<Item = (&'a Slice, &'a Option<Slice>)> + use<'a> {
         let keys = self.order.range::<[u8], _>((Bound::Included(start), Bound::Excluded(end)));
         keys.map(|key| (key, &self.values[key]))
+    }
+
+    /// As `Store::visit`, for these writes over the entries that `beneath` shows in the same range.
+    pub fn visit_over(
+        &self,
+        start: &[u8],
+        end: &[u8],
+        visit: Visitor,
+        beneath: impl FnOnce(Visitor) -> Result<bool>,
+    ) -> Result<bool> {
+        let mut written = self.range(start, end).peekable();
+        let goes_on = beneath(&mut |key, value| {
+            let mut shadowed = false;
+            while let Some((written_key, written_value)) = written.next_if(|(written_key, _)| *written_key <= key) {
+                shadowed = written_key == key;
+                if written_value.as_ref().is_some_and(|value| !visit(written_key, value)) {
+                    return false;
+                }
+            }
+            shadowed || visit(key, value)
+        })?;
+        Ok(goes_on && written.all(|(key, value)| value.as_ref().is_none_or(|value| visit(key, value))))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Slice> {

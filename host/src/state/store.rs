@@ -30,6 +30,9 @@ const MARK: u8 = 0xff;
 
 pub type Entries<'a> = Box<dyn Iterator<Item = Result<(Slice, Slice)>> + 'a>;
 
+/// Is shown keys and values in order, while it returns `true`.
+pub type Visitor<'a> = &'a mut dyn FnMut(&Slice, &Slice) -> bool;
+
 pub trait Stores: Send + Sync {
     /// `None` while another holder has it: a worker that has lost a partition may still be writing.
     fn lease(self: Arc<Self>, name: &str) -> Result<Option<Arc<dyn Store>>>;
@@ -45,8 +48,22 @@ pub trait Store: Send + Sync {
     fn get(&self, key: &[u8]) -> Result<Option<Slice>>;
     /// `start` must not be past `end`, which is left out.
     fn range(&self, start: &[u8], end: &[u8]) -> Entries<'_>;
+    /// The same, and cheaper, for a caller that is quick and does not use the store meanwhile. Returns whether it came to the end.
+    fn visit(&self, start: &[u8], end: &[u8], visit: Visitor) -> Result<bool> {
+        for entry in self.range(start, end) {
+            let (key, value) = entry?;
+            if !visit(&key, &value) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
     /// All or nothing. A key may appear once, and `None` deletes it.
     fn write(&self, changes: &mut dyn Iterator<Item = (Slice, Option<Slice>)>) -> Result<()>;
+    /// Its holder calls this every second or so, for writes that have been put off.
+    fn keep_up(&self) -> Result<()> {
+        Ok(())
+    }
     fn is_empty(&self) -> bool;
     fn clear(&self) -> Result<()>;
 }

@@ -8,7 +8,7 @@ use super::gaps::Gaps;
 use super::keys::{self, Clock, Timer};
 use super::notes::{HelperNote, Notes};
 use super::overlay::{self, Overlay};
-use super::store::{Error, Mark, Result, Slice, Store};
+use super::store::{Error, Mark, Result, Slice, Store, Visitor};
 use crate::model::{Hold, Timers};
 
 pub const MAX_KEY_BYTES: usize = 32 * 1024;
@@ -186,6 +186,10 @@ impl TaskState {
         self.written_bytes += overlay::cost(&key, &value);
         let before = match (&value, &self.store) {
             (None, None) => self.overlay.remove(&key),
+            // The store has what the changelog has, so a key that comes and goes within a transaction needs no tombstone.
+            (None, Some(store)) if self.overlay.get(&key).is_some() && matches!(store.get(&key), Ok(None)) => {
+                self.overlay.remove(&key)
+            }
             _ => self.overlay.insert(key.clone(), value),
         };
         self.undo.push(Undo::Write(key, before));
@@ -196,22 +200,8 @@ impl TaskState {
         if start >= end {
             return Ok(());
         }
-        let mut written = self.overlay.range(start, end).peekable();
-        for entry in self.store.iter().flat_map(|store| store.range(start, end)) {
-            let (key, value) = entry?;
-            let mut shadowed = false;
-            while let Some((written_key, written_value)) = written.next_if(|(written_key, _)| **written_key <= key) {
-                shadowed = *written_key == key;
-                if written_value.as_ref().is_some_and(|value| !visit(written_key, value)) {
-                    return Ok(());
-                }
-            }
-            if !shadowed && !visit(&key, &value) {
-                return Ok(());
-            }
-        }
-        written.all(|(key, value)| value.as_ref().is_none_or(|value| visit(key, value)));
-        Ok(())
+        let stored = |visit: Visitor| self.store.as_ref().map_or(Ok(true), |store| store.visit(start, end, visit));
+        self.overlay.visit_over(start, end, &mut visit, stored).map(drop)
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Slice>> {
@@ -490,6 +480,10 @@ impl TaskState {
         self.overlay.range(&[], &[keys::FIRST_LOCAL]).map(|(key, value)| (&**key, value.as_deref()))
     }
 
+    pub fn keep_up(&self) -> Result<()> {
+        self.store.as_ref().map_or(Ok(()), |store| store.keep_up())
+    }
+
     /// Call only once the transaction has committed: the disk must never hold anything else.
     pub fn apply(&mut self, mark: Mark) -> Result<()> {
         self.settle();
@@ -541,7 +535,7 @@ mod tests {
 
     use super::*;
     use crate::disk::Disk;
-    use crate::state::Stores;
+    use crate::state::{CACHE_BYTES, CachedStores};
 
     type Model = (BTreeMap<Vec<u8>, Vec<u8>>, BTreeMap<Vec<u8>, i64>);
 
@@ -578,7 +572,7 @@ mod tests {
         #[test]
         fn behaves_as_a_map_through_rollbacks_and_commits(steps in prop::collection::vec((0..7u8, 0..4usize, -5..5i64), 1..80)) {
             let dir = tempfile::tempdir().unwrap();
-            let disk = Disk::new(dir.path().into());
+            let disk = CachedStores::over(Disk::new(dir.path().into()), CACHE_BYTES);
             let [live, copy] = ["live", "copy"].map(|name| disk.clone().lease(name).unwrap().unwrap());
             let mark = Mark { next_offset: 0, caught_up_ms: 0 };
             let mut state = TaskState::open(live, None, 100).unwrap();

@@ -53,6 +53,44 @@ pub struct Status {
     pub rate_out: f64,
     pub rate_errors: f64,
     pub partitions: Vec<PartitionStatus>,
+    #[serde(default)]
+    #[schema(required)]
+    pub workers: Vec<WorkerStatus>,
+    #[schema(required)]
+    pub busiest: Option<Busiest>,
+    /// While it is behind, which change would help.
+    #[schema(required)]
+    pub advice: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct WorkerStatus {
+    pub host: String,
+    pub worker: usize,
+    /// How many partitions it has or, with state, tasks. A router counts as one.
+    pub assigned: usize,
+    #[schema(required)]
+    pub time: Option<TimeSplit>,
+}
+
+/// Shares of a worker's last few seconds, from 0 to 1.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TimeSplit {
+    pub host: f64,
+    pub guest: f64,
+    pub state: f64,
+    pub kafka: f64,
+    pub waiting: f64,
+}
+
+/// The partition, or with state the task, that has lately had the most records.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Busiest {
+    /// Null for a task.
+    #[schema(required)]
+    pub topic: Option<String>,
+    pub partition: i32,
+    pub share: f64,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -148,7 +148,9 @@ impl Broker {
             let told = TopicProduceResponse::default().with_partition_responses(partitions.collect());
             response.responses.push(told.with_name(topic.name.clone()));
         }
-        let is_due = |(commit, _): &mut (EndTxnRequest, i16)| Some(&commit.transactional_id) == request.transactional_id.as_ref();
+        let is_due = |(commit, _): &mut (EndTxnRequest, i16)| {
+            Some(&commit.transactional_id) == request.transactional_id.as_ref()
+        };
         for (commit, version) in Vec::from_iter(self.stray_commits.extract_if(.., is_due)) {
             self.answer(self.coordinator(), &Request::EndTxn(commit), version);
         }

@@ -20,6 +20,22 @@ pub fn survive(work: impl FnOnce()) -> bool {
     true
 }
 
+/// Work takes no time here, so there is none to split.
+#[derive(Default)]
+pub struct Stopwatch([f64; crate::model::Activity::ALL.len()]);
+
+impl Stopwatch {
+    pub fn time_this_thread(&self) {}
+
+    pub fn seconds(&self) -> [f64; crate::model::Activity::ALL.len()] {
+        self.0
+    }
+}
+
+pub fn doing(activity: crate::model::Activity) -> impl Sized {
+    activity
+}
+
 /// Hosts crash at every request to Kafka, which covers these points.
 pub mod crash_point {
     pub fn reach(_: &str, _: bool) {}

@@ -18,6 +18,15 @@ export interface components {
              */
             uses_start?: boolean;
         };
+        /** @description The partition, or with state the task, that has lately had the most records. */
+        Busiest: {
+            /** Format: int32 */
+            partition: number;
+            /** Format: double */
+            share: number;
+            /** @description Null for a task. */
+            topic: string | null;
+        };
         /** @description A string, or base64 for bytes that are not UTF-8. */
         Bytes: string | {
             base64: string;
@@ -767,6 +776,9 @@ export interface components {
             value: components["schemas"]["Bytes"];
         };
         Status: {
+            /** @description While it is behind, which change would help. */
+            advice: string | null;
+            busiest: components["schemas"]["Busiest"] | null;
             /** Format: int64 */
             errors: number;
             /**
@@ -808,6 +820,7 @@ export interface components {
              * @description How many parts the state has.
              */
             tasks: number | null;
+            workers: components["schemas"]["WorkerStatus"][];
         };
         /** @description How a candidate has done in shadow. */
         Tally: {
@@ -873,6 +886,19 @@ export interface components {
              */
             zone?: string | null;
         };
+        /** @description Shares of a worker's last few seconds, from 0 to 1. */
+        TimeSplit: {
+            /** Format: double */
+            guest: number;
+            /** Format: double */
+            host: number;
+            /** Format: double */
+            kafka: number;
+            /** Format: double */
+            state: number;
+            /** Format: double */
+            waiting: number;
+        };
         Topic: {
             name: string;
             /** Format: int32 */
@@ -934,6 +960,13 @@ export interface components {
          * @description A module's bytes.
          */
         Wasm: string;
+        WorkerStatus: {
+            /** @description How many partitions it has or, with state, tasks. A router counts as one. */
+            assigned: number;
+            host: string;
+            time: components["schemas"]["TimeSplit"] | null;
+            worker: number;
+        };
     };
     responses: never;
     parameters: never;

@@ -16,7 +16,7 @@ use crate::cluster::Cluster;
 use crate::kafka::{self, Admin};
 use crate::model::{CommittedOffset, Partition, Transform};
 use crate::pipeline::{Compiler, Registry};
-use crate::state::Stores;
+use crate::state::{CACHE_BYTES, CachedStores, Stores};
 
 pub struct Services {
     pub cluster: Arc<Cluster>,
@@ -39,7 +39,7 @@ impl Services {
         stores: Arc<dyn Stores>,
         machine: Box<dyn Machine>,
     ) -> Self {
-        let cluster = Arc::new(cluster);
+        let (cluster, stores) = (Arc::new(cluster), CachedStores::over(stores, CACHE_BYTES));
         Self {
             programs: Programs::new(&cluster, compiler),
             tables: Tables::new(&cluster.link, &stores),

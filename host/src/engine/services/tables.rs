@@ -28,7 +28,7 @@ pub fn store_name(topic_id: &str, [key, value]: [bool; 2]) -> String {
 /// Kafka's keys may be longer than the store's.
 fn entry_key(key: &[u8]) -> Slice {
     if key.len() <= state::MAX_KEY_BYTES {
-        [&[0], key].concat().into()
+        state::entry_key(key)
     } else {
         [&[1], &Sha256::digest(key)[..]].concat().into()
     }
@@ -261,7 +261,7 @@ impl Follower {
                 return Ok(());
             }
             drop(copy);
-            self.stores.check()?;
+            self.stores.check().and_then(|()| store.keep_up())?;
             if checked.elapsed() > CHECK_EVERY {
                 checked = Instant::now();
                 if let Some(registry) = &self.registry

@@ -98,6 +98,19 @@ impl Gauges<'_> {
         }
     }
 
+    fn load(&mut self, status: &Status) {
+        let idle = status.workers.iter().filter(|worker| worker.assigned == 0).count();
+        self.set("ichido_transform_idle_workers", "Workers that have no partition", Some(idle as f64));
+        if let Some(busiest) = &status.busiest {
+            self.labelled(
+                "ichido_transform_busiest_share",
+                "The busiest partition's or task's share of recent records",
+                &[("topic", busiest.topic.as_deref().unwrap_or("")), ("partition", &busiest.partition.to_string())],
+                Some(busiest.share),
+            );
+        }
+    }
+
     fn resources(&mut self, engine: &Engine, view: &ClusterView, transform: &Transform) {
         let reports = || view.reports(transform).map(|(_, report)| report);
         let size = reports().fold(StateSize::default(), |sum, report| sum.plus(report.state_size));
@@ -152,6 +165,7 @@ impl ClusterMetrics {
         for transform in engine.cluster.catalog.transforms() {
             let (status, mut gauges) = (view.status(&transform), Gauges(&mut metrics, &transform.name));
             gauges.health(&status);
+            gauges.load(&status);
             gauges.event_time(&status);
             // The ends would be stale.
             if kafka_answers {

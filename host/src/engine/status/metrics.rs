@@ -6,24 +6,23 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
-use prometheus_client::metrics::TypedMetric;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::{MetricType, TypedMetric};
 use prometheus_client::registry::Registry;
 
 use super::cluster_metrics::ClusterMetrics;
 use super::partitions::PartitionStatus;
 use super::view::Status;
 use crate::engine::host::Engine;
-use crate::engine::services::Deployment;
 use crate::engine::services::{ABORT_CAUSES, Meters};
 use crate::engine::supervisor::Supervisor;
-use crate::model::{FailureKind, PartitionState};
+use crate::model::{Activity, FailureKind, PartitionState};
 
 const ERROR_KINDS: [FailureKind; 4] = [FailureKind::Error, FailureKind::Trap, FailureKind::Limit, FailureKind::Output];
 
 /// Each transform, with a status that lists only the partitions that this host owns.
-struct Scrape(Vec<(Arc<Deployment>, Status)>);
+struct Scrape(Vec<(Arc<Supervisor>, Status)>);
 
 impl fmt::Debug for Scrape {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -41,10 +40,26 @@ impl Scrape {
         series: impl Fn(&Meters, &[PartitionStatus]) -> [(Label, M); N],
     ) -> fmt::Result {
         let mut family = encoder.encode_descriptor(name, help, None, M::TYPE)?;
-        for (deployment, status) in &self.0 {
+        for (supervisor, status) in &self.0 {
+            let deployment = &supervisor.deployment;
             for (label, metric) in series(&deployment.meters, &status.partitions) {
                 let labels: Vec<_> = [("transform", &*deployment.name)].into_iter().chain(label).collect();
                 metric.encode(family.encode_family(&labels)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn worker_seconds(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
+        let help = "A worker's time, by what it was doing";
+        let mut family = encoder.encode_descriptor("ichido_worker_seconds", help, None, MetricType::Counter)?;
+        for (supervisor, _) in &self.0 {
+            for (worker, seconds) in supervisor.worker_seconds() {
+                for (activity, seconds) in Activity::ALL.into_iter().zip(seconds) {
+                    let (name, worker) = (&*supervisor.deployment.name, &*worker.to_string());
+                    let labels = [("transform", name), ("worker", worker), ("activity", activity.name())];
+                    ConstCounter::new(seconds).encode(family.encode_family(&labels)?)?;
+                }
             }
         }
         Ok(())
@@ -54,6 +69,7 @@ impl Scrape {
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let out = &mut encoder;
+        self.worker_seconds(out)?;
         self.family(out, ("ichido_records_in", "Input records committed"), |meters, _| {
             [(None, meters.records_in.clone())]
         })?;
@@ -115,7 +131,7 @@ impl Engine {
             let transform = self.cluster.catalog.transform(&deployment.name).filter(|live| live.id == deployment.id)?;
             let mut status = view.status(&transform);
             status.partitions.retain(|partition| partition.host.as_deref() == Some(view.own_id()));
-            Some((deployment, status))
+            Some((supervisor, status))
         };
         let mut registry = Registry::default();
         registry.register_collector(Box::new(Scrape(self.supervisors().into_iter().filter_map(scrape).collect())));

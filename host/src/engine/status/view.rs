@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::load::{Busiest, Load, WorkerStatus};
 use super::partitions::{Claims, PartitionStatus, partition_statuses};
 use crate::cluster::Unread;
 use crate::engine::host::Engine;
@@ -47,6 +48,9 @@ pub struct Status {
     pub rate_out: f64,
     pub rate_errors: f64,
     pub partitions: Vec<PartitionStatus>,
+    pub workers: Vec<WorkerStatus>,
+    pub busiest: Option<Busiest>,
+    pub advice: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -167,6 +171,10 @@ impl ClusterView<'_> {
             self.reports(transform).fold(0.0, |sum, (_, report)| sum + pick(report))
         };
         let (event_time, held_by) = self.event_time(transform);
+        let lag =
+            partitions.iter().map(|partition| partition.lag).sum::<Option<i64>>().filter(|_| !partitions.is_empty());
+        let rate_in = rate(|report| report.rates.records_in);
+        let load = Load::of(transform, self.reports(transform), &self.claims(transform));
         Status {
             state,
             event_time,
@@ -176,19 +184,20 @@ impl ClusterView<'_> {
             routed: transform.routed().is_some(),
             late: count(|report| report.counts.late),
             group: link.namespace.group(&transform.name, &transform.id),
-            lag: partitions
-                .iter()
-                .map(|partition| partition.lag)
-                .sum::<Option<i64>>()
-                .filter(|_| !partitions.is_empty()),
+            lag,
             problems,
             records_in: count(|report| report.counts.records_in),
             records_out: count(|report| report.counts.records_out),
             errors: count(|report| report.counts.errors),
-            rate_in: rate(|report| report.rates.records_in),
+            rate_in,
             rate_out: rate(|report| report.rates.records_out),
             rate_errors: rate(|report| report.rates.errors),
             partitions,
+            advice: lag
+                .filter(|_| state == TransformState::Running)
+                .and_then(|lag| load.advice(transform, lag, rate_in)),
+            workers: load.workers,
+            busiest: load.busiest,
         }
     }
 }

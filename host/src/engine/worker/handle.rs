@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::recent_load::RecentLoad;
 use crate::kafka;
-use crate::model::{PartitionReport, Problem, ProblemCode};
-use crate::runtime::{Instant, Wakeup};
+use crate::model::{Activity, PartitionReport, Problem, ProblemCode, WorkerReport};
+use crate::runtime::{Instant, Stopwatch, Wakeup, doing};
 
 /// Longer than a takeover from a lost host takes.
 const STUCK_AFTER: Duration = Duration::from_secs(9);
@@ -22,6 +23,7 @@ struct Shown {
     waiting: Option<(Instant, &'static str)>,
     /// The last error since then.
     obstacle: Option<String>,
+    load: RecentLoad,
 }
 
 pub struct WorkerHandle {
@@ -30,6 +32,7 @@ pub struct WorkerHandle {
     pub transactional_id: String,
     /// Ends an idle wait: for records, a rebalance, a new plan or a stop.
     pub wakeup: Arc<Wakeup>,
+    pub stopwatch: Arc<Stopwatch>,
     shown: Mutex<Shown>,
     stopping: AtomicBool,
     pub finished: AtomicBool,
@@ -37,13 +40,19 @@ pub struct WorkerHandle {
 
 impl WorkerHandle {
     pub fn new(index: usize, transactional_id: String) -> Self {
-        let (wakeup, shown, stopping, finished) = Default::default();
-        Self { index, transactional_id, wakeup, shown, stopping, finished }
+        let (wakeup, stopwatch, shown, stopping, finished) = Default::default();
+        Self { index, transactional_id, wakeup, stopwatch, shown, stopping, finished }
     }
 
     pub fn stop(&self) {
         self.stopping.store(true, SeqCst);
         self.wakeup.wake();
+    }
+
+    /// Until it is woken, or the time is up.
+    pub fn wait(&self, counts_as: Activity, longest: Duration) {
+        let _doing = doing(counts_as);
+        self.wakeup.wait(longest);
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -79,11 +88,14 @@ impl WorkerHandle {
         (shown.waiting, shown.obstacle) = (None, None);
     }
 
-    pub fn report(&self) -> (Vec<PartitionReport>, Option<Problem>) {
-        let shown = self.shown.lock();
+    /// `throttled_ms` is the transform's total on this host.
+    pub fn report(&self, throttled_ms: u64) -> (WorkerReport, Vec<PartitionReport>, Option<Problem>) {
+        let mut shown = self.shown.lock();
+        let mut partitions = shown.partitions.clone();
+        let load = shown.load.report(self.index, (self.stopwatch.seconds(), throttled_ms), &mut partitions);
         let stuck = shown.waiting.as_ref().filter(|(since, _)| since.elapsed() > STUCK_AFTER);
         let why = |doing| shown.obstacle.clone().unwrap_or_else(|| format!("{doing}: Kafka has not answered"));
         let stuck = stuck.map(|(_, doing)| Problem::new(ProblemCode::KafkaUnavailable, why(doing)));
-        (shown.partitions.clone(), shown.problem.clone().or(stuck))
+        (load, partitions, shown.problem.clone().or(stuck))
     }
 }

@@ -46,8 +46,8 @@ use crate::cluster::WriteRequest;
 use crate::engine::services::Services;
 use crate::engine::services::{Code, Deployment, Plan};
 use crate::kafka::{self, Cause, Membership, ProducerOptions, Rebalance};
-use crate::model::Command;
-use crate::runtime::{self, Instant, crash_point, thread_cpu};
+use crate::model::{Activity, Command};
+use crate::runtime::{self, Instant, crash_point, doing, thread_cpu};
 
 const UPKEEP_EVERY: Duration = Duration::from_millis(10);
 /// Under backlog a transaction waits this long for the next fetch, rather than commit.
@@ -100,6 +100,7 @@ impl Worker {
 
     pub fn run(mut self) {
         use WorkerState::{Assigned, Backoff, Fencing, Joining, Leaving, Stopped};
+        self.handle.stopwatch.time_this_thread();
         let mut state = Fencing;
         loop {
             state = match state {
@@ -129,6 +130,7 @@ impl Worker {
     fn fence(&mut self) -> Result<Session, Interruption> {
         let plan = self.await_code()?;
         let (cluster, transform, spec) = (&self.services.cluster, &plan.transform, plan.transform.spec());
+        let _doing = doing(Activity::Kafka);
         self.setbacks.0 = Instant::now();
         if spec.state {
             self.services.stores.check_room()?;
@@ -198,7 +200,7 @@ impl Worker {
                 return Ok(plan);
             }
             self.handle.got_through();
-            self.handle.wakeup.wait(JOIN_WAIT);
+            self.handle.wait(Activity::Waiting, JOIN_WAIT);
         }
         Err(Interruption::Stop)
     }
@@ -226,7 +228,7 @@ impl Worker {
                 None => {
                     session.writer.topics.watch(&self.services, &session.plan.transform)?;
                     session.member.obstacle().inspect(|obstacle| self.handle.met(obstacle));
-                    self.handle.wakeup.wait(JOIN_WAIT);
+                    self.handle.wait(Activity::Waiting, JOIN_WAIT);
                 }
             }
         }
@@ -249,21 +251,23 @@ impl Worker {
             }
             if let Some(rest) = self.quota_rest(session) {
                 self.commit(session, assignment)?;
-                self.handle.wakeup.wait(rest.min(10 * UPKEEP_EVERY));
+                self.handle.wait(Activity::Kafka, rest.min(10 * UPKEEP_EVERY));
             } else if session.work(assignment, &self.services)? {
                 drained_at = None;
             } else if session.writer.transactor.unfinished().is_none() {
                 // A wait comes just after upkeep and just before it: nothing is left undone, and no wakeup unanswered.
                 if is_upkeep {
-                    self.handle.wakeup.wait(assignment.idle_wait(&*session.reader, session.plan.transform.is_paused()));
+                    let longest = assignment.idle_wait(&*session.reader, session.plan.transform.is_paused());
+                    let awaits_fetch = assignment.has_backlog(&*session.reader);
+                    self.handle.wait(if awaits_fetch { Activity::Kafka } else { Activity::Waiting }, longest);
                 }
                 upkeep_at = Instant::now();
             } else if assignment.has_backlog(&*session.reader)
                 && let Some(left) = FETCH_PATIENCE.checked_sub(drained_at.get_or_insert_with(Instant::now).elapsed())
             {
-                self.handle.wakeup.wait(left);
+                self.handle.wait(Activity::Kafka, left);
             } else if let Some(left) = session.writer.policy.gap_left() {
-                self.handle.wakeup.wait(left);
+                self.handle.wait(Activity::Waiting, left);
             } else {
                 self.commit(session, assignment)?;
                 self.show(session, assignment);
@@ -375,6 +379,7 @@ impl Worker {
         let Some(work) = writer.transactor.unfinished().map(|open| open.work) else {
             return Ok(());
         };
+        let _doing = doing(Activity::Kafka);
         self.handle.waits_for_kafka("committing a transaction");
         if work.met_a_limit() {
             // No record may be skipped or dead-lettered for a limit that has since been lifted.
@@ -510,7 +515,7 @@ impl Worker {
     fn back_off(&self, pause: Duration, failed: &Arc<Plan>) {
         let until = Instant::now() + pause;
         while Instant::now() < until && !self.handle.is_stopping() && Arc::ptr_eq(&self.deployment.plan(), failed) {
-            self.handle.wakeup.wait(until.saturating_duration_since(Instant::now()));
+            self.handle.wait(Activity::Waiting, until.saturating_duration_since(Instant::now()));
         }
     }
 

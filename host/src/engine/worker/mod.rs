@@ -11,6 +11,7 @@ mod ordering;
 mod outcomes;
 mod processor;
 mod progress;
+mod recent_load;
 mod redrive;
 mod restore;
 mod resume;

@@ -9,8 +9,9 @@ use super::progress::{Cursor, Progress, Role};
 use super::task::{Feed, Wait};
 use crate::engine::services::{Guest, Services};
 use crate::kafka::{self, Event, Reader, Stream};
-use crate::model::{Partition, Transform};
+use crate::model::{Activity, Partition, Transform};
 use crate::pipeline::Upcoming;
+use crate::runtime::doing;
 
 pub enum Next {
     Records(Run),
@@ -157,6 +158,7 @@ impl Barriers {
         let merged = self.streams.iter().filter(|(.., is_merged)| *is_merged);
         let inputs: Vec<_> = merged.map(|(partition, ..)| partition.clone()).collect();
         let cluster = &around.services.cluster;
+        let _doing = doing(Activity::Kafka);
         let barrier = Arc::new(Barrier::take(cluster, around.transform, &inputs, &around.guest.tables)?);
         self.latest = Some((written, barrier.clone()));
         Ok((before, barrier))

@@ -4,9 +4,9 @@ use super::interruption::Interruption;
 use super::shadow::Fork;
 use super::transaction::{Committed, Enrolled, Flushed};
 use crate::kafka;
-use crate::model::{Checkpoint, CommittedOffset, Partition, PartitionTime, Span, Transform};
+use crate::model::{Activity, Checkpoint, CommittedOffset, Partition, PartitionTime, Span, Transform};
 use crate::pipeline::State;
-use crate::runtime::now_ms;
+use crate::runtime::{doing, now_ms};
 use crate::state::{self, Mark};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -160,6 +160,7 @@ impl Progress {
         if let (Some(state), Some(next_offset)) =
             (self.state.as_mut().filter(|state| state.has_changes()), self.state_end)
         {
+            let _doing = doing(Activity::State);
             if let Some(fork) = self.fork.as_mut().and_then(|fork| fork.state.as_mut()) {
                 state.preserve_for(fork)?;
             }

@@ -6,8 +6,8 @@ use super::outcomes::OutcomeWriter;
 use super::task::{Phase, Restoration, Task};
 use crate::engine::services::Services;
 use crate::kafka::{Event, Reader};
-use crate::model::{Halt, HaltCode, Partition};
-use crate::runtime::now_ms;
+use crate::model::{Activity, Halt, HaltCode, Partition};
+use crate::runtime::{doing, now_ms};
 use crate::state::{self, Mark, Share, TaskState};
 
 const RESTORE_RECORDS: usize = 1024;
@@ -33,6 +33,7 @@ pub fn restore_some(
     let (Phase::Restoring(progress, restoration), Some(changelog)) = (&mut task.phase, &writer.topics.changelog) else {
         return Ok(());
     };
+    let _doing = doing(Activity::State);
     let (number, end) = (progress.number(), progress.state_end.unwrap_or(0));
     if matches!(restoration, Restoration::Leasing)
         && let Some(store) = services.stores.clone().lease(&state_store_name(&changelog.topic.id, number))?

@@ -20,9 +20,9 @@ use super::turn::Turn;
 use crate::engine::services::Services;
 use crate::engine::services::{Code, Plan};
 use crate::kafka::{Cause, Member, Reader};
-use crate::model::{PartitionReport, Problem, Transform};
+use crate::model::{Activity, PartitionReport, Problem, Transform};
 use crate::pipeline::{Stamp, Tasks};
-use crate::runtime::{Instant, now_ms};
+use crate::runtime::{Instant, doing, now_ms};
 
 pub struct Session {
     pub plan: Arc<Plan>,
@@ -129,7 +129,9 @@ impl Session {
     pub fn keep_up(&mut self, assignment: &mut Assignment, services: &Services) -> Result<(), Interruption> {
         let (transform, reader) = (self.plan.transform.clone(), &mut *self.reader);
         if transform.spec().state {
+            let _doing = doing(Activity::State);
             services.stores.check()?;
+            assignment.states().try_for_each(|state| state.keep_up())?;
         }
         for task in &mut assignment.tasks {
             restore_some(task, &mut self.writer, reader, services)?;
@@ -207,6 +209,7 @@ impl Session {
         let mut choice = None;
         for starved in [false, true] {
             if choice.is_none() {
+                let _doing = doing(Activity::Kafka);
                 self.reader.poll(starved).map_err(|error| match error.cause {
                     // The next session reports which.
                     Cause::Missing => Interruption::Rejoin("a topic has gone"),

@@ -41,6 +41,7 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
             halted_in: None,
             event_time: task.progress().and_then(|progress| progress.state.as_ref()?.event_time()),
             waiting_for: None,
+            rate: 0.0,
         };
         match &task.phase {
             Phase::AwaitingOffsets | Phase::Restoring(_, Restoration::Leasing) => {}

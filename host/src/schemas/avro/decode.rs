@@ -1,7 +1,7 @@
 //! Avro's bytes to JSON text.
 
 use super::logical::Temporal;
-use super::plan::{Node, NodeId, Plan};
+use super::plan::{Field, Node, NodeId, Plan};
 use crate::model::varint;
 use crate::schemas::misfit::{
     MAX_JSON_BYTES, MAX_VALUES, Misfit, Result, check_depth, misfit, put_base64, put_float, put_json, put_string,
@@ -16,13 +16,16 @@ pub struct Decoder<'a> {
     pub values_left: usize,
 }
 
-pub fn to_json(plan: &Plan, reader: Option<&Plan>, body: &[u8], json: &mut Vec<u8>) -> Result<()> {
+/// Runs `read` on the whole of a body.
+pub fn to_json<'a>(
+    plan: &'a Plan,
+    body: &'a [u8],
+    json: &'a mut Vec<u8>,
+    read: impl FnOnce(&mut Decoder<'a>) -> Result<()>,
+) -> Result<()> {
     let mut decoder =
         Decoder { plan, rest: body, json_limit: json.len() + MAX_JSON_BYTES, json, values_left: MAX_VALUES };
-    match reader {
-        None => decoder.value(plan.root, 0)?,
-        Some(reader) => decoder.value_as(plan.root, (reader, reader.root), 0)?,
-    }
+    read(&mut decoder)?;
     match decoder.rest.len() {
         0 => Ok(()),
         left => Err(misfit(format!("{left} bytes are left over"))),
@@ -130,17 +133,22 @@ impl<'a> Decoder<'a> {
                     self.json.push(b'}');
                 }
             },
-            Node::Record(fields) => {
-                self.json.push(b'{');
-                for (index, field) in fields.iter().enumerate() {
-                    self.json.extend((index > 0).then_some(b','));
-                    self.json.extend_from_slice(field.label.as_bytes());
-                    self.value(field.node, depth + 1).map_err(|misfit| misfit.within(&field.name))?;
-                }
-                self.json.push(b'}');
-            }
+            Node::Record(fields) => self.record(fields, depth, |_| {})?,
         }
         if self.json.len() > self.json_limit { Err(too_large()) } else { Ok(()) }
+    }
+
+    /// Calls `between` before each field, and after the last.
+    pub fn record(&mut self, fields: &[Field], depth: usize, mut between: impl FnMut(&Self)) -> Result<()> {
+        for (index, field) in fields.iter().enumerate() {
+            between(self);
+            self.json.push(if index == 0 { b'{' } else { b',' });
+            self.json.extend_from_slice(field.label.as_bytes());
+            self.value(field.node, depth + 1).map_err(|misfit| misfit.within(&field.name))?;
+        }
+        between(self);
+        self.json.extend_from_slice(if fields.is_empty() { b"{}" } else { b"}" });
+        Ok(())
     }
 
     fn member(&mut self, name: &str, node: NodeId, depth: usize) -> Result<()> {

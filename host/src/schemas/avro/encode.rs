@@ -41,6 +41,27 @@ pub fn from_text(plan: &Plan, json: &str, body: &mut Vec<u8>) -> Result<()> {
     read.map_err(|error| encoder.misfit.unwrap_or_else(|| from_json(error)))
 }
 
+/// For an object that holds some of a record's fields.
+pub fn fields_from_text(plan: &Plan, fields: &[Field], json: &str, body: &mut Vec<u8>) -> Option<()> {
+    struct Fields<'e, 'a>(&'e mut Encoder<'a>, &'e [Field]);
+
+    impl<'de> Visitor<'de> for Fields<'_, '_> {
+        type Value = ();
+
+        fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+            out.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, members: A) -> std::result::Result<(), A::Error> {
+            self.0.record(members, self.1, 0)
+        }
+    }
+
+    let mut encoder = Encoder { plan, body_limit: body.len() + MAX_JSON_BYTES, body, misfit: None };
+    let mut reader = serde_json::Deserializer::from_str(json);
+    reader.deserialize_map(Fields(&mut encoder, fields)).and_then(|()| reader.end()).ok()
+}
+
 pub fn put_sized(body: &mut Vec<u8>, bytes: &[u8]) {
     varint::put(body, bytes.len() as i64);
     body.extend_from_slice(bytes);

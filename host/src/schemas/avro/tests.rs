@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::*;
+use crate::schemas::edit_tests::{check_edit, edits};
 
 const EVERYTHING: &str = r#"{"type": "record", "name": "Node", "namespace": "t", "fields": [
     {"name": "flag", "type": "boolean"}, {"name": "small", "type": "int"}, {"name": "big", "type": "long"},
@@ -98,6 +99,15 @@ fn decoding_then_encoding_gives_the_same_bytes() {
         let json = decoded(&plan, &body).unwrap();
         prop_assert_eq!(encoded(&plan, &json), Ok(body), "{}", json);
         Ok(())
+    });
+    outcome.unwrap();
+}
+
+#[test]
+fn an_edit_gives_what_encoding_the_whole_would() {
+    let plan = plan(EVERYTHING);
+    let outcome = runner(3000).run(&(written_by_oracle(), written_by_oracle(), edits()), |(body, other, edit)| {
+        check_edit(&plan, body, decoded(&plan, &other).unwrap().as_bytes(), edit)
     });
     outcome.unwrap();
 }

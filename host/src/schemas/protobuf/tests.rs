@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::*;
+use crate::schemas::edit_tests::{check_edit, edits};
 
 const SCHEMA: &str = r#"syntax = "proto3"; package t;
     import "google/protobuf/timestamp.proto"; import "google/protobuf/struct.proto";
@@ -69,7 +70,7 @@ fn faults_are_named() {
         [outer, inner].concat()
     });
     for (refusal, fault) in [
-        (decoded(&*codec, &[0x42, 2, 0x78, 1]), "at /parts, it has a field numbered 15"),
+        (decoded(&*codec, &[0x42, 2, 0x78, 1]), "at /parts/0, it has a field numbered 15"),
         (decoded(&*codec, &[0x22, 9, 1]), "at /raw, the bytes end early"),
         (decoded(&*codec, &[0x42, 0].repeat(600_000)), "over 500000 values"),
         (decoded(&*codec, &nested), "nested over 100 deep"),
@@ -89,17 +90,82 @@ fn faults_are_named() {
 fn damaged_bytes_are_refused_or_keep_their_values() {
     let (codec, damage) = (order(), proptest::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4));
     let whole = encoded(&*codec, &full().replace(r#","2":"b""#, "")).unwrap();
-    let config = Config { cases: 3000, failure_persistence: None, ..Config::default() };
-    let outcome =
-        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha)).run(&damage, |damage| {
-            let mut body = whole.clone();
-            damage.iter().for_each(|(place, byte)| *place.get_mut(&mut body) = *byte);
-            if let Ok(json) = decoded(&*codec, &body) {
-                prop_assert_eq!(encoded(&*codec, &json).and_then(|again| decoded(&*codec, &again)), Ok(json));
-            }
-            Ok(())
-        });
+    let outcome = runner(3000).run(&damage, |damage| {
+        let mut body = whole.clone();
+        damage.iter().for_each(|(place, byte)| *place.get_mut(&mut body) = *byte);
+        if let Ok(json) = decoded(&*codec, &body) {
+            prop_assert_eq!(encoded(&*codec, &json).and_then(|again| decoded(&*codec, &again)), Ok(json));
+        }
+        Ok(())
+    });
     outcome.unwrap();
+}
+
+fn runner(cases: u32) -> TestRunner {
+    let config = Config { cases, failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}
+
+/// `prost-reflect` is the oracle: what it makes of repeated, shuffled and damaged fields, it writes plainly.
+#[test]
+fn fields_that_repeat_or_are_out_of_order_read_as_the_library_reads_them() {
+    use prost_reflect::prost::Message;
+    let (codec, descriptor) =
+        (order(), compile::compile(SCHEMA, BTreeMap::new()).unwrap().0.messages().next().unwrap());
+    let pieces = [
+        &*full(),
+        r#"{"card":"c"}"#,
+        r#"{"cash":true}"#,
+        r#"{"order_id":5,"count":-1,"kind":"GIFT"}"#,
+        r#"{"labels":{"2":"again","0":""},"deltas":[1,-1]}"#,
+        r#"{"total":{"nanos":7},"at":"1970-01-01T00:00:05Z","big":-3}"#,
+        r#"{"total":{"currency_code":"JPY"},"parts":[{"card":"x","deltas":[3]},{}]}"#,
+    ];
+    let mut pieces = pieces.map(|json| encoded(&*codec, json).unwrap()).to_vec();
+    pieces.push(vec![0x38, 9]);
+    let bodies = proptest::collection::vec(prop::sample::select(pieces), 1..6).prop_map(|pieces| pieces.concat());
+    let outcome = runner(4000).run(&(bodies, any::<Option<(prop::sample::Index, u8)>>()), |(mut body, damage)| {
+        damage.into_iter().for_each(|(place, byte)| *place.get_mut(&mut body) = byte);
+        let (ours, theirs) =
+            (decoded(&*codec, &body), prost_reflect::DynamicMessage::decode(descriptor.clone(), &*body));
+        prop_assert!(ours.is_ok() || damage.is_some(), "{:?}", ours);
+        if let (Ok(ours), Ok(theirs)) = (ours, theirs) {
+            prop_assert_eq!(Ok(ours), decoded(&*codec, &theirs.encode_to_vec()));
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+const FLAT: &str = r#"syntax = "proto3"; message M { int32 small = 1; string text = 2; optional bool flag = 3;
+    repeated sint64 deltas = 5; M inner = 6; map<string, int32> counts = 9; }"#;
+
+#[test]
+fn an_edit_gives_what_encoding_the_whole_would() {
+    let codec = first_message(FLAT);
+    let values = prop::sample::select(vec![
+        "{}",
+        r#"{"small":1,"text":"a\",","flag":false,"deltas":[1,-2],"inner":{"small":12},"counts":{"a":1}}"#,
+        r#"{"small":12,"inner":{}}"#,
+        r#"{"text":"}","counts":{"":0,"b":2}}"#,
+    ]);
+    let outcome = runner(3000).run(&(values.clone(), values, edits()), |(json, other, edit)| {
+        check_edit(&*codec, encoded(&*codec, json).unwrap(), other.as_bytes(), edit)
+    });
+    outcome.unwrap();
+}
+
+#[test]
+fn bytes_that_hide_a_value_are_never_copied() {
+    let codec = first_message(
+        r#"syntax = "proto3"; message M { oneof payer { string card = 1; bool cash = 2; } M inner = 3; }"#,
+    );
+    let may_be_copied = |body: &[u8]| !codec.decode_by_field(body, &mut Vec::new()).unwrap().is_empty();
+    assert!(may_be_copied(&[10, 1, b'4', 26, 2, 16, 1]));
+    for body in [&[10, 1, b'4', 16, 1][..], &[10, 1, b'4', 10, 0], &[26, 5, 10, 1, b'4', 16, 1], &[26, 0, 16, 1]] {
+        assert!(!may_be_copied(body), "{body:?}");
+    }
+    assert_eq!(codec.encode_fields(1..2, r#"{"cash":true}"#, &mut Vec::new()), None, "the card may be set");
 }
 
 fn first_message(text: &str) -> Box<dyn Codec> {

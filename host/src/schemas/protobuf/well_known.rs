@@ -8,9 +8,9 @@ pub fn has_own_form(message: &MessageDescriptor) -> bool {
     matches!(name, "Timestamp" | "Duration" | "Struct" | "Value" | "ListValue")
 }
 
-/// The one field of a wrapper such as `DoubleValue`, which stands for it.
-pub fn wrapped_field(message: &MessageDescriptor) -> Option<FieldDescriptor> {
-    (message.parent_file().name() == "google/protobuf/wrappers.proto").then(|| message.get_field(1))?
+/// Such as `DoubleValue`, which has one field.
+pub fn is_wrapper(message: &MessageDescriptor) -> bool {
+    message.parent_file().name() == "google/protobuf/wrappers.proto" && message.fields().len() == 1
 }
 
 /// For such a field, null is a value, so only leaving it out says that it is absent.

@@ -66,6 +66,7 @@ public final class Main {
           case "identity" -> records;
           case "mask" -> records.mapValues(new Mask("email"));
           case "avro-mask" -> records.mapValues(new AvroMask());
+          case "protobuf-mask" -> records.mapValues(new ProtobufMask());
           case "counter" -> {
             builder.addStateStore(Counter.store());
             yield records.processValues(Counter::new, Counter.STORE);
