@@ -41,6 +41,7 @@ pub fn set_up_python() -> Result<()> {
 
 pub fn check() -> Result<()> {
     check_go()?;
+    crate::python_extension::check()?;
     check_python()?;
     check_javascript()?;
     check_c()
@@ -154,7 +155,7 @@ fn check_c() -> Result<()> {
     run("guest-sdk", wasm_clang(), &for_wasm)
 }
 
-fn wasm_clang() -> PathBuf {
+pub fn wasm_clang() -> PathBuf {
     std::env::var_os("WASM_CC").map_or("clang".into(), PathBuf::from)
 }
 

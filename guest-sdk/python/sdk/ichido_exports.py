@@ -7,7 +7,7 @@ import sys
 from functools import partial
 
 from componentize_py_types import Err
-from ichido import Clock, Timer, _batch, _host, _timer_call
+from ichido import Clock, Timer, _host, _native, _results, _timer_call
 from wit_world import exports
 from wit_world.imports import batch_control, batch_helpers, config, log, state, tables, timers
 
@@ -63,18 +63,16 @@ class Initializer(exports.Initializer):
             if hasattr(_author, "init"):
                 _author.init()
         except BaseException as error:
-            raise Err(_batch.describe(error)) from None
+            raise Err(_results.describe(error)) from None
 
 
 class BatchProcessor(exports.BatchProcessor):
     def process_batch(self, batch: bytes) -> bytes:
-        return _batch.process(batch, _transform, batch_control.proceed)
+        return _native.process_batch(batch, _transform, batch_control.proceed)
 
 
 class BatchTimerHandler(exports.BatchTimerHandler):
     def on_timer(self, partition: int, clock: timers.Clock, key: bytes, at: int) -> bytes:
-        results: list[bytes] = []
         handler = getattr(_author, "on_timer", _no_timer_handler)
         timer = Timer(partition, Clock(clock.value), key, at)
-        _batch.append_result(results, partial(_timer_call.run_timer, handler), timer)
-        return b"".join(results)
+        return _native.run_handler(partial(_timer_call.run_timer, handler), timer)
