@@ -79,6 +79,7 @@ fn check_go() -> Result<()> {
 }
 
 fn check_python() -> Result<()> {
+    const CHECKS: &str = "guest-sdk/conformance/python-extension/src";
     let sdk = "guest-sdk/python/sdk";
     let guests = [
         "guest-sdk/conformance/python",
@@ -90,7 +91,7 @@ fn check_python() -> Result<()> {
         sources[0] += &format!(" guest-sdk/conformance/python/test_{tests}.py");
     }
     let all = format!(
-        "--no-cache --config guest-sdk/ruff.toml {sdk} {SINK} tests/stock bench/python {}",
+        "--no-cache --config guest-sdk/ruff.toml {sdk} {SINK} tests/stock bench/python {CHECKS} {}",
         sources.join(" ")
     );
     run(".", python_tool("ruff"), &format!("format --check {all}"))?;
@@ -107,7 +108,7 @@ fn check_python() -> Result<()> {
     for guest in sources
         .iter()
         .map(String::as_str)
-        .chain(["bench/python/mask.py"])
+        .chain(["bench/python/mask.py", CHECKS])
     {
         let args =
             format!("--strict --follow-imports=silent --cache-dir {scratch}/mypy {sdk} {guest}");

@@ -21,7 +21,7 @@ const COMPILE: &str = "--target=wasm32-wasi -Xclang -triple -Xclang wasm32-unkno
                        -U__EMSCRIPTEN__ -D__wasi__ -fPIC -fvisibility=hidden \
                        -O2 -DNDEBUG -msign-ext -mnontrapping-fptoint \
                        -std=gnu11 -Wall -Wextra -Werror -include wasm32_config.h -c";
-const LINK: &str = "--experimental-pic -shared --unresolved-symbols=import-dynamic";
+const LINK: &str = "--experimental-pic -shared --allow-undefined";
 
 /// `cargo xtask python-extension`.
 pub fn rebuild() -> Result<()> {

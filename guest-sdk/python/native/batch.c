@@ -1,7 +1,7 @@
 // The guest's loop of docs/batch-abi.md: reads records, runs the author's function on each, and
 // writes its results.
 
-#include "records.h"
+#include "slots.h"
 #include "wire.h"
 
 enum { STEPWISE = 1 };
@@ -18,10 +18,8 @@ static PyObject *take_headers(Cursor *cursor) {
     uint32_t count;
     PyObject *headers = take_into(cursor, &count, sizeof count) ? PyList_New(0) : NULL;
     for (uint32_t index = 0; headers && index < count; index++) {
-        PyObject *header = take_header(cursor);
-        if (!header || PyList_Append(headers, header) < 0)
+        if (!append(headers, take_header(cursor)))
             Py_CLEAR(headers);
-        Py_XDECREF(header);
     }
     return headers;
 }

@@ -4,8 +4,14 @@
 
 #include "buffer.h"
 
-// A deeper value goes to the standard library, which guards its own stack. So does a cycle.
-enum { DEEPEST = 64 };
+// How far lists and objects may nest. The standard library's own guard does not see Wasm's stack,
+// and overflowing that would end the instance. So what is deeper never goes to it.
+enum { DEEPEST = 1000 };
+
+static inline PyObject *refuse_depth(const char *subject) {
+    PyErr_Clear();
+    return PyErr_Format(PyExc_RecursionError, "%s is over %d deep", subject, DEEPEST);
+}
 
 // The letters that may follow a backslash, other than `u` and `/`, and what each stands for.
 static const char ESCAPE_LETTERS[] = "\"\\bfnrt", ESCAPED_CHARACTERS[] = "\"\\\b\f\n\r\t";

@@ -2,7 +2,7 @@
 //
 // A function here returns NULL or false to give up, whether or not it has raised. The standard
 // library then reads the whole text again, and gives its value or its error. That is how NaN, a
-// lone surrogate, a byte order mark and deep nesting are read.
+// lone surrogate and a byte order mark are read.
 
 #include "json.h"
 
@@ -199,10 +199,7 @@ static bool read_items(Reader *reader, PyObject *list, int depth) {
     if (accept(reader, ']'))
         return true;
     do {
-        PyObject *item = read_value(reader, depth);
-        bool is_added = item && PyList_Append(list, item) == 0;
-        Py_XDECREF(item);
-        if (!is_added)
+        if (!append(list, read_value(reader, depth)))
             return false;
     } while (accept(reader, ','));
     return accept(reader, ']');
@@ -252,16 +249,37 @@ static PyObject *read_value(Reader *reader, int depth) {
     }
 }
 
-PyObject *parse_json(PyObject *Py_UNUSED(module), PARAMETERS) {
-    if (count == 1 && !keywords && PyBytes_CheckExact(args[0])) {
-        const uint8_t *start = (const uint8_t *)PyBytes_AS_STRING(args[0]);
-        Reader reader = {start, start + PyBytes_GET_SIZE(args[0])};
-        PyObject *value = read_value(&reader, 0);
-        peek_past_space(&reader);
-        if (value && reader.at == reader.end)
-            return value;
-        Py_XDECREF(value);
-        PyErr_Clear();
+static PyObject *read_document(PyObject *bytes) {
+    const uint8_t *start = (const uint8_t *)PyBytes_AS_STRING(bytes);
+    Reader reader = {start, start + PyBytes_GET_SIZE(bytes)};
+    PyObject *value = read_value(&reader, 0);
+    peek_past_space(&reader);
+    if (reader.at != reader.end)
+        Py_CLEAR(value);
+    return value;
+}
+
+// Whether a text, which need not be valid, has too many brackets open outside its strings.
+static bool is_too_deep(PyObject *data) {
+    if (!PyBytes_Check(data) && !PyByteArray_Check(data))
+        return false;
+    const char *text = PyBytes_Check(data) ? PyBytes_AS_STRING(data) : PyByteArray_AS_STRING(data);
+    Py_ssize_t depth = 0;
+    bool is_in_string = false;
+    for (Py_ssize_t at = 0; at < Py_SIZE(data) && depth <= DEEPEST; at++) {
+        if (text[at] == '"')
+            is_in_string = !is_in_string;
+        else if (is_in_string)
+            at += text[at] == '\\';
+        else
+            depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
     }
-    return PyObject_Vectorcall(standard_parse_json, args, count, keywords);
+    return depth > DEEPEST;
+}
+
+PyObject *parse_json(PyObject *Py_UNUSED(module), PARAMETERS) {
+    PyObject *value = is_one_bytes(ARGUMENTS) ? read_document(args[0]) : NULL;
+    if (!value && has_arguments(count, keywords) && is_too_deep(args[0]))
+        return refuse_depth("the JSON");
+    return or_else(value, standard_parse_json, ARGUMENTS);
 }

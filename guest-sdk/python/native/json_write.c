@@ -1,15 +1,16 @@
 // to_json, for values made of JSON's own types exactly, tuples and ExactFloat.
 //
 // A function here returns false to give up, whether or not it has raised. The standard library then
-// writes the whole value again, or raises. That is how a subclass, a key that is no string, NaN and
-// a cycle are handled. None of the author's code runs here, so nothing changes as it is written.
+// writes the whole value again, or raises. That is how a subclass, a key that is no string and NaN
+// are handled. None of the author's code runs here, so nothing changes as it is written.
 
 #include "json.h"
 
-static PyObject *standard_to_json, *exact_float_type;
+static PyObject *standard_to_json, *exact_float_type, *text_name;
 
 bool set_up_json_write(void) {
-    return import_name(&standard_to_json, "ichido._standard_json", "to_json") &&
+    text_name = PyUnicode_InternFromString("text");
+    return text_name && import_name(&standard_to_json, "ichido._standard_json", "to_json") &&
            import_name(&exact_float_type, "ichido._exact_float", "ExactFloat");
 }
 
@@ -155,17 +156,32 @@ static bool write_value(Buffer *json, PyObject *value, int depth) {
     if (value == Py_None)
         return WRITE_LITERAL(json, "null");
     return Py_IS_TYPE(value, (PyTypeObject *)exact_float_type) &&
-           write_number_text(json, PyObject_GetAttrString(value, "text"));
+           write_number_text(json, PyObject_GetAttr(value, text_name));
+}
+
+// Whether a value at this depth nests too far, as any cycle does. It looks into subclasses too.
+static bool is_too_deep(PyObject *value, int depth) {
+    bool is_dict = PyDict_Check(value);
+    if (!is_dict && !PyList_Check(value) && !PyTuple_Check(value))
+        return false;
+    bool is_found = depth > DEEPEST;
+    Py_ssize_t at = 0;
+    if (is_dict) {
+        for (PyObject *member; !is_found && PyDict_Next(value, &at, NULL, &member);)
+            is_found = is_too_deep(member, depth + 1);
+    } else {
+        for (; !is_found && at < PySequence_Fast_GET_SIZE(value); at++)
+            is_found = is_too_deep(PySequence_Fast_GET_ITEM(value, at), depth + 1);
+    }
+    return is_found;
 }
 
 PyObject *to_json(PyObject *Py_UNUSED(module), PARAMETERS) {
-    if (count == 1 && !keywords) {
-        Buffer json;
-        buffer_open(&json);
-        PyObject *bytes = buffer_finish(&json, write_value(&json, args[0], 0));
-        if (bytes)
-            return bytes;
-        PyErr_Clear();
-    }
-    return PyObject_Vectorcall(standard_to_json, args, count, keywords);
+    Buffer json;
+    buffer_open(&json);
+    bool is_written = count == 1 && !keywords && write_value(&json, args[0], 0);
+    PyObject *bytes = buffer_finish(&json, is_written);
+    if (!bytes && has_arguments(count, keywords) && is_too_deep(args[0], 1))
+        return refuse_depth("the value contains itself, or");
+    return or_else(bytes, standard_to_json, ARGUMENTS);
 }

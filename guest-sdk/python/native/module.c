@@ -14,6 +14,10 @@ static PyMethodDef functions[] = {
      "parse_json(data)\n--\n\n"},
     {"to_json", _PyCFunction_CAST(to_json), METH_FASTCALL | METH_KEYWORDS,
      "to_json(value)\n--\n\n"},
+    {"pack_request", _PyCFunction_CAST(pack_request), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"read_reply", _PyCFunction_CAST(read_reply), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"pack_record", _PyCFunction_CAST(pack_record), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"read_record", _PyCFunction_CAST(read_record), METH_FASTCALL | METH_KEYWORDS, NULL},
     {0},
 };
 
@@ -25,6 +29,7 @@ static PyModuleDef definition = {
 };
 
 PyMODINIT_FUNC PyInit__native(void) {
-    bool is_ready = set_up_records() && set_up_batch() && set_up_json_read() && set_up_json_write();
+    bool is_ready = set_up_slots() && set_up_with_value() && set_up_batch() && set_up_helpers() &&
+                    set_up_json_read() && set_up_json_write();
     return is_ready ? PyModule_Create(&definition) : NULL;
 }

@@ -66,6 +66,7 @@ static inline PyObject *take_bytes(Cursor *cursor) {
     return take_field(cursor, PyBytes_FromStringAndSize);
 }
 
+// A topic or a header's name, which is never null.
 static inline PyObject *take_text(Cursor *cursor) {
     return take_field(cursor, PyUnicode_FromStringAndSize);
 }

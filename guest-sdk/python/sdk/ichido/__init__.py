@@ -15,7 +15,7 @@ The helpers for time are in `ichido.window`, `.join`, `.order`, `.dedup` and `.e
 
 from . import config, state, tables, timers
 from ._exact_float import ExactFloat
-from ._json_text import parse_json, to_json
+from ._fastest import parse_json, to_json
 from ._records import Clock, Header, Late, Output, Record, Timer
 
 __all__ = [

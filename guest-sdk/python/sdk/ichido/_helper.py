@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from struct import Struct
 
 from . import _timer_call
+from ._fastest import pack_request, read_reply
 from ._host import current
 from ._records import Timer
-from ._wire import NO_TIME, Item, field, read_reply
+from ._wire import NO_TIME, Item, field
 
 OPEN, STORE, TIMER, ADD_LEFT, ADD_RIGHT, HOLD, INSERT, GET, PUT, DELETE = range(10)
 """The operations."""
@@ -29,7 +30,7 @@ _KINDS = {
 }
 _PARTIAL, _FOREIGN_KEY = 1, 4
 _LONGEST_MS = 2**63 - 1
-_pack_durations, _pack_operation = Struct("<qqqq").pack, Struct("<Bqq").pack
+_pack_durations = Struct("<qqqq").pack
 
 
 class Helper:
@@ -76,10 +77,7 @@ class Helper:
         value: bytes | None = None,
     ) -> list[Item] | None:
         """The items of the host's reply, or `None` if that is no."""
-        if key is None:
-            raise TypeError("the key must be bytes, not None")
-        head = _pack_operation(operation, time, end)
-        request = b"".join((self._shape, head, field(key), field(extra), field(value)))
+        request = pack_request(self._shape, operation, time, end, key, extra, value)
         return read_reply(current().helper_call(request))
 
     def offer(self, timer: Timer) -> list[Item] | None:

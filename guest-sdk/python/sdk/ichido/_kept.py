@@ -14,7 +14,7 @@ from math import isfinite
 from typing import Any
 
 from ._exact_float import ExactFloat
-from ._json_text import parse_json, to_json
+from ._fastest import parse_json, to_json
 
 _MARK = b"~"
 _DEEPEST = 100

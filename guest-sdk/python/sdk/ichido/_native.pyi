@@ -7,6 +7,10 @@ from typing import TypeAlias, TypeVar
 from ._records import Output, Record
 from ._standard_json import parse_json as parse_json
 from ._standard_json import to_json as to_json
+from ._wire import pack_record as pack_record
+from ._wire import pack_request as pack_request
+from ._wire import read_record as read_record
+from ._wire import read_reply as read_reply
 
 _T = TypeVar("_T")
 _Handler: TypeAlias = Callable[[_T], Iterable[Output] | None]

@@ -22,6 +22,11 @@ def stamp_outputs(timestamp: int | None) -> None:
 
 def stamped(output: Output, timestamp: int | None) -> Output:
     # What is no output is refused later, with a better message.
-    if timestamp is not None and isinstance(output, Output) and output.timestamp is None:
+    if timestamp is None or not isinstance(output, Output) or output.timestamp is not None:
+        return output
+    if type(output) is not Output:
         return replace(output, timestamp=timestamp)
-    return output
+    # The same as `replace`, which takes several times as long.
+    return Output(
+        output.key, output.value, output.headers, output.topic, output.partition, timestamp
+    )

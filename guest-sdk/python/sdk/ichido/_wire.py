@@ -1,8 +1,8 @@
-"""The fields, replies and records of calls to the host's helpers, as docs/batch-abi.md in Ichido's
-repository lays them out."""
+"""The requests, replies and records of calls to the host's helpers, as docs/batch-abi.md in
+Ichido's repository lays them out. In a guest, `_native` takes the usual cases."""
 
+from dataclasses import dataclass
 from struct import Struct
-from typing import NamedTuple
 
 from ._records import Late, Record
 
@@ -10,10 +10,12 @@ NO_TIME = -(2**63)
 
 _LATE, _REFUSED, _NO = 1, 2, 3
 _length, _item_head, _record_head = Struct("<i"), Struct("<qqq"), Struct("<iqq")
+_operation_head = Struct("<Bqq")
 _NULL = _length.pack(-1)
 
 
-class Item(NamedTuple):
+@dataclass(slots=True)
+class Item:
     """One part of a reply. The operation decides what each field means."""
 
     start: int
@@ -37,6 +39,21 @@ def _read_field(data: bytes, at: int) -> tuple[bytes | None, int]:
     (size,) = _length.unpack_from(data, at)
     at += 4
     return (None, at) if size < 0 else (data[at : at + size], at + size)
+
+
+def pack_request(
+    shape: bytes,
+    operation: int,
+    time: int,
+    end: int,
+    key: bytes,
+    extra: bytes | None,
+    value: bytes | None,
+) -> bytes:
+    if key is None:
+        raise TypeError("the key must be bytes, not None")
+    head = _operation_head.pack(operation, time, end)
+    return b"".join((shape, head, field(key), field(extra), field(value)))
 
 
 def read_reply(reply: bytes) -> list[Item] | None:

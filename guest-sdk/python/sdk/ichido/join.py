@@ -16,10 +16,11 @@ timer keys start with `name/`.
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
+from ._fastest import pack_record, read_record
 from ._helper import ADD_LEFT, ADD_RIGHT, Helper, at_least, required
 from ._records import Output, Record, Timer
 from ._timer_call import stamped
-from ._wire import Item, pack_record, read_record
+from ._wire import Item
 
 Side = Literal["left", "right"]
 Combine = Callable[[Record, Record | None], Iterable[Output] | None]

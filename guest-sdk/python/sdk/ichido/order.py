@@ -1,8 +1,8 @@
 """Puts records in order of time, for code whose result depends on their order."""
 
+from ._fastest import pack_record, read_record
 from ._helper import HOLD, Helper, required
 from ._records import Record, Timer
-from ._wire import pack_record, read_record
 
 
 class InOrder:
