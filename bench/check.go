@@ -13,14 +13,13 @@ import (
 type workload string
 
 const (
-	identity       workload = "identity"
-	mask           workload = "mask"
-	counter        workload = "counter"
-	avroMask       workload = "avro-mask"
-	protobufMask   workload = "protobuf-mask"
-	pythonMask     workload = "python-mask"
-	pythonTemplate workload = "python-template"
-	jsTemplate     workload = "js-template"
+	identity     workload = "identity"
+	mask         workload = "mask"
+	counter      workload = "counter"
+	avroMask     workload = "avro-mask"
+	protobufMask workload = "protobuf-mask"
+	pythonMask   workload = "python-mask"
+	jsMask       workload = "js-mask"
 
 	maskedEmail = "***"
 )
@@ -69,9 +68,7 @@ func (c *checker) accept(output *kgo.Record) error {
 	switch c.workload {
 	case identity:
 		c.value = c.appendValue(c.value[:0], at, "")
-	case pythonTemplate, jsTemplate:
-		c.value = bytes.ToUpper(c.appendValue(c.value[:0], at, ""))
-	case mask, avroMask, protobufMask, pythonMask:
+	case mask, avroMask, protobufMask, pythonMask, jsMask:
 		c.value = c.appendValue(c.value[:0], at, maskedEmail)
 	case counter:
 		count := &c.counts[at.partition][c.keyNumber(at)]

@@ -13,14 +13,13 @@ import (
 // A project is how a workload that is not one of the Rust samples is built.
 type project struct {
 	language string
-	// source, unless empty, takes the place of the template's.
+	// source takes the place of the template's.
 	source string
 }
 
 var projects = map[workload]project{
-	pythonMask:     {"python", "python/mask.py"},
-	pythonTemplate: {language: "python"},
-	jsTemplate:     {language: "js"},
+	pythonMask: {"python", "python/mask.py"},
+	jsMask:     {"js", "js/mask.js"},
 }
 
 func succeed(dir, program string, args ...string) error {
@@ -43,9 +42,9 @@ func (b *bench) module(w workload) ([]byte, error) {
 	dir := filepath.Join(b.builds, string(w))
 	if _, err := os.Stat(dir); err != nil {
 		err = succeed(b.builds, "", "new", string(w), "--lang", p.language)
-		if err == nil && p.source != "" {
+		if err == nil {
 			source, readErr := os.ReadFile(p.source)
-			err = errors.Join(readErr, os.WriteFile(filepath.Join(dir, "src", "transform.py"), source, 0o600))
+			err = errors.Join(readErr, os.WriteFile(filepath.Join(dir, "src", "transform"+filepath.Ext(p.source)), source, 0o600))
 		}
 		if err = errors.Join(err, succeed(dir, "", "build")); err != nil {
 			return nil, err

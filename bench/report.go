@@ -68,7 +68,7 @@ var (
 	p99Column    = column{"p99 ms", p99Ms}
 
 	workloadRows = []row{{"identity", "Identity"}, {"json", "JSON"}, {"counter", "Counter"}, {"avro", "Avro"}, {"protobuf", "Protobuf"},
-		{"python", "JSON in Python"}, {"template-js", "JavaScript's template"}, {"template-python", "Python's template"}}
+		{"python", "JSON in Python"}, {"js", "JSON in JavaScript"}}
 )
 
 var tables = []table{

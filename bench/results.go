@@ -122,7 +122,7 @@ var ratios = []ratio{
 	{"tls_vs_released", "Records a second, JSON over TLS", "tls", "tls", recordsPerSecond, []contender{released}, false, 1},
 	{"distant_vs_released", "Records a second, JSON with a round trip of 20 ms", "distant", "distant", recordsPerSecond, []contender{released}, false, 1},
 	{"python_vs_quix", "Records a CPU-second, JSON in Python", "python", "python", recordsPerCPUSecond, []contender{quix}, false, 2},
-	{"js_vs_python", "Records a second, JavaScript's template against Python's", "template-js", "template-python", recordsPerSecond, []contender{ichido}, false, 1},
+	{"js_vs_quix", "Records a CPU-second, JSON in JavaScript", "js", "js", recordsPerCPUSecond, []contender{quix}, false, 2.2},
 	{"dead_letters_vs_none", "Records a second, 10% dead letters against none", "dead-letters-10", "dead-letters-0", recordsPerSecond, []contender{ichido}, false, 0.85},
 }
 

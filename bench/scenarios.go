@@ -75,10 +75,7 @@ func (b *bench) scenarios() []scenario {
 		{"protobuf", "compare", throughput("protobuf", protobufMask, inProtobuf, ichido, streamsTuned)},
 		{"latency", "compare", trials("latency", b.latency, streamsDefault, ichido, streamsLatency)},
 		{"python", "compare", throughput("python", pythonMask, usual, ichido, quix)},
-		{"templates", "compare", slices.Concat(
-			throughput("template-js", jsTemplate, usual, ichido),
-			throughput("template-python", pythonTemplate, usual, ichido),
-		)},
+		{"js", "compare", throughput("js", jsMask, usual, ichido, quix)},
 		{"dead-letters", "compare", slices.Concat(
 			throughput("dead-letters-0", mask, usual, ichido),
 			throughput("dead-letters-10", mask, broken, ichido),

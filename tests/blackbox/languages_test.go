@@ -213,7 +213,7 @@ func TestAComponentNeedsOnlyTheWIT(t *testing.T) {
 	example, _, _ = strings.Cut(example, "```")
 
 	p := newProject(t, "copy", "js")
-	p.succeed(t, "npm", "install", "--prefer-offline", "--no-audit")
+	p.succeed(t, "npm", "install", "--prefer-offline", "--no-audit", "componentize-qjs@0.5.0")
 	noError(t, os.WriteFile(filepath.Join(p.dir, "copy.js"), []byte(example), 0o600))
 	noError(t, os.MkdirAll(filepath.Dir(p.module()), 0o700))
 	p.succeed(t, "node_modules/.bin/componentize-qjs",

@@ -27,6 +27,11 @@ func (c *cluster) newReleasedProject(lang string) project {
 	c.ok(os.RemoveAll(p.sdk()))
 	c.ok(os.CopyFS(p.sdk(), os.DirFS(filepath.Join(source, "guest-sdk", lang, "sdk"))))
 	c.ok(os.CopyFS(filepath.Join(p.sdk(), "wit"), os.DirFS(filepath.Join(source, "wit"))))
+	if lang == "js" || lang == "ts" {
+		// It names the tools that the release's SDK builds with.
+		p.takeFromRelease(filepath.Join("guest-sdk", lang, "template", "package.json"), "package.json")
+		p.edit("package.json", "{{name}}", projectName)
+	}
 	return p
 }
 

@@ -44,6 +44,7 @@ pub fn check() -> Result<()> {
     crate::python_extension::check()?;
     check_python()?;
     check_javascript()?;
+    crate::js_interpreter::check()?;
     check_c()
 }
 
@@ -124,7 +125,7 @@ fn check_python() -> Result<()> {
 fn check_javascript() -> Result<()> {
     let bin = root().join(TOOLS).join("node_modules/.bin");
     let sources = "guest-sdk/js guest-sdk/ts/template guest-sdk/conformance/js \
-                   guest-sdk/conformance/ts samples/payments/src samples/ts-orders/src";
+                   guest-sdk/conformance/ts samples/payments/src samples/ts-orders/src bench/js";
     run(
         ".",
         bin.join("biome"),

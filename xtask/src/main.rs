@@ -8,6 +8,7 @@ mod guards;
 mod guests;
 mod imports;
 mod install_check;
+mod js_interpreter;
 mod languages;
 mod long_runs;
 mod orders;
@@ -30,6 +31,7 @@ Usage: cargo xtask COMMAND
   demo --postgres [--check]             Run from database to database (docs/sinks.md)
   test [STAGE...]                       Run every check, or only these stages
   guests                                Build the samples and test guests into target/guests
+  js-interpreter                        Rebuild the interpreter that ships in the JavaScript SDK
   sim [--seed N] [--seeds K]            Run the engine against a model of Kafka (docs/simulation.md)
   chaos [FLAG...]                       Inject faults and check exactly-once (docs/chaos.md)
   bench [FLAG...]                       Measure beside Kafka Streams (docs/performance.md)
@@ -59,6 +61,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["demo", flags @ ..] => demo::run(flags),
         ["test", names @ ..] => stages::run(names),
         ["guests"] => guests::all().map(|folder| println!("{}", folder.display())),
+        ["js-interpreter"] => languages::set_up().and_then(|()| js_interpreter::rebuild()),
         ["sim", flags @ ..] => simulation::run(flags),
         ["chaos", flags @ ..] => long_runs::chaos(flags),
         ["bench", flags @ ..] => long_runs::bench(flags),

@@ -1,11 +1,14 @@
 // Usage: node build.js SOURCE OUTPUT.wasm
-// Bundles a transform with its libraries, and embeds the bundle in QuickJS as a component.
-import { cp, mkdir, rm, writeFile } from "node:fs/promises";
+// Bundles a transform with its libraries, runs its top level in the interpreter, and stores the
+// interpreter as it then is.
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { SourceMap } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { componentize } from "componentize-qjs";
 import { build } from "esbuild";
+import { mapStack } from "./wasm/errors.js";
+import { load } from "./wasm/load.js";
+import { withMemory } from "./wasm/snapshot.js";
 
 const sdk = dirname(fileURLToPath(import.meta.url));
 
@@ -18,7 +21,6 @@ async function bundle(source, outfile) {
       resolveDir: sdk,
     },
     alias: { "ichido:author": resolve(source) },
-    external: ["ichido:transform/*", "wasi:*"],
     bundle: true,
     format: "esm",
     target: "es2023",
@@ -33,39 +35,39 @@ async function bundle(source, outfile) {
 /**
  * A source map by whole lines, which is enough for a stack and needs no decoder in the guest.
  * @param {string} code @param {SourceMap} map @param {string} folder
+ * @returns {import("./wasm/errors.js").LineMap}
  */
 function mapLines(code, map, folder) {
   const files = map.payload.sources;
-  const lines = code.split("\n").map((line, index) => {
+  const entries = code.split("\n").map((line, index) => {
     const entry = map.findEntry(index, line.length - line.trimStart().length);
-    if (!("originalSource" in entry)) return null;
-    return [files.indexOf(entry.originalSource), entry.originalLine + 1];
+    return "originalSource" in entry ? entry : null;
   });
-  return { files: files.map((file) => relative(".", join(folder, file))), lines };
+  return {
+    files: files.map((file) => relative(".", join(folder, file))),
+    fileOfLine: entries.map((entry) => (entry ? files.indexOf(entry.originalSource) : -1)),
+    sourceLine: entries.map((entry) => (entry ? entry.originalLine + 1 : 0)),
+  };
 }
 
 /** @param {string} source @param {string} output */
 async function main(source, output) {
+  // Two builds differ, so `ichido` tells modules apart by this folder, which has what went into one.
   const folder = resolve(dirname(output), "component");
-  const witPath = join(folder, "wit");
   await rm(folder, { recursive: true, force: true });
-  await mkdir(witPath, { recursive: true });
-  await cp(join(sdk, "wasm/world.wit"), join(witPath, "world.wit"));
-  await cp(join(sdk, "wit"), join(witPath, "deps/ichido"), { recursive: true });
+  await mkdir(folder, { recursive: true });
 
-  const jsPath = join(folder, "ichido-bundle.js");
-  const { code, map } = await bundle(source, jsPath);
-  const sourceMap = JSON.stringify(mapLines(code, map, folder));
-  const jsSource = `${code}\nvar ichidoSourceMap = ${sourceMap};\n`;
-  await writeFile(jsPath, jsSource);
-  const { component } = await componentize({
-    witPath,
-    jsSource,
-    jsPath,
-    moduleRoot: folder,
-    sync: true,
-  });
-  await writeFile(output, component);
+  const bundlePath = join(folder, "ichido-bundle.js");
+  const { code, map } = await bundle(source, bundlePath);
+  const lineMap = mapLines(code, map, folder);
+  const script = `${code}\nvar ichidoSourceMap = ${JSON.stringify(lineMap)};\n`;
+  const interpreter = await readFile(join(sdk, "wasm/interpreter.wasm"));
+  await writeFile(bundlePath, script);
+  await writeFile(join(folder, "interpreter.wasm"), interpreter);
+
+  const loaded = load(interpreter, script);
+  if ("error" in loaded) throw new Error(mapStack(loaded.error, lineMap));
+  await writeFile(output, withMemory(interpreter, loaded.memory));
 }
 
 const [source, output] = process.argv.slice(2);

@@ -1,6 +1,10 @@
 // JSON that keeps the value of every number. `JSON.parse` rounds each to a double.
+//
+// In a transform, the interpreter's C reads valid JSON and writes plain data. The code here does the
+// rest, which includes every error, and does it all in unit tests.
 
 import { ExactNumber, survivesAsDouble, withStandIns } from "./exact-number.js";
+import { native } from "./native.js";
 import { decodeUtf8 } from "./utf8.js";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
@@ -11,15 +15,22 @@ const INTEGER = /^-?[1-9]\d*$/;
 const MARK = "\0number-of-ichido:";
 const MARK_AS_JSON = JSON.stringify(MARK).slice(0, -1);
 const MARKED = /"\\u0000number-of-ichido:([^"]+)"/g;
+const EXACT = ExactNumber.prototype;
+const EXACT_TO_JSON = EXACT.toJSON;
+
+/** @param {string} text A JSON number. */
+const isSafe = (text) =>
+  INTEGER.test(text) ? Number.isSafeInteger(Number(text)) : survivesAsDouble(text);
+
+/** @param {string} text A JSON number that is not safe. */
+const readExactly = (text) => (INTEGER.test(text) ? BigInt(text) : new ExactNumber(text));
+
+/** @param {string} text A JSON number. */
+const readNumber = (text) => (isSafe(text) ? Number(text) : readExactly(text));
 
 /** @param {string} token */
-function markIfUnsafe(token) {
-  if (token[0] === '"') return token;
-  const isSafe = INTEGER.test(token)
-    ? Number.isSafeInteger(Number(token))
-    : survivesAsDouble(token);
-  return isSafe ? token : `${MARK_AS_JSON}${token}"`;
-}
+const markIfUnsafe = (token) =>
+  token[0] === '"' || isSafe(token) ? token : `${MARK_AS_JSON}${token}"`;
 
 /** @param {string} value */
 function refuseMark(value) {
@@ -30,8 +41,7 @@ function refuseMark(value) {
 function unmark(name, value) {
   if (name.startsWith(MARK)) throw new SyntaxError("a member's name must be a string");
   if (typeof value !== "string" || !value.startsWith(MARK)) return value;
-  const text = value.slice(MARK.length);
-  return INTEGER.test(text) ? BigInt(text) : new ExactNumber(text);
+  return readExactly(value.slice(MARK.length));
 }
 
 /**
@@ -41,6 +51,8 @@ function unmark(name, value) {
  * @returns {unknown}
  */
 export function parseJson(source) {
+  const parsed = native?.parseJson(source, readNumber);
+  if (parsed !== undefined) return parsed;
   const json = typeof source === "string" ? source : decodeUtf8(source);
   if (!MAY_CHANGE.test(json)) return JSON.parse(json);
   if (json.includes(MARK_AS_JSON)) refuseMark(MARK);
@@ -72,6 +84,9 @@ function mark(name, item) {
  * @param {unknown} value
  */
 export function toJson(value) {
+  // The C knows what an ExactNumber's `toJSON` does, unless the author has replaced that.
+  const written = native?.toJson(value, EXACT.toJSON === EXACT_TO_JSON ? EXACT : null);
+  if (written !== undefined) return written;
   const json = withStandIns(
     (text) => new Digits(text),
     () => JSON.stringify(value, mark),

@@ -1,14 +1,24 @@
 /**
- * The message and the stack, with the bundle's lines turned back into those of the sources.
- * @param {unknown} error
+ * @typedef {object} LineMap Where each line of the bundle comes from.
+ * @property {string[]} files
+ * @property {number[]} fileOfLine An index into `files`, or -1.
+ * @property {number[]} sourceLine
  */
+
+/**
+ * Turns the bundle's lines back into those of the sources.
+ * @param {string} stack @param {LineMap} map
+ */
+export const mapStack = (stack, { files, fileOfLine, sourceLine }) =>
+  stack.replace(/ichido-bundle\.js:(\d+):\d+/g, (place, line) => {
+    const file = files[fileOfLine[line - 1]];
+    return file === undefined ? place : `${file}:${sourceLine[line - 1]}`;
+  });
+
+/** The message and the stack. @param {unknown} error */
 export function describe(error) {
   if (!(error instanceof Error)) return show(error);
-  const stack = (error.stack ?? "").replace(/\/?ichido-bundle\.js:(\d+):\d+/g, (place, line) => {
-    const [file, sourceLine] = ichidoSourceMap.lines[line - 1] ?? [];
-    return file === undefined ? place : `${ichidoSourceMap.files[file]}:${sourceLine}`;
-  });
-  return `${error}\n${stack}`.trimEnd();
+  return `${error}\n${mapStack(error.stack ?? "", ichidoSourceMap)}`.trimEnd();
 }
 
 /** @param {unknown} value */

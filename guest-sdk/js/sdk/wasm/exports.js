@@ -1,62 +1,59 @@
-// The component's entry point: it joins the author's module to the batch world.
+// The bundle's entry point. It exports what the interpreter's C calls.
 
 /** @import { Clock } from "../index.js" */
 import * as author from "ichido:author";
-import batchControl from "ichido:transform/batch-control@0.1.0";
-import batchHelpers from "ichido:transform/batch-helpers@0.1.0";
-import config from "ichido:transform/config@0.1.0";
-import state from "ichido:transform/state@0.1.0";
-import tables from "ichido:transform/tables@0.1.0";
-import timers from "ichido:transform/timers@0.1.0";
-import utf8 from "ichido:transform/utf8@0.1.0";
 import { install } from "../host.js";
 import { runTimer } from "../time/timer-call.js";
-import { useCodec } from "../utf8.js";
-import { processBatch, processOne } from "./batch.js";
-import { describe } from "./errors.js";
+import { decodeUtf8, encodeUtf8 } from "../utf8.js";
 import { connectGlobals } from "./globals.js";
+import { native } from "./native.js";
 
-const { transform, init, onTimer = noTimerHandler } = { ...author };
+export { describe } from "./errors.js";
+export { writeOutputs } from "./outputs.js";
+
+const handlers = { ...author };
+const { init: initOfAuthor, onTimer: onTimerOfAuthor = noTimerHandler } = handlers;
+
+export const { transform } = handlers;
 if (typeof transform !== "function") throw new Error("export a function named transform");
+
+/** @type {Clock[]} In the order of the WIT's enum. */
+const CLOCKS = ["event-time", "wall-time"];
+const MAX_LIMIT = 2 ** 32 - 1;
 
 /** @returns {never} */
 function noTimerHandler() {
   throw new Error("a timer is due, but the transform exports no onTimer");
 }
 
-export const initializer = {
-  init() {
-    connectGlobals();
-    useCodec(utf8);
-    install({
-      configGet: config.get,
-      tableGet: tables.get,
-      stateGet: state.get,
-      statePut: state.put,
-      stateDelete: state.delete,
-      stateScan: state.scan,
-      timerNow: timers.now,
-      timerSet: timers.set,
-      timerCancel: timers.cancel,
-      holdWatermark: timers.holdWatermark,
-      helperCall: batchHelpers.call,
-    });
-    try {
-      if (init?.() instanceof Promise) throw new TypeError("init cannot be async");
-    } catch (error) {
-      // The bindings turn a thrown string into the error of a WIT result.
-      throw describe(error).toWellFormed();
-    }
-  },
-};
+/** @param {Clock} clock */
+function indexOf(clock) {
+  const index = CLOCKS.indexOf(clock);
+  if (index < 0) throw new TypeError(`a clock is ${CLOCKS.join(" or ")}, not ${clock}`);
+  return index;
+}
 
-export const batchProcessor = {
-  /** @param {Uint8Array} batch */
-  processBatch: (batch) => processBatch(batch, transform, batchControl.proceed),
-};
+export function init() {
+  connectGlobals();
+  install({
+    configGet(name) {
+      const value = native.configGet(encodeUtf8(name));
+      return value === null ? null : decodeUtf8(value);
+    },
+    tableGet: (topic, key) => native.tableGet(encodeUtf8(topic), key),
+    stateGet: native.stateGet,
+    statePut: native.statePut,
+    stateDelete: native.stateDelete,
+    stateScan: (start, end, limit) => native.stateScan(start, end, Math.min(limit, MAX_LIMIT)),
+    timerNow: (clock) => native.timerNow(indexOf(clock)),
+    timerSet: (clock, key, at) => native.timerSet(indexOf(clock), key, at),
+    timerCancel: (clock, key) => native.timerCancel(indexOf(clock), key),
+    holdWatermark: native.holdWatermark,
+    helperCall: native.helperCall,
+  });
+  if (initOfAuthor?.() instanceof Promise) throw new TypeError("init cannot be async");
+}
 
-export const batchTimerHandler = {
-  /** @param {number} partition @param {Clock} clock @param {Uint8Array} key @param {bigint} at */
-  onTimer: (partition, clock, key, at) =>
-    processOne((timer) => runTimer(onTimer, timer), { partition, clock, key, at }),
-};
+/** @param {number} partition @param {number} clock @param {Uint8Array} key @param {bigint} at */
+export const onTimer = (partition, clock, key, at) =>
+  runTimer(onTimerOfAuthor, { partition, clock: CLOCKS[clock], key, at });

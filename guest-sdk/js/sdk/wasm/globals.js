@@ -1,21 +1,24 @@
 // The web's globals that libraries most often expect, and that QuickJS lacks.
-import log from "ichido:transform/log@0.1.0";
-import random from "wasi:random/random@0.2.0";
 import { refuseLocales } from "../locale.js";
 import { decodeUtf8, encodeUtf8 } from "../utf8.js";
 import { describe, show } from "./errors.js";
+import { native } from "./native.js";
 
 refuseLocales();
 
 // Top-level code runs at build time, when there is no host to call.
 let started = false;
 
-/** @param {string} level */
+/** In the order of the WIT's enum. */
+const [DEBUG, INFO, WARN, ERROR] = [0, 1, 2, 3];
+
+/** @param {number} level */
 const logAt =
   (level) =>
   (/** @type {unknown[]} */ ...parts) => {
+    if (!started) return;
     const texts = parts.map((part) => (part instanceof Error ? describe(part) : show(part)));
-    if (started) log.write(level, texts.join(" ").toWellFormed());
+    native.log(level, encodeUtf8(texts.join(" ")));
   };
 
 /** @param {ArrayBufferView | ArrayBuffer} data */
@@ -27,7 +30,7 @@ const bytesOf = (data) =>
 /** @template {ArrayBufferView} T @param {T} array */
 function getRandomValues(array) {
   if (!started) throw new Error("random bytes drawn at build time would be the same on every host");
-  bytesOf(array).set(random.getRandomBytes(BigInt(array.byteLength)));
+  native.fillRandom(bytesOf(array));
   return array;
 }
 
@@ -41,8 +44,13 @@ function randomUUID() {
 
 // QuickJS's own seed is fixed at build time, so every instance would repeat the same numbers.
 const randomAtBuildTime = Math.random;
-Math.random = () =>
-  started ? Number(random.getRandomU64() >> 11n) / 2 ** 53 : randomAtBuildTime();
+const randomBits = new BigUint64Array(1);
+const randomBytes = bytesOf(randomBits);
+Math.random = () => {
+  if (!started) return randomAtBuildTime();
+  native.fillRandom(randomBytes);
+  return Number(randomBits[0] >> 11n) / 2 ** 53;
+};
 
 class TextEncoder {
   encoding = "utf-8";
@@ -72,11 +80,11 @@ class TextDecoder {
 
 Object.assign(globalThis, {
   console: {
-    debug: logAt("debug"),
-    log: logAt("info"),
-    info: logAt("info"),
-    warn: logAt("warn"),
-    error: logAt("error"),
+    debug: logAt(DEBUG),
+    log: logAt(INFO),
+    info: logAt(INFO),
+    warn: logAt(WARN),
+    error: logAt(ERROR),
   },
   crypto: { getRandomValues, randomUUID },
   TextDecoder,

@@ -1,0 +1,318 @@
+// The exports of the batch world, as docs/batch-abi.md lays them out. Outputs that are plain data
+// are written here. Any other goes to sdk/wasm/outputs.js, which makes it plain or throws.
+#include "sdk.h"
+
+#include <math.h>
+
+enum { FLAG_STEPWISE = 1, NULL_LENGTH = -1 };
+enum { TAG_DONE, TAG_OUTPUT, TAG_FAILED };
+#define NO_PARTITION INT32_MIN
+#define NO_TIMESTAMP INT64_MIN
+
+// A record's fields, in order. An output may have any of them, though its offset means nothing.
+enum { TOPIC, PARTITION, OFFSET, TIMESTAMP, KEY, VALUE, HEADERS, RECORD_FIELDS };
+enum { HEADER_NAME, HEADER_VALUE, HEADER_FIELDS };
+
+typedef struct {
+    int count;
+    JSAtom names[RECORD_FIELDS];
+    engine_shape *shape;
+} layout;
+
+static layout record_layout, header_layout;
+
+// The host reads this as an export's result. It serves every call.
+static buffer results;
+
+IMPORT("batch-control", "proceed") bool host_proceed(bool failed);
+
+static void prepare_layout(JSContext *ctx, layout *fields, const char *const *names, int count) {
+    JSValue example = JS_NewObject(ctx);
+    for (int i = 0; i < count; i++) {
+        fields->names[i] = JS_NewAtom(ctx, names[i]);
+        JS_DefinePropertyValue(ctx, example, fields->names[i], JS_NULL, JS_PROP_C_W_E);
+    }
+    fields->count = count;
+    fields->shape = engine_keep_shape(example);
+    JS_FreeValue(ctx, example);
+}
+
+void prepare_batches(JSContext *ctx) {
+    const char *record[] = {"topic", "partition", "offset", "timestamp", "key", "value", "headers"};
+    const char *header[] = {"name", "value"};
+    prepare_layout(ctx, &record_layout, record, RECORD_FIELDS);
+    prepare_layout(ctx, &header_layout, header, HEADER_FIELDS);
+}
+
+// Making an argument fails only for want of memory, which no record could recover from.
+static JSValue made(JSValue value) {
+    if (JS_IsException(value))
+        abort();
+    return value;
+}
+
+static int32_t read_i32(const uint8_t **in) {
+    int32_t number;
+    memcpy(&number, *in, sizeof number);
+    *in += sizeof number;
+    return number;
+}
+
+static int64_t read_i64(const uint8_t **in) {
+    int64_t number;
+    memcpy(&number, *in, sizeof number);
+    *in += sizeof number;
+    return number;
+}
+
+// The bytes are copied, so that an author who keeps them does not keep the whole batch.
+static JSValue read_bytes(JSContext *ctx, const uint8_t **in) {
+    int32_t len = read_i32(in);
+    if (len == NULL_LENGTH)
+        return JS_NULL;
+    *in += len;
+    return made(JS_NewUint8ArrayCopy(ctx, *in - len, len));
+}
+
+static JSValue read_text(JSContext *ctx, const uint8_t **in) {
+    int32_t len = read_i32(in);
+    *in += len;
+    return made(string_from_utf8(ctx, (span){*in - len, len}));
+}
+
+static JSValue read_headers(JSContext *ctx, const uint8_t **in) {
+    JSValue headers = made(JS_NewArray(ctx));
+    for (int32_t i = 0, count = read_i32(in); i < count; i++) {
+        JSValue fields[HEADER_FIELDS];
+        fields[HEADER_NAME] = read_text(ctx, in);
+        fields[HEADER_VALUE] = read_bytes(ctx, in);
+        JSValue header = made(engine_new_shaped(ctx, header_layout.shape, fields));
+        if (JS_DefinePropertyValueUint32(ctx, headers, i, header, JS_PROP_C_W_E) < 0)
+            abort();
+    }
+    return headers;
+}
+
+static JSValue read_record(JSContext *ctx, const uint8_t **in, JSValueConst topic,
+                           int32_t partition) {
+    JSValue fields[RECORD_FIELDS];
+    fields[TOPIC] = JS_DupValue(ctx, topic);
+    fields[PARTITION] = JS_NewInt32(ctx, partition);
+    fields[OFFSET] = made(JS_NewBigInt64(ctx, read_i64(in)));
+    int64_t timestamp = read_i64(in);
+    fields[TIMESTAMP] = timestamp == NO_TIMESTAMP ? JS_NULL : made(JS_NewBigInt64(ctx, timestamp));
+    fields[KEY] = read_bytes(ctx, in);
+    fields[VALUE] = read_bytes(ctx, in);
+    fields[HEADERS] = read_headers(ctx, in);
+    return made(engine_new_shaped(ctx, record_layout.shape, fields));
+}
+
+static bool is_missing(JSValueConst value) { return JS_IsNull(value) || JS_IsUndefined(value); }
+
+static void write_i32(int32_t number) { append(&results, &number, sizeof number); }
+
+static void write_i64(int64_t number) { append(&results, &number, sizeof number); }
+
+// The functions from here to `write_outputs` return false for what is not plain, having written a
+// part of it. They run no JavaScript.
+static bool write_bytes(JSContext *ctx, JSValueConst data) {
+    span bytes;
+    if (is_missing(data)) {
+        write_i32(NULL_LENGTH);
+    } else if (JS_IsString(data)) {
+        write_i32(0);
+        size_t start = results.len;
+        append_utf8(ctx, &results, data);
+        int32_t len = results.len - start;
+        memcpy(results.data + start - sizeof len, &len, sizeof len);
+    } else if (engine_bytes_of(data, &bytes)) {
+        write_i32(bytes.len);
+        append(&results, bytes.data, bytes.len);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool write_partition(JSValueConst partition) {
+    bool is_integer = JS_VALUE_GET_TAG(partition) == JS_TAG_INT;
+    write_i32(is_integer ? JS_VALUE_GET_INT(partition) : NO_PARTITION);
+    return is_integer || is_missing(partition);
+}
+
+static bool write_timestamp(JSContext *ctx, JSValueConst timestamp) {
+    int64_t time = NO_TIMESTAMP;
+    bool is_exact = is_missing(timestamp);
+    if (JS_IsBigInt(timestamp)) {
+        JS_ToBigInt64(ctx, &time, timestamp);
+        JSValue wrapped = made(JS_NewBigInt64(ctx, time));
+        is_exact = JS_IsStrictEqual(ctx, wrapped, timestamp);
+        JS_FreeValue(ctx, wrapped);
+    } else if (JS_IsNumber(timestamp)) {
+        double number;
+        JS_ToFloat64(ctx, &number, timestamp);
+        is_exact = fabs(number) < 0x1p63 && number == trunc(number);
+        time = is_exact ? (int64_t)number : 0;
+    }
+    write_i64(time);
+    return is_exact;
+}
+
+// Lends the fields of an object literal that has no others. Those it lacks are undefined. Returns a
+// bit for each that it has, or 0 if it is not plain.
+static unsigned find_fields(JSContext *ctx, JSValueConst object, const layout *known,
+                            JSValueConst *fields) {
+    int count = engine_member_count(object);
+    if (count < 0 || !engine_is_literal(ctx, object))
+        return 0;
+    for (int field = 0; field < known->count; field++)
+        fields[field] = JS_UNDEFINED;
+    unsigned found = 0;
+    for (int i = 0; i < count; i++) {
+        engine_member member = engine_member_at(ctx, object, i);
+        int field = 0;
+        while (field < known->count && known->names[field] != member.name)
+            field++;
+        if (member.kind != MEMBER_PLAIN || field == known->count)
+            return 0;
+        fields[field] = member.value;
+        found |= 1 << field;
+    }
+    return found;
+}
+
+static bool write_headers(JSContext *ctx, JSValueConst headers) {
+    const JSValue *items = NULL;
+    int count = is_missing(headers) ? 0 : engine_items_of(ctx, headers, &items);
+    write_i32(count);
+    for (int i = 0; i < count; i++) {
+        JSValueConst fields[HEADER_FIELDS];
+        if (!find_fields(ctx, items[i], &header_layout, fields) || is_missing(fields[HEADER_NAME]))
+            return false;
+        if (!write_bytes(ctx, fields[HEADER_NAME]) || !write_bytes(ctx, fields[HEADER_VALUE]))
+            return false;
+    }
+    return count >= 0;
+}
+
+static bool write_output(JSContext *ctx, JSValueConst output) {
+    JSValueConst fields[RECORD_FIELDS];
+    unsigned found = find_fields(ctx, output, &record_layout, fields);
+    if (!(found & (1 << KEY | 1 << VALUE | 1 << HEADERS)))
+        return false;
+    append_byte(&results, TAG_OUTPUT);
+    return write_bytes(ctx, fields[TOPIC]) && write_partition(fields[PARTITION]) &&
+           write_timestamp(ctx, fields[TIMESTAMP]) && write_bytes(ctx, fields[KEY]) &&
+           write_bytes(ctx, fields[VALUE]) && write_headers(ctx, fields[HEADERS]);
+}
+
+static bool write_outputs(JSContext *ctx, JSValueConst outputs) {
+    const JSValue *items = NULL;
+    int count = is_missing(outputs) ? 0 : engine_items_of(ctx, outputs, &items);
+    for (int i = 0; i < count; i++) {
+        if (!write_output(ctx, items[i]))
+            return false;
+    }
+    return count >= 0;
+}
+
+// writeOutput(output) says whether the output was plain. If not, nothing is written.
+NATIVE(native_write_output) {
+    size_t start = results.len;
+    bool is_written = write_output(ctx, argv[0]);
+    if (!is_written)
+        results.len = start;
+    return JS_NewBool(ctx, is_written);
+}
+
+// Takes the pending exception, and returns its message and stack as a string.
+static JSValue describe_exception(JSContext *ctx) {
+    JSValue thrown = JS_GetException(ctx);
+    JSValue message = JS_Call(ctx, bundle.describe, JS_UNDEFINED, 1, &thrown);
+    JS_FreeValue(ctx, thrown);
+    if (JS_IsString(message))
+        return message;
+    JS_FreeValue(ctx, message);
+    JS_FreeValue(ctx, JS_GetException(ctx));
+    return made(JS_NewString(ctx, "the transform threw a value that cannot be shown"));
+}
+
+// Calls a handler and writes one result. Returns whether it succeeded.
+static bool write_result(JSContext *ctx, JSValueConst handler, int argc, JSValueConst *argv) {
+    size_t start = results.len;
+    JSValue returned = JS_Call(ctx, handler, JS_UNDEFINED, argc, argv);
+    bool has_failed = JS_IsException(returned);
+    if (!has_failed && !write_outputs(ctx, returned)) {
+        results.len = start;
+        has_failed = JS_IsException(JS_Call(ctx, bundle.write_outputs, JS_UNDEFINED, 1, &returned));
+    }
+    JS_FreeValue(ctx, returned);
+    // A handler cannot be async. What it left for later would run in another record's call, so it
+    // never runs.
+    engine_drop_jobs(ctx);
+    if (!has_failed) {
+        append_byte(&results, TAG_DONE);
+        return true;
+    }
+    JSValue message = describe_exception(ctx);
+    results.len = start;
+    append_byte(&results, TAG_FAILED);
+    write_bytes(ctx, message);
+    JS_FreeValue(ctx, message);
+    return false;
+}
+
+EXPORT("ichido:transform/initializer@0.1.0#init") const void *export_init(void) {
+    static struct {
+        bool has_failed;
+        span message;
+    } result;
+    JSContext *ctx = context;
+    engine_restart_clock(ctx);
+    result.has_failed = JS_IsException(JS_Call(ctx, bundle.init, JS_UNDEFINED, 0, NULL));
+    if (result.has_failed) {
+        JSValue message = describe_exception(ctx);
+        results.len = 0;
+        append_utf8(ctx, &results, message);
+        JS_FreeValue(ctx, message);
+        result.message = (span){results.data, results.len};
+    }
+    return &result;
+}
+
+EXPORT("ichido:transform/batch-processor@0.1.0#process-batch")
+const buffer *export_process_batch(uint8_t *batch, __attribute__((unused)) size_t len) {
+    JSContext *ctx = context;
+    const uint8_t *in = batch;
+    bool is_stepwise = read_i32(&in) & FLAG_STEPWISE;
+    int32_t count = read_i32(&in);
+    int32_t partition = read_i32(&in);
+    JSValue topic = read_text(ctx, &in);
+    results.len = 0;
+    bool has_failed = false;
+    for (int32_t i = 0; i < count; i++) {
+        if (is_stepwise && i > 0 && !host_proceed(has_failed))
+            break;
+        JSValue record = read_record(ctx, &in, topic, partition);
+        has_failed = !write_result(ctx, bundle.transform, 1, &record);
+        JS_FreeValue(ctx, record);
+    }
+    JS_FreeValue(ctx, topic);
+    free(batch);
+    return &results;
+}
+
+EXPORT("ichido:transform/batch-timer-handler@0.1.0#on-timer")
+const buffer *export_on_timer(int32_t partition, int32_t clock, uint8_t *key, size_t len,
+                              int64_t at) {
+    JSContext *ctx = context;
+    JSValue timer[] = {JS_NewInt32(ctx, partition), JS_NewInt32(ctx, clock),
+                       made(JS_NewUint8ArrayCopy(ctx, key, len)), made(JS_NewBigInt64(ctx, at))};
+    free(key);
+    int count = sizeof timer / sizeof *timer;
+    results.len = 0;
+    write_result(ctx, bundle.on_timer, count, timer);
+    for (int i = 0; i < count; i++)
+        JS_FreeValue(ctx, timer[i]);
+    return &results;
+}
