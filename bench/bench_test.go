@@ -139,7 +139,7 @@ func TestReportComparesMediansWithTheBetterStreams(t *testing.T) {
 		t.Errorf("ratios %v", got)
 	}
 	text := string(read(t, page))
-	for _, want := range []string{"before\n", "| JSON | Ichido | 3 | 3,000 (1,000–9,000) |", "| 0.50 | ≤ 0.2, **missed** |", "after\n"} {
+	for _, want := range []string{"before\n", "| JSON | Ichido | 3 | 3,000 (1,000–9,000) |", "| 0.50 | ≤ 0.15, **missed** |", "after\n"} {
 		if !strings.Contains(text, want) || strings.Contains(text, "stale") {
 			t.Errorf("want %q, and nothing stale, in:\n%s", want, text)
 		}
