@@ -13,7 +13,7 @@ pub fn call(
     shape: &Shape,
     operation: Operation,
     record_hash: Option<i32>,
-    wall_ms: i64,
+    wall_ms: impl FnOnce() -> i64,
 ) -> Result<Reply> {
     use HelperKind::*;
     let mut helper = Helper::open(state, shape)?;
@@ -43,7 +43,7 @@ pub fn call(
         }
         (Operation::Add { key, record, .. }, InnerTables | LeftTables) => helper.change_right_row(key, record)?,
         (Operation::Hold { record }, InOrder) => done(helper.hold_in_order(record)?),
-        (Operation::Insert { id, time }, Dedup) => return Ok(helper.insert_id(id, time, wall_ms)?.then(Vec::new)),
+        (Operation::Insert { id, time }, Dedup) => return Ok(helper.insert_id(id, time, wall_ms())?.then(Vec::new)),
         (Operation::Get { key, time }, Expiring) => Vec::from_iter(helper.get_value(key, required(time)?)?),
         (Operation::Put { key, time, value }, Expiring) => done(helper.put_value(key, required(time)?, value)?),
         (Operation::Delete { key }, Expiring) => done(helper.remove(&keys::under(&shape.name, &[key]))?),
@@ -64,7 +64,7 @@ pub fn is_late(shape: &Shape, time: i64, event_time: i64) -> bool {
         HelperKind::Expiring => Operation::Put { key: b"", time: Some(time), value: b"" },
         _ => Operation::Add { is_left: true, key: b"", foreign_key: None, record: &record },
     };
-    matches!(call(&mut state, shape, operation, None, 0), Err(Error::Late))
+    matches!(call(&mut state, shape, operation, None, || 0), Err(Error::Late))
 }
 
 fn fire(helper: &mut Helper, key: &[u8], at: i64) -> Result<Reply> {

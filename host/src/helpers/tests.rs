@@ -46,7 +46,7 @@ impl Task {
     }
 
     fn call(&mut self, operation: Operation) -> Result<Reply, Error> {
-        call(&mut self.state, &self.shape, operation, None, 0)
+        call(&mut self.state, &self.shape, operation, None, || 0)
     }
 
     fn add(&mut self, time: i64, amount: i64) -> Result<(), Error> {

@@ -185,7 +185,7 @@ impl Context {
         operation: Operation,
     ) -> wasmtime::Result<Result<Reply, helpers::Error>> {
         let _doing = doing(Activity::State);
-        let (record_hash, wall_ms) = (self.steps.key_hash(), now_ms());
+        let record_hash = self.steps.key_hash();
         if let Some(topic) = shape.topics().find(|topic| self.environment.output_meant_by(topic.as_bytes()).is_none()) {
             let reason =
                 format!("{:?} names the topic {topic}, which is not one of the transform's outputs", shape.name);
@@ -197,7 +197,7 @@ impl Context {
             let topics = Vec::from_iter(topics).join(",");
             shape.to_mut().topics = topics.into();
         }
-        match helpers::call(self.state_to_write(&[], 0)?, &shape, operation, record_hash, wall_ms) {
+        match helpers::call(self.state_to_write(&[], 0)?, &shape, operation, record_hash, now_ms) {
             Err(helpers::Error::State(error)) => Err(error.into()),
             Err(misfit @ helpers::Error::Misfit(_)) => Err(misfit.into()),
             reply => Ok(reply),

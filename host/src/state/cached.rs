@@ -159,8 +159,11 @@ impl CachedStore {
             return Ok(());
         }
         (memory.version, memory.written_at) = (memory.version + 1, Some(Instant::now()));
-        let entries = std::mem::take(&mut memory.unwritten).into_entries();
-        let written = self.disk.write(&mut entries.inspect(|(key, value)| memory.written.set(key, value.clone())));
+        let mut entries = Vec::from_iter(memory.unwritten.take_entries());
+        // The disk takes them in faster in order.
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let written =
+            self.disk.write(&mut entries.into_iter().inspect(|(key, value)| memory.written.set(key, value.clone())));
         memory.written.keep_within(self.half_share());
         self.noting_failure(written)
     }

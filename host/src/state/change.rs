@@ -43,17 +43,15 @@ impl<'a> Change<'a> {
 /// Adds some thousands of a store's entries and timers to `size`. Returns where to go on, if there are more.
 pub fn count_some(store: &Arc<dyn Store>, from: &[u8], size: &mut StateSize) -> Result<Option<Vec<u8>>> {
     const AT_ONCE: usize = 10_000;
-    let (mut left, mut next) = (AT_ONCE, None);
-    store.visit(from, &[keys::EVENT_TIME], &mut |key, value| {
-        match Change::decode(key, None) {
-            _ if left == 0 => next = Some(key.to_vec()),
+    for (index, stored) in store.range(from, &[keys::EVENT_TIME]).enumerate() {
+        let (key, value) = stored?;
+        match Change::decode(&key, None) {
+            _ if index == AT_ONCE => return Ok(Some(key.to_vec())),
             Some(Change::Entry(key, _)) => {
                 (size.entries, size.bytes) = (size.entries + 1, size.bytes + (key.len() + value.len()) as u64)
             }
             _ => size.timers += 1,
         }
-        left = left.saturating_sub(1);
-        next.is_none()
-    })?;
-    Ok(next)
+    }
+    Ok(None)
 }

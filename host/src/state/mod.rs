@@ -4,6 +4,7 @@
 mod cached;
 mod change;
 mod gaps;
+mod key_order;
 mod keys;
 mod notes;
 mod overlay;

@@ -1,9 +1,8 @@
-//! Writes that are not on disk yet. `None` is a deletion.
+//! Entries in memory, over those of a store. `None` is a deletion.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap};
-use std::ops::Bound;
+use indexmap::IndexMap;
 
+use super::key_order::KeyOrder;
 use super::store::{Result, Slice, Visitor};
 
 /// Roughly what an entry costs in memory, besides its bytes.
@@ -13,11 +12,11 @@ pub fn cost(key: &[u8], value: &Option<Slice>) -> usize {
     key.len() + value.as_ref().map_or(0, |value| value.len()) + ENTRY_OVERHEAD
 }
 
-/// Reading or rewriting a key, which most records do, costs a hash and no search.
+/// Reading or writing a key costs a hash and no search. The same writes leave its keys in the same order.
 #[derive(Clone, Default)]
 pub struct Overlay {
-    values: HashMap<Slice, Option<Slice>, foldhash::fast::RandomState>,
-    order: BTreeSet<Slice>,
+    values: IndexMap<Slice, Option<Slice>, foldhash::fast::RandomState>,
+    order: KeyOrder,
     bytes: usize,
 }
 
@@ -29,12 +28,12 @@ impl Overlay {
     pub fn insert(&mut self, key: Slice, value: Option<Slice>) -> Option<Option<Slice>> {
         self.bytes += cost(&key, &value);
         match self.values.entry(key) {
-            Entry::Occupied(mut entry) => {
+            indexmap::map::Entry::Occupied(mut entry) => {
                 self.bytes -= cost(entry.key(), entry.get());
                 Some(entry.insert(value))
             }
-            Entry::Vacant(entry) => {
-                self.order.insert(entry.key().clone());
+            indexmap::map::Entry::Vacant(entry) => {
+                self.order.insert(entry.key());
                 entry.insert(value);
                 None
             }
@@ -42,23 +41,13 @@ impl Overlay {
     }
 
     pub fn remove(&mut self, key: &[u8]) -> Option<Option<Slice>> {
-        let before = self.values.remove(key)?;
+        let before = self.values.swap_remove(key)?;
         self.order.remove(key);
         self.bytes -= cost(key, &before);
         Some(before)
     }
 
-    /// In order. `start` must not be past `end`, which is left out.
-    pub fn range<'a>(
-        &'a self,
-        start: &[u8],
-        end: &[u8],
-    ) -> impl Iterator<Item = (&'a Slice, &'a Option<Slice>)> + use<'a> {
-        let keys = self.order.range::<[u8], _>((Bound::Included(start), Bound::Excluded(end)));
-        keys.map(|key| (key, &self.values[key]))
-    }
-
-    /// As `Store::visit`, for these writes over the entries that `beneath` shows in the same range.
+    /// As `Store::visit`, for these entries over those that `beneath` shows in the same range.
     pub fn visit_over(
         &self,
         start: &[u8],
@@ -66,22 +55,23 @@ impl Overlay {
         visit: Visitor,
         beneath: impl FnOnce(Visitor) -> Result<bool>,
     ) -> Result<bool> {
-        let mut written = self.range(start, end).peekable();
+        let mut own = self.order.range(start, end, self.values.keys()).peekable();
+        let show = |key: &Slice, visit: Visitor| self.values[key].as_ref().is_none_or(|value| visit(key, value));
         let goes_on = beneath(&mut |key, value| {
-            let mut shadowed = false;
-            while let Some((written_key, written_value)) = written.next_if(|(written_key, _)| *written_key <= key) {
-                shadowed = written_key == key;
-                if written_value.as_ref().is_some_and(|value| !visit(written_key, value)) {
+            let mut is_shadowed = false;
+            while let Some(own_key) = own.next_if(|own_key| *own_key <= key) {
+                is_shadowed = own_key == key;
+                if !show(own_key, visit) {
                     return false;
                 }
             }
-            shadowed || visit(key, value)
+            is_shadowed || visit(key, value)
         })?;
-        Ok(goes_on && written.all(|(key, value)| value.as_ref().is_none_or(|value| visit(key, value))))
+        Ok(goes_on && own.all(|key| show(key, visit)))
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &Slice> {
-        self.order.iter()
+    pub fn entries(&self) -> impl Iterator<Item = (&Slice, &Option<Slice>)> {
+        self.values.iter()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -96,9 +86,10 @@ impl Overlay {
         self.bytes - ENTRY_OVERHEAD * self.values.len()
     }
 
-    /// In order, which the store takes in faster.
-    pub fn into_entries(self) -> impl Iterator<Item = (Slice, Option<Slice>)> {
-        let Self { mut values, order, .. } = self;
-        order.into_iter().filter_map(move |key| values.remove_entry(&key))
+    /// Leaves it empty, with room for as many again.
+    pub fn take_entries(&mut self) -> impl Iterator<Item = (Slice, Option<Slice>)> {
+        (self.order, self.bytes) = Default::default();
+        let room = IndexMap::with_capacity_and_hasher(self.values.len(), Default::default());
+        std::mem::replace(&mut self.values, room).into_iter()
     }
 }

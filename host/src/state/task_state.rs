@@ -164,7 +164,7 @@ impl TaskState {
 
     /// Gives a fork the stored values that this state is about to overwrite.
     pub fn preserve_for(&self, fork: &mut Self) -> Result<()> {
-        for key in self.overlay.keys() {
+        for (key, _) in self.overlay.entries() {
             if fork.overlay.get(key).is_none() {
                 let stored = fork.read(key)?;
                 fork.overlay.insert(key.clone(), stored);
@@ -477,7 +477,10 @@ impl TaskState {
             self.stored_notes = self.notes.clone();
             self.overlay.insert(keys::NOTES.into(), Some(self.notes.encode().into()));
         }
-        self.overlay.range(&[], &[keys::FIRST_LOCAL]).map(|(key, value)| (&**key, value.as_deref()))
+        self.overlay
+            .entries()
+            .filter(|(key, _)| key[0] < keys::FIRST_LOCAL)
+            .map(|(key, value)| (&**key, value.as_deref()))
     }
 
     pub fn keep_up(&self) -> Result<()> {
@@ -489,7 +492,7 @@ impl TaskState {
         self.settle();
         self.written_bytes = 0;
         match &self.store {
-            Some(store) => store.apply(std::mem::take(&mut self.overlay).into_entries(), mark),
+            Some(store) => store.apply(self.overlay.take_entries(), mark),
             None => Ok(()),
         }
     }

@@ -128,7 +128,7 @@ impl TestHost {
             0 => {
                 let (shape, operation) =
                     decode_request(a).ok_or(Error::Refused("a helper's request is malformed".into()))?;
-                return helpers::call(state, &shape, operation, None, wall_ms);
+                return helpers::call(state, &shape, operation, None, || wall_ms);
             }
             1 => items.extend(state.get(a)?.map(|value| Item { first: Some(value), ..Item::default() })),
             2 => state.put(a, b),

@@ -24,7 +24,7 @@ pub fn group_of(key: &str) -> String {
 fn ask(call: &mut Call, operation: Operation) -> Option<Vec<Item>> {
     let (length_ms, corrections_ms) = (call.setting("size"), call.setting("corrections"));
     let shape = Shape { name: "totals".into(), length_ms, step_ms: length_ms, corrections_ms, ..Shape::default() };
-    helpers::call(call.state(), &shape, operation, None, 0).ok().map(Option::unwrap_or_default)
+    helpers::call(call.state(), &shape, operation, None, || 0).ok().map(Option::unwrap_or_default)
 }
 
 fn add(mut call: Call, record: &Record) -> Answer {
