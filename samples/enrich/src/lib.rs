@@ -7,39 +7,59 @@ use serde_json::value::RawValue;
 
 ichido_sdk::export!(enrich, init = init);
 
+struct Settings {
+    table: &'static str,
+    field: &'static str,
+    into: &'static str,
+    take: Option<&'static str>,
+    rekeys: bool,
+}
+
+fn settings() -> Result<&'static Settings> {
+    config::cached(|| {
+        Ok(Settings {
+            table: config::require("TABLE")?,
+            field: config::require("FIELD")?,
+            into: config::require("INTO")?,
+            take: config::get("TAKE"),
+            rekeys: config::parse("REKEY")? == Some(true),
+        })
+    })
+}
+
 fn init() -> Result {
-    for name in ["TABLE", "FIELD", "INTO"] {
-        config::require(name)?;
-    }
-    config::parse::<bool>("REKEY").map(drop)
+    settings().map(drop)
 }
 
 fn enrich(record: &Record, out: &mut Emitter) -> Result {
-    let rekeys = config::parse("REKEY")? == Some(true);
+    let settings = settings()?;
     if record.value.is_none() {
         // Among the new keys, its old one would delete some other row.
-        if !rekeys {
+        if !settings.rekeys {
             out.emit(record.to_output());
         }
         return Ok(());
     }
-    let (object, table) = (record.text()?, config::require("TABLE")?);
-    let id = json::text(json::require(object, config::require("FIELD")?)?);
+    let (object, table) = (record.text()?, settings.table);
+    let id = json::text(json::require(object, settings.field)?);
     let row = tables::get(table, &*id).ok_or_else(|| format!("{table} has no row {id}"))?;
-    let found = choose(&row).map_err(|why| format!("in row {id} of {table}: {why}"))?;
+    let found = choose(&row, settings.take);
+    let found = found.map_err(|why| format!("in row {id} of {table}: {why}"))?;
 
-    let enriched = json::set(object, config::require("INTO")?, found)?;
+    let enriched = json::set(object, settings.into, found)?;
     let output = record.to_output().with_value(&enriched);
-    match rekeys {
+    match settings.rekeys {
         true => out.emit(output.with_key(&*json::text(found))),
         false => out.emit(output),
     };
     Ok(())
 }
 
-fn choose(row: &[u8]) -> Result<&str> {
-    let row = serde_json::from_slice::<&RawValue>(row)?.get();
-    config::get("TAKE").map_or(Ok(row), |field| json::require(row, field))
+fn choose<'a>(row: &'a [u8], field: Option<&str>) -> Result<&'a str> {
+    match field {
+        Some(field) => json::require(std::str::from_utf8(row)?, field),
+        None => Ok(serde_json::from_slice::<&RawValue>(row)?.get()),
+    }
 }
 
 #[cfg(test)]
