@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -38,4 +39,15 @@ func SumOfTicks(fields ...string) (seconds float64) {
 func (p *Process) CPUSeconds() (float64, error) {
 	_, seconds, err := ReadStat(fmt.Sprintf("/proc/%d/stat", p.Pid()))
 	return seconds, err
+}
+
+// JITSeconds is the part of CPUSeconds that a JVM's live compiler threads have had; 0 for any other process.
+func (p *Process) JITSeconds() (sum float64) {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.Pid()))
+	for _, path := range paths {
+		if name, seconds, err := ReadStat(path); err == nil && strings.Contains(name, " CompilerThre") {
+			sum += seconds
+		}
+	}
+	return sum
 }

@@ -1,6 +1,6 @@
 //! What each stage of `cargo xtask test` does.
 
-use crate::guests::{self, REDPANDA_GUESTS, TEST_GUESTS};
+use crate::guests::{self, NEXMARK_GUESTS, REDPANDA_GUESTS, TEST_GUESTS};
 use crate::shell::{Background, Run, command, program_in};
 use crate::wasm_toolchain::{BARE, Toolchain, WASI};
 use crate::{binaries, languages, paths, tools};
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const RUST_SDK: &str = "guest-sdk/rust/sdk";
+const NEXMARK_GENERATOR: &str = "bench/nexmark/generator";
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 /// The same for every cargo command on the host, so that its dependencies compile only once.
 const WHOLE_WORKSPACE: &str = "--workspace --all-targets";
@@ -66,7 +67,14 @@ pub fn set_up() -> Result<()> {
 }
 
 pub fn format() -> Result<()> {
-    for workspace in [".", "samples", TEST_GUESTS, REDPANDA_GUESTS] {
+    for workspace in [
+        ".",
+        "samples",
+        TEST_GUESTS,
+        REDPANDA_GUESTS,
+        NEXMARK_GUESTS,
+        NEXMARK_GENERATOR,
+    ] {
         // This takes in the SDK too, as a path dependency.
         command(workspace, "cargo fmt --all --check").run()?;
     }
@@ -102,11 +110,15 @@ pub fn rust_guests(built: &mut Built) -> Result<()> {
         .args(DENY_WARNINGS)
         .run()?;
     native(conformance, "cargo test --quiet").run()?;
+    native(NEXMARK_GENERATOR.as_ref(), "cargo clippy --quiet --locked")
+        .args(DENY_WARNINGS)
+        .run()?;
     let mut documentation = native(&sdk, "cargo doc --quiet --all-features --no-deps");
     documentation.env("RUSTDOCFLAGS", "-Dwarnings").run()?;
     for (folder, target) in [
         (&*sdk, BARE),
         (TEST_GUESTS.as_ref(), BARE),
+        (NEXMARK_GUESTS.as_ref(), BARE),
         (REDPANDA_GUESTS.as_ref(), WASI),
     ] {
         let toolchain = Toolchain::find_or_install(target)?;

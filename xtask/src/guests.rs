@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub const TEST_GUESTS: &str = "tests/guests";
 pub const REDPANDA_GUESTS: &str = "tests/guests/redpanda";
+pub const NEXMARK_GUESTS: &str = "bench/nexmark/guests";
 
 pub fn folder() -> PathBuf {
     paths::target().join("guests")
@@ -21,6 +22,10 @@ pub fn samples() -> Result<PathBuf> {
 pub fn samples_and_test_guests() -> Result<PathBuf> {
     samples()?;
     build_workspace(TEST_GUESTS)
+}
+
+pub fn nexmark() -> Result<PathBuf> {
+    build_workspace(NEXMARK_GUESTS)
 }
 
 pub fn all() -> Result<PathBuf> {

@@ -1,4 +1,4 @@
-//! Chaos and the benchmark: Go programs, for which xtask builds what they need.
+//! Chaos and the benchmarks: Go programs, for which xtask builds what they need.
 
 use crate::shell::command;
 use crate::{binaries, guests, languages, tools};
@@ -27,6 +27,16 @@ pub fn bench(flags: &[&str]) -> Result<()> {
         go.env("ICHIDO_BIN", binaries::host("--release --package ichido")?);
         go.env("FLOOR_BIN", binaries::floor()?);
         go.env("ICHIDO_GUESTS", guests::samples()?);
+    }
+    hand_over(go, flags)
+}
+
+pub fn nexmark(flags: &[&str]) -> Result<()> {
+    tools::ensure(&[tools::GO, tools::JAVA, tools::SQLITE])?;
+    let mut go = command("bench", "go run ./nexmark");
+    if !builds_nothing(flags) {
+        go.env("ICHIDO_BIN", binaries::host("--release --package ichido")?);
+        go.env("ICHIDO_GUESTS", guests::nexmark()?);
     }
     hand_over(go, flags)
 }

@@ -35,6 +35,7 @@ Usage: cargo xtask COMMAND
   sim [--seed N] [--seeds K]            Run the engine against a model of Kafka (docs/simulation.md)
   chaos [FLAG...]                       Inject faults and check exactly-once (docs/chaos.md)
   bench [FLAG...]                       Measure beside Kafka Streams (docs/performance.md)
+  nexmark [FLAG...]                     Run Nexmark beside Flink (bench/nexmark/README.md)
   python-extension                      Rebuild the Python SDK's C extension, which ships built
   install-check                         Install from git and from a package, and try each
   upgrade                               Build earlier releases, and test the upgrade from each
@@ -65,6 +66,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["sim", flags @ ..] => simulation::run(flags),
         ["chaos", flags @ ..] => long_runs::chaos(flags),
         ["bench", flags @ ..] => long_runs::bench(flags),
+        ["nexmark", flags @ ..] => long_runs::nexmark(flags),
         ["python-extension"] => python_extension::rebuild(),
         ["install-check"] => install_check::run(),
         ["upgrade"] => upgrade::run(),

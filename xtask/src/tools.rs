@@ -47,6 +47,11 @@ pub const POSTGRES: Tool = Tool {
     probe: "command -v psql && { command -v initdb || ls /usr/lib/postgresql/*/bin/initdb; }",
     source: Source::Debian("postgresql"),
 };
+pub const SQLITE: Tool = Tool {
+    name: "SQLite's shell, version 3.38 or later",
+    probe: r#"sqlite3 :memory: "SELECT '{}' ->> 'a'""#,
+    source: Source::Debian("sqlite3"),
+};
 pub const GO: Tool = Tool {
     name: "Go 1.26 or later",
     probe: r"go version | grep -E 'go1\.(2[6-9]|[3-9][0-9])'",

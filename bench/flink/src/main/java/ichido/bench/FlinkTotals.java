@@ -5,8 +5,6 @@ import com.fasterxml.jackson.core.JsonParser;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.MapFunction;
 import org.apache.flink.api.common.serialization.AbstractDeserializationSchema;
@@ -22,10 +20,6 @@ import org.apache.flink.streaming.api.functions.windowing.WindowFunction;
 import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
 import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
-import org.apache.kafka.clients.consumer.KafkaConsumer;
-import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
-import org.apache.kafka.common.serialization.StringDeserializer;
 
 /**
  * Re-keys orders by their customer's merchant, and totals them by the minute and the hour, exactly
@@ -65,21 +59,11 @@ public final class FlinkTotals {
   /** The table is read once, which spares Flink the work of following it. */
   private static HashMap<String, String> merchants(String brokers) throws IOException {
     HashMap<String, String> merchants = new HashMap<>();
-    Map<String, Object> settings = Map.of("bootstrap.servers", brokers);
-    try (var table = new KafkaConsumer<>(settings, new StringDeserializer(), new ByteArrayDeserializer())) {
-      List<TopicPartition> all =
-          table.partitionsFor("customers").stream().map(p -> new TopicPartition(p.topic(), p.partition())).toList();
-      table.assign(all);
-      table.seekToBeginning(all);
-      Map<TopicPartition, Long> ends = table.endOffsets(all);
-      while (all.stream().anyMatch(p -> table.position(p) < ends.get(p))) {
-        for (var row : table.poll(Duration.ofSeconds(1))) {
-          try (JsonParser parser = JSON.createParser(row.value())) {
-            parser.nextToken();
-            parser.nextFieldName();
-            merchants.put(row.key(), parser.nextTextValue());
-          }
-        }
+    for (var row : Tables.read(brokers, "customers").entrySet()) {
+      try (JsonParser parser = JSON.createParser(row.getValue())) {
+        parser.nextToken();
+        parser.nextFieldName();
+        merchants.put(row.getKey(), parser.nextTextValue());
       }
     }
     return merchants;
