@@ -2,8 +2,9 @@ package main
 
 import (
 	"errors"
-	"strings"
 	"time"
+
+	"ichido/tests/harness"
 )
 
 // A usage holds the CPU seconds used up to a moment.
@@ -27,7 +28,7 @@ func (u usage) jit() float64 { return jitSeconds(u.threads) }
 
 func jitSeconds(threads map[string]float64) (seconds float64) {
 	for name, used := range threads {
-		if strings.Contains(name, " CompilerThre") {
+		if harness.IsJITThread(name) {
 			seconds += used
 		}
 	}

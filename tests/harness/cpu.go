@@ -41,11 +41,14 @@ func (p *Process) CPUSeconds() (float64, error) {
 	return seconds, err
 }
 
+// IsJITThread goes by a thread's name, which Linux cuts to 15 bytes.
+func IsJITThread(name string) bool { return strings.Contains(name, " CompilerThre") }
+
 // JITSeconds is the part of CPUSeconds that a JVM's live compiler threads have had; 0 for any other process.
 func (p *Process) JITSeconds() (sum float64) {
 	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.Pid()))
 	for _, path := range paths {
-		if name, seconds, err := ReadStat(path); err == nil && strings.Contains(name, " CompilerThre") {
+		if name, seconds, err := ReadStat(path); err == nil && IsJITThread(name) {
 			sum += seconds
 		}
 	}

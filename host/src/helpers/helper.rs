@@ -194,11 +194,15 @@ impl<'a> Helper<'a> {
     pub fn scan(&mut self, (start, end): (Vec<u8>, Vec<u8>), limit: usize) -> Result<Vec<(Slice, Slice)>> {
         check_key(&end)?;
         let (mut entries, mut bytes) = (Vec::new(), 0);
-        self.state.scan(&start, Some(&end), |key, value| {
+        let visit = |key: &[u8], value: &[u8]| {
             bytes += key.len() + value.len() + 64;
             entries.push((key.into(), value.into()));
             entries.len() < limit && bytes <= MAX_SCAN_BYTES
-        })?;
+        };
+        match self.shape.kind {
+            HelperKind::Sessions => self.state.scan_few(&start, &end, visit)?,
+            _ => self.state.scan(&start, Some(&end), visit)?,
+        }
         self.check_size(bytes).map(|()| entries)
     }
 

@@ -245,6 +245,10 @@ impl Store for CachedStore {
         self.memory.try_write().map_or(Ok(()), |mut memory| self.write_if_due(&mut memory))
     }
 
+    fn is_all_in_memory(&self) -> bool {
+        matches!(self.memory.read().written, Written::Whole(_))
+    }
+
     fn is_empty(&self) -> bool {
         self.memory.read().unwritten.is_empty() && self.disk.is_empty()
     }

@@ -1,8 +1,7 @@
 //! The order of an overlay's keys, kept only for the kinds of key that are being scanned. Windows
 //! scan only the schedule of timers, and sorting their other keys would be much of their cost.
 
-use std::collections::BTreeSet;
-use std::ops::Bound::{Included, Unbounded};
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,9 +9,27 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::keys::{ENTRY, FIRST_LOCAL};
 use super::store::Slice;
 
+/// Sorts as its key does, with no pointer to follow unless two keys share their first 40 bytes.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SortKey {
+    /// Padded with zeros.
+    head: [u64; 5],
+    head_length: u8,
+    tail: Box<[u8]>,
+}
+
+impl SortKey {
+    fn of(key: &[u8]) -> Self {
+        let mut words = [[0; 8]; 5];
+        let (head, tail) = key.split_at(key.len().min(size_of_val(&words)));
+        words.as_flattened_mut()[..head.len()].copy_from_slice(head);
+        Self { head: words.map(u64::from_be_bytes), head_length: head.len() as u8, tail: tail.into() }
+    }
+}
+
 #[derive(Default)]
 struct Sorted {
-    keys: BTreeSet<Slice>,
+    keys: BTreeMap<SortKey, Slice>,
     changes_since_a_scan: AtomicUsize,
 }
 
@@ -37,7 +54,7 @@ fn part_of(key: &[u8]) -> usize {
 
 impl KeyOrder {
     /// It gives an order up once keeping it has cost more than sorting again would.
-    fn change(&mut self, key: &[u8], change: impl FnOnce(&mut BTreeSet<Slice>) -> bool) {
+    fn change(&mut self, key: &[u8], change: impl FnOnce(&mut BTreeMap<SortKey, Slice>) -> Option<Slice>) {
         let part = &mut self.0[part_of(key)];
         let Some(Sorted { keys, changes_since_a_scan }) = part.get_mut() else {
             return;
@@ -50,11 +67,11 @@ impl KeyOrder {
     }
 
     pub fn insert(&mut self, key: &Slice) {
-        self.change(key, |keys| keys.insert(key.clone()));
+        self.change(key, |keys| keys.insert(SortKey::of(key), key.clone()));
     }
 
     pub fn remove(&mut self, key: &[u8]) {
-        self.change(key, |keys| keys.remove(key));
+        self.change(key, |keys| keys.remove(&SortKey::of(key)));
     }
 
     /// Those of `all` from `start` up to `end`, which is left out.
@@ -66,10 +83,11 @@ impl KeyOrder {
     ) -> impl Iterator<Item = &'a Slice> {
         let last = if end == [ENTRY + 1] { 0 } else { part_of(end) };
         let from_start = (part_of(start)..=last).flat_map(move |part| {
-            let keys = || all.clone().filter(|key| part_of(key) == part).cloned().collect();
+            let keys =
+                || all.clone().filter(|key| part_of(key) == part).map(|key| (SortKey::of(key), key.clone())).collect();
             let sorted = self.0[part].get_or_init(|| Sorted { keys: keys(), ..Sorted::default() });
             sorted.changes_since_a_scan.store(0, Relaxed);
-            sorted.keys.range::<[u8], _>((Included(start), Unbounded))
+            sorted.keys.range(SortKey::of(start)..).map(|(_, key)| key)
         });
         from_start.take_while(move |key| ***key < *end)
     }
@@ -77,7 +95,19 @@ impl KeyOrder {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
+
+    #[test]
+    fn sort_keys_sort_as_their_keys() {
+        let ends: [&[u8]; 6] = [&[], &[0], &[0, 0], &[0, 1], &[1], &[255]];
+        let starts = [0, 7, 8, 38, 39, 40, 41].into_iter().flat_map(|length| [vec![0; length], vec![7; length]]);
+        let keys = Vec::from_iter(starts.flat_map(|start| ends.map(|end| [&start, end].concat())));
+        for (a, b) in keys.iter().flat_map(|a| keys.iter().map(move |b| (a, b))) {
+            assert_eq!(SortKey::of(a).cmp(&SortKey::of(b)), a.cmp(b), "{a:?} and {b:?}");
+        }
+    }
 
     #[test]
     fn a_scan_is_right_whether_the_order_was_kept_or_given_up() {

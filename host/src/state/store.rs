@@ -64,6 +64,9 @@ pub trait Store: Send + Sync {
     fn keep_up(&self) -> Result<()> {
         Ok(())
     }
+    fn is_all_in_memory(&self) -> bool {
+        false
+    }
     fn is_empty(&self) -> bool;
     fn clear(&self) -> Result<()>;
 }

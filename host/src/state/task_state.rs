@@ -240,6 +240,16 @@ impl TaskState {
         Ok(())
     }
 
+    /// As `scan`, and cheaper, for a range that holds few entries at a time. Only the disk then has many deleted keys to step over.
+    pub fn scan_few(&mut self, start: &[u8], end: &[u8], mut visit: impl FnMut(&[u8], &[u8]) -> bool) -> Result<()> {
+        if self.store.as_ref().is_some_and(|store| !store.is_all_in_memory()) {
+            return self.scan(start, Some(end), visit);
+        }
+        keys::with_entry(start, |start| {
+            keys::with_entry(end, |end| self.visit(start, end, |key, value| visit(&key[1..], value)))
+        })
+    }
+
     pub fn timer(&self, clock: Clock, key: &[u8]) -> Result<Option<i64>> {
         Ok(self.read(&keys::timer(clock, key))?.and_then(|value| keys::time(&value)))
     }
