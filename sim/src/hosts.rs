@@ -73,8 +73,8 @@ impl Hosts {
                 _ => {}
             }
             let identity = Identity::starting_now(slot.id.clone());
-            let cluster =
-                Cluster::new(CLUSTER, Arc::new(ModelKafka::new()), None, identity).expect("the model makes any client");
+            let cluster = Cluster::new(CLUSTER, Arc::new(ModelKafka::new(host)), None, identity)
+                .expect("the model makes any client");
             let services =
                 Services::new(cluster, Box::new(Modules(self.modules)), slot.disk.clone(), Box::new(NoLimits));
             slot.running.insert((host, Engine::new(services, String::new()))).1.clone()

@@ -89,6 +89,10 @@ fn watch_for_a_hang() -> mpsc::Sender<u64> {
     starting
 }
 
+/// A few seeds have each many times over.
+const USUAL_FAULTS: [&str; 3] =
+    ["a broker turns a write away", "a commit arrives in a later transaction", "a follower denies an offset"];
+
 fn main() -> ExitCode {
     let args = Args::parse();
     if args.trace {
@@ -102,7 +106,7 @@ fn main() -> ExitCode {
     for has_transactions_v2 in [false, true].into_iter().filter(|_| !args.skip_contract) {
         let check_contract = move || {
             broker::start(has_transactions_v2);
-            contract::check(&broker::ModelKafka::new());
+            contract::check(&broker::ModelKafka::new(runtime::current_host()));
         };
         runtime::run(check_contract).expect("the model keeps the contract");
         broker::BROKER.take();
@@ -128,6 +132,10 @@ fn main() -> ExitCode {
         outcome.faults.into_iter().for_each(|(kind, count)| *faults.entry(kind).or_default() += count);
     }
     faults.iter().for_each(|(kind, count)| println!("{count:>9}  {kind}"));
+    if let Some(kind) = USUAL_FAULTS.iter().find(|kind| done >= 20 && !faults.contains_key(*kind)) {
+        println!("no seed had the fault \"{kind}\", so faults do not reach the hosts' clients");
+        return ExitCode::FAILURE;
+    }
     println!(
         "{:>9}  faults in {done} seeds from {}, with no anomaly and no stall: {} minutes simulated in {} s",
         faults.values().sum::<u64>(),

@@ -54,7 +54,7 @@ fn write_or_truncate() {
 
 fn follow(position: &Cell<i64>) {
     let (at, wakeup) = (Partition::new(TOPIC, 0), Arc::<Wakeup>::default());
-    let mut reader = ModelKafka::new().reader(&wakeup);
+    let mut reader = ModelKafka::new(runtime::current_host()).reader(&wakeup);
     let (mut stream, mut next, mut last) = (reader.start(&at, 0, None), 0, Vec::new());
     loop {
         position.set(next);

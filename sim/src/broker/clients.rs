@@ -18,8 +18,8 @@ use crate::runtime::{self, Wakeup};
 pub struct ModelKafka(Arc<Brokers>);
 
 impl ModelKafka {
-    /// For the current host. Its limits may be tiny, so that a few records fill them.
-    pub fn new() -> Self {
+    /// Its connections meet this host's faults. Its limits may be tiny, so that a few records fill them.
+    pub fn new(host: runtime::HostId) -> Self {
         let tuning = Tuning {
             compression: Some(Compression::None),
             batch_bytes: 200 << fastrand::u8(..10),
@@ -27,7 +27,7 @@ impl ModelKafka {
             rack: if fastrand::u8(..4) == 0 { "rack".into() } else { String::new() },
             ..Tuning::default()
         };
-        Self(Brokers::new(Box::new(ModelNetwork(runtime::current_host())), vec![Address::new("", NODES[0])], tuning))
+        Self(Brokers::new(Box::new(ModelNetwork(host)), vec![Address::new("", NODES[0])], tuning))
     }
 }
 
