@@ -55,23 +55,20 @@ func sessionTimeOutIsAdaptedTo(w *world) {
 
 // Each transform meets one kind of request that is refused for as long as the test likes.
 func lastingErrorsAreShown(w *world, between *proxy.Proxy) {
-	const noSuchPartition, patientAttempts = 999, 2
+	// The third failure in a row is shown, and more transactions may begin before the test sees it.
+	const noSuchPartition, patientAttempts = 999, 6
 	specs := map[string]harness.Spec{}
 	for _, name := range []string{"commit", "join", "offsets"} {
 		specs[name] = w.pipe(name, "identity", 1)
 	}
 	of := func(name, id string) bool { return strings.HasPrefix(id, w.internal(name+".")) }
-	var attempts atomic.Int32
-	var fresh atomic.Bool
+	var attempts, lastEpoch atomic.Int32
+	lastEpoch.Store(-1)
 	stopAltering := between.Alter(func(request kmsg.Request) bool {
 		switch request := request.(type) {
-		case *kmsg.AddOffsetsToTxnRequest:
-			if of("commit", request.Group) {
-				fresh.Store(true)
-			}
 		case *kmsg.TxnOffsetCommitRequest:
 			if of("commit", request.Group) {
-				if fresh.Swap(false) {
+				if epoch := int32(request.ProducerEpoch); lastEpoch.Swap(epoch) != epoch {
 					attempts.Add(1)
 				}
 				request.Topics[0].Partitions[0].Partition = noSuchPartition
