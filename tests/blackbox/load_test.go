@@ -40,10 +40,12 @@ func TestStatusSaysWhereASlowStagesTimeGoes(t *testing.T) {
 		w := w.in(t)
 		spec := w.pipe("hot", "puppet", 3)
 		spec.Workers = 4
-		w.produce(spec.Inputs[0], onPartition(1, slowRecords...)...)
+		for partition, count := range []int{1500, len(slowRecords), 1500} {
+			w.produce(spec.Inputs[0], onPartition(int32(partition), slowRecords[:count]...)...)
+		}
 		w.deploy("hot", spec)
-		status := w.waitAdvice("hot", spec.Inputs[0]+" partition 1 has 100% of the records")
-		wantEqual(t, "the busiest", *status.Busiest, harness.Busiest{Topic: spec.Inputs[0], Partition: 1, Share: 1})
+		status := w.waitAdvice("hot", spec.Inputs[0]+" partition 1 has", "spread the keys")
+		wantEqual(t, "the busiest", status.Busiest.Partition, 1)
 		w.waitFor("hot", "a worker with nothing to do", func(t harness.Transform) bool {
 			return slices.ContainsFunc(t.Status.Workers, func(worker harness.Worker) bool {
 				return worker.Assigned == 0 && worker.Time["waiting"] > 0.5
@@ -53,5 +55,30 @@ func TestStatusSaysWhereASlowStagesTimeGoes(t *testing.T) {
 		_, err := w.host.API.Pause("hot")
 		noError(t, err)
 		wantEqual(t, "the advice while it is paused", w.waitState("hot", "paused").Status.Advice, "")
+	})
+
+	t.Run("a routed backlog shrinks as its hot task works", func(t *testing.T) {
+		w := w.in(t)
+		spec := w.pipe("routed", "puppet", 2)
+		spec.State, spec.Tasks = true, 3
+		for partition := range int32(2) {
+			records := onPartition(partition, slowRecords...)
+			for _, record := range records {
+				record.Key = []byte("hot")
+			}
+			w.produce(spec.Inputs[0], records...)
+		}
+		w.put("routed", spec)
+		status := w.waitAdvice("routed", "task ", "spread the keys")
+		wantEqual(t, "the worker's tasks", status.Workers[0].Assigned, 3)
+		w.waitFor("routed", "a lag that leaves out what it has handled", func(t harness.Transform) bool {
+			rows := int64(0)
+			for _, partition := range t.Status.Partitions {
+				if partition.Lag != nil {
+					rows += *partition.Lag
+				}
+			}
+			return t.Status.Lag != nil && *t.Status.Lag > 1000 && *t.Status.Lag < rows-100
+		})
 	})
 }

@@ -179,7 +179,7 @@ convert!(struct engine::Status => wire::Status {
     state, group, lag, problems, records_in, records_out, errors, late, event_time, held_by, tasks, key_by,
     routed, rate_in, rate_out, rate_errors, partitions, workers, busiest, advice
 });
-convert!(struct engine::WorkerStatus => wire::WorkerStatus { host, worker, assigned, time });
+convert!(struct engine::WorkerStatus => wire::WorkerStatus { host, worker, assigned, is_router, time });
 convert!(struct model::TimeSplit => wire::TimeSplit { host, guest, state, kafka, waiting });
 convert!(struct engine::Busiest => wire::Busiest { topic, partition, share });
 convert!(struct engine::HostProblem => wire::HostProblem { host, code, message });

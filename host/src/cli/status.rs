@@ -117,7 +117,11 @@ fn show_load(status: &Status) -> Result<()> {
     let rows = status.workers.iter().map(|worker| {
         let shares = worker.time.as_ref().map(|time| [time.guest, time.state, time.kafka, time.host, time.waiting]);
         let [guest, state, kafka, own, waiting] = [0, 1, 2, 3, 4].map(|at| or_dash(shares.map(|all| percent(all[at]))));
-        let assigned = if worker.assigned == 0 { "none".into() } else { worker.assigned.to_string() };
+        let assigned = match (worker.assigned, worker.is_router) {
+            (0, false) => "none".into(),
+            (count, false) => count.to_string(),
+            (count, true) => format!("{count}, and routing"),
+        };
         [worker.host.clone(), worker.worker.to_string(), assigned, guest, state, kafka, own, waiting]
     });
     line("")?;
@@ -125,7 +129,10 @@ fn show_load(status: &Status) -> Result<()> {
     table(["host", "worker", parts, "guest", "state", "kafka", "other", "waiting"], rows)?;
     if let Some(Busiest { topic, partition, share }) = &status.busiest {
         let place = topic.as_ref().map_or("task".into(), |topic| format!("{topic} partition"));
-        line(format!("\nThe busiest is {place} {partition}, with {} of recent records.", percent(*share)))?;
+        line(format!(
+            "\nThe busiest is {place} {partition}, with {} of the waiting and recent records.",
+            percent(*share)
+        ))?;
     }
     status.advice.iter().try_for_each(|advice| line(format!("\nIt is behind. {advice}")))
 }

@@ -105,6 +105,9 @@ pub struct PartitionReport {
     /// Offsets a second.
     #[serde(default)]
     pub rate: f64,
+    /// While it runs, the offsets from `offset` to the end that its worker last saw.
+    #[serde(default)]
+    pub unread: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

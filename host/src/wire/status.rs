@@ -67,8 +67,10 @@ pub struct Status {
 pub struct WorkerStatus {
     pub host: String,
     pub worker: usize,
-    /// How many partitions it has or, with state, tasks. A router counts as one.
+    /// How many partitions it has or, with state, tasks.
     pub assigned: usize,
+    /// Whether it also routes the records to their tasks.
+    pub is_router: bool,
     #[schema(required)]
     pub time: Option<TimeSplit>,
 }
@@ -83,7 +85,7 @@ pub struct TimeSplit {
     pub waiting: f64,
 }
 
-/// The partition, or with state the task, that has lately had the most records.
+/// The partition, or with state the task, that has the most work: records that wait, and recent ones.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Busiest {
     /// Null for a task.

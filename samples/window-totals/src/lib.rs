@@ -38,9 +38,11 @@ fn add(record: &Record, _: &mut Emitter) -> Result {
     }
     let (object, settings) = (record.text()?, config::cached(Settings::read)?);
     let text_of = |field: Option<&str>| {
-        field
-            .map(|field| json::require(object, field).map(json::text))
-            .transpose()
+        let text = |field| match json::require(object, field)? {
+            "null" => Result::Err(format!("the field {field} is null").into()),
+            found => Ok(json::text(found)),
+        };
+        field.map(text).transpose()
     };
     let total = (json::require(object, settings.sum)?.parse())
         .map_err(|_| format!("the field {} is not a 64-bit integer", settings.sum))?;
@@ -96,6 +98,8 @@ fn groups_by_a_field_within_its_task() {
     let mut send = |at| harness.send(TestRecord::new(r#"{"to":"JP","n":1}"#).with_timestamp(at));
     assert_eq!(send(0), Ok(vec![]));
     assert_eq!(send(60_000).unwrap()[0].key, Some("JP".into()));
+    let no_group = TestRecord::new(r#"{"to":null,"n":1}"#).with_timestamp(60_000);
+    assert_eq!(harness.send(no_group).unwrap_err(), "the field to is null");
 }
 
 #[test]

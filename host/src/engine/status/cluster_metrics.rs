@@ -99,12 +99,12 @@ impl Gauges<'_> {
     }
 
     fn load(&mut self, status: &Status) {
-        let idle = status.workers.iter().filter(|worker| worker.assigned == 0).count();
+        let idle = status.workers.iter().filter(|worker| worker.is_idle()).count();
         self.set("ichido_transform_idle_workers", "Workers that have no partition", Some(idle as f64));
         if let Some(busiest) = &status.busiest {
             self.labelled(
                 "ichido_transform_busiest_share",
-                "The busiest partition's or task's share of recent records",
+                "The busiest partition's or task's share of waiting and recent records",
                 &[("topic", busiest.topic.as_deref().unwrap_or("")), ("partition", &busiest.partition.to_string())],
                 Some(busiest.share),
             );

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::partitions::Claims;
-use crate::model::{Activity, Partition, PartitionReport, TimeSplit, Transform, TransformReport};
+use super::partitions::{Claims, PartitionStatus};
+use crate::model::{Activity, Partition, PartitionReport, PartitionState, TimeSplit, Transform, TransformReport};
 
 /// A transform is behind if its lag is over this, and would take it longer than `BEHIND_SECONDS`.
 const BEHIND_RECORDS: i64 = 1000;
@@ -13,12 +13,19 @@ const BEHIND_SECONDS: f64 = 3.0;
 pub struct WorkerStatus {
     pub host: String,
     pub worker: usize,
-    /// How many partitions it has or, with state, tasks. A router counts as one.
+    /// How many partitions it has or, with state, tasks.
     pub assigned: usize,
+    pub is_router: bool,
     pub time: Option<TimeSplit>,
 }
 
-/// The partition, or with state the task, that has lately had the most records.
+impl WorkerStatus {
+    pub fn is_idle(&self) -> bool {
+        self.assigned == 0 && !self.is_router
+    }
+}
+
+/// The partition, or with state the task, that has the most work: records that wait, and recent ones.
 #[derive(Clone, Debug)]
 pub struct Busiest {
     /// `None` for a task.
@@ -43,6 +50,18 @@ fn part_of<'a>(transform: &Transform, claim: &'a PartitionReport) -> Option<(Opt
     (!is_router).then(|| (Some(&claim.topic).filter(|_| !transform.spec().state), claim.partition))
 }
 
+/// What a routed transform has yet to handle, while all of it runs. Its partitions' own offsets move only
+/// when the slowest task has passed a whole commit of the router's.
+pub fn routed_lag(transform: &Transform, claims: &Claims, partitions: &[PartitionStatus]) -> Option<i64> {
+    let routed = transform.routed()?;
+    let of_tasks = Partition::all(&routed.name, routed.partitions).map(|at| claims.get(&at)?.1.unread);
+    let of_router = partitions.iter().map(|status| {
+        let (_, claim) = claims.get(&status.place()).filter(|(_, claim)| claim.state == PartitionState::Running)?;
+        Some((status.end? - claim.offset?).max(0))
+    });
+    of_tasks.chain(of_router).sum()
+}
+
 impl Load {
     pub fn of<'a>(
         transform: &Transform,
@@ -53,29 +72,33 @@ impl Load {
         for (host, report) in reports {
             for worker in &report.workers {
                 let own = claims.values().filter(|(owner, claim)| (*owner, claim.worker) == (host, worker.worker));
-                let assigned = own.map(|(_, claim)| part_of(transform, claim)).collect::<BTreeSet<_>>().len();
+                let mut parts: BTreeSet<_> = own.map(|(_, claim)| part_of(transform, claim)).collect();
+                let (is_router, assigned) = (parts.remove(&None), parts.len());
                 load.workers.push(WorkerStatus {
                     host: host.clone(),
                     worker: worker.worker,
                     assigned,
+                    is_router,
                     time: worker.time,
                 });
                 load.is_throttled |= worker.is_throttled;
             }
         }
         load.workers.sort_by(|a, b| (&a.host, a.worker).cmp(&(&b.host, b.worker)));
-        let mut rates = BTreeMap::<_, f64>::new();
+        let mut work = BTreeMap::<_, f64>::new();
         for (_, claim) in claims.values() {
-            part_of(transform, claim).into_iter().for_each(|part| *rates.entry(part).or_default() += claim.rate);
+            // Under backlog partitions take turns, so their rates alone would be equal.
+            let records = claim.unread.unwrap_or(0) as f64 + claim.rate * BEHIND_SECONDS;
+            part_of(transform, claim).into_iter().for_each(|part| *work.entry(part).or_default() += records);
         }
-        let total: f64 = rates.values().sum();
-        let busiest = rates.iter().max_by(|a, b| a.1.total_cmp(b.1)).filter(|_| total > 0.0);
-        load.busiest = busiest.map(|(&(topic, partition), rate)| Busiest {
+        let total: f64 = work.values().sum();
+        let busiest = work.iter().max_by(|a, b| a.1.total_cmp(b.1)).filter(|_| total > 0.0);
+        load.busiest = busiest.map(|(&(topic, partition), records)| Busiest {
             topic: topic.cloned(),
             partition,
-            share: (100.0 * rate / total).round() / 100.0,
+            share: (100.0 * records / total).round() / 100.0,
         });
-        load.parts = rates.len();
+        load.parts = work.len();
         load.waiting_for = claims.values().find_map(|(_, claim)| claim.waiting_for.clone());
         load
     }
@@ -86,7 +109,7 @@ impl Load {
             return None;
         }
         let timed =
-            self.workers.iter().filter(|worker| worker.assigned > 0).filter_map(|worker| Some((worker, worker.time?)));
+            self.workers.iter().filter(|worker| !worker.is_idle()).filter_map(|worker| Some((worker, worker.time?)));
         let (worker, time) = timed.min_by(|a, b| a.1.waiting.total_cmp(&b.1.waiting))?;
         let mostly = Activity::ALL.into_iter().max_by(|&a, &b| time.share(a).total_cmp(&time.share(b)))?;
         let cause = match mostly {
@@ -129,14 +152,20 @@ impl Load {
                 let workers =
                     (2 * transform.spec().workers as usize).min(self.parts).max(transform.spec().workers as usize + 1);
                 format!(
-                    "It has {} {part}s, so add a host or, with cores to spare, run `ichido deploy --name {name} --workers {workers}`.",
+                    "That worker has {} {part}s, so add a host or, with cores to spare, run `ichido deploy --name {name} --workers {workers}`.",
                     worker.assigned
                 )
             }
-            None if has_state && transform.is_keyed() => {
-                "It has one task, so more workers would help only with more `tasks`.".into()
+            None if worker.is_router => {
+                "That worker routes every record. To share that, put a stateless stage in front that sets the key."
+                    .into()
             }
-            None => format!("It has one {part}, so more workers would help only once the input has more partitions."),
+            None if has_state && transform.is_keyed() => {
+                "That worker has one task, so more workers would help only with more `tasks`.".into()
+            }
+            None => format!(
+                "That worker has one {part}, so more workers would help only once the input has more partitions."
+            ),
         }
     }
 }

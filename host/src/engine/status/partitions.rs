@@ -80,16 +80,24 @@ pub fn partition_statuses(engine: &Engine, transform: &Transform, claims: &Claim
     }
     if let Some(routed) = transform.routed().filter(|_| !statuses.is_empty()) {
         let tasks = Partition::all(&routed.name, routed.partitions).map(|at| claims.get(&at).map(|(_, claim)| *claim));
+        let event_time = least_event_time(transform, claims);
+        statuses.iter_mut().for_each(|status| status.event_time = event_time);
         show_tasks(&mut statuses, &tasks.collect::<Vec<_>>());
     }
     statuses
 }
 
+/// That of the task that is furthest behind. While one that has records to handle has no time, it is
+/// not known: that task's first would take the least back.
+pub fn least_event_time(transform: &Transform, claims: &Claims) -> Option<i64> {
+    let is_task = |claim: &&PartitionReport| transform.routed().is_none_or(|routed| routed.name == claim.topic);
+    let tasks = claims.values().map(|(_, claim)| *claim).filter(is_task);
+    tasks.filter(|task| task.event_time.is_some() || task.unread > Some(0)).map(|task| task.event_time).min()?
+}
+
 /// Users know only their own partitions, so each routed task shows on one of those: that of the
 /// record it has halted on, or else the one in the place of its own number.
 fn show_tasks(statuses: &mut [PartitionStatus], tasks: &[Option<&PartitionReport>]) {
-    let event_time = tasks.iter().filter_map(|task| (*task)?.event_time).min();
-    statuses.iter_mut().for_each(|status| status.event_time = event_time);
     for (number, task) in tasks.iter().enumerate() {
         let is_at_fault = |status: &PartitionStatus| {
             let halted_in = task.and_then(|task| task.halted_in.as_ref());

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::load::{Busiest, Load, WorkerStatus};
-use super::partitions::{Claims, PartitionStatus, partition_statuses};
+use super::load::{Busiest, Load, WorkerStatus, routed_lag};
+use super::partitions::{Claims, PartitionStatus, least_event_time, partition_statuses};
 use crate::cluster::Unread;
 use crate::engine::host::Engine;
 use crate::model::{
@@ -129,7 +129,7 @@ impl ClusterView<'_> {
             let latest = watermarks.of_outputs(transform);
             return latest.map_or((None, None), |watermark| (watermark.time, watermark.held_by.clone()));
         }
-        let slowest = self.claims(transform).into_values().filter_map(|(_, claim)| claim.event_time).min();
+        let slowest = least_event_time(transform, &self.claims(transform));
         (slowest, watermarks.of_inputs(transform).and_then(|watermark| watermark.held_by.clone()))
     }
 
@@ -174,7 +174,10 @@ impl ClusterView<'_> {
         let lag =
             partitions.iter().map(|partition| partition.lag).sum::<Option<i64>>().filter(|_| !partitions.is_empty());
         let rate_in = rate(|report| report.rates.records_in);
-        let load = Load::of(transform, self.reports(transform), &self.claims(transform));
+        let claims = self.claims(transform);
+        // It is 0 only once the offsets show that too.
+        let lag = lag.map(|lag| routed_lag(transform, &claims, &partitions).map_or(lag, |left| left.max(1).min(lag)));
+        let load = Load::of(transform, self.reports(transform), &claims);
         Status {
             state,
             event_time,

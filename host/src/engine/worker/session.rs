@@ -248,6 +248,7 @@ impl Session {
             worker,
             transform: &self.plan.transform,
             topics: &self.writer.topics,
+            reader: &*self.reader,
             waiting_for: obstacle.as_deref(),
         };
         tasks.iter().flat_map(|task| report_task(task, &around)).collect()

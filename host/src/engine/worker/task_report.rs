@@ -4,6 +4,7 @@ use super::progress::{Cursor, Role};
 use super::redrive::letters_left;
 use super::task::{Phase, Restoration, Task};
 use super::topics::Topics;
+use crate::kafka::Reader;
 use crate::model::{Halt, PartitionReport, PartitionState, Restore, Transform};
 
 /// What a report needs to know besides the task.
@@ -11,6 +12,7 @@ pub struct Circumstances<'a> {
     pub worker: usize,
     pub transform: &'a Transform,
     pub topics: &'a Topics,
+    pub reader: &'a dyn Reader,
     /// What keeps tasks from running, if it is not a pause.
     pub waiting_for: Option<&'a str>,
 }
@@ -42,6 +44,7 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
             event_time: task.progress().and_then(|progress| progress.state.as_ref()?.event_time()),
             waiting_for: None,
             rate: 0.0,
+            unread: None,
         };
         match &task.phase {
             Phase::AwaitingOffsets | Phase::Restoring(_, Restoration::Leasing) => {}
@@ -57,6 +60,8 @@ pub fn report_task(task: &Task, around: &Circumstances) -> impl Iterator<Item = 
             }
             Phase::Running(_, running) => {
                 report.state = PartitionState::Running;
+                let end = around.reader.known_end(running.feeds[input].stream);
+                report.unread = end.zip(report.offset).map(|(end, offset)| (end - offset).max(0));
                 report.waiting_for = running.waiting.as_ref().map(|waiting| waiting.wait.reason.clone());
             }
             Phase::Halted(_, halt, at) => {
