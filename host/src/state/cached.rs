@@ -4,9 +4,9 @@
 //! what is unwritten costs a second more of the topic to read.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
@@ -41,7 +41,7 @@ impl Stores for CachedStores {
         Ok(self.disk.clone().lease(name)?.map(|disk| {
             self.leased.fetch_add(1, Relaxed);
             let memory = RwLock::new(Memory::new(Written::default()));
-            Arc::new(CachedStore { disk, memory, has_failed: AtomicBool::new(false), stores: self }) as _
+            Arc::new(CachedStore { disk, memory, failure: OnceLock::new(), stores: self }) as _
         }))
     }
 
@@ -125,8 +125,8 @@ impl Memory {
 struct CachedStore {
     disk: Arc<dyn Store>,
     memory: RwLock<Memory>,
-    /// A write that failed took changes with it. A later mark would then hide their loss.
-    has_failed: AtomicBool,
+    /// Every call fails after the first that does. A failed write took changes with it, and a later mark would hide their loss.
+    failure: OnceLock<String>,
     stores: Arc<CachedStores>,
 }
 
@@ -146,11 +146,11 @@ impl CachedStore {
     }
 
     fn check(&self) -> Result<()> {
-        if self.has_failed.load(Relaxed) { Err(Error("the store has failed".into())) } else { Ok(()) }
+        self.failure.get().map_or(Ok(()), |cause| Err(Error(cause.clone())))
     }
 
     fn noting_failure<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.inspect_err(|_| self.has_failed.store(true, Relaxed))
+        outcome.inspect_err(|error| drop(self.failure.set(error.0.clone())))
     }
 
     fn write_to_disk(&self, memory: &mut Memory) -> Result<()> {

@@ -221,9 +221,12 @@ impl Workload for Pipeline {
     }
 
     /// Stamps and other fields count by partition, so one that gets no records holds them up until it is idle.
+    /// And a long hold lasts until its timers fire, which waits for the input that is stamped furthest back.
     fn delay(&self) -> Duration {
+        let behind_ms = self.plan.stages.iter().map(|stage| stage.output.behind_ms).max().unwrap_or(0);
         let waiting = self.plan.stages.iter().filter(|stage| stage.goes_by_own_records());
         Duration::from_secs(DEFAULT_IDLE_SECONDS as u64) * waiting.count() as u32
+            + Duration::from_millis(behind_ms as u64)
     }
 
     fn check(&self) -> Result<(), Finding> {
