@@ -18,7 +18,7 @@ export interface components {
              */
             uses_start?: boolean;
         };
-        /** @description The partition, or with state the task, that has lately had the most records. */
+        /** @description The partition, or with state the task, that has the most work: records that wait, and recent ones. */
         Busiest: {
             /** Format: int32 */
             partition: number;
@@ -961,9 +961,11 @@ export interface components {
          */
         Wasm: string;
         WorkerStatus: {
-            /** @description How many partitions it has or, with state, tasks. A router counts as one. */
+            /** @description How many partitions it has or, with state, tasks. */
             assigned: number;
             host: string;
+            /** @description Whether it also routes the records to their tasks. */
+            is_router: boolean;
             time: components["schemas"]["TimeSplit"] | null;
             worker: number;
         };
