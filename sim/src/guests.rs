@@ -126,8 +126,14 @@ impl Running {
     }
 }
 
+/// A store fails between calls, if at all, so the guests need not handle that.
+fn check_store(state: &State) -> Result<(), CallError> {
+    state.iter().try_for_each(|state| state.get(b"").map(drop)).map_err(CallError::State)
+}
+
 impl Instance for Running {
     fn process(&mut self, batch: &Batch, state: &mut State, steps: &mut Steps) -> Result<Results<'_>, CallError> {
+        check_store(state)?;
         self.answers.clear();
         for record in batch.records {
             let Batch { topic, partition, .. } = *batch;
@@ -143,6 +149,7 @@ impl Instance for Running {
     }
 
     fn on_timer(&mut self, partition: i32, timer: &Timer, state: &mut State) -> Result<Results<'_>, CallError> {
+        check_store(state)?;
         let call = Call { environment: &self.environment, state: state.as_deref_mut(), topic: "", partition };
         self.answers = vec![(self.module.on_timer)(call, timer)];
         self.finish()

@@ -84,12 +84,20 @@ impl TransformClock {
                         // What the writer's open windows will emit gets stamped too.
                         silence.limit = silence.limit.map(|limit| limit.saturating_sub(shift_ms));
                     }
-                    Arc::new(Watermark { time: Some(i64::MAX), sources, ..Watermark::clone(watermark) })
+                    // While only some of its sources have a time, the others' records may be of any age.
+                    let time = (watermark.time.is_some() || sources.greatest.is_none()).then_some(i64::MAX);
+                    Arc::new(Watermark { time, sources, ..Watermark::clone(watermark) })
                 };
                 let watermark = writer.watermark.as_ref().map(unlimited);
                 WriterProgress { watermark, time_fields: Vec::new(), ..writer.clone() }
             };
-            let disorder_ms = inputs.bound.sources.most_disorder_ms;
+            // A writer mixes its slowest source's records with its fastest's, so the stamps are as far apart as those.
+            let spread_ms = |writer: &WriterProgress| {
+                let Bound { time, sources, .. } = writer.bound();
+                Some(sources.greatest?.saturating_sub(time?).saturating_sub(sources.hold_ms))
+            };
+            let disorder_ms =
+                claim.writers.iter().filter_map(spread_ms).fold(inputs.bound.sources.most_disorder_ms, i64::max);
             let rules = InputRules {
                 field: Some(String::new()),
                 declared_disorder_ms: Some(disorder_ms),
@@ -111,4 +119,30 @@ fn follow_wall_clock(inputs: &Reach, first_timer: Option<i64>) -> Bound {
     let mut bound = Bound::of_source(reached, &rules);
     bound.sources.is_still = inputs.bound.sources.is_still;
     bound
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::progress::PartitionTime;
+    use super::super::rule::Sources;
+    use super::*;
+    use crate::model::partition::Partition;
+
+    #[test]
+    fn stamps_wait_as_long_as_the_writers_slowest_source_is_behind() {
+        for (writers_time, expected) in [(Some(95_000), Some(85_000)), (Some(75_000), Some(65_000)), (None, None)] {
+            let sources = Sources { greatest: Some(100_000), most_disorder_ms: 5000, ..Sources::default() };
+            let watermark = Watermark { time: writers_time, sources, complete_before: Some(1), ..Watermark::default() };
+            let (name, watermark) = ("writer".into(), Some(Arc::new(watermark)));
+            let writers = vec![WriterProgress { name, watermark, ..WriterProgress::default() }];
+            let mut time = PartitionTime::default();
+            (time.newest_output, time.restamps) = (Some(90_000), true);
+            let (partition, rules) = (Partition::new("in", 0), InputRules::default());
+            let claims = [Claim { partition, offset: 1, time, end: Some(1), rules, writers, is_waiting: false }];
+            let (mut clock, round) =
+                (TransformClock::default(), Round { wall_ms: 0, passed_ms: 0, log_start: 0, log_end: 0 });
+            let inputs = clock.inputs(&claims, round);
+            assert_eq!(clock.outputs(inputs, &claims, &claims, round).time, expected);
+        }
+    }
 }

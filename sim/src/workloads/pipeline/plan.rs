@@ -153,7 +153,12 @@ impl Stage {
 
     fn time(&self) -> Value {
         let declared = self.inputs.iter().filter_map(|(flow, _)| Some((flow.topic.clone(), flow.declared()?)));
-        let declared: serde_json::Map<_, _> = declared.collect();
+        let mut declared: serde_json::Map<_, _> = declared.collect();
+        // An input's own setting stands, so it too must allow for the hosts' clocks.
+        for seconds in declared.values_mut().filter_map(|input| input.get_mut("out_of_order_seconds")) {
+            let for_clocks = self.out_of_order_seconds.map(|seconds| seconds - DEFAULT_OUT_OF_ORDER_SECONDS);
+            *seconds = seconds.as_i64().max(for_clocks).into();
+        }
         let mut time = match (declared.values().next(), self.out_of_order_seconds) {
             (Some(only), None) if self.inputs.len() == 1 => only.clone(),
             (_, None) => json!({"inputs": declared}),
