@@ -121,7 +121,7 @@ var ratios = []ratio{
 	{"rss_60_vs_6_partitions", "Peak resident memory, 60 partitions against 6", "partitions-60", "partitions-6", peakMiB, []contender{ichido}, true, 1.5},
 	{"tls_vs_released", "Records a second, JSON over TLS", "tls", "tls", recordsPerSecond, []contender{released}, false, 1},
 	{"distant_vs_released", "Records a second, JSON with a round trip of 20 ms", "distant", "distant", recordsPerSecond, []contender{released}, false, 1},
-	{"python_vs_quix", "Records a CPU-second, JSON in Python", "python", "python", recordsPerCPUSecond, []contender{quix}, false, 2},
+	{"python_vs_quix", "Records a CPU-second, JSON in Python", "python", "python", recordsPerCPUSecond, []contender{quix}, false, 3.2},
 	{"js_vs_quix", "Records a CPU-second, JSON in JavaScript", "js", "js", recordsPerCPUSecond, []contender{quix}, false, 2.2},
 	{"dead_letters_vs_none", "Records a second, 10% dead letters against none", "dead-letters-10", "dead-letters-0", recordsPerSecond, []contender{ichido}, false, 0.85},
 }
