@@ -17,8 +17,9 @@ pub fn find<'a>(json: &'a [u8], pointer: &str) -> serde_json::Result<Option<&'a 
     deserializer.end().map(|()| found)
 }
 
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+/// A JSON string, borrowed unless it has escapes.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 /// A string's text, and anything else as it is written.
 pub fn text(json: &RawValue) -> Cow<'_, str> {

@@ -2,8 +2,14 @@
 
 use proptest::prelude::*;
 use proptest::sample::Index;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use crate::pipeline::{Codec, Original};
+
+pub fn runner(cases: u32) -> TestRunner {
+    let config = Config { cases, failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}
 
 /// Which kind, two places, and some text.
 pub type Edit = (u8, Index, Index, &'static str);

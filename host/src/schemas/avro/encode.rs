@@ -1,6 +1,5 @@
 //! JSON text to Avro's bytes. serde_json drives it, and each value is written as it is read.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserialize;
@@ -9,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::logical::Temporal;
 use super::plan::{Field, Node, NodeId, Plan};
+use crate::model::pointer::Text;
 use crate::model::varint;
 use crate::schemas::misfit::{
     MAX_JSON_BYTES, Misfit, Result, check_depth, expected, from_json, misfit, parse_base64, parse_boolean, parse_float,
@@ -30,9 +30,6 @@ struct Place<'e, 'a> {
     node: NodeId,
     depth: usize,
 }
-
-#[derive(Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 pub fn from_text(plan: &Plan, json: &str, body: &mut Vec<u8>) -> Result<()> {
     let mut encoder = Encoder { plan, body_limit: body.len() + MAX_JSON_BYTES, body, misfit: None };
@@ -151,7 +148,7 @@ impl<'a> Encoder<'a> {
         depth: usize,
     ) -> std::result::Result<(), A::Error> {
         let (mut in_order, mut in_order_end, mut unordered) = (0, self.body.len(), Vec::new());
-        while let Some(Name(name)) = members.next_key()? {
+        while let Some(Text(name)) = members.next_key()? {
             if unordered.is_empty() && fields.get(in_order).is_some_and(|field| field.name == name) {
                 self.member(&mut members, &name, fields[in_order].node, depth)?;
                 (in_order, in_order_end) = (in_order + 1, self.body.len());
@@ -267,7 +264,7 @@ impl<'de> Visitor<'de> for Place<'_, '_> {
             Node::Record(fields) => return self.encoder.record(members, fields, depth),
             Node::Map(values) => {
                 let (start, mut count) = (self.encoder.body.len(), 0);
-                while let Some(Name(key)) = members.next_key()? {
+                while let Some(Text(key)) = members.next_key()? {
                     put_sized(self.encoder.body, key.as_bytes());
                     self.encoder.member(&mut members, &key, *values, depth)?;
                     count += 1;
@@ -276,12 +273,12 @@ impl<'de> Visitor<'de> for Place<'_, '_> {
                 return Ok(());
             }
             Node::Union(branches) => {
-                if let Some(Name(name)) = members.next_key()?
+                if let Some(Text(name)) = members.next_key()?
                     && let Some(index) = branches.iter().position(|(branch, _)| *branch == name)
                 {
                     varint::put(self.encoder.body, index as i64);
                     self.encoder.member(&mut members, &name, branches[index].1, depth)?;
-                    if members.next_key::<Name>()?.is_none() {
+                    if members.next_key::<Text>()?.is_none() {
                         return Ok(());
                     }
                 }

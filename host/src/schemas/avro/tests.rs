@@ -2,10 +2,9 @@
 
 use apache_avro::types::Value;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::*;
-use crate::schemas::edit_tests::{check_edit, edits};
+use crate::schemas::edit_tests::{check_edit, edits, runner};
 
 const EVERYTHING: &str = r#"{"type": "record", "name": "Node", "namespace": "t", "fields": [
     {"name": "flag", "type": "boolean"}, {"name": "small", "type": "int"}, {"name": "big", "type": "long"},
@@ -34,11 +33,6 @@ fn decoded(plan: &Plan, body: &[u8]) -> Result<String, String> {
 fn encoded(plan: &Plan, json: &str) -> Result<Vec<u8>, String> {
     let mut body = Vec::new();
     plan.encode(json, &mut body).map(|()| body)
-}
-
-fn runner(cases: u32) -> TestRunner {
-    let config = Config { cases, failure_persistence: None, ..Config::default() };
-    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
 }
 
 fn node(depth: u32) -> BoxedStrategy<Value> {

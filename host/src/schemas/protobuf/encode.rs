@@ -1,6 +1,5 @@
 //! JSON text to a Protobuf message's bytes. They are written here: `prost-reflect` takes -0.0 for a default and leaves it out.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -11,14 +10,12 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::plan::{Field, Form, MessageId, MessagePlan, Plan};
+use crate::model::pointer::Text;
 use crate::model::varint;
 use crate::schemas::misfit::{
     MAX_JSON_BYTES, MAX_VALUES, Result, check_depth, expected, from_json, misfit, parse_base64, parse_boolean,
     parse_float, parse_integer, scalar_text, too_large, too_many,
 };
-
-#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Values stay text until their field is known, so that a number keeps all its digits.
 type Members<'a> = BTreeMap<Text<'a>, &'a RawValue>;

@@ -1,8 +1,7 @@
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::*;
-use crate::schemas::edit_tests::{check_edit, edits};
+use crate::schemas::edit_tests::{check_edit, edits, runner};
 
 const SCHEMA: &str = r#"syntax = "proto3"; package t;
     import "google/protobuf/timestamp.proto"; import "google/protobuf/struct.proto";
@@ -99,11 +98,6 @@ fn damaged_bytes_are_refused_or_keep_their_values() {
         Ok(())
     });
     outcome.unwrap();
-}
-
-fn runner(cases: u32) -> TestRunner {
-    let config = Config { cases, failure_persistence: None, ..Config::default() };
-    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
 }
 
 /// `prost-reflect` is the oracle: what it makes of repeated, shuffled and damaged fields, it writes plainly.
